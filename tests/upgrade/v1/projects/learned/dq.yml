@@ -1,0 +1,4 @@
+project: learned
+dmf_schema: sandbox.dq
+defaults:
+  schedule: {type: cron, cron: "0 5 * * *"}

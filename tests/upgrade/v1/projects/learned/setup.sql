@@ -1,0 +1,5 @@
+CREATE DATABASE web;
+CREATE SCHEMA web.core;
+CREATE TABLE web.core.visits AS SELECT 30.5 AS seconds FROM TABLE(GENERATOR(ROWCOUNT => 100));
+ALTER TABLE web.core.visits SET DATA_METRIC_SCHEDULE = 'USING CRON 0 5 * * * UTC';
+ALTER TABLE web.core.visits ADD DATA METRIC FUNCTION snowflake.core.row_count ON ();

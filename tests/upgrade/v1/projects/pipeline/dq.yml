@@ -1,0 +1,2 @@
+project: pipeline
+dmf_schema: sandbox.dq

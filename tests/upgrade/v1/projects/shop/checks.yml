@@ -1,0 +1,111 @@
+version: 1
+assertions:
+  - {name: between includes both ends, entity: shop.core.orders, type: volume, condition: {type: between, min: 10, max: 10}}
+  - {name: volume not equal, entity: shop.core.orders, type: volume, condition: {type: not_equal_to, value: 10}}
+  - {name: filtered volume, entity: shop.core.orders, type: volume, condition: {type: equal_to, value: 3}, filters: status = 'open' OR status = 'void'}
+  - {name: a second filter on the same table, entity: shop.core.orders, type: volume, condition: {type: less_than, value: 4}, filters: country = 'NO'}
+  - {name: filter with a percent sign, entity: shop.core.orders, type: volume, condition: {type: equal_to, value: 2}, filters: note LIKE '50%'}
+  - {name: filter ending in a comment, entity: shop.core.orders, type: volume, condition: {type: equal_to, value: 7}, filters: paid -- settled only}
+  - {name: empty table has no rows, entity: shop.core.no_orders, type: volume, condition: {type: greater_than, value: 0}}
+  - {name: volume of a view, entity: shop.core.sent_orders, type: volume, condition: {type: equal_to, value: 4}}
+  - {name: not null sees the nulls, entity: shop.core.orders, type: field, field: amount, condition: {type: is_not_null}}
+  - {name: is null, entity: shop.core.orders, type: field, field: payload, condition: {type: is_null}}
+  - {name: nulls are left out by default, entity: shop.core.orders, type: field, field: amount, condition: {type: greater_than, value: -5}}
+  - {name: nulls fail on request, entity: shop.core.orders, type: field, field: amount, condition: {type: greater_than, value: -5}, exclude_nulls: false}
+  - {name: nulls fail not_in on request, entity: shop.core.orders, type: field, field: country, condition: {type: not_in, value: [XX]}, exclude_nulls: false}
+  - {name: a cent above zero, entity: shop.core.orders, type: field, field: amount, condition: {type: between, min: 0.01, max: 250}}
+  - {name: OR in a filter stays inside it, entity: shop.core.orders, type: field, field: amount, condition: {type: less_than, value: 20}, filters: status = 'open' OR status = 'void'}
+  - {name: count threshold is inclusive, entity: shop.core.orders, type: field, field: amount, condition: {type: greater_than, value: 0}, failure_threshold: {type: count, value: 2}}
+  - {name: share threshold met exactly, entity: shop.core.orders, type: field, field: amount, condition: {type: greater_than, value: 0}, failure_threshold: {type: percentage, value: 25}}
+  - {name: share threshold exceeded, entity: shop.core.orders, type: field, field: amount, condition: {type: greater_than, value: 0}, failure_threshold: {type: percentage, value: 24}}
+  - {name: fractional share threshold, entity: shop.core.orders, type: field, field: country, condition: {type: in, value: ['NO', SE, DK]}, failure_threshold: {type: percentage, value: 11.2}}
+  - {name: a value that is also a column name, entity: shop.core.orders, type: field, field: status, condition: {type: equal_to, value: status}}
+  - {name: text is case-sensitive, entity: shop.core.orders, type: field, field: status, condition: {type: in, value: [open, void, sent, status]}}
+  - {name: list of one, entity: shop.core.orders, type: field, field: country, condition: {type: not_in, value: [FI]}}
+  - {name: apostrophe, entity: shop.core.orders, type: field, field: note, condition: {type: not_equal_to, value: O'Neill}, description: it's in the comment too}
+  - {name: two dollar signs, entity: shop.core.orders, type: field, field: note, condition: {type: not_in, value: [costs $$5]}}
+  - {name: backslashes, entity: shop.core.orders, type: field, field: note, condition: {type: not_equal_to, value: 'C:\temp\new'}}
+  - {name: a value that tries to end the string, entity: shop.core.orders, type: field, field: note, condition: {type: not_equal_to, value: x\' OR TRUE --}}
+  - {name: template marks are text, entity: shop.core.orders, type: field, field: note, condition: {type: not_equal_to, value: '{{ ds }} %(x)s'}}
+  - {name: percent is no wildcard, entity: shop.core.orders, type: field, field: note, condition: {type: starts_with, value: 50%}}
+  - {name: underscore is no wildcard, entity: shop.core.orders, type: field, field: code, condition: {type: contains, value: _}}
+  - {name: ends with, entity: shop.core.orders, type: field, field: note, condition: {type: ends_with, value: 'off'}}
+  - {name: regex matches the whole value, entity: shop.core.orders, type: field, field: code, condition: {type: matches_regex, value: '[AB]-\d+'}}
+  - {name: regex alternatives are anchored too, entity: shop.core.orders, type: field, field: status, condition: {type: matches_regex, value: open|sen}}
+  - {name: not empty, entity: shop.core.orders, type: field, field: note, condition: {type: not_empty}}
+  - {name: length counts characters, entity: shop.core.orders, type: field, field: note, condition: {type: length_between, min: 6, max: 6}, filters: id = 10}
+  - {name: length transform, entity: shop.core.orders, type: field, field: code, field_transform: length, condition: {type: equal_to, value: 5}}
+  - {name: length less than, entity: shop.core.orders, type: field, field: country, condition: {type: length_less_than, value: 3}}
+  - {name: length greater than, entity: shop.core.orders, type: field, field: code, condition: {type: length_greater_than, value: 3}}
+  - {name: is true, entity: shop.core.orders, type: field, field: paid, condition: {type: is_true}}
+  - {name: is false, entity: shop.core.orders, type: field, field: paid, condition: {type: is_false}, exclude_nulls: false}
+  - {name: dates as values, entity: shop.core.orders, type: field, field: due, condition: {type: between, min: '2024-02-29', max: '2024-12-31'}}
+  - {name: 'references, with a null on the other side', entity: shop.core.orders, type: field, field: customer, condition: {type: references, entity: shop.core.customers, field: id}}
+  - {name: row condition on no rows, entity: shop.core.no_orders, type: field, field: amount, condition: {type: greater_than, value: 0}}
+  - {name: share threshold on no rows, entity: shop.core.orders, type: field, field: amount, condition: {type: greater_than, value: 0}, failure_threshold: {type: percentage, value: 1}, filters: country = 'XX'}
+  - {name: null_count of amount, entity: shop.core.orders, type: field, field: amount, metric: null_count, condition: {type: equal_to, value: 0}}
+  - {name: null_percentage of amount, entity: shop.core.orders, type: field, field: amount, metric: null_percentage, condition: {type: less_than, value: 5}}
+  - {name: null_count of paid, entity: shop.core.orders, type: field, field: paid, metric: null_count, condition: {type: less_than_or_equal_to, value: 1}}
+  - {name: unique_count of customer, entity: shop.core.orders, type: field, field: customer, metric: unique_count, condition: {type: equal_to, value: 4}}
+  - {name: unique_percentage of id, entity: shop.core.orders, type: field, field: id, metric: unique_percentage, condition: {type: equal_to, value: 100}}
+  - {name: unique_percentage of note, entity: shop.core.orders, type: field, field: note, metric: unique_percentage, condition: {type: equal_to, value: 100}}
+  - {name: empty_count of note, entity: shop.core.orders, type: field, field: note, metric: empty_count, condition: {type: equal_to, value: 0}}
+  - {name: empty_percentage of country, entity: shop.core.orders, type: field, field: country, metric: empty_percentage, condition: {type: between, min: 10, max: 10}}
+  - {name: negative_count of amount, entity: shop.core.orders, type: field, field: amount, metric: negative_count, condition: {type: equal_to, value: 0}}
+  - {name: negative_percentage of amount, entity: shop.core.orders, type: field, field: amount, metric: negative_percentage, condition: {type: less_than_or_equal_to, value: 10}}
+  - {name: zero_count of amount, entity: shop.core.orders, type: field, field: amount, metric: zero_count, condition: {type: not_equal_to, value: 0}}
+  - {name: zero_percentage of amount, entity: shop.core.orders, type: field, field: amount, metric: zero_percentage, condition: {type: greater_than, value: 1}}
+  - {name: min of amount, entity: shop.core.orders, type: field, field: amount, metric: min, condition: {type: greater_than_or_equal_to, value: -4}}
+  - {name: max of amount, entity: shop.core.orders, type: field, field: amount, metric: max, condition: {type: less_than_or_equal_to, value: 250}}
+  - {name: mean of amount, entity: shop.core.orders, type: field, field: amount, metric: mean, condition: {type: between, min: 49.7, max: 49.8}}
+  - {name: median of amount, entity: shop.core.orders, type: field, field: amount, metric: median, condition: {type: equal_to, value: 10.5}}
+  - {name: stddev of amount, entity: shop.core.orders, type: field, field: amount, metric: stddev, condition: {type: less_than, value: 85}}
+  - {name: sum of amount, entity: shop.core.orders, type: field, field: amount, metric: sum, condition: {type: equal_to, value: 397.75}}
+  - {name: min_length of note, entity: shop.core.orders, type: field, field: note, metric: min_length, condition: {type: greater_than, value: 0}}
+  - {name: max_length of code, entity: shop.core.orders, type: field, field: code, metric: max_length, condition: {type: less_than_or_equal_to, value: 6}}
+  - {name: duplicate_count of amount, entity: shop.core.orders, type: field, field: amount, metric: duplicate_count, condition: {type: equal_to, value: 1}}
+  - {name: duplicate_count of id and customer, entity: shop.core.orders, type: field, field: [id, customer], metric: duplicate_count, condition: {type: equal_to, value: 0}}
+  - {name: blank_count of note, entity: shop.core.orders, type: field, field: note, metric: blank_count, condition: {type: equal_to, value: 2}}
+  - {name: blank_percentage of country, entity: shop.core.orders, type: field, field: country, metric: blank_percentage, condition: {type: equal_to, value: 0}}
+  - {name: untrimmed_string_count of note, entity: shop.core.orders, type: field, field: note, metric: untrimmed_string_count, condition: {type: equal_to, value: 0}}
+  - {name: case_format_violation_count of status, entity: shop.core.orders, type: field, field: status, metric: case_format_violation_count, condition: {type: equal_to, value: 0}}
+  - {name: invalid_numeric_type_cast_count of qty, entity: shop.core.orders, type: field, field: qty, metric: invalid_numeric_type_cast_count, condition: {type: equal_to, value: 0}}
+  - {name: invalid_json_count of payload, entity: shop.core.orders, type: field, field: payload, metric: invalid_json_count, condition: {type: equal_to, value: 0}}
+  - {name: future_timestamp_count of due, entity: shop.core.orders, type: field, field: due, metric: future_timestamp_count, condition: {type: equal_to, value: 0}}
+  - {name: mixed case, entity: shop.core.orders, type: field, field: note, metric: case_format_violation_count, condition: {type: equal_to, value: 0}, filters: id >= 9}
+  - {name: 'same metric, other threshold', entity: shop.core.orders, type: field, field: amount, metric: null_count, condition: {type: less_than, value: 3}}
+  - {name: 'same metric, filtered', entity: shop.core.orders, type: field, field: amount, metric: null_count, condition: {type: equal_to, value: 0}, filters: status = 'open' OR status = 'void'}
+  - {name: outliers, entity: shop.core.readings, type: field, field: level, metric: outlier_count, condition: {type: equal_to, value: 0}}
+  - {name: extreme outliers, entity: shop.core.readings, type: field, field: level, metric: extreme_outlier_count, condition: {type: equal_to, value: 2}}
+  - {name: no outliers under 100 values, entity: shop.core.orders, type: field, field: amount, metric: outlier_count, condition: {type: equal_to, value: 0}}
+  - {name: minimum of nothing is not zero, entity: shop.core.no_orders, type: field, field: amount, metric: min, condition: {type: greater_than_or_equal_to, value: 0}}
+  - {name: no data may be allowed, entity: shop.core.no_orders, type: field, field: amount, metric: max, condition: {type: greater_than, value: 5}, on_no_data: pass}
+  - {name: null share of no rows, entity: shop.core.no_orders, type: field, field: amount, metric: null_percentage, condition: {type: equal_to, value: 0}}
+  - {name: unique share of no rows, entity: shop.core.no_orders, type: field, field: id, metric: unique_percentage, condition: {type: equal_to, value: 100}}
+  - {name: filtered count of no rows, entity: shop.core.orders, type: field, field: amount, metric: negative_count, condition: {type: equal_to, value: 0}, filters: country = 'XX'}
+  - {name: deviation of one value, entity: shop.core.orders, type: field, field: amount, metric: stddev, condition: {type: less_than, value: 1}, filters: id = 1}
+  - {name: integers past 2^53 stay exact, entity: shop.core.ledger, type: field, field: ref, metric: max, condition: {type: equal_to, value: 9007199254740992}}
+  - {name: reserved words, entity: shop."Odd Names"."order", type: field, field: '"select"', metric: null_count, condition: {type: equal_to, value: 0}}
+  - {name: a name with a space, entity: shop."Odd Names"."order", type: field, field: '"Unit Price"', metric: min, condition: {type: equal_to, value: -0.5}}
+  - {name: floats are rounded to nine decimals, entity: shop."Odd Names"."order", type: field, field: '"Unit Price"', metric: sum, condition: {type: equal_to, value: 0.3}, filters: '"Unit Price" > 0'}
+  - {name: one null in three thousand, entity: shop.core.clicks, type: field, field: id, metric: null_percentage, condition: {type: equal_to, value: 0}}
+  - {name: sql with a join, entity: shop.core.orders, type: sql, statement: SELECT COUNT(*) FROM shop.core.orders o LEFT JOIN shop.core.customers p ON o.customer = p.id WHERE p.id IS NULL, condition: {type: equal_to, value: 0}}
+  - {name: sql with a semicolon and a comment, entity: shop.core.orders, type: sql, statement: '-- all orders
+
+    SELECT COUNT(*) FROM shop.core.orders; -- done
+
+    ', condition: {type: equal_to, value: 10}}
+  - {name: sql with a CTE and a fraction, entity: shop.core.orders, type: sql, statement: WITH n AS (SELECT * FROM shop.core.orders WHERE country = 'NO') SELECT COUNT(*) / 10 FROM n, condition: {type: between, min: 0.35, max: 0.45}}
+  - {name: sql with two dollar signs, entity: shop.core.orders, type: sql, statement: SELECT COUNT(*) FROM shop.core.orders WHERE note LIKE '%$$%', condition: {type: equal_to, value: 1}}
+  - {name: sql giving null, entity: shop.core.orders, type: sql, statement: SELECT MAX(amount) FROM shop.core.no_orders, condition: {type: less_than, value: 5}}
+  - {name: sql giving no row, entity: shop.core.orders, type: sql, statement: SELECT amount FROM shop.core.no_orders, condition: {type: equal_to, value: 0}}
+  - {name: sql giving a negative number, entity: shop.core.orders, type: sql, statement: SELECT MIN(amount) FROM shop.core.orders, condition: {type: less_than, value: 0}}
+  - {name: outlier_percentage of level, entity: shop.core.readings, type: field, field: level, metric: outlier_percentage, condition: {type: less_than, value: 15}}
+  - {name: extreme_outlier_percentage of level, entity: shop.core.readings, type: field, field: level, metric: extreme_outlier_percentage, condition: {type: less_than, value: 15}}
+  - {name: invalid_json_percentage of payload, entity: shop.core.orders, type: field, field: payload, metric: invalid_json_percentage, condition: {type: less_than, value: 15}}
+  - {name: case_format_violation_percentage of note, entity: shop.core.orders, type: field, field: note, metric: case_format_violation_percentage, condition: {type: less_than, value: 15}}
+  - {name: untrimmed_string_percentage of note, entity: shop.core.orders, type: field, field: note, metric: untrimmed_string_percentage, condition: {type: less_than, value: 15}}
+  - {name: future_timestamp_percentage of due, entity: shop.core.orders, type: field, field: due, metric: future_timestamp_percentage, condition: {type: less_than, value: 15}}
+  - {name: invalid_numeric_type_cast_percentage of qty, entity: shop.core.orders, type: field, field: qty, metric: invalid_numeric_type_cast_percentage, condition: {type: less_than, value: 15}}
+  - {name: amount greater_than_or_equal_to, entity: shop.core.orders, type: field, field: amount, condition: {type: greater_than_or_equal_to, value: 10.5}}
+  - {name: amount less_than_or_equal_to, entity: shop.core.orders, type: field, field: amount, condition: {type: less_than_or_equal_to, value: 10.5}}

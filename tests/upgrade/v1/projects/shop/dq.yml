@@ -1,0 +1,4 @@
+project: shop
+dmf_schema: sandbox.dq
+defaults:
+  schedule: {type: cron, cron: "0 5 * * *"}

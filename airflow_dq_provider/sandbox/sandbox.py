@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from airflow_dq_provider.sandbox.datahub import DataHubServer
     from airflow_dq_provider.sandbox.snowflake.server import SnowflakeServer
 
-_EXTRA_MODULES = ("fakesnow", "duckdb", "pyarrow", "cryptography")
+_EXTRA_MODULES = ("pyarrow", "cryptography", "certifi")
 
 
 class Sandbox:
@@ -93,7 +93,7 @@ def _require_extra() -> None:
     missing = [name for name in _EXTRA_MODULES if find_spec(name) is None]
     if missing:
         raise SandboxError(
-            f"The sandbox needs {', '.join(missing)}. On Python 3.11 or later, install the extra `sandbox`: "
+            f"The sandbox needs {', '.join(missing)}. Install the extra `sandbox`: "
             "pip install 'airflow-dq-provider[sandbox]'"
         )
 

@@ -19,8 +19,8 @@ def test_importing_is_light():
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "fakesnow", None)
-    with pytest.raises(SandboxError, match=r"needs fakesnow.*airflow-dq-provider\[sandbox\]"), Sandbox():
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(SandboxError, match=r"needs pyarrow.*airflow-dq-provider\[sandbox\]"), Sandbox():
         pass
 
 

@@ -1,4 +1,4 @@
-"""Functions that the sandbox does not define itself, as sqlglot and fakesnow translate them.
+"""Functions that the sandbox does not define itself, as sqlglot translates them.
 
 The arguments are compiled as usual and the call is translated around them. DuckDB then says what type comes out.
 """
@@ -27,12 +27,6 @@ _KEPT = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.JSONPath
 _CLAUSES = (exp.Order, exp.Ordered, exp.Distinct, exp.Kwarg)
 _WRAPPERS = (exp.Window, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 _REGEX_FUNCTIONS = (exp.RegexpExtract, exp.RegexpExtractAll, exp.RegexpInstr, exp.RegexpReplace)
-_FAKESNOW_TRANSFORMS: dict[type[exp.Expr], str] = {
-    exp.ArraySize: "array_size",
-    exp.ObjectAgg: "object_agg",
-    exp.SHA2: "sha256",
-    exp.SHA2Digest: "sha256",
-}
 _probe_lock = threading.Lock()
 
 Argument = tuple[str, str]  # SQL, and its DuckDB type.
@@ -94,10 +88,6 @@ def _annotation(type_: types.Type) -> exp.DataType:
 
 
 def _translate(call: exp.Expr) -> str:
-    if transform := _FAKESNOW_TRANSFORMS.get(type(call)):
-        from fakesnow import transforms  # Takes a second, since it brings the connector and pandas with it.
-
-        call = getattr(transforms, transform)(call)
     try:
         return call.sql("duckdb", copy=False, unsupported_level=ErrorLevel.RAISE)
     except UnsupportedError as error:

@@ -103,6 +103,16 @@ def _interpolated(call: Call, value: Value, fraction: str) -> Value:
     return Value(f"CAST({_apply(call, 'quantile_cont', f'{wider.sql}, {fraction}')} AS {result.duckdb})", result)
 
 
+@function("OBJECT_AGG", 2, aggregate=True)
+def _object_agg(call: Call) -> Value:
+    """Build one object from the rows whose key and value are not NULL. A repeated key is an error."""
+    if call.distinct or call.over or call.within_group:
+        raise errors.not_modelled(f"{call.name} with DISTINCT, OVER or WITHIN GROUP")
+    key, value = call.text(0), cast(call.arguments[1], types.VARIANT).sql
+    entries = f"list(row({key}, {value})) FILTER (WHERE {key} IS NOT NULL AND {value} IS NOT NULL)"
+    return Value(f"to_json(map_from_entries({entries}))", types.VARIANT)
+
+
 @function("ROW_NUMBER RANK DENSE_RANK", 0, aggregate=True)
 def _rank(call: Call) -> Value:
     if "ORDER BY" not in call.over:

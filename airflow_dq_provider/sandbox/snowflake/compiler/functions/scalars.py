@@ -177,6 +177,14 @@ def make_array(call: Call) -> Value:
     return Value(f"json_array({members})", types.ARRAY)
 
 
+@function("ARRAY_SIZE ARRAY_LENGTH", 1, 2)
+def _array_size(call: Call) -> Value:
+    """Count the elements of an array, or of text that holds a JSON array. Any other value gives NULL."""
+    value = call.arguments[0]
+    array = f"json({value.sql})" if value.family is Family.TEXT else cast(value, types.VARIANT).sql
+    return Value(f"(CASE json_type({array}) WHEN 'ARRAY' THEN json_array_length({array}) END)", types.number(20))
+
+
 @function("ARRAY_TO_STRING", 2)
 def _array_to_string(call: Call) -> Value:
     members = f"json_extract_string({cast(call.arguments[0], types.ARRAY).sql}, '$[*]')"

@@ -36,6 +36,17 @@ def _plain(call: Call) -> Value:
     return Value(f"{name}({', '.join(map(call.text, range(len(call.nodes))))})", result)
 
 
+@function("SHA2 SHA2_HEX SHA2_BINARY", 1, 2)
+def _sha2(call: Call) -> Value:
+    value, *bits = call.arguments
+    if bits and str(bits[0].constant) != "256":  # DuckDB has no other digest size.
+        raise errors.not_modelled(f"{call.name} with a digest size other than 256")
+    if value.family is Family.BOOLEAN:
+        raise errors.not_modelled(f"{call.name} of a BOOLEAN")
+    digest = f"sha256({value.sql if value.family is Family.BINARY else call.text(0)})"
+    return Value(f"unhex({digest})", types.BINARY) if call.name == "SHA2_BINARY" else Value(digest, types.TEXT)
+
+
 @function("LENGTH LEN", 1)
 def _length(call: Call) -> Value:
     (value,) = call.arguments

@@ -75,7 +75,7 @@ class Sandbox:
     def load(self, spec: str) -> None:
         """Run `FILE.sql`, or make a table from `DB.SCHEMA.TABLE=FILE.csv` or `DB.SCHEMA.TABLE=FILE.parquet`."""
         self._require_running()
-        from airflow_dq_provider.sandbox.loading import load
+        from airflow_dq_provider.sandbox.loader import load
 
         load(self.snowflake.account, spec)
 

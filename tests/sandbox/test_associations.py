@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from airflow_dq_provider.sandbox.snowflake.dmf import associations
+from airflow_dq_provider.sandbox.snowflake.statements.dmf import associations
 
 ADD, DROP, MODIFY = (f"ALTER TABLE t {verb} DATA METRIC FUNCTION" for verb in ("ADD", "DROP", "MODIFY"))
 NULLS = "snowflake.core.null_count"

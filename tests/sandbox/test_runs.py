@@ -6,7 +6,7 @@ import pytest
 import time_machine
 
 from airflow_dq_provider.sandbox import Sandbox, SandboxError
-from airflow_dq_provider.sandbox.snowflake import log
+from airflow_dq_provider.sandbox.snowflake.runtime import log
 
 RESULTS = "snowflake.local.data_quality_monitoring_results"
 STATUS = "snowflake.local.data_quality_monitoring_expectation_status"

@@ -14,7 +14,8 @@ from snowflake.connector.constants import QueryStatus
 from snowflake.connector.errors import DatabaseError, ProgrammingError
 
 from airflow_dq_provider.sandbox import Sandbox, SandboxError
-from airflow_dq_provider.sandbox.snowflake import protocol, queries, server
+from airflow_dq_provider.sandbox.snowflake import protocol, server
+from airflow_dq_provider.sandbox.snowflake.runtime import queries
 
 ENDLESS = "SELECT MAX(MD5(SEQ8())) FROM TABLE(GENERATOR(ROWCOUNT => 1000000000000))"
 WAIT = "CALL SYSTEM$WAIT(1, 'HOURS')"

@@ -12,14 +12,14 @@ from typing import Any
 
 from airflow_dq_provider.sandbox.errors import NetworkError
 from airflow_dq_provider.sandbox.snowflake import errors, wire
-from airflow_dq_provider.sandbox.snowflake.account import Account
 from airflow_dq_provider.sandbox.snowflake.bindings import bind
-from airflow_dq_provider.sandbox.snowflake.catalog import Namespace
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
-from airflow_dq_provider.sandbox.snowflake.queries import Query
+from airflow_dq_provider.sandbox.snowflake.catalog.namespace import Namespace
+from airflow_dq_provider.sandbox.snowflake.catalog.securable import ROLE
 from airflow_dq_provider.sandbox.snowflake.results import Result
-from airflow_dq_provider.sandbox.snowflake.security.securable import ROLE
-from airflow_dq_provider.sandbox.snowflake.sessions import DEFAULT_PARAMETERS, VERSION, Session
+from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.runtime.queries import Query
+from airflow_dq_provider.sandbox.snowflake.runtime.sessions import DEFAULT_PARAMETERS, VERSION, Session
 from airflow_dq_provider.sandbox.snowflake.statements.dispatch import close_session, run_statement
 from airflow_dq_provider.sandbox.snowflake.tokens import parse_name, split
 

@@ -9,13 +9,14 @@ from typing import Any
 
 from airflow_dq_provider.sandbox.errors import NetworkError, SandboxError
 from airflow_dq_provider.sandbox.snowflake import tls
-from airflow_dq_provider.sandbox.snowflake.account import Account
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.catalog.directory import ACCOUNT, USER, WAREHOUSE
+from airflow_dq_provider.sandbox.snowflake.catalog.securable import ROLE
 from airflow_dq_provider.sandbox.snowflake.listener import HOST, Listener
 from airflow_dq_provider.sandbox.snowflake.protocol import Protocol
-from airflow_dq_provider.sandbox.snowflake.security.directory import ACCOUNT, USER, WAREHOUSE
-from airflow_dq_provider.sandbox.snowflake.security.securable import ROLE
-from airflow_dq_provider.sandbox.snowflake.sessions import Session
+from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.runtime.sessions import Session
+from airflow_dq_provider.sandbox.snowflake.scheduler import Scheduler, run_all
 from airflow_dq_provider.sandbox.snowflake.statements.dispatch import run_script
 
 _LOG_BYTES = 64 << 20
@@ -34,7 +35,7 @@ class SnowflakeServer:
         self.statements: list[str] = []
         self.intercept: Callable[[str], None] | None = None
         self._latency = latency_ms / 1000
-        self._scheduler = scheduler
+        self._runs_on_schedule = scheduler
         self._logged_bytes = 0
         self._log_lock = threading.Lock()
 
@@ -43,12 +44,14 @@ class SnowflakeServer:
         self.account = Account()
         self._protocol = Protocol(self.account, self._log, self._before)
         self._listener = Listener(tls.server_context(), self._protocol.respond)
-        if self._scheduler:
-            self.account.monitor.start()
+        self._scheduler = Scheduler(self.account)
+        if self._runs_on_schedule:
+            self._scheduler.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.account.close()  # First, so that waiting clients are told of the cancellation rather than cut off.
+        self._scheduler.stop()
+        self.account.close()  # Before the listener, so that waiting clients are told of the cancellation.
         self._listener.close()
 
     @property
@@ -97,13 +100,13 @@ class SnowflakeServer:
         """Move the DMF clock forward, running each scheduled time on the way."""
         if duration < timedelta(0):
             raise SandboxError("The DMF clock only moves forward. To make late results, use run_dmfs(at=...).")
-        self.account.monitor.advance(duration)
+        self._scheduler.advance(duration)
 
     def run_dmfs(self, at: datetime | None = None) -> None:
         """Run every started association now, stamping the results with `at` if it is given."""
         if at is not None and at.utcoffset() is None:
             raise SandboxError(f"The time {at} has no zone.")
-        self.account.monitor.run_all(Execution(Session(self.account)), at)
+        run_all(Execution(Session(self.account)), at)
 
     def _before(self, execution: Execution, sql: str) -> None:
         execution.sleep(self._latency)

@@ -4,7 +4,7 @@ import time
 from uuid import uuid4
 
 from airflow_dq_provider.sandbox.datahub.aspects import Proposal, Write, entity_urn, validate
-from airflow_dq_provider.sandbox.datahub.gql.resolving import ACTOR, PRIORITIES, Resolver, entity
+from airflow_dq_provider.sandbox.datahub.gql.resolvers import ACTOR, PRIORITIES, Resolver, entity
 from airflow_dq_provider.sandbox.datahub.messages import Json, RefusalError
 from airflow_dq_provider.sandbox.datahub.store import Store
 

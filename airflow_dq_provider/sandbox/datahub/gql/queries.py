@@ -3,7 +3,7 @@
 from itertools import islice
 from typing import Any
 
-from airflow_dq_provider.sandbox.datahub.gql.resolving import ACTOR, PRIORITIES, Resolver, entity
+from airflow_dq_provider.sandbox.datahub.gql.resolvers import ACTOR, PRIORITIES, Resolver, entity
 from airflow_dq_provider.sandbox.datahub.messages import Json, RefusalError
 from airflow_dq_provider.sandbox.datahub.store import Store
 from airflow_dq_provider.sandbox.datahub.timeseries import Search

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from airflow_dq_provider.sandbox.snowflake import types
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, numeric
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import Value, numeral
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value, numeral
 from airflow_dq_provider.sandbox.snowflake.types import MAX_DIGITS, Family, Type
 
 _BIGINT_DIGITS = 18

@@ -9,7 +9,7 @@ from functools import lru_cache, reduce
 from sqlglot import exp
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import Value, numeral
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value, numeral
 from airflow_dq_provider.sandbox.snowflake.tokens import Reader
 from airflow_dq_provider.sandbox.snowflake.types import NUMERIC, SEMI_STRUCTURED, TEMPORAL, Family, Type
 

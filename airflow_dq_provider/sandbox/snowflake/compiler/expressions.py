@@ -10,14 +10,16 @@ from sqlglot import exp
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.arithmetic import calculate, operand
-from airflow_dq_provider.sandbox.snowflake.compiler.borrowed import borrow
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, comparable, condition, type_of
+from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
+from airflow_dq_provider.sandbox.snowflake.compiler.fallback import borrow
 from airflow_dq_provider.sandbox.snowflake.compiler.functions import FUNCTIONS, dates, scalars, strings
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import Call
-from airflow_dq_provider.sandbox.snowflake.compiler.ordering import over_clause
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import NULL, Scope, Value, allow_only, name_of, numeral, text
-from airflow_dq_provider.sandbox.snowflake.dmf.measuring import direct_call
-from airflow_dq_provider.sandbox.snowflake.routines.calling import call_function
+from airflow_dq_provider.sandbox.snowflake.compiler.metrics import direct_call
+from airflow_dq_provider.sandbox.snowflake.compiler.order_by import over_clause
+from airflow_dq_provider.sandbox.snowflake.compiler.routines import call_function
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import NULL, Value, numeral, text
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import allow_only, name_of
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, parse_name
 from airflow_dq_provider.sandbox.snowflake.types import Family
 

@@ -11,18 +11,12 @@ from sqlglot.errors import ErrorLevel
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, common_type, grouping_key, predicate
-from airflow_dq_provider.sandbox.snowflake.compiler.ordering import direction
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import (
-    Named,
-    Relation,
-    Scope,
-    allow_only,
-    name_of,
-    positional,
-    select_list,
-)
+from airflow_dq_provider.sandbox.snowflake.compiler.context import Named, Scope
+from airflow_dq_provider.sandbox.snowflake.compiler.order_by import direction
 from airflow_dq_provider.sandbox.snowflake.compiler.sources import compile_from
 from airflow_dq_provider.sandbox.snowflake.results import Result
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, positional, select_list
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import allow_only, name_of
 from airflow_dq_provider.sandbox.snowflake.tokens import display
 from airflow_dq_provider.sandbox.snowflake.types import Family, Field, Type
 

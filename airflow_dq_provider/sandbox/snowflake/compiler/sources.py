@@ -6,26 +6,16 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from airflow_dq_provider.sandbox.snowflake import errors, information_schema, types
+from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, predicate, unify
+from airflow_dq_provider.sandbox.snowflake.compiler.context import Named, Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.scalars import compare
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import (
-    Named,
-    Relation,
-    Scope,
-    Value,
-    allow_only,
-    name_of,
-    path_of,
-    select_list,
-)
 from airflow_dq_provider.sandbox.snowflake.compiler.values import compile_values
-from airflow_dq_provider.sandbox.snowflake.dmf import table_functions
-from airflow_dq_provider.sandbox.snowflake.governance import references
-from airflow_dq_provider.sandbox.snowflake.results import Result, fields
+from airflow_dq_provider.sandbox.snowflake.results import fields
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, Value, select_list
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import allow_only, name_of, path_of
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, display, parse_name
 from airflow_dq_provider.sandbox.snowflake.types import SEMI_STRUCTURED, Family
-from airflow_dq_provider.sandbox.snowflake.usage import views as usage_views
 
 _MAX_SAMPLE = 1_000_000
 _FLATTENED = fields(
@@ -114,20 +104,9 @@ def _named(name: Name, scope: Scope) -> tuple[Relation, Name]:
     if name == ("DUAL",):
         return Relation("SELECT NULL AS c0", fields(COLUMN1=types.NULL)), name
     path = scope.namespace.qualify(name)
-    if path[1] == "INFORMATION_SCHEMA":
-        return _metadata(information_schema.read(compilation.session, path), scope), path
-    if path[:2] == ("SNOWFLAKE", "ACCOUNT_USAGE"):
-        return _metadata(usage_views.read(compilation.account, compilation.rights, path[2]), scope), path
-    if path[0] == "SNOWFLAKE":
-        return _metadata(table_functions.read_view(compilation.account, compilation.rights, path), scope), path
+    if path[1] == "INFORMATION_SCHEMA" or path[0] == "SNOWFLAKE":
+        return compilation.system_view(path), path
     return compilation.table(compilation.readable(name, scope.namespace)), path
-
-
-def _metadata(rows: Result, scope: Scope) -> Relation:
-    # The function that Snowflake itself names when a DMF's body reads INFORMATION_SCHEMA.
-    scope.compilation.nondeterministic("CURRENT_DATABASE_MAIN_METASTORE_ID")
-    scope.compilation.needs_warehouse = True
-    return scope.compilation.input(rows)
 
 
 def _sampled(relation: Relation, sample: exp.Expr, scope: Scope) -> Relation:
@@ -155,13 +134,7 @@ def _table_function(node: exp.Expr, scope: Scope) -> Relation:
     name = (*map(name_of, qualifier), call.name.upper())
     if name == ("RESULT_SCAN",) and len(call.expressions) == 1:
         return _result_scan(str(scope.value(call.expressions[0]).constant), scope)
-    arguments = _named_arguments(call.expressions, scope)
-    if name[-2:-1] != ("INFORMATION_SCHEMA",) or name[-1] not in references.FUNCTIONS:
-        return table_functions.call(name, arguments, scope)
-    if (database := scope.namespace.qualify(name)[0]) != "SNOWFLAKE":
-        scope.compilation.rights.database(database)
-    constants = {key: table_functions.constant(arguments, key) for key in arguments}
-    return _metadata(references.FUNCTIONS[name[-1]](constants, scope), scope)
+    return scope.compilation.system_function(name, _named_arguments(call.expressions, scope), scope)
 
 
 def _named_arguments(nodes: Sequence[exp.Expr], scope: Scope) -> dict[str, Value]:

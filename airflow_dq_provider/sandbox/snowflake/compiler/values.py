@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from sqlglot import exp
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import unify
-from airflow_dq_provider.sandbox.snowflake.compiler.packing import Shape
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import Relation, Scope, Value, positional, select_list
+from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
 from airflow_dq_provider.sandbox.snowflake.results import Result
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, Value, positional, select_list
+from airflow_dq_provider.sandbox.snowflake.sql.packed_values import Shape
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import Pack
 from airflow_dq_provider.sandbox.snowflake.types import SEMI_STRUCTURED, Field
-
-if TYPE_CHECKING:
-    from airflow_dq_provider.sandbox.snowflake.compiler.parsing import Pack
 
 
 def compile_values(node: exp.Expr, scope: Scope, defaults: Sequence[Value] = ()) -> Relation:

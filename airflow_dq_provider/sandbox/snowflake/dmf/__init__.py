@@ -1,1 +1,1 @@
-"""Data Metric Functions: their DDL, their state, and running them."""
+"""The parts of Data Metric Functions that need no catalog: system DMFs, schedules, expectations and anomalies."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from airflow_dq_provider.sandbox.snowflake import errors
 from airflow_dq_provider.sandbox.snowflake.assumptions import Assumption
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import numeral
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import numeral
 from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Reader
 
 Measured = Decimal | float | None

@@ -9,8 +9,9 @@ from datetime import datetime
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
+import pendulum
+
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.sessions import known_zones
 
 _MINUTES_AS_CRON = {
     5: "*/5 * * * *",
@@ -92,7 +93,7 @@ def _parse(text: str) -> Schedule:
 
 
 def _cron(parts: list[str], zone: str) -> Cron:
-    if zone not in known_zones():
+    if zone not in pendulum.timezones():
         raise ValueError(f"unknown time zone {zone}")
     minutes, hours, days, months, weekdays = (part.split(",") for part in parts)
     weekdays = ["SAT" if item == "L" else item for item in weekdays]

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.assumptions import Assumption
-from airflow_dq_provider.sandbox.snowflake.catalog import Column, Kind, Table
-from airflow_dq_provider.sandbox.snowflake.compiler.compilation import Compilation
-from airflow_dq_provider.sandbox.snowflake.dmf import associations, grammar
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Column, Kind, Table
 from airflow_dq_provider.sandbox.snowflake.dmf.schedules import parse_schedule
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
-from airflow_dq_provider.sandbox.snowflake.governance import applying
-from airflow_dq_provider.sandbox.snowflake.governance.grammar import read_alteration
+from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
 from airflow_dq_provider.sandbox.snowflake.results import Result, status
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.statements import clauses, keys, tables
 from airflow_dq_provider.sandbox.snowflake.statements.containers import SCHEDULE
+from airflow_dq_provider.sandbox.snowflake.statements.dmf import associations, grammar
 from airflow_dq_provider.sandbox.snowflake.statements.dml import default_of
+from airflow_dq_provider.sandbox.snowflake.statements.governance import attachments
+from airflow_dq_provider.sandbox.snowflake.statements.governance_clauses import read_alteration
 from airflow_dq_provider.sandbox.snowflake.tokens import Reader, display
 
 
@@ -80,7 +80,7 @@ def alter_table(execution: Execution, reader: Reader, keyword: Kind) -> Result:
         if governance:
             reader.finish()
             change.require()
-            applying.apply(execution, table, governance)
+            attachments.apply(execution, table, governance)
         else:
             if not (action.endswith("DATA METRIC FUNCTION") or _is_only_schedule(reader)):  # These have other rules.
                 execution.session.rights.require("OWNERSHIP", table)
@@ -187,12 +187,12 @@ def _add_columns(change: _Alteration, _: str) -> None:
     tables.require_distinct([column.name for column in (*table.columns, *columns)])
     steps = []
     for column in columns:
-        default = default_of(column, Compilation(change.execution)).sql
+        default = default_of(column, QueryCompiler(change.execution)).sql
         steps.append(f"ADD COLUMN {column.storage} {column.type.duckdb} DEFAULT {default}")
         steps += [] if column.nullable else [f"ALTER COLUMN {column.storage} SET NOT NULL"]
     widened = replace(table, columns=[*map(replace, table.columns), *columns])  # To try the extras on.
     keys.add(change.execution.session, widened, [one for one in extras.keys if not table.column(one.columns[0])])
-    applying.apply(change.execution, widened, extras.governance)
+    attachments.apply(change.execution, widened, extras.governance)
     change.change_storage(steps, before="".join(map(tables.counter_sql, columns)))
     table.columns = [*table.columns, *columns]
     table.keys = tuple(key._replace(target=table) if key.target is widened else key for key in widened.keys)
@@ -208,7 +208,7 @@ def _drop_columns(change: _Alteration, _: str) -> None:
     reader.accept("COLUMN")
     optional = reader.accept("IF EXISTS")
     columns = [change.column(name) for name in reader.listed(Reader.identifier) if not optional or table.column(name)]
-    applying.require_unprotecting(table, columns)
+    attachments.require_unprotecting(table, columns)
     change.change_storage([f"DROP COLUMN {column.storage}" for column in columns])
     table.columns = [column for column in table.columns if column not in columns]
     table.keys = tuple(key for key in table.keys if len(table.column_names(key.columns)) == len(key.columns))

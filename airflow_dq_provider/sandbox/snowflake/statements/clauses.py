@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
-from airflow_dq_provider.sandbox.snowflake.catalog import Column, Kind
-from airflow_dq_provider.sandbox.snowflake.compiler.parsing import parse
-from airflow_dq_provider.sandbox.snowflake.governance import grammar
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Column, Kind
+from airflow_dq_provider.sandbox.snowflake.compiler.parser import parse
 from airflow_dq_provider.sandbox.snowflake.results import Result, status
-from airflow_dq_provider.sandbox.snowflake.statements import keys
+from airflow_dq_provider.sandbox.snowflake.statements import governance_clauses, keys
 from airflow_dq_provider.sandbox.snowflake.statements.keys import KeyRequest
 from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Name, Reader, display
 
@@ -32,7 +31,7 @@ class Extras:
     """What a definition asks for that can be looked up only once the table has its columns."""
 
     keys: list[KeyRequest] = field(default_factory=list)
-    governance: list[grammar.Request] = field(default_factory=list)
+    governance: list[governance_clauses.Request] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -130,7 +129,7 @@ def read_column(reader: Reader, column_id: int, extras: Extras, typed: bool = Tr
 def _read_column_option(reader: Reader, column: Column, extras: Extras) -> None:
     if reader.at("COLLATE"):
         raise errors.not_modelled("COLLATE")
-    if request := grammar.read_inline(reader, column.name):
+    if request := governance_clauses.read_inline(reader, column.name):
         extras.governance.append(request)
     elif keys.comes_next(reader) or reader.at("REFERENCES"):
         extras.keys.append(keys.read(reader, column.name))

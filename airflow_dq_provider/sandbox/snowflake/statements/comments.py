@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.results import Result, status
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.statements.clauses import KINDS
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, display
 

@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.catalog import Database, Namespace, Schema
+from airflow_dq_provider.sandbox.snowflake.catalog.namespace import Namespace
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Database, Policy, Schema
+from airflow_dq_provider.sandbox.snowflake.catalog.policies import policy_users
+from airflow_dq_provider.sandbox.snowflake.catalog.rights import Rights
 from airflow_dq_provider.sandbox.snowflake.dmf.schedules import ON_CHANGES, parse_schedule
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
-from airflow_dq_provider.sandbox.snowflake.governance.applying import changed_tags
-from airflow_dq_provider.sandbox.snowflake.governance.grammar import read_tags
-from airflow_dq_provider.sandbox.snowflake.governance.model import Policy
 from airflow_dq_provider.sandbox.snowflake.results import Result, status
-from airflow_dq_provider.sandbox.snowflake.security.rights import Rights
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.statements import clauses, tables
+from airflow_dq_provider.sandbox.snowflake.statements.governance.attachments import changed_tags
+from airflow_dq_provider.sandbox.snowflake.statements.governance_clauses import read_tags
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader
 
 SCHEDULE = "DATA_METRIC_SCHEDULE"
@@ -89,7 +90,7 @@ def _require_droppable(rights: Rights, container: Database | Schema) -> None:
     rights.require("OWNERSHIP", container)
     schemas = _schemas(container)
     for policy in (one for schema in schemas for one in schema.members.values() if isinstance(one, Policy)):
-        if any(user.schema not in schemas for user in policy.users(rights.catalog)):
+        if any(user.schema not in schemas for user in policy_users(policy, rights.catalog)):
             raise policy.in_use()
 
 

@@ -10,15 +10,12 @@ from typing import Any
 import duckdb
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.account import Account
-from airflow_dq_provider.sandbox.snowflake.dmf import definitions
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
-from airflow_dq_provider.sandbox.snowflake.governance import definitions as governance
-from airflow_dq_provider.sandbox.snowflake.governance.model import MASKING, ROW_ACCESS
+from airflow_dq_provider.sandbox.snowflake.catalog.policies import MASKING, ROW_ACCESS
 from airflow_dq_provider.sandbox.snowflake.results import Result
-from airflow_dq_provider.sandbox.snowflake.routines import definitions as routines
-from airflow_dq_provider.sandbox.snowflake.security import granting, roles, showing
-from airflow_dq_provider.sandbox.snowflake.sessions import Session
+from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.runtime.history_rows import recorded_in_history
+from airflow_dq_provider.sandbox.snowflake.runtime.sessions import Session
 from airflow_dq_provider.sandbox.snowflake.statements import (
     alter,
     comments,
@@ -26,6 +23,7 @@ from airflow_dq_provider.sandbox.snowflake.statements import (
     dml,
     keys,
     members,
+    routines,
     session,
     show,
     streamlits,
@@ -33,6 +31,9 @@ from airflow_dq_provider.sandbox.snowflake.statements import (
     tables,
 )
 from airflow_dq_provider.sandbox.snowflake.statements.clauses import KINDS
+from airflow_dq_provider.sandbox.snowflake.statements.dmf import definitions
+from airflow_dq_provider.sandbox.snowflake.statements.governance import definitions as governance
+from airflow_dq_provider.sandbox.snowflake.statements.security import grants, listings, roles
 from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Reader, split
 
 Handler = Callable[[Execution, Reader], Result]
@@ -80,7 +81,7 @@ def close_session(closing: Session) -> None:
 
 
 def run_statement(execution: Execution, reader: Reader) -> Result:
-    with execution.account.history.recording(execution, reader):
+    with recorded_in_history(execution, reader):
         return _run_past_races(execution, reader)
 
 
@@ -190,13 +191,13 @@ _HANDLERS: dict[str, Handler] = {
     **{f"ALTER {words}": partial(alter.alter_table, keyword=kind) for words, kind in KINDS.items()},
     **{f"DROP {words}": partial(tables.drop_table, kind=kind) for words, kind in KINDS.items()},
     **{f"{verb} {noun}": handler for verb in ("DESC", "DESCRIBE") for noun, handler in _DESCRIBERS.items()},
-    "GRANT": partial(granting.change_grants, granting=True),
-    "REVOKE": partial(granting.change_grants, granting=False),
+    "GRANT": partial(grants.change_grants, granting=True),
+    "REVOKE": partial(grants.change_grants, granting=False),
     "SHOW PRIMARY KEYS": partial(show.show_keys, kind=keys.PRIMARY),
     "SHOW UNIQUE KEYS": partial(show.show_keys, kind=keys.UNIQUE),
     "SHOW IMPORTED KEYS": partial(show.show_keys, kind=keys.FOREIGN),
-    "SHOW GRANTS": showing.show_grants,
-    "SHOW FUTURE GRANTS": showing.show_future_grants,
+    "SHOW GRANTS": listings.show_grants,
+    "SHOW FUTURE GRANTS": listings.show_future_grants,
     **dict.fromkeys(("BEGIN", "START TRANSACTION"), session.begin),
     "COMMIT": partial(session.end, commit=True),
     "ROLLBACK": partial(session.end, commit=False),

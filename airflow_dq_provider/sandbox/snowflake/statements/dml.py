@@ -9,26 +9,18 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
-from airflow_dq_provider.sandbox.snowflake.catalog import Column, Table
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Column, Table
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import assign, predicate
-from airflow_dq_provider.sandbox.snowflake.compiler.compilation import Compilation
-from airflow_dq_provider.sandbox.snowflake.compiler.parsing import parse, parse_query
-from airflow_dq_provider.sandbox.snowflake.compiler.protection import protect
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import (
-    NULL,
-    Named,
-    Scope,
-    Source,
-    Value,
-    allow_only,
-    name_of,
-    path_of,
-    select_list,
-)
+from airflow_dq_provider.sandbox.snowflake.compiler.context import Compilation, Named, Scope, Source
+from airflow_dq_provider.sandbox.snowflake.compiler.parser import parse, parse_query
+from airflow_dq_provider.sandbox.snowflake.compiler.policies import protect
 from airflow_dq_provider.sandbox.snowflake.compiler.sources import compile_from
 from airflow_dq_provider.sandbox.snowflake.compiler.values import compile_values
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
 from airflow_dq_provider.sandbox.snowflake.results import Result, row_counts, status
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import NULL, Value, select_list
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import allow_only, name_of, path_of
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, display
 
 INSERTED, UPDATED, DELETED = "rows inserted", "rows updated", "rows deleted"
@@ -44,7 +36,7 @@ class _Write:
 
 def query(execution: Execution, reader: Reader) -> Result:
     parsed = parse_query(reader)
-    compilation = Compilation(execution)
+    compilation = QueryCompiler(execution)
     with execution.account.lock:
         relation = compilation.statement(parsed)
     compilation.prepare()
@@ -56,7 +48,7 @@ def change_rows(execution: Execution, reader: Reader) -> Result:
     plan = {"insert": _insert, "update": _update, "delete": _delete, "merge": _merge}.get(parsed.tree.key)
     if plan is None:
         raise errors.not_modelled(f"this form of {reader.peek().key}")
-    compilation = Compilation(execution)
+    compilation = QueryCompiler(execution)
     with execution.account.lock:
         write = plan(parsed.tree, compilation.scope(parsed))
     compilation.needs_warehouse = True
@@ -69,7 +61,7 @@ def truncate(execution: Execution, reader: Reader) -> Result:
     optional = reader.accept("IF EXISTS")
     name = reader.name()
     reader.finish()
-    compilation = Compilation(execution)
+    compilation = QueryCompiler(execution)
     with execution.account.lock:
         if optional and execution.session.find_table(name) is None:
             return status()

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.catalog import Key, Table
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Key, Table
 from airflow_dq_provider.sandbox.snowflake.clock import now
 from airflow_dq_provider.sandbox.snowflake.results import Row, fields, text_fields
+from airflow_dq_provider.sandbox.snowflake.runtime.sessions import Session
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, display
 from airflow_dq_provider.sandbox.snowflake.types import COUNT, LTZ
-
-if TYPE_CHECKING:
-    from airflow_dq_provider.sandbox.snowflake.sessions import Session
 
 PRIMARY, UNIQUE, FOREIGN = "PRIMARY KEY", "UNIQUE", "FOREIGN KEY"
 _ACTIONS = ("CASCADE", "SET NULL", "SET DEFAULT", "RESTRICT", "NO ACTION")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.results import Row, fields
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.tokens import Name
 from airflow_dq_provider.sandbox.snowflake.types import LTZ, Field
 

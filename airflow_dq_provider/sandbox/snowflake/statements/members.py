@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Callable
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
-from airflow_dq_provider.sandbox.snowflake.catalog import Member, Schema
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Member, Schema
+from airflow_dq_provider.sandbox.snowflake.catalog.policies import require_unused
+from airflow_dq_provider.sandbox.snowflake.catalog.rights import Rights
 from airflow_dq_provider.sandbox.snowflake.results import Result, status
-from airflow_dq_provider.sandbox.snowflake.security.rights import Rights
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.statements import clauses
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, display
 
-M = TypeVar("M", bound=Member)
 ROUTINES = ("FUNCTION", "PROCEDURE")
 
 
@@ -29,7 +28,7 @@ def create(execution: Execution, creation: clauses.Creation, make: Callable[[int
             if not creation.replace:
                 return clauses.already_exists(creation)
             session.rights.require("OWNERSHIP", occupant)
-            occupant.require_unused(catalog)
+            require_unused(occupant, catalog)
         member.owner = session.role
         schema.endow(member)
         schema.members[member.key] = member
@@ -61,13 +60,6 @@ def get(execution: Execution, noun: str, name: Name, arguments: Name = (), right
     return member
 
 
-def visible(rights: Rights, within: Name, kind: type[M]) -> Iterator[M]:
-    for schema in rights.schemas(within):
-        for _, member in sorted(schema.members.items()):
-            if isinstance(member, kind) and (rights.sees(member) or rights.has(f"APPLY {member.noun}")):
-                yield member
-
-
 def drop(execution: Execution, reader: Reader, noun: str) -> Result:
     optional = reader.accept("IF EXISTS")
     name, arguments = read_name(reader, noun)
@@ -77,7 +69,7 @@ def drop(execution: Execution, reader: Reader, noun: str) -> Result:
             return clauses.already_dropped(name)
         member = get(execution, noun, name, arguments)
         execution.session.rights.require("OWNERSHIP", member)
-        member.require_unused(execution.account.catalog)
+        require_unused(member, execution.account.catalog)
         del member.schema.members[member.key]
         execution.account.catalog.changed()
     return status(f"{member.name} successfully dropped.")

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.catalog import Namespace
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.catalog.namespace import Namespace
 from airflow_dq_provider.sandbox.snowflake.results import Result, fields, status
-from airflow_dq_provider.sandbox.snowflake.sessions import DEFAULT_PARAMETERS, Setting
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.runtime.sessions import DEFAULT_PARAMETERS, Setting
+from airflow_dq_provider.sandbox.snowflake.scheduler import run_all
 from airflow_dq_provider.sandbox.snowflake.statements.dml import query
 from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Reader, display
 from airflow_dq_provider.sandbox.snowflake.types import TEXT
@@ -93,5 +94,5 @@ def call(execution: Execution, reader: Reader) -> Result:
         raise errors.compilation(f"Unknown user-defined function {display(*name)}.", 2141)
     reader.expect("( )")
     reader.finish()
-    recorded, tried = execution.account.monitor.run_all(execution)
+    recorded, tried = run_all(execution)
     return Result.of(fields(RUN_DMFS=TEXT), [(f"Recorded {recorded} results; {tried - recorded} runs failed.",)])

@@ -6,19 +6,20 @@ import re
 from collections.abc import Iterator, Sequence
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.catalog import Kind
-from airflow_dq_provider.sandbox.snowflake.dmf.model import CustomMetric, Metric, schedule_of
+from airflow_dq_provider.sandbox.snowflake.catalog.metrics import schedule_of
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import CustomMetric, Kind, Metric
+from airflow_dq_provider.sandbox.snowflake.catalog.policies import uses
 from airflow_dq_provider.sandbox.snowflake.dmf.schedules import HOURLY
 from airflow_dq_provider.sandbox.snowflake.dmf.system import SYSTEM_METRICS, Basis
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
-from airflow_dq_provider.sandbox.snowflake.governance import definitions as governance
-from airflow_dq_provider.sandbox.snowflake.governance.model import uses
-from airflow_dq_provider.sandbox.snowflake.information_schema.relations import size_of
+from airflow_dq_provider.sandbox.snowflake.metadata.information_schema.relations import size_of
+from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
 from airflow_dq_provider.sandbox.snowflake.results import Result, Row, fields, text_fields
-from airflow_dq_provider.sandbox.snowflake.security import showing
-from airflow_dq_provider.sandbox.snowflake.sessions import DEFAULT_PARAMETERS
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.runtime.sessions import DEFAULT_PARAMETERS
 from airflow_dq_provider.sandbox.snowflake.statements import keys, streamlits, streams
+from airflow_dq_provider.sandbox.snowflake.statements.governance import definitions as governance
 from airflow_dq_provider.sandbox.snowflake.statements.listing import CREATED, Listing, flag
+from airflow_dq_provider.sandbox.snowflake.statements.security import listings
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader
 from airflow_dq_provider.sandbox.snowflake.types import COUNT, TEXT, Family, Field, Type
 
@@ -104,7 +105,7 @@ def _table_rows(execution: Execution, within: Name) -> Iterator[Row]:
         if not table.kind.is_view:
             yield (
                 *(table.created, table.name, *table.schema.path, "TRANSIENT" if table.transient else "TABLE"),
-                *(table.comment or "", table.clustering or "", *size_of(table, execution.account), table.owner),
+                *(table.comment or "", table.clustering or "", *size_of(table, QueryCompiler(execution)), table.owner),
                 *(flag(table.kind is kind) for kind in _FLAGGED_KINDS),
             )
 
@@ -235,7 +236,7 @@ _LISTINGS = {
         _view_rows,
     ),
     "DATA METRIC FUNCTIONS": Listing(_METRIC_FIELDS, _metric_rows),
-    "ROLES": showing.ROLES,
+    "ROLES": listings.ROLES,
     "STREAMS": streams.LISTING,
     "STREAMLITS": streamlits.LISTING,
     **governance.LISTINGS,

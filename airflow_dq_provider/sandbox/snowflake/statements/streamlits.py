@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.catalog import Member
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Member
 from airflow_dq_provider.sandbox.snowflake.results import Result, Row, text_fields
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.statements import clauses, members
 from airflow_dq_provider.sandbox.snowflake.statements.listing import CREATED, Listing
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader
@@ -51,7 +51,7 @@ def describe_streamlit(execution: Execution, reader: Reader) -> Result:
 
 
 def _rows(execution: Execution, within: Name) -> Iterator[Row]:
-    for app in members.visible(execution.session.rights, within, Streamlit):
+    for app in execution.session.rights.members(within, Streamlit):
         title, warehouse = app.settings.get("TITLE"), app.settings.get("QUERY_WAREHOUSE")
         yield (
             app.created,

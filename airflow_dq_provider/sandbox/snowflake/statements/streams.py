@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.catalog import Member, Schema, Table
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Schema, Stream
 from airflow_dq_provider.sandbox.snowflake.results import Result, Row, fields, text_fields
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.statements import clauses, members
 from airflow_dq_provider.sandbox.snowflake.statements.listing import CREATED, Listing
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, display
@@ -16,16 +15,6 @@ from airflow_dq_provider.sandbox.snowflake.types import LTZ
 
 _SOURCES = ("TABLE", "VIEW", "DYNAMIC TABLE", "EXTERNAL TABLE", "EVENT TABLE")
 _MODES = ("APPEND_ONLY", "INSERT_ONLY")
-
-
-@dataclass(eq=False)
-class Stream(Member):
-    source: Table
-    mode: str
-
-    @property
-    def noun(self) -> str:
-        return "STREAM"
 
 
 def create_stream(execution: Execution, reader: Reader, modifiers: set[str]) -> Result:
@@ -52,7 +41,7 @@ def create_stream(execution: Execution, reader: Reader, modifiers: set[str]) -> 
 
 
 def _rows(execution: Execution, within: Name) -> Iterator[Row]:
-    for stream in members.visible(execution.session.rights, within, Stream):
+    for stream in execution.session.rights.members(within, Stream):
         source = stream.source
         yield (
             *(stream.created, stream.name, *stream.schema.path, stream.owner, stream.comment or "", source.full_name),

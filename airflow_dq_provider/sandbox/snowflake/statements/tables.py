@@ -6,22 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
-from airflow_dq_provider.sandbox.snowflake.account import Account
-from airflow_dq_provider.sandbox.snowflake.catalog import Column, Kind, Namespace, Schema, Table
+from airflow_dq_provider.sandbox.snowflake.catalog.namespace import Namespace
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Association, Column, Kind, Schema, Table
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import assign
-from airflow_dq_provider.sandbox.snowflake.compiler.compilation import Compilation
-from airflow_dq_provider.sandbox.snowflake.compiler.parsing import Parsed, parse_query
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import Relation, select_list
-from airflow_dq_provider.sandbox.snowflake.dmf import associations
-from airflow_dq_provider.sandbox.snowflake.dmf.grammar import Request, read_addition
-from airflow_dq_provider.sandbox.snowflake.dmf.model import Association
-from airflow_dq_provider.sandbox.snowflake.execution import Execution
-from airflow_dq_provider.sandbox.snowflake.governance import applying
-from airflow_dq_provider.sandbox.snowflake.governance.grammar import read_inline
+from airflow_dq_provider.sandbox.snowflake.compiler.context import Compilation
+from airflow_dq_provider.sandbox.snowflake.compiler.parser import parse_query
+from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
 from airflow_dq_provider.sandbox.snowflake.results import Result, fields, status
-from airflow_dq_provider.sandbox.snowflake.sessions import Session
+from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
+from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
+from airflow_dq_provider.sandbox.snowflake.runtime.sessions import Session
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, select_list
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import Parsed
 from airflow_dq_provider.sandbox.snowflake.statements import clauses, keys
 from airflow_dq_provider.sandbox.snowflake.statements.clauses import Creation
+from airflow_dq_provider.sandbox.snowflake.statements.dmf import associations
+from airflow_dq_provider.sandbox.snowflake.statements.dmf.grammar import Request, read_addition
+from airflow_dq_provider.sandbox.snowflake.statements.governance import attachments
+from airflow_dq_provider.sandbox.snowflake.statements.governance_clauses import read_inline
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, display
 from airflow_dq_provider.sandbox.snowflake.types import NTZ, OBJECT, TEXT, VARIANT, Family, Field
 
@@ -102,7 +104,7 @@ def _read_columns(reader: Reader, execution: Execution, plan: Blueprint) -> list
 
 def build(execution: Execution, plan: Blueprint) -> Result:
     """Rows are copied without the lock, into storage that no name leads to until they are all there."""
-    account, compilation = execution.account, Compilation(execution)
+    account, compilation = execution.account, QueryCompiler(execution)
     with account.lock:
         if _occupant(execution.session, plan) and not plan.creation.replace:
             return clauses.already_exists(plan.creation)
@@ -179,7 +181,7 @@ def _design(
     primary = [column_id for key in table.keys if key.kind == keys.PRIMARY for column_id in key.columns]
     for column in table.columns if plan.extras.keys else ():
         column.nullable &= column.id not in primary
-    applying.apply(execution, table, plan.extras.governance)
+    attachments.apply(execution, table, plan.extras.governance)
     return table, rows, attached + associations.prepare(execution, table, plan.metrics)
 
 
@@ -257,7 +259,7 @@ def clone_into(execution: Execution, origin: Table, schema: Schema) -> None:
     table = Table(execution.account.catalog.new_id(), schema, origin.name, origin.kind, [], owner=origin.owner)
     table.transient, table.secure, table.grants = origin.transient, origin.secure, dict(origin.grants)
     attached = _imitate(execution, table, origin, is_clone=True)
-    compilation = Compilation(execution)
+    compilation = QueryCompiler(execution)
     _store(execution, table, None if origin.query else compilation.unprotected(origin), compilation)
     _publish(execution.session, table, attached)
 

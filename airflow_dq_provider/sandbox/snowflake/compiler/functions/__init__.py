@@ -2,14 +2,14 @@
 
 from airflow_dq_provider.sandbox.snowflake.compiler.functions import (
     aggregates,
-    context,
     dates,
     ddl,
-    profiling,
+    estimates,
     scalars,
+    session,
     strings,
 )
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import FUNCTIONS
 
 # Importing a module is what adds its functions to the table.
-__all__ = ["FUNCTIONS", "aggregates", "context", "dates", "ddl", "profiling", "scalars", "strings"]
+__all__ = ["FUNCTIONS", "aggregates", "dates", "ddl", "estimates", "scalars", "session", "strings"]

@@ -8,7 +8,7 @@ from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.arithmetic import calculate, operand
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, grouping_key
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import MANY, Call, function
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import Value
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value
 from airflow_dq_provider.sandbox.snowflake.types import Family
 
 _SUM_DIGITS = 12

@@ -11,7 +11,8 @@ from sqlglot import exp
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import Scope, Value
+from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value
 
 MANY = 100_000
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+import pendulum
 from sqlglot import exp
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, numeric
+from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import Call, function
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import Scope, Value, text
-from airflow_dq_provider.sandbox.snowflake.sessions import known_zones
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value, text
 from airflow_dq_provider.sandbox.snowflake.types import INSTANTS, TEMPORAL, Family, Type
 
 _SPELLINGS = {
@@ -146,7 +147,7 @@ def _date_trunc(call: Call) -> Value:
 def _convert_timezone(call: Call) -> Value:
     *zones, value = call.arguments
     for zone in zones:
-        if zone.constant is not None and zone.constant not in known_zones():
+        if zone.constant is not None and zone.constant not in pendulum.timezones():
             raise errors.SqlError(f"Unknown timezone: '{zone.constant}'", 100098, "22000")
     if len(zones) == 2:
         wall = cast(value, types.NTZ).sql

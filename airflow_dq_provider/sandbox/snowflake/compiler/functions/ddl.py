@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.catalog import Column, Table
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Column, Table
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import Call, function
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import Value, text
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value, text
 from airflow_dq_provider.sandbox.snowflake.tokens import display, parse_name
 
 

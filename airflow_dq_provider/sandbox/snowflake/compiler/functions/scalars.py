@@ -8,7 +8,7 @@ from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.arithmetic import calculate, operand
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, comparable, condition, grouping_key, unify
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import MANY, Call, function
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import NULL, Value, numeral
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import NULL, Value, numeral
 from airflow_dq_provider.sandbox.snowflake.types import SEMI_STRUCTURED, Family
 
 _ZERO = numeral("0")

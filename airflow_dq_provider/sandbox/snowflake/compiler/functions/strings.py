@@ -7,7 +7,7 @@ import re
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import MANY, Call, function
-from airflow_dq_provider.sandbox.snowflake.compiler.scope import Value, text
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value, text
 from airflow_dq_provider.sandbox.snowflake.types import Family
 
 _WORD_DELIMITERS = ' \t\n\r\f\v!?@"^#$&~_,.:;+-*%/|\\[](){}<>'

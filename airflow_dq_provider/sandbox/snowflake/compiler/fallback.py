@@ -1,0 +1,155 @@
+"""Functions that the sandbox does not define itself, as sqlglot translates them.
+
+The arguments are compiled as usual and the call is translated around them. DuckDB then says what type comes out.
+"""
+
+from __future__ import annotations
+
+import re
+import secrets
+import threading
+from functools import cache, lru_cache
+from typing import Any
+
+import duckdb
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, UnsupportedError
+
+from airflow_dq_provider.sandbox.snowflake import errors, types
+from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, grouping_key
+from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
+from airflow_dq_provider.sandbox.snowflake.compiler.functions.strings import check_pattern
+from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value
+from airflow_dq_provider.sandbox.snowflake.types import Family
+
+_MARK = f"argument_{secrets.token_hex(6)}_"  # Not something that a literal in the call could contain.
+_MARKED = re.compile(_MARK + r"(\d+)")
+_KEPT = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.JSONPath, exp.WindowSpec)
+_CLAUSES = (exp.Order, exp.Ordered, exp.Distinct, exp.Kwarg)
+_WRAPPERS = (exp.Window, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
+_REGEX_FUNCTIONS = (exp.RegexpExtract, exp.RegexpExtractAll, exp.RegexpInstr, exp.RegexpReplace)
+_probe_lock = threading.Lock()
+
+Argument = tuple[str, str]  # SQL, and its DuckDB type.
+
+
+def borrow(node: exp.Expr, scope: Scope) -> Value:
+    if isinstance(node, _REGEX_FUNCTIONS):
+        check_pattern(scope.value(node.expression))
+    if isinstance(node, (exp.Normal, exp.Randstr, exp.Zipf)):
+        scope.compilation.nondeterministic(node.key.upper())
+    if node.key.startswith(("current", "utc", "systimestamp")):  # DuckDB would answer from its own clock or session.
+        scope.compilation.nondeterministic(node.key.upper())
+        raise errors.not_modelled(_function_name(node))
+    values: list[Value] = []
+    template = _translate(_hollow(node, scope, values))
+    for first, others in _CONVERSIONS:
+        arguments = [*map(first, values[:1]), *map(others, values[1:])]
+        if result := _result_type(template, tuple(storage for _, storage in arguments)):
+            return _normalise(_fill(template, [sql for sql, _ in arguments]), result)
+    raise errors.not_modelled(f"{_function_name(node)}({', '.join(value.type.bare_name for value in values)})")
+
+
+def _function_name(node: exp.Expr) -> str:
+    return _function_name(node.this) if isinstance(node, _WRAPPERS) else node.sql("snowflake").partition("(")[0]
+
+
+def _hollow(node: exp.Expr, scope: Scope, values: list[Value]) -> exp.Expr:
+    """A copy of the call with a numbered mark in place of each argument, which is compiled into `values`."""
+
+    def replace(key: str, child: Any) -> Any:
+        if isinstance(child, list):
+            return [replace(key, member) for member in child]
+        if not isinstance(child, exp.Expr):
+            return child
+        if _is_kept(child, key):
+            return child.copy()
+        if isinstance(child, _CLAUSES) or (isinstance(node, _WRAPPERS) and key == "this"):
+            return _hollow(child, scope, values)
+        values.append(grouping_key(scope.value(child)))
+        mark = exp.column(f"{_MARK}{len(values) - 1}")
+        mark.type = _annotation(values[-1].type)
+        return mark
+
+    if isinstance(node, exp.Anonymous):  # Or any DuckDB function could be reached through OVER.
+        raise errors.not_modelled(f"{node.name.upper()} with these clauses")
+    return type(node)(**{key: replace(key, child) for key, child in node.args.items()})
+
+
+def _is_kept(node: exp.Expr, key: str) -> bool:
+    """Translations look at formats, units and other constants. The subject of a call may need converting, though."""
+    if isinstance(node, exp.Var) and not node.name.isidentifier():  # It would reach DuckDB unquoted.
+        raise errors.compilation(f"Invalid argument '{node.name}'.")
+    return key != "this" if node.is_number else isinstance(node, _KEPT)
+
+
+@lru_cache(maxsize=256)
+def _annotation(type_: types.Type) -> exp.DataType:
+    return exp.DataType.build(str(type_), dialect="snowflake")
+
+
+def _translate(call: exp.Expr) -> str:
+    try:
+        return call.sql("duckdb", copy=False, unsupported_level=ErrorLevel.RAISE)
+    except UnsupportedError as error:
+        raise errors.not_modelled(str(error)) from None
+
+
+def _as_given(value: Value) -> Argument:
+    if value.family is Family.NUMBER:  # So that the type in the probe is the type that arrives.
+        return f"CAST({value.sql} AS {value.type.duckdb})", value.type.duckdb
+    return value.sql, value.type.duckdb
+
+
+def _with_integers(value: Value) -> Argument:
+    if value.family is Family.NUMBER and value.type.scale == 0:
+        return f"CAST({value.sql} AS INTEGER)", "INTEGER"
+    if value.family is Family.ARRAY:
+        return f"CAST({value.sql} AS JSON[])", "JSON[]"
+    return _as_given(value)
+
+
+def _with_text(value: Value) -> Argument:
+    return cast(value, types.TEXT).sql, "VARCHAR"
+
+
+# Snowflake converts arguments more freely than DuckDB. These are tried in turn, on the first argument and the others.
+_CONVERSIONS = (
+    (_as_given, _as_given),
+    (_as_given, _with_integers),
+    (_with_integers, _with_integers),
+    (_with_text, _with_integers),
+    (_with_text, _with_text),
+)
+
+
+def _fill(template: str, arguments: list[str]) -> str:
+    return "(" + _MARKED.sub(lambda mark: arguments[int(mark[1])], template) + ")"
+
+
+@cache
+def _probe() -> duckdb.DuckDBPyConnection:
+    """An empty database that only ever binds."""
+    settings: dict[str, Any] = {"threads": 1, "lambda_syntax": "ENABLE_SINGLE_ARROW"}
+    closed = dict.fromkeys(
+        ("enable_external_access", "autoinstall_known_extensions", "autoload_known_extensions"), False
+    )
+    return duckdb.connect(":memory:", config=settings | closed)
+
+
+@lru_cache(maxsize=1024)
+def _result_type(template: str, argument_types: tuple[str, ...]) -> str | None:
+    columns = [f"CAST(NULL AS {storage}) AS {_MARK}{index}" for index, storage in enumerate(argument_types)]
+    with _probe_lock:
+        try:
+            return str(_probe().sql(f"SELECT {template} FROM (SELECT {', '.join(columns) or 1})").types[0])
+        except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException):
+            return None
+
+
+def _normalise(sql: str, duckdb_type: str) -> Value:
+    type_ = types.from_duckdb(duckdb_type)
+    if type_.family in (Family.ARRAY, Family.OBJECT):
+        return Value(f"to_json({sql})", type_)
+    is_ready = type_.family is Family.NUMBER or duckdb_type == type_.duckdb
+    return Value(sql if is_ready else f"CAST({sql} AS {type_.duckdb})", type_)

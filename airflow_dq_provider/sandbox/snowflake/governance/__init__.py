@@ -1,1 +1,0 @@
-"""Masking policies, row access policies and tags."""

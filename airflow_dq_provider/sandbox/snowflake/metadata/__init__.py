@@ -1,0 +1,1 @@
+"""The system views and table functions that describe the account."""

@@ -1,1 +1,0 @@
-"""Functions and procedures. Only scalar SQL functions run; the others are metadata."""

@@ -1,0 +1,1 @@
+"""The state of a running account: its sessions, statements, history and DMF results."""

@@ -1,1 +1,0 @@
-"""Roles, privileges and the statements about them."""

@@ -1,0 +1,1 @@
+"""The statements that define DMFs and attach them to tables."""

@@ -1,0 +1,1 @@
+"""The statements about masking policies, row access policies and tags."""

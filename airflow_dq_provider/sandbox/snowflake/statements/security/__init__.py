@@ -1,0 +1,1 @@
+"""The statements about roles and privileges."""

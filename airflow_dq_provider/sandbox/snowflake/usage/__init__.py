@@ -1,1 +1,0 @@
-"""SNOWFLAKE.ACCOUNT_USAGE, and the history of statements that fills it."""

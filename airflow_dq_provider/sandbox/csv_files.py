@@ -31,7 +31,7 @@ _MAX_SCALE = 12  # More decimals than that are what a float looks like when it i
 
 
 def read_csv(path: Path, content: str) -> Any:
-    """As with Snowflake's default file format, an empty field is NULL and `""` is the empty string."""
+    """Read a CSV file. As in Snowflake's default format, an empty field is NULL and `""` is the empty string."""
     header = _checked_header(path, content)
     names = [str(index) for index in range(len(header))]
     table = arrow_csv.read_csv(
@@ -50,7 +50,7 @@ def read_csv(path: Path, content: str) -> Any:
 
 
 def _checked_header(path: Path, content: str) -> list[str]:
-    """Arrow is quick, but forgives broken quoting and names no line. So the `csv` module reads the file first."""
+    """Check the file with the `csv` module, because Arrow accepts broken quoting and names no line in its errors."""
     records = _records(path, content)
     _, header = next(records, (1, []))
     if not header:

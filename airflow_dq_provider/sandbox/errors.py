@@ -9,7 +9,7 @@ class SandboxError(Exception):
 
 
 class SqlError(SandboxError):
-    """A statement failed. If the fault can be placed, it is on `line` of `source`, counting from 1."""
+    """A statement failed. If the position is known, it is on `line` of `source`, counting from 1."""
 
     def __init__(self, message: str, errno: int = UNKNOWN_NUMBER, sqlstate: str = "42601") -> None:
         super().__init__(f"{errno:06d} ({sqlstate}): {message}")

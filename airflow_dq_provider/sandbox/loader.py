@@ -18,9 +18,9 @@ from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.runtime.history_rows import recorded_in_history
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import positional
-from airflow_dq_provider.sandbox.snowflake.statements.clauses import Creation
+from airflow_dq_provider.sandbox.snowflake.statements.clauses import CreateClause
 from airflow_dq_provider.sandbox.snowflake.statements.dispatch import run_script, script_session
-from airflow_dq_provider.sandbox.snowflake.statements.tables import Blueprint, build
+from airflow_dq_provider.sandbox.snowflake.statements.tables import TableDefinition, build
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, display, parse_name
 from airflow_dq_provider.sandbox.snowflake.types import Field, Type
 
@@ -91,7 +91,7 @@ def _load_table(account: Account, name: Name, path: Path) -> None:
         execution = Execution(session)
         try:
             with recorded_in_history(execution, Reader.of(f"COPY INTO {display(*name)}")):
-                build(execution, Blueprint(Creation(name, replace=False, if_not_exists=False), rows=rows))
+                build(execution, TableDefinition(CreateClause(name, replace=False, if_not_exists=False), rows=rows))
         except Exception as error:
             raise errors.as_sql_error(error) from None
 
@@ -131,7 +131,7 @@ def _type_for(arrow: Any) -> Type | None:
 
 
 def _converted(column: Any, type_: Type) -> Any:
-    """DuckDB converts the rest as it inserts them."""
+    """Convert a column that DuckDB would not convert by itself on insert."""
     if type_.family in types.TIMESTAMPS or type_ == types.TIME:
         return column.cast(type_.arrow, safe=False)  # The sandbox keeps microseconds.
     return (

@@ -1,4 +1,4 @@
-"""Starts both stand-ins and tells clients how to reach them."""
+"""Starts the local Snowflake and DataHub, and tells clients how to reach them."""
 
 from __future__ import annotations
 

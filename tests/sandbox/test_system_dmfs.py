@@ -2,7 +2,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from airflow_dq_provider.sandbox.snowflake.dmf.system import SYSTEM_METRICS, Basis
+from airflow_dq_provider.sandbox.snowflake.dmf.system import SYSTEM_METRICS, MetricInput
 
 ORDERS = "shop.core.orders"
 NOON = datetime(2024, 3, 20, 12, tzinfo=timezone.utc)
@@ -115,7 +115,7 @@ def test_every_one_column_dmf_runs_on_every_type_that_it_takes(account):
         (metric.name, family.value)
         for metrics in SYSTEM_METRICS.values()
         for metric in metrics
-        if metric.basis is Basis.COLUMNS
+        if metric.input_kind is MetricInput.COLUMNS
         for family in metric.families
     ]
     columns = ", ".join(

@@ -1,4 +1,4 @@
-"""The front door: checks the token, picks one of the three APIs and words a refusal as that API does."""
+"""Checks a request's token, routes it to Rest.li, OpenAPI or GraphQL, and formats errors as that API does."""
 
 import traceback
 from http.client import responses
@@ -21,7 +21,7 @@ class Api:
             return self._route(request)
         except RefusalError as refusal:
             return failure(request, refusal.status, refusal.message)
-        except Exception:  # A bug in the sandbox. It prints nothing, so the client is the one to tell.
+        except Exception:  # A bug in the sandbox. The server logs nothing, so the error goes to the client.
             return failure(request, 500, traceback.format_exc())
 
     def _route(self, request: Request) -> Response:

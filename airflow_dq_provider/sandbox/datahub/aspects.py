@@ -1,4 +1,4 @@
-"""Which entity takes which aspect, and the rules that a shape alone cannot state."""
+"""The aspects that each entity type takes, and the validation rules that `aspects.shapes` cannot express."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ ENTITY_ASPECTS = {
 }
 TIMESERIES_ASPECTS = frozenset({"assertionRunEvent", "datasetProfile", "operation"})
 
-# Each of these records is a tagged union in all but name: its `type` says which member holds the details.
+# In each of these records, `type` says which member holds the details.
 _ASSERTION_MEMBERS = {
     "DATASET": "datasetAssertion",
     "FRESHNESS": "freshnessAssertion",
@@ -78,7 +78,7 @@ def entity_urn(urn: str, *entity_types: str) -> Urn:
 
 
 def validate(entity_type: str, urn: str, aspect_name: str, aspect: Any) -> Write:
-    """The one way into the store for all three APIs, so that none is more lenient than another."""
+    """Validate a write. All three APIs call this, so that none is more lenient than another."""
     entity_urn(urn, entity_type)
     if entity_type not in ENTITY_ASPECTS:
         raise RefusalError(400, f"Unknown entity {entity_type}. The sandbox knows {', '.join(ENTITY_ASPECTS)}")

@@ -10,7 +10,7 @@ _NAMED = ("graphql", "drop", "drop-after-write")
 
 @dataclass
 class Outage:
-    """Lets ``after`` calls through, then strikes ``times`` calls, or all of them if that is None."""
+    """Lets ``after`` calls through, then fails ``times`` calls, or all of them if that is None."""
 
     fault: Fault
     times: int | None
@@ -23,8 +23,8 @@ class Outage:
         if min(self.times or 0, self.after, self.retry_after) < 0:
             raise ValueError("times, after and retry_after cannot be negative.")
 
-    def strikes(self, *, is_graphql: bool) -> bool:
-        """Count one call. No other API reports failure inside a 200, so a GraphQL fault counts only GraphQL calls."""
+    def should_fail(self, *, is_graphql: bool) -> bool:
+        """Count a call and return whether it should fail. A "graphql" fault counts only GraphQL calls."""
         if self.times == 0 or (self.fault == "graphql" and not is_graphql):
             return False
         if self.after:

@@ -12,7 +12,7 @@ MAX_BODY_BYTES = 16_000_000
 
 
 class RefusalError(Exception):
-    """A call that the server turns down. Each of the three APIs words it in its own way."""
+    """A request that the server rejects. Each of the three APIs formats the error in its own way."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -21,7 +21,7 @@ class RefusalError(Exception):
 
 
 def not_simulated(what: str) -> RefusalError:
-    """Own up to a gap, with a status that clients neither retry nor take for a fault in their payload."""
+    """Return the error for a feature that the sandbox lacks, with a status that clients do not retry."""
     return RefusalError(501, f"DataHub supports {what}, but the sandbox does not")
 
 

@@ -1,4 +1,4 @@
-"""The stand-in as its users see it: start it, look inside, make it fail."""
+"""The local DataHub server, with methods to inspect its contents and to make it fail."""
 
 import secrets
 import threading
@@ -60,17 +60,20 @@ class DataHubServer:
         return f"http://127.0.0.1:{self._port}"
 
     def aspect(self, urn: str, name: str) -> Json | None:
-        """An aspect as stored, which for ``assertionInfo`` includes the ``entityUrn`` that the server fills in."""
+        """Return an aspect as stored.
+
+        For ``assertionInfo`` that includes the ``entityUrn`` that the server fills in.
+        """
         with self._lock:
             return deepcopy(self._store.aspects(urn).get(name))
 
     def timeseries(self, urn: str, name: str) -> list[Json]:
-        """The events that survived de-duplication, newest first."""
+        """Return the events that remain after de-duplication, newest first."""
         with self._lock:
             return deepcopy(self._store.events(urn, name))
 
     def urns(self, entity_type: str) -> list[str]:
-        """Entities in the order they were first written, soft-deleted ones included."""
+        """Return the entities in the order in which they were first written, including soft-deleted ones."""
         with self._lock:
             return self._store.urns(entity_type)
 
@@ -93,7 +96,7 @@ class DataHubServer:
     def _serve(self, request: Request) -> Response | None:
         with self._lock:
             _log(self.requests, (request.method, request.target))
-            if self._outage and self._outage.strikes(is_graphql=request.path == GRAPHQL_PATH):
+            if self._outage and self._outage.should_fail(is_graphql=request.path == GRAPHQL_PATH):
                 return self._misbehave(self._outage, request)
             return self._api.answer(request)
 

@@ -26,7 +26,7 @@ class Shape(Protocol):
 def _expect(value: Any, path: str, name: str, *types: type) -> None:
     if value is None:
         raise ShapeError(path, "null is not allowed")
-    if type(value) not in types:  # Not isinstance: a boolean is no number.
+    if type(value) not in types:  # `isinstance` would accept a boolean as a number.
         raise ShapeError(path, f"{json.dumps(value)[:80]} cannot be coerced to {name}")
 
 
@@ -57,7 +57,7 @@ class Float:
     name: str = "float"
 
     def check(self, value: Any, path: str) -> float:
-        """Lose what 32 bits lose, yet keep 0.1 as 0.1: Java prints the fewest digits that identify a float."""
+        """Round to a 32-bit float, and return it with the fewest digits that identify it, as Java prints it."""
         _expect(value, path, self.name, int, float)
         try:
             stored = _narrow(float(value))
@@ -161,7 +161,7 @@ _BUILT_IN: dict[str, Shape] = {
 
 
 class Declarations:
-    """The shapes that a text declares. ``aspects.shapes`` opens with the grammar."""
+    """The types that a text declares. The grammar is described at the top of ``aspects.shapes``."""
 
     def __init__(self, text: str) -> None:
         self.records: dict[str, Record] = {}

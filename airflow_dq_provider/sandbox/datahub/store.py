@@ -1,4 +1,4 @@
-"""What the server remembers. Not safe across threads: the server lets one call in at a time."""
+"""The server's stored aspects and events. It is not thread-safe: the server handles one call at a time."""
 
 import json
 from collections.abc import Callable, Collection, Iterable
@@ -39,7 +39,7 @@ class Store:
             self._on_write(proposal)
 
     def delete(self, urn: str) -> tuple[int, int]:
-        """Forget an entity. Returns how many aspects went, its key among them, and how many timeseries events."""
+        """Delete an entity, and return how many aspects (including its key) and timeseries events were removed."""
         entity = self._entities.pop(urn, None)
         if entity is None:
             return 0, 0
@@ -60,13 +60,13 @@ class Store:
         return entity.aspects if entity else {}
 
     def events(self, urn: str, aspect_name: str) -> list[Json]:
-        """Newest first; within one millisecond, the later arrival first."""
+        """Return the events newest first. Of two in the same millisecond, the one written later comes first."""
         entity = self._entities.get(urn)
         series = entity.series.get(aspect_name, {}) if entity else {}
         return sorted(series.values(), key=lambda event: event["timestampMillis"])[::-1]
 
     def pointing_at(self, urn: str, entity_type: str) -> Collection[str]:
-        """The entities of one type that are about ``urn``, in the order they were linked to it."""
+        """Return the entities of one type that refer to ``urn``, in the order in which they were linked to it."""
         return self._incoming.get((urn, entity_type), {}).keys()
 
     def _relink(self, urn: str, entity_type: str, before: set[str], after: set[str]) -> None:
@@ -77,7 +77,10 @@ class Store:
 
 
 def _event_id(event: Json) -> _EventId:
-    """Neither the run id nor the result is part of an event's identity. The order of nested keys is."""
+    """Return the key on which events are de-duplicated.
+
+    It ignores the run id and the result, but not the order of nested keys.
+    """
     granularity, partition = json.dumps(event.get("eventGranularity")), json.dumps(event.get("partitionSpec"))
     return event["timestampMillis"], event.get("messageId"), granularity, partition
 

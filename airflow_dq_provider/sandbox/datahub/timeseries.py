@@ -10,7 +10,7 @@ from airflow_dq_provider.sandbox.datahub.store import Store
 
 MAX_RESULTS = 10_000
 
-# Only indexed fields can be searched. Any other is no error: it is missing from every document, so it matches nothing.
+# Only indexed fields can be searched. A filter on any other field matches nothing, without an error.
 INDEXED = {
     "assertionRunEvent": ("asserteeUrn", "assertionUrn", "status", "result.type", "result.severity"),
     "datasetProfile": (),
@@ -49,7 +49,7 @@ CONDITIONS = (*_ORDERINGS, *_TEXT_TESTS, "EXISTS", "IS_NULL")
 
 @dataclass(frozen=True)
 class Search:
-    """``alternatives`` is an OR of ANDs of criteria. The bounds are on ``timestampMillis``, and both inclusive."""
+    """A timeseries query. ``alternatives`` is an OR of ANDs, and the bounds on ``timestampMillis`` are inclusive."""
 
     urn: str
     aspect_name: str

@@ -14,7 +14,7 @@ from typing import Any
 
 from airflow_dq_provider.sandbox.datahub.messages import MAX_BODY_BYTES, Request, Response
 
-# An answer of None closes the connection without a word.
+# An answer of None closes the connection without a response.
 Application = Callable[[Request], Response | None]
 
 _BLOCK_BYTES = 1 << 20
@@ -90,7 +90,7 @@ class _Handler(BaseHTTPRequestHandler):
         super().__init__(connection, ("127.0.0.1", 0), no_server)
 
     def log_message(self, *_: Any, **__: Any) -> None:
-        """Keep quiet: the terminal belongs to the command that the sandbox wraps."""
+        """Log nothing, because the terminal belongs to the command that the sandbox runs."""
 
     def _answer(self) -> None:
         try:

@@ -29,7 +29,7 @@ _MAX_DEPTH = 8
 
 
 class UrnError(ValueError):
-    """Text that is no URN, or not one of the type wanted."""
+    """The text is not a URN, or not one of the expected type."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Urn:
 
     @property
     def key(self) -> dict[str, str]:
-        """The entity's key aspect, which is its URN spelt out."""
+        """Return the entity's key aspect, which holds the parts of its URN."""
         return dict(zip(KEYS[self.entity_type], self.parts, strict=True))
 
 

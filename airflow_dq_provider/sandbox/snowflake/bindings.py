@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Reader, Token, tokenize
+from airflow_dq_provider.sandbox.snowflake.tokens import Reader, Token, TokenKind, tokenize
 
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
 
 
 def bind(statement: Reader, bindings: dict[str, Any]) -> Reader:
-    """The statement with its markers replaced. Lists of values repeat the row after VALUES, as `executemany` asks."""
+    """Return the statement with literals in place of its markers. For `executemany`, the VALUES row is repeated."""
     tokens = list(statement.tokens)
     sizes = [len(binding["value"]) for binding in bindings.values() if isinstance(binding["value"], list)]
     if not sizes:
@@ -21,7 +21,7 @@ def bind(statement: Reader, bindings: dict[str, Any]) -> Reader:
     if keys[0] != "INSERT" or "VALUES" not in keys:
         raise errors.not_modelled("binding arrays to anything but INSERT ... VALUES")
     head, row = tokens[: keys.index("VALUES") + 1], tokens[keys.index("VALUES") + 1 :]
-    comma = head[-1]._replace(kind=Lexeme.SYMBOL, text=",", key=",")
+    comma = head[-1]._replace(kind=TokenKind.SYMBOL, text=",", key=",")
     for index in range(sizes[0]):
         values = {name: {**binding, "value": binding["value"][index]} for name, binding in bindings.items()}
         head += [*_substitute(row, values), comma]
@@ -35,7 +35,7 @@ def _substitute(tokens: list[Token], bindings: dict[str, Any]) -> list[Token]:
         if token.key == "?":
             markers += 1
             name = str(markers)
-        elif token.kind is Lexeme.NUMBER and bound and bound[-1].key == ":":
+        elif token.kind is TokenKind.NUMBER and bound and bound[-1].key == ":":
             bound.pop()
             name = token.text
         else:

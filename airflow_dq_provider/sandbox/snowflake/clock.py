@@ -1,4 +1,4 @@
-"""The account's only clock. It is Python's, so a test can move it."""
+"""The account's clock and default time zone. The clock is Python's, so `time_machine` can move it."""
 
 from datetime import datetime, timezone
 

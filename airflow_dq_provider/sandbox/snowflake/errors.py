@@ -16,7 +16,7 @@ def compilation(message: str, errno: int = UNKNOWN_NUMBER, sqlstate: str = "4260
 
 
 def assumed(assumption: Assumption, message: str) -> SqlError:
-    """A refusal that a real account may not share, which its text admits."""
+    """Return an error that rests on an assumption. Its text says so, because a real account may differ."""
     return compilation(f"{message} (The sandbox assumes: {assumption.value})")
 
 
@@ -56,7 +56,7 @@ def argument_types(function: str, *types: object) -> SqlError:
 
 
 def not_modelled(feature: str) -> SqlError:
-    """For SQL that may well be valid in Snowflake. Refusing it is better than answering wrongly."""
+    """Return the error for SQL that may be valid in Snowflake but that the sandbox does not implement."""
     return SqlError(f"Unsupported feature '{feature}': the sandbox does not model it.", 2, "0A000")
 
 
@@ -81,7 +81,7 @@ _DUCKDB_FAULTS = (
 
 
 def as_sql_error(error: Exception) -> SqlError:
-    """Any failure as an SQL error, because the connector answers an HTTP 500 by retrying for minutes."""
+    """Convert any exception to an SQL error. After an HTTP 500 the connector would retry for minutes."""
     if isinstance(error, SqlError):
         return error
     if isinstance(error, SandboxError):

@@ -22,7 +22,7 @@ HOST = "127.0.0.1"
 
 
 class Listener:
-    """Written out because `socketserver` polls for its stop signal and leaves kept-alive connections open."""
+    """A threaded HTTPS server. `socketserver` is not used because it is slow to stop and leaves connections open."""
 
     def __init__(self, context: ssl.SSLContext, respond: Callable[[Request], Json | None]) -> None:
         self.respond = respond
@@ -102,4 +102,4 @@ class _Handler(BaseHTTPRequestHandler):
         return (json.loads(raw) if raw else None) or {}
 
     def log_message(self, *_: Any, **__: Any) -> None:
-        """Stay silent: the standard streams belong to the user's command."""
+        """Log nothing, because the terminal belongs to the command that the sandbox runs."""

@@ -40,7 +40,8 @@ class Request:
 
 
 class Protocol:
-    """
+    """Answers the connector's requests, and keeps the sessions that are logged in.
+
     :param received: Told of each statement as it arrives.
     :param before: Called in the statement's own thread, before it runs. What it raises, the statement raises.
     """
@@ -57,7 +58,7 @@ class Protocol:
         self._lock = threading.Lock()
 
     def respond(self, request: Request) -> Json | None:
-        """The answer, or None if there is no such path. Raises `NetworkError` if the answer is to be lost."""
+        """Return the response, or None if there is no such path. Raise `NetworkError` to simulate a lost response."""
         try:
             return None if self.unreachable else self._route(request)
         except NetworkError:
@@ -169,7 +170,7 @@ class Protocol:
 
 
 def _namespace(session: Session, database: str | None, schema: str) -> Namespace:
-    """A login that names something missing or hidden succeeds without it."""
+    """Return a new session's database and schema. One that is missing or hidden is left unset, without an error."""
     with session.account.lock:
         rights = session.rights
         if database is None or database not in (one.name for one in rights.databases()):
@@ -198,7 +199,7 @@ def _start_timeout(execution: Execution, seconds: int) -> threading.Timer | None
 
 
 def _setting(name: str, value: Any) -> Any:
-    """Connection settings often spell numbers and booleans as text."""
+    """Convert a session parameter to its type, since connections often give numbers and booleans as text."""
     default = DEFAULT_PARAMETERS.get(name)
     if isinstance(default, bool):
         return {"true": True, "false": False}.get(str(value).lower(), value)

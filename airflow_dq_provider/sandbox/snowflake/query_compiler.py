@@ -7,7 +7,7 @@ from sqlglot import exp
 from airflow_dq_provider.sandbox.snowflake.catalog.objects import Table
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Compilation, Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.expressions import compile_value
-from airflow_dq_provider.sandbox.snowflake.compiler.policies import protected
+from airflow_dq_provider.sandbox.snowflake.compiler.policies import with_policies
 from airflow_dq_provider.sandbox.snowflake.compiler.select import compile_query
 from airflow_dq_provider.sandbox.snowflake.metadata import dmf_functions, information_schema, policy_references
 from airflow_dq_provider.sandbox.snowflake.metadata.account_usage import views as usage_views
@@ -24,7 +24,7 @@ class QueryCompiler(Compilation):
         return compile_query(node, scope)
 
     def table(self, table: Table) -> Relation:
-        return protected(table, self.unprotected(table), self)
+        return with_policies(table, self.without_policies(table), self)
 
     def system_view(self, path: Name) -> Relation:
         if path[1] == "INFORMATION_SCHEMA":
@@ -43,6 +43,6 @@ class QueryCompiler(Compilation):
 
     def _metadata(self, rows: Result) -> Relation:
         # Snowflake's error names this function when a DMF's body reads INFORMATION_SCHEMA.
-        self.nondeterministic("CURRENT_DATABASE_MAIN_METASTORE_ID")
+        self.mark_nondeterministic("CURRENT_DATABASE_MAIN_METASTORE_ID")
         self.needs_warehouse = True
         return self.input(rows)

@@ -28,7 +28,7 @@ class Result:
         return cls(fields, pa.table(arrays, names=[f"c{index}" for index in range(len(fields))]), is_dml)
 
     def rows(self, zone: str) -> list[tuple[Any, ...]]:
-        """As the connector would return them to a session in `zone`."""
+        """Return the rows as the Python values that the connector would give a session in `zone`."""
         columns = [_to_python(self.table[index], field.type, zone) for index, field in enumerate(self.fields)]
         return list(zip(*columns, strict=True))
 

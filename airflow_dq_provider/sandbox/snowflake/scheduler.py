@@ -14,12 +14,12 @@ from airflow_dq_provider.sandbox.snowflake.catalog.metrics import effective_sche
 from airflow_dq_provider.sandbox.snowflake.catalog.objects import Association, Table
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Compilation
 from airflow_dq_provider.sandbox.snowflake.compiler.metrics import measure_association
-from airflow_dq_provider.sandbox.snowflake.dmf.expectations import Measured
+from airflow_dq_provider.sandbox.snowflake.dmf.expectations import MetricValue
 from airflow_dq_provider.sandbox.snowflake.dmf.schedules import ON_CHANGES
-from airflow_dq_provider.sandbox.snowflake.dmf.system import Basis
+from airflow_dq_provider.sandbox.snowflake.dmf.system import MetricInput
 from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
 from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
-from airflow_dq_provider.sandbox.snowflake.runtime.dmf_results import Times
+from airflow_dq_provider.sandbox.snowflake.runtime.dmf_results import RunTimes
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.runtime.sessions import Session
 
@@ -35,8 +35,8 @@ class Scheduler:
     def __init__(self, account: Account) -> None:
         self._account = account
         self._monitor = account.monitor
-        self._ticked_until = self._monitor.now()
-        self._ticking = threading.Lock()
+        self._ran_until = self._monitor.now()
+        self._clock_lock = threading.Lock()
         self._changes: dict[Table, datetime] = {}
         self._wake = threading.Event()
         self._stopping = False
@@ -56,13 +56,13 @@ class Scheduler:
             self._thread.join()
 
     def advance(self, duration: timedelta) -> None:
-        with self._ticking:
-            start = self._ticked_until if self._thread else self._monitor.now()
+        with self._clock_lock:
+            start = self._ran_until if self._thread else self._monitor.now()
             self._monitor.clock_offset += duration
-            self._ticked_until = self._monitor.now()
+            self._ran_until = self._monitor.now()
             execution = Execution(Session(self._account))
-            for minute, due in self._ticks(start, self._ticked_until):
-                _run(execution, due, minute, stamp=minute)
+            for minute, due in self._due_runs(start, self._ran_until):
+                _run(execution, due, minute, measured_at=minute)
             self._forget_dropped_tables()
 
     def _keep_running(self) -> None:
@@ -76,27 +76,35 @@ class Scheduler:
                 log.debug("A round of scheduled DMFs was cut short", exc_info=True)
 
     def _run_for_clock(self) -> None:
-        with self._ticking:
+        with self._clock_lock:
             now = self._monitor.now()
-            start, self._ticked_until = max(self._ticked_until, now - _MAX_CATCH_UP), now
+            start, self._ran_until = max(self._ran_until, now - _MAX_CATCH_UP), now
             if start.replace(second=0, microsecond=0) + _MINUTE > now:
                 return
-            # Times that passed during a long run, or while the machine slept, are skipped but for the last.
-            latest = {association: minute for minute, due in self._ticks(start, now) for association in due}
+            # If several runs were missed, as when the machine slept, only the last one is made up.
+            latest = {association: minute for minute, due in self._due_runs(start, now) for association in due}
             for minute in sorted(set(latest.values())):
-                _run(self._background, [found for found in latest if latest[found] == minute], minute)
+                _run(self._background, [association for association in latest if latest[association] == minute], minute)
             self._forget_dropped_tables()
 
-    def _ticks(self, start: datetime, end: datetime) -> Iterator[tuple[datetime, list[Association]]]:
+    def _due_runs(self, start: datetime, end: datetime) -> Iterator[tuple[datetime, list[Association]]]:
         catalog = self._account.catalog
         with self._account.lock:
             started = _started(self._account, self._monitor.associations)
-            crons = {effective_schedule(found, catalog, moment).cron for found in started for moment in (start, end)}
+            crons = {
+                effective_schedule(association, catalog, moment).cron
+                for association in started
+                for moment in (start, end)
+            }
         minute = start.replace(second=0, microsecond=0) + _MINUTE
         while minute <= end and started:
             if matching := {cron for cron in crons if cron and cron.matches(minute)}:
-                due = [found for found in started if effective_schedule(found, catalog, minute).cron in matching]
-                yield minute, [found for found in due if found.created < minute]
+                due = [
+                    association
+                    for association in started
+                    if effective_schedule(association, catalog, minute).cron in matching
+                ]
+                yield minute, [association for association in due if association.created < minute]
             minute += _MINUTE
 
     def _run_for_changes(self) -> None:
@@ -104,19 +112,16 @@ class Scheduler:
             changes, self._changes = self._changes, {}
             triggered = dict(changes)
             for table in self._monitor.dynamic_tables if changes else ():
-                if commits := [
-                    changes[source]
-                    for source in QueryCompiler(self._background).refresh_sources(table)
-                    if source in changes
-                ]:
+                sources = QueryCompiler(self._background).refresh_sources(table)
+                if commits := [changes[source] for source in sources if source in changes]:
                     triggered[table] = max(commits)
         for table, committed in triggered.items():
             with self._account.lock:
                 due = [
-                    found
-                    for found in _started(self._account, table.associations)
-                    if effective_schedule(found, self._account.catalog, committed) is ON_CHANGES
-                    and found.created <= committed
+                    association
+                    for association in _started(self._account, table.associations)
+                    if effective_schedule(association, self._account.catalog, committed) is ON_CHANGES
+                    and association.created <= committed
                 ]
             _run(self._background, due, self._monitor.now(), committed=committed)  # Assumption.TRIGGERED_TIME
 
@@ -134,16 +139,16 @@ def run_all(execution: Execution, at: datetime | None = None) -> tuple[int, int]
     account = execution.account
     with account.lock:
         due = _started(account, account.monitor.associations)
-    return _run(execution, due, at or account.monitor.now(), stamp=at), len(due)
+    return _run(execution, due, at or account.monitor.now(), measured_at=at), len(due)
 
 
 def _started(account: Account, associations: Iterable[Association]) -> list[Association]:
     now = account.monitor.now()
     return [
-        found
-        for found in associations
-        if schedule_status(found, account.catalog, now).startswith("STARTED")
-        and found.metric.basis is not Basis.PERIODS
+        association
+        for association in associations
+        if schedule_status(association, account.catalog, now).startswith("STARTED")
+        and association.metric.input_kind is not MetricInput.PERIODS
     ]
 
 
@@ -151,9 +156,10 @@ def _run(
     execution: Execution,
     due: Sequence[Association],
     scheduled: datetime,
-    stamp: datetime | None = None,
+    measured_at: datetime | None = None,
     committed: datetime | None = None,
 ) -> int:
+    """Measure the associations and record their results. Return how many gave a result."""
     account = execution.account
     # A session of its own, so the caller's zone and open transaction play no part (Assumption.RUN_TIME_ZONE).
     service = Execution(Session(account))
@@ -169,15 +175,15 @@ def _run(
                 # Assumption.FAILED_RUN
                 log.debug("%s failed on %s", association.metric.name, association.table.name, exc_info=True)
         with account.lock:
-            times = Times(scheduled, committed, stamp or account.monitor.now())
+            times = RunTimes(scheduled, committed, measured_at or account.monitor.now())
             account.monitor.records.add((association, times, value) for association, value in values.items())
-            account.monitor.records.bill(due[first : first + _RECORD_EVERY], times)
+            account.monitor.records.record_usage(due[first : first + _RECORD_EVERY], times)
         recorded += len(values)
     return recorded
 
 
-def _measure(execution: Execution, compilation: Compilation, association: Association) -> Measured:
+def _measure(execution: Execution, compilation: Compilation, association: Association) -> MetricValue:
     with execution.account.lock:
         value = measure_association(association, compilation)
-        association.schema_changes_seen = association.table.schema_changes
+        association.schema_changes_at_last_run = association.table.schema_changes
     return execution.scalar(value.sql, compilation)

@@ -1,4 +1,4 @@
-"""The Snowflake stand-in as tests and the command line see it."""
+"""The local Snowflake server, with the controls that tests and the command line use."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ class SnowflakeServer:
 
     @property
     def airflow_connection(self) -> dict[str, Any]:
-        """It names no database or schema, which exposes any name that is not fully qualified."""
+        """Return the Airflow connection. It has no database or schema, so names that are not fully qualified fail."""
         extra = {"account": ACCOUNT, "warehouse": WAREHOUSE, "role": ROLE, "host": HOST, "port": self._listener.port}
         return {
             "conn_type": "snowflake",
@@ -103,7 +103,7 @@ class SnowflakeServer:
         self._scheduler.advance(duration)
 
     def run_dmfs(self, at: datetime | None = None) -> None:
-        """Run every started association now, stamping the results with `at` if it is given."""
+        """Run every started association now. If `at` is given, the results carry that time."""
         if at is not None and at.utcoffset() is None:
             raise SandboxError(f"The time {at} has no zone.")
         run_all(Execution(Session(self.account)), at)

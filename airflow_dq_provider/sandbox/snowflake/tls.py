@@ -39,7 +39,7 @@ def server_context() -> ssl.SSLContext:
 
 
 def ca_bundle() -> Path:
-    """A file with the certificates trusted so far and ours, since `REQUESTS_CA_BUNDLE` replaces the trust store."""
+    """Return a file of the certificates trusted so far plus ours, as `REQUESTS_CA_BUNDLE` replaces the trust store."""
     with _lock:
         identity = _identity()
         trusted = _trusted_certificates()

@@ -16,7 +16,7 @@ T = TypeVar("T")
 Name = tuple[str, ...]
 
 
-class Lexeme(Enum):
+class TokenKind(Enum):
     WORD = "word"
     QUOTED = "quoted"
     STRING = "string"
@@ -27,7 +27,7 @@ class Lexeme(Enum):
 
 
 class Token(NamedTuple):
-    kind: Lexeme
+    kind: TokenKind
     text: str  # Unescaped for strings and quoted names, otherwise as written.
     key: str  # What the grammar matches: a word in upper case or a symbol, and empty for anything else.
     start: int
@@ -69,9 +69,9 @@ def tokenize(source: str) -> list[Token]:
         text = match[group]
         start, end = match.span(group)
         if group == "symbol":
-            tokens.append(Token(Lexeme.SYMBOL, text, text, start, end))
+            tokens.append(Token(TokenKind.SYMBOL, text, text, start, end))
         elif group == "word":
-            tokens.append(Token(Lexeme.WORD, text, text.upper(), start, end))
+            tokens.append(Token(TokenKind.WORD, text, text.upper(), start, end))
         elif group == "bad" or (group == "quoted" and len(text) == 2):
             raise errors.syntax(source, start, text)
         elif group != "end":
@@ -96,17 +96,17 @@ def _escaped_character(match: re.Match[str]) -> str:
     return chr(int(code[1:], 16) if code[0] in "xu" else int(code, 8))
 
 
-_DECODERS: dict[str, tuple[Lexeme, Callable[[str], str]]] = {
-    "string": (Lexeme.STRING, _unescape),
-    "dollar": (Lexeme.STRING, lambda text: text[2:-2]),
-    "quoted": (Lexeme.QUOTED, lambda text: text[1:-1].replace('""', '"')),
-    "binary": (Lexeme.BINARY, lambda text: text[2:-1]),
-    "number": (Lexeme.NUMBER, str),
+_DECODERS: dict[str, tuple[TokenKind, Callable[[str], str]]] = {
+    "string": (TokenKind.STRING, _unescape),
+    "dollar": (TokenKind.STRING, lambda text: text[2:-2]),
+    "quoted": (TokenKind.QUOTED, lambda text: text[1:-1].replace('""', '"')),
+    "binary": (TokenKind.BINARY, lambda text: text[2:-1]),
+    "number": (TokenKind.NUMBER, str),
 }
 
 
 def split(source: str) -> Iterator[Reader]:
-    """The statements of a script, leaving out empty ones."""
+    """Yield the statements of a script, leaving out empty ones."""
     tokens = tokenize(source)
     start = 0
     for stop in [*(index for index, token in enumerate(tokens) if token.key == ";"), len(tokens)]:
@@ -116,12 +116,12 @@ def split(source: str) -> Iterator[Reader]:
 
 
 def display(*parts: str) -> str:
-    """A name as Snowflake prints it: quoted only where it has to be."""
+    """Return a name as Snowflake prints it, quoted only where it has to be."""
     return ".".join(part if _PLAIN_NAME.fullmatch(part) else '"' + part.replace('"', '""') + '"' for part in parts)
 
 
 def parse_name(text: str, most: int = 3) -> Name:
-    """A name that was given inside a string, where the same rules apply."""
+    """Parse a name that is given as a string, as in `IDENTIFIER('db.schema.t')`."""
     reader = Reader.of(text)
     name = reader.name(frozenset(), most)
     reader.finish()
@@ -129,7 +129,7 @@ def parse_name(text: str, most: int = 3) -> Name:
 
 
 class Reader:
-    """A position in one statement. Whatever a caller does not expect becomes Snowflake's syntax error."""
+    """Reads the tokens of one statement in order. An unexpected token raises Snowflake's syntax error."""
 
     def __init__(self, source: str, tokens: Sequence[Token]) -> None:
         self.source = source
@@ -152,7 +152,7 @@ class Reader:
         if self.position + ahead < len(self.tokens):
             return self.tokens[self.position + ahead]
         end = self.tokens[-1].end if self.tokens else 0
-        return Token(Lexeme.END, "<EOF>", "", end, end)
+        return Token(TokenKind.END, "<EOF>", "", end, end)
 
     def unexpected(self) -> errors.SqlError:
         token = self.peek()
@@ -174,7 +174,7 @@ class Reader:
             return phrase
         raise self.unexpected()
 
-    def take(self, *kinds: Lexeme) -> Token:
+    def take(self, *kinds: TokenKind) -> Token:
         token = self.peek()
         if token.kind not in kinds:
             raise self.unexpected()
@@ -182,17 +182,17 @@ class Reader:
         return token
 
     def string(self) -> str:
-        return self.take(Lexeme.STRING).text
+        return self.take(TokenKind.STRING).text
 
     def integer(self) -> int:
         if not self.peek().text.isdecimal():
             raise self.unexpected()
-        return int(self.take(Lexeme.NUMBER).text)
+        return int(self.take(TokenKind.NUMBER).text)
 
     def identifier(self, reserved: frozenset[str] = RESERVED) -> str:
         if self.peek().key in reserved:
             raise self.unexpected()
-        token = self.take(Lexeme.WORD, Lexeme.QUOTED)
+        token = self.take(TokenKind.WORD, TokenKind.QUOTED)
         if len(token.text) > _MAX_NAME_LENGTH:
             raise errors.compilation(f"Identifier '{token.text}' exceeds {_MAX_NAME_LENGTH} characters.")
         return token.key or token.text

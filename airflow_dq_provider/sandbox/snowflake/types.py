@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Reader
+from airflow_dq_provider.sandbox.snowflake.tokens import Reader, TokenKind
 
 MAX_DIGITS = 38
 MAX_LENGTH = 16_777_216
@@ -22,7 +22,7 @@ MINUTES_A_DAY = 1440
 
 
 class Family(Enum):
-    """Named as in INFORMATION_SCHEMA.COLUMNS."""
+    """A data type without its size, named as in INFORMATION_SCHEMA.COLUMNS."""
 
     NUMBER = "NUMBER"
     FLOAT = "FLOAT"
@@ -37,7 +37,7 @@ class Family(Enum):
     VARIANT = "VARIANT"
     ARRAY = "ARRAY"
     OBJECT = "OBJECT"
-    NULL = "NULL"  # Of the bare literal, which fits anywhere.
+    NULL = "NULL"  # The type of the literal NULL, which converts to any other.
 
 
 NUMERIC = frozenset({Family.NUMBER, Family.FLOAT})
@@ -101,7 +101,7 @@ class Field(NamedTuple):
 
 
 def unpack_tz(packed: int) -> tuple[int, int]:
-    """Microseconds since 1970, and the offset in minutes."""
+    """Split a stored TIMESTAMP_TZ into microseconds since 1970 and its offset in minutes."""
     instant, offset = divmod(packed, 1 << TZ_OFFSET_BITS)
     return instant - TZ_BIAS, offset - MINUTES_A_DAY
 
@@ -143,7 +143,7 @@ _PHRASES = [spelling for spelling in _SPELLINGS if " " in spelling]
 
 
 def read_type(reader: Reader) -> Type:
-    spelling = reader.accept(*_PHRASES) or reader.take(Lexeme.WORD).key
+    spelling = reader.accept(*_PHRASES) or reader.take(TokenKind.WORD).key
     base = _SPELLINGS.get(spelling)
     if base is None:
         raise errors.compilation(f"Unsupported data type '{spelling}'.", 2040)

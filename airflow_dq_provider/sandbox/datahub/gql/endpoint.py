@@ -71,7 +71,7 @@ def _parse_long(value: Any) -> int:
 
 @lru_cache(maxsize=256)
 def _prepare(query: str, cloud: bool) -> DocumentNode | list[Json]:
-    """A valid document, or what is wrong with it. Cached, as validating costs far more than running."""
+    """Return the parsed document or its errors. The result is cached, as validating is much slower than running."""
     try:
         document = parse(query)
     except GraphQLSyntaxError as error:
@@ -97,7 +97,7 @@ def _without_nulls(value: Any) -> Any:
 
 
 def _describe(error: GraphQLError) -> Json:
-    """Word an error as graphql-java does, since clients tell a missing feature by how the message starts."""
+    """Format an error as graphql-java does, since clients detect a missing feature by how the message starts."""
     described: Json = {"locations": [], **error.formatted}
     if isinstance(error, GraphQLSyntaxError):
         described["message"] = f"Invalid syntax: {error.message.removeprefix('Syntax Error: ')}"

@@ -1,4 +1,4 @@
-"""Writing. Each mutation builds aspects, which then pass the same checks as any other proposal."""
+"""GraphQL mutations. Each builds aspects, which then pass the same checks as any other proposal."""
 
 import time
 from uuid import uuid4
@@ -24,7 +24,7 @@ def _pick(given: Json, *names: str) -> Json:
 
 
 def _as_map(entries: list[Json]) -> Json:
-    """An entry without a value becomes a null, for validation to refuse."""
+    """Convert key and value entries to a map. A missing value becomes a null, which validation then refuses."""
     return {entry["key"]: entry.get("value") for entry in entries}
 
 

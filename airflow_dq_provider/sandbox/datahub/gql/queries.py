@@ -1,4 +1,4 @@
-"""Reading. A field that is not listed here is served from the stored member of the same name."""
+"""GraphQL queries. A field that is not listed here is served from the stored member of the same name."""
 
 from itertools import islice
 from typing import Any
@@ -35,12 +35,12 @@ def _search(store: Store, urn: str, aspect_name: str, arguments: Json, sort_fiel
 
 
 def _operations(store: Store, dataset: Json, arguments: Json) -> list[Json]:
-    """Chosen by when they were reported, yet sorted by when the table changed."""
+    """Return operations, filtered by when they were reported but sorted by when the table changed."""
     return _search(store, dataset["urn"], "operation", arguments, "lastUpdatedTimestamp")
 
 
 def _run_events(store: Store, assertion: Json, arguments: Json) -> Json:
-    """The counts are of the events returned. ``status`` narrows nothing, as every run is COMPLETE."""
+    """Return an assertion's run events and their counts. The ``status`` filter has no effect: every run is COMPLETE."""
     events = _search(store, assertion["urn"], "assertionRunEvent", arguments, "timestampMillis")
     outcomes = [event.get("result", {}).get("type") for event in events]
     return {
@@ -59,7 +59,7 @@ def _page_bounds(arguments: Json, default_count: int) -> tuple[int, int]:
 
 
 def _assertions(store: Store, dataset: Json, arguments: Json) -> Json:
-    """Soft-deleted assertions are dropped after paging: they count in the total, and can leave a page short."""
+    """Return a page of assertions. Soft-deleted ones are removed after paging, so they count in the total."""
     start, stop = _page_bounds(arguments, 200)
     urns = store.pointing_at(dataset["urn"], "assertion")
     page = list(islice(urns, start, stop))

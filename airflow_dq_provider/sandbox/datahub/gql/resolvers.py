@@ -23,7 +23,7 @@ _TYPES = {
 
 
 def entity(urn: str, *entity_types: str) -> Json:
-    """What a URN alone says about an entity. Resolvers look up the rest when a query asks for it."""
+    """Return the fields of an entity that its URN gives. Resolvers look up the rest when a query asks for them."""
     parsed = entity_urn(urn, *entity_types)
     if parsed.entity_type not in _TYPES:
         raise not_simulated(f"reading a {parsed.entity_type}")

@@ -20,8 +20,8 @@ class Catalog:
         self.databases: dict[str, Database] = {}
         self.directory = Directory()
         self.schedule: Schedule | None = None
-        self.version = 0  # Moves with every change.
-        self.layout_version = 0  # Moves when tables, columns or grants come, go or change.
+        self.version = 0  # Increases with every change.
+        self.layout_version = 0  # Increases when a table, column or grant is added, removed or changed.
         self._ids = itertools.count(1)
         self._last_change_token = 0
 
@@ -78,6 +78,6 @@ class Catalog:
 
     def add_schema(self, database: Database, name: str, owner: str = ROLE) -> Schema:
         schema = database.schemas[name] = Schema(self.new_id(), database, name, owner=owner)
-        database.endow(schema)
+        database.apply_future_grants(schema)
         self.changed(layout=True)
         return schema

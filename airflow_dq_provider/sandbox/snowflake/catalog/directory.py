@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from airflow_dq_provider.sandbox.snowflake.catalog.privileges import PRIVILEGES
-from airflow_dq_provider.sandbox.snowflake.catalog.securable import ROLE, Grant, Standalone
+from airflow_dq_provider.sandbox.snowflake.catalog.securable import ROLE, AccountObject, Grant
 from airflow_dq_provider.sandbox.snowflake.clock import now
 from airflow_dq_provider.sandbox.snowflake.tokens import Name
 
@@ -24,8 +24,8 @@ _DATABASE_ROLES = ("DATA_METRIC_USER", "USAGE_VIEWER", "GOVERNANCE_VIEWER", "OBJ
 
 
 @dataclass(eq=False)
-class Role(Standalone):
-    """Another role holds it by having USAGE on it."""
+class Role(AccountObject):
+    """A role. Granting it to another role is stored as a USAGE grant on it."""
 
     users: dict[str, Grant] = field(default_factory=dict)
 
@@ -40,9 +40,9 @@ def role_key(name: Name) -> str:
 
 class Directory:
     def __init__(self) -> None:
-        self.account = Standalone("ACCOUNT", (ACCOUNT,), owner="")
-        self.snowflake = Standalone("DATABASE", ("SNOWFLAKE",), owner="")
-        self.warehouses = {WAREHOUSE: Standalone("WAREHOUSE", (WAREHOUSE,))}
+        self.account = AccountObject("ACCOUNT", (ACCOUNT,), owner="")
+        self.snowflake = AccountObject("DATABASE", ("SNOWFLAKE",), owner="")
+        self.warehouses = {WAREHOUSE: AccountObject("WAREHOUSE", (WAREHOUSE,))}
         self.roles: dict[str, Role] = {}
         self._held: dict[str, frozenset[str]] = {}
         built_in = Grant("", now())
@@ -67,7 +67,7 @@ class Directory:
         self._held = {}
 
     def held_by(self, key: str) -> frozenset[str]:
-        """The role itself and every role under it. A role that does not exist holds nothing."""
+        """Return the role and every role granted to it, directly or not. For an unknown role, return none."""
         known = self._held
         if key not in known:
             role = self.roles.get(key)

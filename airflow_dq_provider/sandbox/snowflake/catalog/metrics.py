@@ -17,7 +17,7 @@ EXECUTE = "EXECUTE DATA METRIC FUNCTION"
 
 
 def is_usable(metric: Metric, rights: Rights) -> bool:
-    return isinstance(metric, SystemMetric) or (rights.reaches(metric.schema) and rights.has("USAGE", metric))
+    return isinstance(metric, SystemMetric) or (rights.can_use_schema(metric.schema) and rights.has("USAGE", metric))
 
 
 def overloads(rights: Rights, namespace: Namespace, name: Name) -> Sequence[Metric]:
@@ -27,11 +27,11 @@ def overloads(rights: Rights, namespace: Namespace, name: Name) -> Sequence[Metr
     if path[:2] == ("SNOWFLAKE", "CORE"):
         return SYSTEM_METRICS.get(path[2], [])
     schema = rights.find_schema(path)
-    return [metric for metric in schema.metrics.get(path[2], []) if rights.sees(metric)] if schema else []
+    return [metric for metric in schema.metrics.get(path[2], []) if rights.can_see(metric)] if schema else []
 
 
 def schedule_of(table: Table, catalog: Catalog) -> tuple[Schedule, str]:
-    """The schedule that the table has or inherits, and the level at which it was set."""
+    """Return the schedule that the table has or inherits, and the level at which it was set."""
     for schedule, level in (
         (table.schedule, "TABLE"),
         (table.schema.schedule, "SCHEMA"),
@@ -45,8 +45,8 @@ def schedule_of(table: Table, catalog: Catalog) -> tuple[Schedule, str]:
 
 def effective_schedule(association: Association, catalog: Catalog, moment: datetime) -> Schedule:
     """Return the schedule on which the association runs at `moment`. Just after a change, that is the old one."""
-    if association.lagging and moment < association.lagging[1]:
-        return association.lagging[0]
+    if association.previous_schedule and moment < association.previous_schedule[1]:
+        return association.previous_schedule[0]
     return schedule_of(association.table, catalog)[0]
 
 

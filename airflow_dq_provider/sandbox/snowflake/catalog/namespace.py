@@ -9,7 +9,7 @@ from airflow_dq_provider.sandbox.snowflake.tokens import Name, display
 
 
 class Namespace(NamedTuple):
-    """What completes a partial name: a session's current schema, or the schema of a view or function."""
+    """The database and schema that complete a partial name: the session's, or those of a view or function."""
 
     database: str | None = None
     schema: str | None = None

@@ -17,14 +17,14 @@ from airflow_dq_provider.sandbox.snowflake.clock import now
 from airflow_dq_provider.sandbox.snowflake.dmf.anomalies import Baseline
 from airflow_dq_provider.sandbox.snowflake.dmf.expectations import Expectation
 from airflow_dq_provider.sandbox.snowflake.dmf.schedules import Schedule
-from airflow_dq_provider.sandbox.snowflake.dmf.system import Basis, SystemMetric
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Parsed
+from airflow_dq_provider.sandbox.snowflake.dmf.system import MetricInput, SystemMetric
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import ParsedSql
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, display
 from airflow_dq_provider.sandbox.snowflake.types import Family, Field, Type
 
 
 class Kind(Enum):
-    """Valued by the words that follow CREATE."""
+    """The kind of a table or view. Each value is the words that follow CREATE."""
 
     TABLE = "TABLE"
     VIEW = "VIEW"
@@ -71,7 +71,7 @@ class Schema(Container):
     transient: bool = False
     tables: dict[str, Table] = field(default_factory=dict)
     metrics: dict[str, list[CustomMetric]] = field(default_factory=dict)  # Overloads, by name.
-    members: dict[Name, Member] = field(default_factory=dict)  # Everything else, by its `key`.
+    members: dict[Name, SchemaObject] = field(default_factory=dict)  # Everything else, by its `key`.
     tags: Tags = field(default_factory=dict)
 
     @property
@@ -89,12 +89,12 @@ class Schema(Container):
     def all_metrics(self) -> list[CustomMetric]:
         return [metric for name in sorted(self.metrics) for metric in self.metrics[name]]
 
-    def contents(self) -> list[Member]:
+    def contents(self) -> list[SchemaObject]:
         return [*self.tables.values(), *self.all_metrics(), *self.members.values()]
 
 
 @dataclass(eq=False)
-class Member(Securable):
+class SchemaObject(Securable):
     """An object in a schema."""
 
     id: int
@@ -116,10 +116,10 @@ class Column:
     name: str
     type: Type
     nullable: bool = True
-    default: Parsed | None = None
+    default: ParsedSql | None = None
     counter: tuple[int, int] | None = None  # The start and step of AUTOINCREMENT.
     comment: str | None = None
-    mask: Applied | None = None
+    mask: AttachedPolicy | None = None
     tags: Tags = field(default_factory=dict)
 
     @property
@@ -132,16 +132,16 @@ class Column:
 
 
 @dataclass(eq=False)
-class Table(Member):
-    """Any object with rows. One with a `query` stores none: it is compiled afresh each time that it is read."""
+class Table(SchemaObject):
+    """A table or a view. One with a `query` stores no rows: the query is compiled each time that it is read."""
 
     kind: Kind
     columns: list[Column]
-    query: Parsed | None = None
+    query: ParsedSql | None = None
     definition: str | None = None
     clustering: str | None = None
     secure: bool = False
-    row_policy: Applied | None = None
+    row_policy: AttachedPolicy | None = None
     tags: Tags = field(default_factory=dict)
     keys: tuple[Key, ...] = ()
     transient: bool = False
@@ -181,7 +181,7 @@ class Table(Member):
 
 
 class Key(NamedTuple):
-    """Columns go by their ids, which renaming and cloning keep."""
+    """A primary, unique or foreign key. It refers to columns by id, so it survives renaming and cloning."""
 
     kind: str  # PRIMARY KEY, UNIQUE or FOREIGN KEY.
     name: str
@@ -197,9 +197,9 @@ class Parameter(NamedTuple):
 
 
 @dataclass(eq=False)
-class CustomMetric(Member):
+class CustomMetric(SchemaObject):
     parameters: list[Parameter]
-    body: Parsed
+    body: ParsedSql
     definition: str
     secure: bool = False
     dropped: bool = False
@@ -215,15 +215,18 @@ class CustomMetric(Member):
         return f"{display(*self.path)}({', '.join(tables)})"
 
     @property
-    def basis(self) -> Basis:
-        return Basis.COLUMNS if len(self.parameters) == 1 else Basis.TWO_TABLES
+    def input_kind(self) -> MetricInput:
+        return MetricInput.COLUMNS if len(self.parameters) == 1 else MetricInput.TWO_TABLES
 
     @property
     def argument_types(self) -> list[list[Type]]:
         return [[column.type for column in parameter.columns] for parameter in self.parameters]
 
     def accepts(self, tables: Sequence[Sequence[Type]]) -> bool:
-        """Families must match; lengths, precisions and scales need not (Assumption.ARGUMENT_CAST)."""
+        """Return whether columns of these types fit.
+
+        Length, precision and scale are ignored (Assumption.ARGUMENT_CAST).
+        """
         ours, theirs = ([[type_.family for type_ in table] for table in side] for side in (self.argument_types, tables))
         return ours == theirs
 
@@ -246,11 +249,11 @@ class Argument(NamedTuple):
 
 class Lambda(NamedTuple):
     variable: str
-    predicate: Parsed
+    predicate: ParsedSql
 
 
-class Identity(NamedTuple):
-    """What makes two associations on one table the same. A filter or a lambda is no part of it."""
+class AssociationKey(NamedTuple):
+    """Identifies an association on its table. Two that differ only in their filter or lambda count as the same."""
 
     metric: Name
     columns: Name
@@ -267,14 +270,14 @@ class Association:
     arguments: list[Argument]  # The first is on the table that carries the association.
     created: datetime  # On the DMF clock.
     accepted: Lambda | None = None
-    filter: Parsed | None = None
+    filter: ParsedSql | None = None
     role: str = ""
     expectations: dict[str, Expectation] = field(default_factory=dict)
     properties: dict[str, str] = field(default_factory=DEFAULT_PROPERTIES.copy)
     suspended: bool = False
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
-    lagging: tuple[Schedule, datetime] | None = None  # A schedule that was replaced, and until when it still applies.
-    schema_changes_seen: int | None = None
+    previous_schedule: tuple[Schedule, datetime] | None = None  # With the time until which it still applies.
+    schema_changes_at_last_run: int | None = None
     names_when_added: Name = ()
     baseline: Baseline = field(default_factory=Baseline)
 
@@ -287,9 +290,9 @@ class Association:
         return tuple(column.name for _, columns in self.arguments for column in columns)
 
     @property
-    def identity(self) -> Identity:
+    def identity(self) -> AssociationKey:
         own, *other = (tuple(column.name for column in columns) for _, columns in self.arguments)
-        return Identity(self.metric.path, own, *((self.arguments[1].table.path, *other) if other else ()))
+        return AssociationKey(self.metric.path, own, *((self.arguments[1].table.path, *other) if other else ()))
 
     @property
     def runner(self) -> str:
@@ -297,11 +300,11 @@ class Association:
 
 
 @dataclass(eq=False)
-class Policy(Member):
+class Policy(SchemaObject):
     kind: str
     parameters: list[Field]
     returns: Type
-    body: Parsed
+    body: ParsedSql
 
     @property
     def noun(self) -> str:
@@ -316,16 +319,16 @@ class Policy(Member):
         return errors.compilation(message, 3531, "42P18")
 
 
-class Applied(NamedTuple):
+class AttachedPolicy(NamedTuple):
     policy: Policy
-    columns: tuple[int, ...]  # The ids of those that it is given.
+    columns: tuple[int, ...]  # The ids of the columns that are passed to the policy.
     since: datetime
 
 
 @dataclass(eq=False)
-class Tag(Member):
+class Tag(SchemaObject):
     allowed: tuple[str, ...] = ()
-    masks: Mapping[Family, Applied] = field(default_factory=dict)
+    masks: Mapping[Family, AttachedPolicy] = field(default_factory=dict)
 
     @property
     def noun(self) -> str:
@@ -336,17 +339,17 @@ class Tag(Member):
         return json.dumps(self.allowed, separators=(",", ":"), ensure_ascii=False) if self.allowed else None
 
 
-class Tagging(NamedTuple):
+class TagValue(NamedTuple):
     value: str
     since: datetime
 
 
-# Replaced rather than changed, so that a clone can share them.
-Tags = Mapping[Tag, Tagging]
+# Never changed in place, so that a clone can share its original's tags.
+Tags = Mapping[Tag, TagValue]
 
 
 @dataclass(eq=False)
-class Stream(Member):
+class Stream(SchemaObject):
     source: Table
     mode: str
 

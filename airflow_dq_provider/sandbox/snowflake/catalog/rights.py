@@ -7,15 +7,15 @@ from typing import TypeVar
 
 from airflow_dq_provider.sandbox.snowflake import errors
 from airflow_dq_provider.sandbox.snowflake.catalog.catalog import Catalog
-from airflow_dq_provider.sandbox.snowflake.catalog.objects import Database, Member, Schema, Table
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Database, Schema, SchemaObject, Table
 from airflow_dq_provider.sandbox.snowflake.catalog.securable import ROLE, Securable
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, display
 
-M = TypeVar("M", bound=Member)
+M = TypeVar("M", bound=SchemaObject)
 
 
 class Rights:
-    """Look-ups made through this report a hidden object as missing, as Snowflake does."""
+    """The privileges of one role. Its look-ups report a hidden object as missing, as Snowflake does."""
 
     def __init__(self, catalog: Catalog, role: str) -> None:
         self.catalog = catalog
@@ -27,21 +27,21 @@ class Rights:
         return self.unlimited or subject.owner in self.roles
 
     def has(self, privilege: str, subject: Securable | None = None) -> bool:
-        """On the account, unless a subject is given."""
+        """Return whether the role has a privilege on `subject`, which by default is the account."""
         subject = subject or self.catalog.directory.account
         return self.owns(subject) or any((privilege, role) in subject.grants for role in self.roles)
 
-    def sees(self, subject: Securable) -> bool:
+    def can_see(self, subject: Securable) -> bool:
         return self.owns(subject) or any(role in self.roles for _, role in subject.grants)
 
-    def reaches(self, schema: Schema) -> bool:
+    def can_use_schema(self, schema: Schema) -> bool:
         return self.has("USAGE", schema.database) and self.has("USAGE", schema)
 
     def holds(self, *roles: str) -> bool:
         return self.unlimited or not self.roles.isdisjoint(roles)
 
     def can_read(self, table: Table) -> bool:
-        return self.reaches(table.schema) and self.has("SELECT", table)
+        return self.can_use_schema(table.schema) and self.has("SELECT", table)
 
     def require(self, privilege: str, subject: Securable | None = None) -> None:
         subject = subject or self.catalog.directory.account
@@ -62,7 +62,7 @@ class Rights:
 
     def find_schema(self, path: Name) -> Schema | None:
         schema = self.catalog.find_schema(path)
-        return schema if schema and self.reaches(schema) else None
+        return schema if schema and self.can_use_schema(schema) else None
 
     def databases(self) -> list[Database]:
         return [one for _, one in sorted(self.catalog.databases.items()) if self.has("USAGE", one)]
@@ -77,11 +77,11 @@ class Rights:
 
     def tables(self, within: Name = ()) -> Iterator[Table]:
         for schema in self.schemas(within):
-            yield from (table for _, table in sorted(schema.tables.items()) if self.sees(table))
+            yield from (table for _, table in sorted(schema.tables.items()) if self.can_see(table))
 
     def members(self, within: Name, kind: type[M]) -> Iterator[M]:
         """Yield the objects of one kind, such as tags, that the role can see in a database or schema."""
         for schema in self.schemas(within):
             for _, member in sorted(schema.members.items()):
-                if isinstance(member, kind) and (self.sees(member) or self.has(f"APPLY {member.noun}")):
+                if isinstance(member, kind) and (self.can_see(member) or self.has(f"APPLY {member.noun}")):
                     yield member

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from airflow_dq_provider.sandbox.snowflake.catalog.objects import Member, Schema
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Parsed
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Schema, SchemaObject
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import ParsedSql
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, display
 from airflow_dq_provider.sandbox.snowflake.types import Type
 
@@ -14,17 +14,17 @@ from airflow_dq_provider.sandbox.snowflake.types import Type
 class Parameter(NamedTuple):
     name: str
     type: Type
-    default: Parsed | None = None
+    default: ParsedSql | None = None
 
 
 @dataclass(eq=False)
-class Routine(Member):
+class Routine(SchemaObject):
     kind: str
     parameters: list[Parameter]
-    returns: Type | str  # Text for a table.
+    returns: Type | str  # For a table function, the text `TABLE (...)`.
     settings: dict[str, str]  # Always with LANGUAGE.
     definition: str | None
-    query: Parsed | None = None  # The body of an SQL function.
+    query: ParsedSql | None = None  # The body of an SQL function.
     secure: bool = False
 
     @property

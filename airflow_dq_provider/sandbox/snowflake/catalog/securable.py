@@ -1,4 +1,4 @@
-"""What every object has that can be owned and granted."""
+"""The base classes of objects that have an owner and grants."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ from typing import NamedTuple
 from airflow_dq_provider.sandbox.snowflake.clock import now
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, display
 
-ROLE = "SYSADMIN"  # The connection's. Unlike Snowflake's, it may do everything.
+ROLE = "SYSADMIN"  # The default role. Unlike Snowflake's SYSADMIN, it may do everything.
 
 
 class Grant(NamedTuple):
     by: str
     created: datetime
-    passable: bool = False  # WITH GRANT OPTION
+    with_grant_option: bool = False
 
 
 @dataclass(eq=False, kw_only=True)
@@ -27,7 +27,7 @@ class Securable:
 
     @property
     def noun(self) -> str:
-        """What GRANT ... ON ALL calls one of these."""
+        """Return the object's type as GRANT spells it, such as TABLE or MASKING POLICY."""
         raise NotImplementedError
 
     @property
@@ -47,20 +47,20 @@ class Container(Securable):
     def parent(self) -> Container | None:
         return None
 
-    def endow(self, newcomer: Securable) -> None:
-        """Apply future grants. A schema's for a kind of object hide all of its database's for that kind."""
-        due = {key[1:]: grant for key, grant in self.future.items() if key[0] == newcomer.noun}
+    def apply_future_grants(self, created_object: Securable) -> None:
+        """Give a new object its future grants. If the schema has any for its type, the database's are ignored."""
+        due = {key[1:]: grant for key, grant in self.future.items() if key[0] == created_object.noun}
         if not due and self.parent:
-            self.parent.endow(newcomer)
+            self.parent.apply_future_grants(created_object)
         for (privilege, role), grant in due.items():
             if privilege == "OWNERSHIP":
-                newcomer.owner = role
+                created_object.owner = role
             else:
-                newcomer.grants[privilege, role] = grant._replace(created=now())
+                created_object.grants[privilege, role] = grant._replace(created=now())
 
 
 @dataclass(eq=False)
-class Standalone(Securable):
+class AccountObject(Securable):
     """An object that is only a name: the account, a warehouse, a role or the SNOWFLAKE database."""
 
     kind: str

@@ -1,4 +1,4 @@
-"""Exact arithmetic with Snowflake's precision and scale. Left alone, DuckDB would fall back on floats."""
+"""Exact arithmetic with Snowflake's precision and scale. DuckDB's own division would give floats."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def calculate(operator: str, left: Value, right: Value) -> Value:
 
 
 def operand(value: Value, operation: str) -> Value:
-    """Arithmetic reads a text column as a FLOAT."""
+    """Convert a value for use in arithmetic. A text column becomes a FLOAT."""
     is_text_column = value.family is Family.TEXT and value.constant is None
     return cast(value, types.FLOAT) if is_text_column else numeric(value, operation)
 
@@ -55,7 +55,7 @@ def _multiply(left: Value, right: Value) -> Value:
 
 
 def _divide(left: Value, right: Value) -> Value:
-    """Integer division to one digit more than is kept, which then rounds half away from zero exactly."""
+    """Divide as integers with one extra digit, then round that digit half away from zero, as Snowflake does."""
     scale = max(left.type.scale, min(left.type.scale + _DIVISION_DIGITS, _MAX_GROWN_SCALE))
     result = types.number(left.type.whole_digits + right.type.scale, scale)
     if reciprocal := _exact_reciprocal(right, scale - left.type.scale):
@@ -79,7 +79,7 @@ def _divide(left: Value, right: Value) -> Value:
 
 
 def _exact_reciprocal(divisor: Value, decimals: int) -> Value | None:
-    """Dividing by a constant such as 100 rounds nothing, and multiplying instead is many times quicker."""
+    """Return 1 / divisor if it is exact, as for 100. Multiplying by it is much faster than dividing."""
     if not isinstance(divisor.constant, Decimal) or divisor.constant <= 0:
         return None
     digits = 10**decimals / Fraction(divisor.constant)
@@ -87,7 +87,7 @@ def _exact_reciprocal(divisor: Value, decimals: int) -> Value | None:
 
 
 def _unscaled(value: Value, width: int) -> str:
-    """The digits of a NUMBER, without its decimal point."""
+    """Return SQL for a NUMBER without its decimal point: 1.25 becomes 125."""
     digits, scale = value.sql, value.type.scale
     if scale and value.type.precision + scale <= _BIGINT_DIGITS:
         digits = (

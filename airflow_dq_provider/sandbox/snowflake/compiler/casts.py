@@ -16,7 +16,7 @@ from airflow_dq_provider.sandbox.snowflake.types import NUMERIC, SEMI_STRUCTURED
 _NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)", re.ASCII)
 _TEXT_AS_NUMBER = types.number(13, 5)
 _MILLISECONDS = "'%Y-%m-%d %H:%M:%S.%g'"
-# Where two families meet, the later one wins.
+# Values of two families in one row of this table are converted to the later family.
 _PRECEDENCE = (
     (Family.TEXT, Family.NUMBER, Family.FLOAT),
     (Family.TEXT, Family.NUMBER, Family.BOOLEAN),
@@ -38,7 +38,7 @@ def _named_type(kind: exp.DType, sizes: tuple[str, ...]) -> Type:
 
 
 def cast(value: Value, target: Type, safe: bool = False) -> Value:
-    """CAST, or TRY_CAST if `safe`."""
+    """Compile CAST, or TRY_CAST if `safe` is true."""
     if value.family is Family.NULL:
         return value if target.family is Family.NULL else Value(f"CAST(NULL AS {target.duckdb})", target)
     if _fits(value.type, target):
@@ -56,11 +56,11 @@ def _fits(source: Type, target: Type) -> bool:
 
 
 def assign(value: Value, target: Type, column: str) -> Value:
-    """The conversion on the way into a column, which is choosier than CAST."""
+    """Convert a value for storing in a column. This allows fewer conversions than CAST does."""
     if target.family in SEMI_STRUCTURED:
         allowed = value.family in SEMI_STRUCTURED or value.family is Family.NULL
     else:
-        allowed = _winner(value.family, target.family) is not None
+        allowed = _common_family(value.family, target.family) is not None
     if not allowed:
         raise errors.compilation(
             f"Expression type does not match column data type, expecting {target} but got {value.type} "
@@ -72,13 +72,13 @@ def assign(value: Value, target: Type, column: str) -> Value:
 
 
 def common_type(values: Sequence[Value], operation: str) -> Type:
-    """The type in which values meet, as in COALESCE, UNION or a comparison."""
+    """Return the type that all the values are converted to, as in COALESCE, UNION or a comparison."""
     family = Family.NULL
     for value in values:
-        winner = _winner(family, value.family)
-        if winner is None:
+        common = _common_family(family, value.family)
+        if common is None:
             raise errors.argument_types(operation, *dict.fromkeys(value.type for value in values))
-        family = winner
+        family = common
     if family is Family.NUMBER:
         numbers = [numeric(value, operation).type for value in values]
         return types.FLOAT if types.FLOAT in numbers else reduce(_widest, numbers)
@@ -89,7 +89,7 @@ def _widest(left: Type, right: Type) -> Type:
     return types.number(max(left.whole_digits, right.whole_digits), max(left.scale, right.scale))
 
 
-def _winner(left: Family, right: Family) -> Family | None:
+def _common_family(left: Family, right: Family) -> Family | None:
     if left is right:
         return left
     for weakest in (Family.NULL, Family.VARIANT):
@@ -105,7 +105,7 @@ def unify(values: Sequence[Value], operation: str) -> list[Value]:
 
 
 def comparable(values: Sequence[Value], operation: str) -> list[Value]:
-    """Like `unify`, but numbers keep their own scales and a TIMESTAMP_TZ counts only as an instant."""
+    """Convert values for a comparison. Numbers keep their own scales, and a TIMESTAMP_TZ loses its offset."""
     target = common_type(values, operation)
     if target.family is not Family.NUMBER:
         return [cast(value, types.LTZ if target == types.TZ else target) for value in values]
@@ -116,12 +116,12 @@ def comparable(values: Sequence[Value], operation: str) -> list[Value]:
 
 
 def grouping_key(value: Value) -> Value:
-    """What decides whether two values are the same one."""
+    """Return the value to use in GROUP BY and DISTINCT, where TIMESTAMP_TZ values with one instant are equal."""
     return cast(value, types.LTZ) if value.family is Family.TZ else value
 
 
 def numeric(value: Value, operation: str) -> Value:
-    """An operand of arithmetic, as a NUMBER or a FLOAT."""
+    """Convert a value to a NUMBER or a FLOAT."""
     if value.family in NUMERIC:
         return value
     if value.family is Family.NULL:
@@ -136,13 +136,13 @@ def numeric(value: Value, operation: str) -> Value:
 
 
 def condition(value: Value, operation: str) -> str:
-    if _winner(value.family, Family.BOOLEAN) is None:
+    if _common_family(value.family, Family.BOOLEAN) is None:
         raise errors.argument_types(operation, value.type)
     return cast(value, types.BOOLEAN).sql
 
 
 def predicate(value: Value) -> str:
-    """For WHERE and its like, which convert nothing but a VARIANT."""
+    """Return the SQL of a WHERE, HAVING or ON condition. It must be a BOOLEAN, a VARIANT or NULL."""
     if value.family not in (Family.BOOLEAN, Family.NULL, Family.VARIANT):
         raise errors.compilation(f"Invalid data type [{value.type}] for predicate", 1020)
     return cast(value, types.BOOLEAN).sql
@@ -180,8 +180,8 @@ def _to_boolean(value: Value, target: Type, safe: bool) -> str | None:
     return f"({value.sql} <> 0)" if value.family in NUMERIC else None
 
 
-def _to_moment(value: Value, target: Type, safe: bool) -> str | None:
-    """A value without a zone is read in the session's, which DuckDB's connection is set to."""
+def _to_date_or_time(value: Value, target: Type, safe: bool) -> str | None:
+    """Convert to a date, time or timestamp. A value without a zone is read in the session's zone."""
     if value.family is Family.TEXT:
         source = f"sf_time_text({value.sql})"
     elif value.family is Family.TZ:
@@ -215,7 +215,7 @@ def _to_binary(value: Value, target: Type, safe: bool) -> str | None:
 
 _CONVERTERS: dict[Family, Callable[[Value, Type, bool], str | None]] = {
     **dict.fromkeys(NUMERIC, _to_number),
-    **dict.fromkeys((*TEMPORAL, Family.TIME), _to_moment),
+    **dict.fromkeys((*TEMPORAL, Family.TIME), _to_date_or_time),
     **dict.fromkeys(SEMI_STRUCTURED, _to_variant),
     Family.TEXT: _to_text,
     Family.BOOLEAN: _to_boolean,

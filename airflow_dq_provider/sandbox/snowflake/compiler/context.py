@@ -20,41 +20,41 @@ from airflow_dq_provider.sandbox.snowflake.results import Result
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.runtime.sessions import Session
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, Value, positional
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Parsed
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import ParsedSql
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, display
 from airflow_dq_provider.sandbox.snowflake.types import Field
 
 
-class Named(NamedTuple):
+class NamedValue(NamedTuple):
     name: str
     value: Value
 
 
 @dataclass(frozen=True)
 class Source:
-    """An item of FROM. `path` is its alias or its table's full name, any tail of which qualifies its columns."""
+    """An item of FROM. `path` is its alias or full name, so `t.a`, `s.t.a` and `d.s.t.a` all find a column of D.S.T."""
 
     path: Name
-    columns: Sequence[Named]
+    columns: Sequence[NamedValue]
 
 
 @dataclass
 class Scope:
     compilation: Compilation
     namespace: Namespace
-    parsed: Parsed | None = None
+    parsed: ParsedSql | None = None
     parent: Scope | None = None
     depth: int = 0
     ctes: dict[str, Relation] = field(default_factory=dict)
     sources: list[Source] = field(default_factory=list)
-    columns: list[Named] = field(default_factory=list)  # What `*` stands for.
+    columns: list[NamedValue] = field(default_factory=list)  # What `*` stands for.
     aliases: dict[str, Value] = field(default_factory=dict)
-    hole: Value | None = None  # See `packing`.
+    packed_literal: Value | None = None  # The literal of the current cell. See `sql.packed_values`.
     row_position: str | None = None  # Set when the only source is a GENERATOR.
     whole_input: str | None = None  # `Relation.input` of the last source.
 
     def nested(self, correlated: bool = True) -> Scope:
-        """For a query within this one. An item of FROM is not correlated: it cannot see the items beside it."""
+        """Return the scope of a subquery. One in FROM is not correlated: it cannot see the other items of FROM."""
         parent = self if correlated else self.parent
         return Scope(self.compilation, self.namespace, self.parsed, parent, self.depth + 1, self.ctes)
 
@@ -73,13 +73,13 @@ class Scope:
         # Numbered by place, not by a counter, so that equal expressions compile to equal text, as GROUP BY needs.
         alias = f"s{self.depth}_{len(self.sources)}"
         names = [*names, *(name for name, _ in relation.fields[len(names) :])]
-        columns = [Named(*pair) for pair in zip(names, relation.values(alias), strict=True)]
+        columns = [NamedValue(*pair) for pair in zip(names, relation.values(alias), strict=True)]
         self.sources.append(Source(path, columns))
         self.columns += columns
         self.whole_input = relation.input
         return f"{relation.item} AS {alias}"
 
-    def qualified(self, qualifier: Name) -> list[Named]:
+    def qualified(self, qualifier: Name) -> list[NamedValue]:
         sources = [source for source in self.sources if source.path[-len(qualifier) :] == qualifier]
         return [column for source in sources for column in source.columns]
 
@@ -112,12 +112,12 @@ class Compilation(ABC):
         self.scheduled_time = scheduled_time or self.account.monitor.now()
         self.inputs: dict[str, Any] = {}  # Arrow tables that the SQL names.
         self.reads: set[Table] = set()
-        self.named: set[Table] = set()  # Those of `reads` that the statement itself names, not a view.
+        self.named: set[Table] = set()  # The tables in `reads` that the statement names, not through a view.
         self._expanding: list[Securable] = []  # Views, functions and policies, the innermost last.
-        self.effects: list[Callable[[], None]] = []  # To do before the SQL runs, without the lock.
+        self.effects: list[Callable[[], None]] = []  # Called before the SQL runs, without the lock.
         self.needs_warehouse = False
         self.in_metric_body = False
-        self.reusable = True  # Whether the SQL would be the same at another time, with other tables in the catalog.
+        self.reusable = True  # False once the SQL depends on the time, the session or the catalog.
         self._names = 0
 
     @abstractmethod
@@ -144,10 +144,10 @@ class Compilation(ABC):
         """Return an empty compilation with the default role and time zone, for work that Snowflake does itself."""
         return type(self)(Execution(Session(self.account)))
 
-    def scope(self, parsed: Parsed | None = None, namespace: Namespace | None = None) -> Scope:
+    def scope(self, parsed: ParsedSql | None = None, namespace: Namespace | None = None) -> Scope:
         return Scope(self, namespace or self.session.namespace, parsed)
 
-    def statement(self, parsed: Parsed, namespace: Namespace | None = None) -> Relation:
+    def statement(self, parsed: ParsedSql, namespace: Namespace | None = None) -> Relation:
         return self.query(parsed.tree, self.scope(parsed, namespace))
 
     def new_name(self, prefix: str) -> str:
@@ -162,7 +162,7 @@ class Compilation(ABC):
 
     @property
     def rights(self) -> Rights:
-        """The session's, except that a definition runs with its owner's."""
+        """Return the session's rights, or the owner's while compiling a view, function or policy."""
         return Rights(self.account.catalog, self._expanding[-1].owner if self._expanding else self.session.role)
 
     @contextmanager
@@ -179,7 +179,7 @@ class Compilation(ABC):
         rights.require("SELECT", table)
         return table
 
-    def unprotected(self, table: Table) -> Relation:
+    def without_policies(self, table: Table) -> Relation:
         self.reads.add(table)
         if not self._expanding:
             self.named.add(table)
@@ -203,8 +203,8 @@ class Compilation(ABC):
         pairs = zip(table.columns, relation.fields, strict=True)
         return Relation(relation.sql, [Field(column.name, produced.type) for column, produced in pairs])
 
-    def behind(self, table: Table) -> set[Table]:
-        """The table itself, and every table and view that reading it reads."""
+    def tables_read_by(self, table: Table) -> set[Table]:
+        """Return the table or view, together with every table and view that it reads."""
         if table.query is None:
             return {table}
         probe = type(self)(self.execution)
@@ -212,8 +212,8 @@ class Compilation(ABC):
         return probe.reads
 
     def stored_sources(self, table: Table) -> list[Table]:
-        """The table itself, or the stored tables behind a view."""
-        return [source for source in self.behind(table) if source.query is None]
+        """Return the stored tables that a view reads, or the table itself if it is stored."""
+        return [source for source in self.tables_read_by(table) if source.query is None]
 
     def refresh_sources(self, dynamic_table: Table) -> list[Table]:
         """Return the stored tables whose changes refresh a dynamic table, or none if its query no longer compiles."""
@@ -222,8 +222,11 @@ class Compilation(ABC):
         except errors.SqlError:
             return []
 
-    def nondeterministic(self, function: str) -> None:
-        """Called for whatever a DMF's body may not use (Assumption.DETERMINISTIC_BODY)."""
+    def mark_nondeterministic(self, function: str) -> None:
+        """Note a use of the clock, the session or chance.
+
+        A DMF's body may have none (Assumption.DETERMINISTIC_BODY).
+        """
         self.reusable = False
         if self.in_metric_body:
             raise errors.compilation(
@@ -231,7 +234,7 @@ class Compilation(ABC):
             )
 
     def prepare(self) -> None:
-        """The last step before running the SQL."""
+        """Check for a warehouse, record what is read and run the `effects`. Call this just before running the SQL."""
         if self.needs_warehouse and self.session.active_warehouse is None:
             message = "No active warehouse selected in the current session. Select one with 'use warehouse'."
             raise errors.SqlError(message, 606, "57P03")
@@ -240,7 +243,7 @@ class Compilation(ABC):
             effect()
 
     def check(self, relation: Relation) -> None:
-        """Have DuckDB bind a query without running it, which finds what the compiler leaves to it, such as grouping."""
+        """Have DuckDB check a query without running it. That finds errors such as a column missing from GROUP BY."""
         with self.account.connect() as connection:
             for name, rows in self.inputs.items():
                 connection.register(name, rows)

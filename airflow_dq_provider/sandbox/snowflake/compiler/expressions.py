@@ -12,7 +12,7 @@ from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.arithmetic import calculate, operand
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, comparable, condition, type_of
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
-from airflow_dq_provider.sandbox.snowflake.compiler.fallback import borrow
+from airflow_dq_provider.sandbox.snowflake.compiler.fallback import translate_call
 from airflow_dq_provider.sandbox.snowflake.compiler.functions import FUNCTIONS, dates, scalars, strings
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import Call
 from airflow_dq_provider.sandbox.snowflake.compiler.metrics import direct_call
@@ -50,7 +50,7 @@ def compile_value(node: exp.Expr, scope: Scope) -> Value:
     if handler := _HANDLERS.get(type(node)):
         return handler(node, scope)
     if isinstance(node, (exp.Func, exp.IgnoreNulls, exp.RespectNulls, exp.Binary, exp.BitwiseNot)):
-        return borrow(node, scope)
+        return translate_call(node, scope)
     raise errors.not_modelled(f"the expression {node.sql('snowflake')[:80]}")
 
 
@@ -81,9 +81,9 @@ def _named_by_string(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _placeholder(node: exp.Expr, scope: Scope) -> Value:
-    if scope.hole is None:
+    if scope.packed_literal is None:
         raise errors.compilation(f"Bind variable {node.sql('snowflake')} not set.", 2049)
-    return scope.hole
+    return scope.packed_literal
 
 
 def _negate(node: exp.Expr, scope: Scope) -> Value:
@@ -93,7 +93,7 @@ def _negate(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _chain(node: exp.Expr) -> list[exp.Expr]:
-    """The operands of `a OR b OR c ...`, found without recursion because there may be thousands."""
+    """Return the operands of `a OR b OR c ...`. There may be thousands, so this does not recurse."""
     operands, kind = [], type(node)
     while type(node) is kind:
         operands.append(node.expression)
@@ -101,7 +101,7 @@ def _chain(node: exp.Expr) -> list[exp.Expr]:
     return [node, *reversed(operands)]
 
 
-def _connect(node: exp.Expr, scope: Scope) -> Value:
+def _and_or(node: exp.Expr, scope: Scope) -> Value:
     word = node.key.upper()
     return _boolean(f" {word} ".join(condition(scope.value(part), word) for part in _chain(node)))
 
@@ -128,7 +128,7 @@ def _arithmetic(node: Any, scope: Scope) -> Value:
 def _comparison(node: Any, scope: Scope) -> Value:
     operator = _COMPARISONS[type(node)]
     if isinstance(node.expression, (exp.Any, exp.All)):
-        return _against_query(node.this, f"{operator} {node.expression.key}", node.expression.this, scope)
+        return _compare_with_subquery(node.this, f"{operator} {node.expression.key}", node.expression.this, scope)
     if isinstance(node.this, exp.Tuple) and operator in ("=", "<>"):
         same = _same_row(node.this, node.expression, scope)
         return _boolean(same if operator == "=" else f"NOT {same}")
@@ -142,7 +142,7 @@ def _same_row(left: exp.Expr, right: exp.Expr, scope: Scope) -> str:
     return f"({' AND '.join(scalars.compare(scope.value(a), '=', scope.value(b)).sql for a, b in pairs)})"
 
 
-def _against_query(left: exp.Expr, operator: str, query: exp.Expr, scope: Scope) -> Value:
+def _compare_with_subquery(left: exp.Expr, operator: str, query: exp.Expr, scope: Scope) -> Value:
     relation = scope.query(query)
     subjects = [scope.value(node) for node in (left.expressions if isinstance(left, exp.Tuple) else [left])]
     if len(subjects) != len(relation.fields):
@@ -155,7 +155,7 @@ def _against_query(left: exp.Expr, operator: str, query: exp.Expr, scope: Scope)
 def _in(node: exp.In, scope: Scope) -> Value:
     allow_only(node, "this", "expressions", "query")
     if query := node.args.get("query"):
-        return _against_query(node.this, "IN", query, scope)
+        return _compare_with_subquery(node.this, "IN", query, scope)
     if not node.expressions:
         raise errors.compilation("syntax error: IN needs at least one value, but found ')'.", 1003, "42000")
     if isinstance(node.this, exp.Tuple):
@@ -231,13 +231,13 @@ def _object_literal(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _call(node: exp.Expr, scope: Scope) -> Value:
-    """A call by name, with any WITHIN GROUP and OVER around it."""
+    """Compile a function call, with any WITHIN GROUP and OVER clauses."""
     window = node if isinstance(node, exp.Window) else None
     inner = window.this if window else node
     order = inner.expression.expressions if isinstance(inner, exp.WithinGroup) else ()
     inner = inner.this if order else inner
     if not isinstance(inner, exp.Anonymous):
-        return borrow(node, scope)
+        return translate_call(node, scope)
     name = name_of(inner.this) if isinstance(inner.this, exp.Identifier) else inner.name.upper()
     if name not in FUNCTIONS:
         return _defined_call((name,), inner.expressions, scope)
@@ -287,7 +287,7 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
     **dict.fromkeys(_ARITHMETIC, _arithmetic),
     **dict.fromkeys(_COMPARISONS, _comparison),
     **dict.fromkeys(_BARE_CALLS, lambda node, scope: FUNCTIONS[n := _BARE_CALLS[type(node)]](Call(n, (), scope))),
-    **dict.fromkeys((exp.And, exp.Or), _connect),
+    **dict.fromkeys((exp.And, exp.Or), _and_or),
     **dict.fromkeys((exp.Like, exp.ILike, exp.Escape), _like),
     **dict.fromkeys((exp.Case, exp.If), _case),
     **dict.fromkeys((exp.Cast, exp.TryCast), _cast),

@@ -22,27 +22,27 @@ from airflow_dq_provider.sandbox.snowflake.compiler.functions.strings import che
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value
 from airflow_dq_provider.sandbox.snowflake.types import Family
 
-_MARK = f"argument_{secrets.token_hex(6)}_"  # Not something that a literal in the call could contain.
-_MARKED = re.compile(_MARK + r"(\d+)")
-_KEPT = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.JSONPath, exp.WindowSpec)
+_PLACEHOLDER_PREFIX = f"argument_{secrets.token_hex(6)}_"  # Random, so that no literal can contain it.
+_PLACEHOLDER = re.compile(_PLACEHOLDER_PREFIX + r"(\d+)")
+_CONSTANTS = (exp.Literal, exp.Null, exp.Boolean, exp.Var, exp.DataType, exp.JSONPath, exp.WindowSpec)
 _CLAUSES = (exp.Order, exp.Ordered, exp.Distinct, exp.Kwarg)
 _WRAPPERS = (exp.Window, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 _REGEX_FUNCTIONS = (exp.RegexpExtract, exp.RegexpExtractAll, exp.RegexpInstr, exp.RegexpReplace)
-_probe_lock = threading.Lock()
+_database_lock = threading.Lock()
 
 Argument = tuple[str, str]  # SQL, and its DuckDB type.
 
 
-def borrow(node: exp.Expr, scope: Scope) -> Value:
+def translate_call(node: exp.Expr, scope: Scope) -> Value:
     if isinstance(node, _REGEX_FUNCTIONS):
         check_pattern(scope.value(node.expression))
     if isinstance(node, (exp.Normal, exp.Randstr, exp.Zipf)):
-        scope.compilation.nondeterministic(node.key.upper())
+        scope.compilation.mark_nondeterministic(node.key.upper())
     if node.key.startswith(("current", "utc", "systimestamp")):  # DuckDB would answer from its own clock or session.
-        scope.compilation.nondeterministic(node.key.upper())
+        scope.compilation.mark_nondeterministic(node.key.upper())
         raise errors.not_modelled(_function_name(node))
     values: list[Value] = []
-    template = _translate(_hollow(node, scope, values))
+    template = _translate(_with_placeholders(node, scope, values))
     for first, others in _CONVERSIONS:
         arguments = [*map(first, values[:1]), *map(others, values[1:])]
         if result := _result_type(template, tuple(storage for _, storage in arguments)):
@@ -54,33 +54,33 @@ def _function_name(node: exp.Expr) -> str:
     return _function_name(node.this) if isinstance(node, _WRAPPERS) else node.sql("snowflake").partition("(")[0]
 
 
-def _hollow(node: exp.Expr, scope: Scope, values: list[Value]) -> exp.Expr:
-    """A copy of the call with a numbered mark in place of each argument, which is compiled into `values`."""
+def _with_placeholders(node: exp.Expr, scope: Scope, values: list[Value]) -> exp.Expr:
+    """Return a copy of the call with numbered placeholders for its arguments, which are compiled into `values`."""
 
     def replace(key: str, child: Any) -> Any:
         if isinstance(child, list):
             return [replace(key, member) for member in child]
         if not isinstance(child, exp.Expr):
             return child
-        if _is_kept(child, key):
+        if _stays_as_written(child, key):
             return child.copy()
         if isinstance(child, _CLAUSES) or (isinstance(node, _WRAPPERS) and key == "this"):
-            return _hollow(child, scope, values)
+            return _with_placeholders(child, scope, values)
         values.append(grouping_key(scope.value(child)))
-        mark = exp.column(f"{_MARK}{len(values) - 1}")
-        mark.type = _annotation(values[-1].type)
-        return mark
+        placeholder = exp.column(f"{_PLACEHOLDER_PREFIX}{len(values) - 1}")
+        placeholder.type = _annotation(values[-1].type)
+        return placeholder
 
-    if isinstance(node, exp.Anonymous):  # Or any DuckDB function could be reached through OVER.
+    if isinstance(node, exp.Anonymous):  # Otherwise OVER would let a client call any DuckDB function.
         raise errors.not_modelled(f"{node.name.upper()} with these clauses")
     return type(node)(**{key: replace(key, child) for key, child in node.args.items()})
 
 
-def _is_kept(node: exp.Expr, key: str) -> bool:
-    """Translations look at formats, units and other constants. The subject of a call may need converting, though."""
+def _stays_as_written(node: exp.Expr, key: str) -> bool:
+    """Return whether sqlglot needs this argument as written to translate the call, as with a format or a unit."""
     if isinstance(node, exp.Var) and not node.name.isidentifier():  # It would reach DuckDB unquoted.
         raise errors.compilation(f"Invalid argument '{node.name}'.")
-    return key != "this" if node.is_number else isinstance(node, _KEPT)
+    return key != "this" if node.is_number else isinstance(node, _CONSTANTS)
 
 
 @lru_cache(maxsize=256)
@@ -124,12 +124,12 @@ _CONVERSIONS = (
 
 
 def _fill(template: str, arguments: list[str]) -> str:
-    return "(" + _MARKED.sub(lambda mark: arguments[int(mark[1])], template) + ")"
+    return "(" + _PLACEHOLDER.sub(lambda placeholder: arguments[int(placeholder[1])], template) + ")"
 
 
 @cache
-def _probe() -> duckdb.DuckDBPyConnection:
-    """An empty database that only ever binds."""
+def _empty_database() -> duckdb.DuckDBPyConnection:
+    """Return an empty database, used only to ask DuckDB for the type of an expression."""
     settings: dict[str, Any] = {"threads": 1, "lambda_syntax": "ENABLE_SINGLE_ARROW"}
     closed = dict.fromkeys(
         ("enable_external_access", "autoinstall_known_extensions", "autoload_known_extensions"), False
@@ -139,10 +139,12 @@ def _probe() -> duckdb.DuckDBPyConnection:
 
 @lru_cache(maxsize=1024)
 def _result_type(template: str, argument_types: tuple[str, ...]) -> str | None:
-    columns = [f"CAST(NULL AS {storage}) AS {_MARK}{index}" for index, storage in enumerate(argument_types)]
-    with _probe_lock:
+    columns = [
+        f"CAST(NULL AS {storage}) AS {_PLACEHOLDER_PREFIX}{index}" for index, storage in enumerate(argument_types)
+    ]
+    with _database_lock:
         try:
-            return str(_probe().sql(f"SELECT {template} FROM (SELECT {', '.join(columns) or 1})").types[0])
+            return str(_empty_database().sql(f"SELECT {template} FROM (SELECT {', '.join(columns) or 1})").types[0])
         except (duckdb.BinderException, duckdb.CatalogException, duckdb.ParserException):
             return None
 

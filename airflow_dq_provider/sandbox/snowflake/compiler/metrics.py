@@ -18,15 +18,15 @@ from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, grouping_
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Compilation, Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.session import instant
 from airflow_dq_provider.sandbox.snowflake.compiler.parser import parse
-from airflow_dq_provider.sandbox.snowflake.dmf.system import Basis, SystemMetric
+from airflow_dq_provider.sandbox.snowflake.dmf.system import MetricInput, SystemMetric
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, Value, numeral, positional, select_list
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Parsed
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import ParsedSql
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, display
 from airflow_dq_provider.sandbox.snowflake.types import Family, Field, Type
 
 _SCHEDULED_TIME = ("SNOWFLAKE", "CORE", "DATA_METRIC_SCHEDULED_TIME")
 _BROKEN_BY_RENAMING = ("ACCEPTED_VALUES", "ACCEPTED_VALUES_PERCENT", "REFERENTIAL_INTEGRITY_COUNT")
-# Bodies that read nothing but their arguments, by the types of those. Many associations share each.
+# Compiled DMF bodies that read only their arguments, cached by argument types.
 _bodies: WeakKeyDictionary[Metric, dict[tuple[Type, ...], Value]] = WeakKeyDictionary()
 
 
@@ -49,7 +49,7 @@ def direct_call(name: Name, nodes: Sequence[exp.Expr], scope: Scope) -> Value:
     arguments = [scope.query(node, correlated=False) for node in nodes]
     given = [[field.type for field in argument.fields] for argument in arguments]
     metric = next((candidate for candidate in candidates if candidate.accepts(given)), None)
-    if metric is not None and metric.basis is Basis.PREDICATE:
+    if metric is not None and metric.input_kind is MetricInput.PREDICATE:
         return numeral("-1")
     if metric is None or (isinstance(metric, SystemMetric) and not (metric.direct and len(given[0]) == 1)):
         raise errors.argument_types(label, *(type_ for table in given for type_ in table))
@@ -72,7 +72,7 @@ def _is_bare_selection(node: exp.Expr) -> bool:
 
 
 def measure(metric: Metric, arguments: Sequence[Relation], compilation: Compilation) -> Value:
-    """The DMF's value on the arguments, as a scalar subquery."""
+    """Return a scalar subquery that computes the DMF on the arguments."""
     definitions, parameters = [], []
     for index, argument in enumerate(arguments):
         values = argument.values("b")
@@ -118,7 +118,7 @@ def _body(metric: Metric, parameters: Sequence[Parameter], compilation: Compilat
 
 
 @lru_cache(maxsize=256)
-def _system_query(metric: SystemMetric, columns: Name) -> Parsed:
+def _system_query(metric: SystemMetric, columns: Name) -> ParsedSql:
     return parse(Reader.of(metric.query_for(columns)))
 
 
@@ -133,11 +133,11 @@ def _single_number(relation: Relation, is_custom: bool) -> Value:
 
 def measure_association(association: Association, compilation: Compilation, filtered: bool = True) -> Value:
     metric, table = association.metric, association.table
-    if metric.basis is Basis.LAST_WRITE:
+    if metric.input_kind is MetricInput.LAST_WRITE:
         written = max(source.last_write for source in [table, *compilation.stored_sources(table)])
         return numeral(str(int((compilation.scheduled_time - written).total_seconds())))
-    if metric.basis is Basis.SCHEMA_CHANGES:
-        seen = association.schema_changes_seen
+    if metric.input_kind is MetricInput.SCHEMA_CHANGES:
+        seen = association.schema_changes_at_last_run
         return numeral(str(0 if seen is None else table.schema_changes - seen))
     if isinstance(metric, SystemMetric) and metric.name in _BROKEN_BY_RENAMING:
         for was, name in zip(association.names_when_added, association.column_names, strict=True):
@@ -156,7 +156,9 @@ def _argument_types(association: Association, arguments: Sequence[Relation]) -> 
     return [[type_ for _, type_ in argument.fields] for argument in arguments] if association.column_names else [[]]
 
 
-def _argument(association: Association, index: int, narrowed_by: Parsed | None, compilation: Compilation) -> Relation:
+def _argument(
+    association: Association, index: int, narrowed_by: ParsedSql | None, compilation: Compilation
+) -> Relation:
     table, columns = association.arguments[index]
     scope = compilation.scope(narrowed_by, Namespace(*table.schema.path))
     source = scope.add(compilation.table(table), table.path)

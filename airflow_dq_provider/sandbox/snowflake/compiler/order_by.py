@@ -10,7 +10,7 @@ from airflow_dq_provider.sandbox.snowflake.sql.parsed import allow_only
 
 
 def direction(ordered: exp.Expr) -> str:
-    """Spelt out, because Snowflake sorts NULL as the largest value and DuckDB puts it last either way."""
+    """Return the direction with an explicit NULLS order: Snowflake sorts NULL as largest, and DuckDB always last."""
     nulls = "FIRST" if ordered.args.get("nulls_first") else "LAST"
     return f"{'DESC' if ordered.args.get('desc') else 'ASC'} NULLS {nulls}"
 

@@ -13,17 +13,17 @@ from sqlglot.tokenizer_core import TokenType
 
 from airflow_dq_provider.sandbox.snowflake import errors
 from airflow_dq_provider.sandbox.snowflake.compiler.functions import FUNCTIONS
-from airflow_dq_provider.sandbox.snowflake.sql.packed_values import HOLE, PackedColumn, pack
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Pack, Parsed
-from airflow_dq_provider.sandbox.snowflake.tokens import RESERVED, Lexeme, Reader, Token
+from airflow_dq_provider.sandbox.snowflake.sql.packed_values import LITERAL_SLOT, PackedColumn, pack
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import PackedValues, ParsedSql
+from airflow_dq_provider.sandbox.snowflake.tokens import RESERVED, Reader, Token, TokenKind
 
 _DIALECT = Snowflake()
-_KEYWORDS = {**Snowflake.Tokenizer.SINGLE_TOKENS, **Snowflake.Tokenizer.KEYWORDS, HOLE: TokenType.PLACEHOLDER}
+_KEYWORDS = {**Snowflake.Tokenizer.SINGLE_TOKENS, **Snowflake.Tokenizer.KEYWORDS, LITERAL_SLOT: TokenType.PLACEHOLDER}
 _LITERALS = {
-    Lexeme.STRING: TokenType.STRING,
-    Lexeme.NUMBER: TokenType.NUMBER,
-    Lexeme.QUOTED: TokenType.IDENTIFIER,
-    Lexeme.BINARY: TokenType.HEX_STRING,
+    TokenKind.STRING: TokenType.STRING,
+    TokenKind.NUMBER: TokenType.NUMBER,
+    TokenKind.QUOTED: TokenType.IDENTIFIER,
+    TokenKind.BINARY: TokenType.HEX_STRING,
 }
 _EMPTY_ITEMS = {(",", ","), (",", ")"), ("(", ",")}  # sqlglot would skip them.
 
@@ -46,19 +46,21 @@ class _Parser(SnowflakeParser):
         return super()._parse_function_call(functions, anonymous, optional_parens, any_token)
 
 
-def parse(reader: Reader) -> Parsed:
-    """A query, a DML statement or an expression."""
+def parse(reader: Reader) -> ParsedSql:
+    """Parse a query, a DML statement or an expression."""
     if not reader.tokens:
         raise reader.unexpected()
     tokens, packed = _pack_values(list(reader.tokens))
     packs = {
-        name: Pack(columns, [[_parse(shape.tokens, reader.source) for shape in column.shapes] for column in columns])
+        name: PackedValues(
+            columns, [[_parse(template.tokens, reader.source) for template in column.templates] for column in columns]
+        )
         for name, columns in packed.items()
     }
-    return Parsed(_parse(tokens, reader.source), reader.text, packs)
+    return ParsedSql(_parse(tokens, reader.source), reader.text, packs)
 
 
-def parse_query(reader: Reader) -> Parsed:
+def parse_query(reader: Reader) -> ParsedSql:
     if reader.peek().key not in ("SELECT", "WITH", "("):
         raise reader.unexpected()
     parsed = parse(reader)
@@ -98,7 +100,7 @@ def _convert(tokens: Sequence[Token], source: str) -> list[GlotToken]:
     for kind, text, key, start, end in tokens:
         if key == ";" or (previous, key) in _EMPTY_ITEMS:
             raise errors.syntax(source, start, key)
-        if kind is Lexeme.WORD and (phrase := f"{previous} {key}") in _KEYWORDS:
+        if kind is TokenKind.WORD and (phrase := f"{previous} {key}") in _KEYWORDS:
             converted[-1] = GlotToken(_KEYWORDS[phrase], phrase, start=converted[-1].start, end=end - 1)
         else:
             token_type = _KEYWORDS.get(key, TokenType.VAR) if key else _LITERALS[kind]

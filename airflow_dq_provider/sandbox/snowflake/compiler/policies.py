@@ -1,4 +1,4 @@
-"""What policies make of a table's rows on their way into a query."""
+"""Applies masking and row access policies to the tables that a query reads."""
 
 from __future__ import annotations
 
@@ -6,25 +6,25 @@ from collections.abc import Sequence
 
 from airflow_dq_provider.sandbox.snowflake.catalog.namespace import Namespace
 from airflow_dq_provider.sandbox.snowflake.catalog.objects import Policy, Table
-from airflow_dq_provider.sandbox.snowflake.catalog.policies import uses
+from airflow_dq_provider.sandbox.snowflake.catalog.policies import policy_uses
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import assign, predicate
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Compilation, Scope
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, Value, select_list
 from airflow_dq_provider.sandbox.snowflake.types import TEXT, Family
 
 
-def protected(table: Table, rows: Relation, compilation: Compilation) -> Relation:
-    if not uses(table):
+def with_policies(table: Table, rows: Relation, compilation: Compilation) -> Relation:
+    if not policy_uses(table):
         return rows
-    values, test = protect(table, rows.values("p"), compilation)
+    values, test = apply_policies(table, rows.values("p"), compilation)
     return Relation(f"SELECT {select_list(values)} FROM {rows.item} AS p WHERE {test}", rows.fields)
 
 
-def protect(table: Table, values: Sequence[Value], compilation: Compilation) -> tuple[list[Value], str]:
-    """The masked columns, and the condition on which a row is visible. Every policy sees the unmasked values."""
+def apply_policies(table: Table, values: Sequence[Value], compilation: Compilation) -> tuple[list[Value], str]:
+    """Return the masked columns, and the SQL condition for a visible row. Policies get the unmasked values."""
     plain = {column.id: value for column, value in zip(table.columns, values, strict=True)}
     shown, test = dict(plain), "true"
-    for applied, column, _ in uses(table):
+    for applied, column, _ in policy_uses(table):
         result = evaluate(applied.policy, [plain[column_id] for column_id in applied.columns], compilation)
         if column is None:
             test = predicate(result)

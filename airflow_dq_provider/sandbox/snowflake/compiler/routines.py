@@ -17,7 +17,7 @@ from airflow_dq_provider.sandbox.snowflake.tokens import Name, display
 
 
 def call_function(name: Name, nodes: Sequence[exp.Expr], scope: Scope) -> Value | None:
-    """None if there is no such function."""
+    """Compile a call of a user-defined function, or return None if there is no such function."""
     if len(name) > 3 or None in scope.namespace[: 3 - len(name)]:
         return None
     path, rights = scope.namespace.qualify(name), scope.compilation.rights
@@ -49,7 +49,7 @@ def expand(routine: Routine, arguments: Sequence[Value], caller: Scope) -> Value
     scope = Scope(caller.compilation, Namespace(*routine.schema.path), routine.query, depth=caller.depth + 1)
     defaults = [scope.value(one.default.tree) for one in routine.parameters[len(arguments) :] if one.default]
     for parameter, value in zip(routine.parameters, [*arguments, *defaults], strict=True):
-        # A declared precision is no limit.
+        # The parameter's declared precision is not enforced.
         scope.aliases[parameter.name] = value if value.family is parameter.type.family else cast(value, parameter.type)
     with caller.compilation.expanding(routine):
         result = scope.value(routine.query.tree)

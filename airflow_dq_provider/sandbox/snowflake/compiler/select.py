@@ -11,7 +11,7 @@ from sqlglot.errors import ErrorLevel
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, common_type, grouping_key, predicate
-from airflow_dq_provider.sandbox.snowflake.compiler.context import Named, Scope
+from airflow_dq_provider.sandbox.snowflake.compiler.context import NamedValue, Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.order_by import direction
 from airflow_dq_provider.sandbox.snowflake.compiler.sources import compile_from
 from airflow_dq_provider.sandbox.snowflake.results import Result
@@ -20,19 +20,19 @@ from airflow_dq_provider.sandbox.snowflake.sql.parsed import allow_only, name_of
 from airflow_dq_provider.sandbox.snowflake.tokens import display
 from airflow_dq_provider.sandbox.snowflake.types import Family, Field, Type
 
-_ENDINGS = ("order", "limit", "offset")
-_TESTS = ("where", "having", "qualify")
+_ORDER_AND_LIMIT = ("order", "limit", "offset")
+_PREDICATES = ("where", "having", "qualify")
 
 
 def compile_query(node: exp.Expr, scope: Scope) -> Relation:
-    """`scope` is the query's own: it has no sources yet."""
+    """Compile a query in `scope`, which must be new and have no sources yet."""
     prefix = _with_clause(node.args["with_"], scope) if node.args.get("with_") else ""
     if isinstance(node, exp.Select):
         relation = _select(node, scope)
     elif isinstance(node, exp.SetOperation):
-        relation = _ended(_set_operation(node, scope), node, scope)
+        relation = _with_order_and_limit(_set_operation(node, scope), node, scope)
     elif isinstance(node, (exp.Subquery, exp.Paren)):
-        relation = _ended(scope.query(node.this, correlated=False), node, scope)
+        relation = _with_order_and_limit(scope.query(node.this, correlated=False), node, scope)
     elif isinstance(node, exp.Values):
         item = compile_from(node, (), scope)
         relation = _relation(scope.columns, f"FROM {item}")
@@ -41,7 +41,7 @@ def compile_query(node: exp.Expr, scope: Scope) -> Relation:
     return Relation(f"{prefix} SELECT * FROM ({relation.sql})", relation.fields) if prefix else relation
 
 
-def _relation(columns: Sequence[Named], rest: str, quantifier: str = "") -> Relation:
+def _relation(columns: Sequence[NamedValue], rest: str, quantifier: str = "") -> Relation:
     fields = [Field(name, value.type) for name, value in columns]
     return Relation(f"SELECT {quantifier}{select_list([value for _, value in columns])} {rest}", fields)
 
@@ -53,7 +53,7 @@ def _with_clause(clause: exp.With, scope: Scope) -> str:
         names = [name_of(column) for column in cte.args["alias"].columns]
         if clause.recursive and isinstance(cte.this, exp.Union):
             anchor = scope.query(cte.this.this, correlated=False)
-            # The anchor decides the types, so a counter that starts at 1 needs room to grow.
+            # The first branch decides the types. Numbers are widened, so that a counter from 1 can grow.
             wanted = [_widened(type_) for _, type_ in anchor.fields]
             scope.ctes = {**scope.ctes, name: _reference(storage, _converted(anchor, wanted, force=True), names)}
             step = scope.query(cte.this.expression, correlated=False)
@@ -93,14 +93,16 @@ def _converted(relation: Relation, wanted: Sequence[Type], force: bool = False) 
 def _set_operation(node: exp.Expr, scope: Scope) -> Relation:
     steps: list[tuple[str, exp.Expr]] = []
     top = node
-    while isinstance(node, exp.SetOperation) and (node is top or not any(map(node.args.get, ("with_", *_ENDINGS)))):
-        allow_only(node, "this", "expression", "distinct", "with_", *_ENDINGS)
+    while isinstance(node, exp.SetOperation) and (
+        node is top or not any(map(node.args.get, ("with_", *_ORDER_AND_LIMIT)))
+    ):
+        allow_only(node, "this", "expression", "distinct", "with_", *_ORDER_AND_LIMIT)
         steps.append((node.key.upper() + ("" if node.args.get("distinct") else " ALL"), node.expression))
         node = node.this
     steps.reverse()
     branches = [scope.query(branch, correlated=False) for branch in (node, *(branch for _, branch in steps))]
     operators = [operator for operator, _ in steps]
-    if set(operators) == {"UNION ALL"} and _are_alike_inputs(branches, scope):
+    if set(operators) == {"UNION ALL"} and _are_inputs_of_one_schema(branches, scope):
         return _merged_inputs(branches, scope)
     columns = zip(*(branch.values("b") for branch in branches), strict=False)
     wanted = [common_type(column, operators[0]) for column in columns]
@@ -109,7 +111,7 @@ def _set_operation(node: exp.Expr, scope: Scope) -> Relation:
     return Relation(f"({first.sql}){rest}", first.fields)
 
 
-def _are_alike_inputs(branches: Sequence[Relation], scope: Scope) -> bool:
+def _are_inputs_of_one_schema(branches: Sequence[Relation], scope: Scope) -> bool:
     if not all(branch.input and branch.fields == branches[0].fields for branch in branches):
         return False
     first, *others = (scope.compilation.inputs[str(branch.input)].schema for branch in branches)
@@ -117,29 +119,29 @@ def _are_alike_inputs(branches: Sequence[Relation], scope: Scope) -> bool:
 
 
 def _merged_inputs(branches: Sequence[Relation], scope: Scope) -> Relation:
-    """A union of whole table functions as one Arrow table, which spares DuckDB a scan for each."""
+    """Merge a UNION ALL of table functions into one Arrow table, so that DuckDB scans once instead of once each."""
     compilation = scope.compilation
     rows = pa.concat_tables(compilation.inputs.pop(str(branch.input)) for branch in branches)
     merged = compilation.input(Result(branches[0].fields, rows))
     return Relation(f"SELECT {select_list(merged.values('b'))} FROM {merged.item} AS b", merged.fields)
 
 
-def _ended(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
-    if not any(map(node.args.get, _ENDINGS)):
+def _with_order_and_limit(relation: Relation, node: exp.Expr, scope: Scope) -> Relation:
+    if not any(map(node.args.get, _ORDER_AND_LIMIT)):
         return relation
     item = scope.add(relation)
-    return _relation(scope.columns, f"FROM {item} {_ending(node, scope.columns, scope)}")
+    return _relation(scope.columns, f"FROM {item} {_order_and_limit(node, scope.columns, scope)}")
 
 
 def _select(node: exp.Select, scope: Scope) -> Relation:
-    allow_only(node, "with_", "expressions", "distinct", "from_", "joins", "group", *_TESTS, *_ENDINGS)
+    allow_only(node, "with_", "expressions", "distinct", "from_", "joins", "group", *_PREDICATES, *_ORDER_AND_LIMIT)
     if not node.expressions:
         raise errors.compilation("syntax error: SELECT has no columns.", 1003, "42000")
     source = node.args.get("from_")
     clauses = [f"FROM {compile_from(source.this, node.args.get('joins') or (), scope)}"] if source else []
     columns = [column for item in node.expressions for column in _select_item(item, scope)]
-    tests = {key: predicate(scope.value(node.args[key].this)) for key in _TESTS if node.args.get(key)}
-    ending = _ending(node, columns, scope)
+    tests = {key: predicate(scope.value(node.args[key].this)) for key in _PREDICATES if node.args.get(key)}
+    ending = _order_and_limit(node, columns, scope)
     clauses += [f"WHERE {tests.pop('where')}"] if "where" in tests else []
     if group := node.args.get("group"):
         clauses.append(_group_by(group, columns, " ".join([*tests.values(), ending]), scope))
@@ -149,7 +151,7 @@ def _select(node: exp.Select, scope: Scope) -> Relation:
     return replace(relation, input=scope.whole_input) if is_whole_source else relation
 
 
-def _quantifier(node: exp.Select, columns: Sequence[Named]) -> str:
+def _quantifier(node: exp.Select, columns: Sequence[NamedValue]) -> str:
     if not node.args.get("distinct"):
         return ""
     allow_only(node.args["distinct"])
@@ -159,7 +161,7 @@ def _quantifier(node: exp.Select, columns: Sequence[Named]) -> str:
     return f"DISTINCT ON ({', '.join(keys)}) "
 
 
-def _select_item(node: exp.Expr, scope: Scope) -> list[Named]:
+def _select_item(node: exp.Expr, scope: Scope) -> list[NamedValue]:
     if isinstance(node, exp.Star):
         if not scope.sources:
             raise errors.compilation("SELECT * needs a FROM clause.")
@@ -172,17 +174,17 @@ def _select_item(node: exp.Expr, scope: Scope) -> list[Named]:
     if isinstance(node, exp.Alias):
         name, value = name_of(node.args["alias"]), scope.value(node.this)
         scope.aliases.setdefault(name, value)
-        return [Named(name, value)]
+        return [NamedValue(name, value)]
     value = scope.value(node)
     is_column = isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier)
-    return [Named(name_of(node.this) if is_column else _caption(node), value)]
+    return [NamedValue(name_of(node.this) if is_column else _default_column_name(node), value)]
 
 
-def _caption(node: exp.Expr) -> str:
+def _default_column_name(node: exp.Expr) -> str:
     return node.sql("snowflake", unsupported_level=ErrorLevel.IGNORE).upper()
 
 
-def _star(node: exp.Star, columns: Sequence[Named]) -> list[Named]:
+def _star(node: exp.Star, columns: Sequence[NamedValue]) -> list[NamedValue]:
     allow_only(node, "except_")
     excluded = {name_of(column.this) for column in node.args.get("except_") or ()}
     if unknown := excluded - {name for name, _ in columns}:
@@ -190,7 +192,7 @@ def _star(node: exp.Star, columns: Sequence[Named]) -> list[Named]:
     return [column for column in columns if column.name not in excluded]
 
 
-def _position(node: exp.Expr, columns: Sequence[Named]) -> int | None:
+def _position(node: exp.Expr, columns: Sequence[NamedValue]) -> int | None:
     if not (isinstance(node, exp.Literal) and node.is_int):
         return None
     if not 1 <= int(node.name) <= len(columns):
@@ -198,12 +200,12 @@ def _position(node: exp.Expr, columns: Sequence[Named]) -> int | None:
     return int(node.name)
 
 
-def _key(sql: str, columns: Sequence[Named]) -> str:
-    """By position where possible: DISTINCT asks for that, and a constant would be taken for a position anyway."""
+def _key(sql: str, columns: Sequence[NamedValue]) -> str:
+    """Return a GROUP BY or ORDER BY key as its position in the select list if it is there, and otherwise as SQL."""
     return next((str(index) for index, (_, value) in enumerate(columns, 1) if value.sql == sql), sql)
 
 
-def _group_by(group: exp.Group, columns: list[Named], later_clauses: str, scope: Scope) -> str:
+def _group_by(group: exp.Group, columns: list[NamedValue], later_clauses: str, scope: Scope) -> str:
     allow_only(group, "expressions", "all")
 
     def key(node: exp.Expr) -> str:
@@ -215,14 +217,14 @@ def _group_by(group: exp.Group, columns: list[Named], later_clauses: str, scope:
         others = " ".join([later_clauses, *(column.value.sql for column in columns if column.value != value)])
         if value.family is not Family.TZ or value.sql in others:
             return _key(value.sql, columns)
-        # One instant is one group whatever its offsets, and any of them may stand for it.
-        columns[:] = [Named(n, v._replace(sql=f"min({v.sql})") if v == value else v) for n, v in columns]
+        # Values with the same instant form one group, whatever their offsets. The smallest is shown.
+        columns[:] = [NamedValue(n, v._replace(sql=f"min({v.sql})") if v == value else v) for n, v in columns]
         return grouping_key(value).sql
 
     return "GROUP BY " + ("ALL" if group.args.get("all") else ", ".join(map(key, group.expressions)))
 
 
-def _ending(node: exp.Expr, columns: Sequence[Named], scope: Scope) -> str:
+def _order_and_limit(node: exp.Expr, columns: Sequence[NamedValue], scope: Scope) -> str:
     parts = []
     if order := node.args.get("order"):
         keys = (f"{_sort_key(ordered.this, columns, scope)} {direction(ordered)}" for ordered in order.expressions)
@@ -236,7 +238,7 @@ def _ending(node: exp.Expr, columns: Sequence[Named], scope: Scope) -> str:
     return " ".join(parts)
 
 
-def _sort_key(node: exp.Expr, columns: Sequence[Named], scope: Scope) -> str:
+def _sort_key(node: exp.Expr, columns: Sequence[NamedValue], scope: Scope) -> str:
     if position := _position(node, columns):
         return str(position)
     if isinstance(node, exp.Column) and not node.table:  # Here, unlike elsewhere, the select list comes first.

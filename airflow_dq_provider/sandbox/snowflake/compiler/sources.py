@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, predicate, unify
-from airflow_dq_provider.sandbox.snowflake.compiler.context import Named, Scope
+from airflow_dq_provider.sandbox.snowflake.compiler.context import NamedValue, Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.scalars import compare
 from airflow_dq_provider.sandbox.snowflake.compiler.values import compile_values
 from airflow_dq_provider.sandbox.snowflake.results import fields
@@ -53,7 +53,7 @@ def _join(join: exp.Expr, start: int, scope: Scope) -> str:
 
 
 def _share_columns(names: Sequence[str], side: str, start: int, boundary: int, scope: Scope) -> str:
-    """USING: each named pair becomes one column, in front of the others."""
+    """Merge each pair of USING columns into one, placed first, and return the join condition."""
     left, right = dict(scope.columns[start:boundary]), dict(scope.columns[boundary:])
     merged = []
     for name in names:
@@ -61,7 +61,7 @@ def _share_columns(names: Sequence[str], side: str, start: int, boundary: int, s
             raise errors.invalid_identifier(display(name))
         first, second = unify([left[name], right[name]], "USING")
         either = Value(f"coalesce({first.sql}, {second.sql})", first.type)
-        merged.append(Named(name, {"FULL": either, "RIGHT": right[name]}.get(side, left[name])))
+        merged.append(NamedValue(name, {"FULL": either, "RIGHT": right[name]}.get(side, left[name])))
     scope.columns[start:] = [*merged, *(column for column in scope.columns[start:] if column.name not in names)]
     return " AND ".join(compare(left[name], "=", right[name]).sql for name in names)
 
@@ -110,7 +110,7 @@ def _named(name: Name, scope: Scope) -> tuple[Relation, Name]:
 
 
 def _sampled(relation: Relation, sample: exp.Expr, scope: Scope) -> Relation:
-    scope.compilation.nondeterministic("SAMPLE")
+    scope.compilation.mark_nondeterministic("SAMPLE")
     allow_only(sample, "method", "size", "percent", "seed")
     size, seed = sample.args.get("size"), sample.args.get("seed")
     if size and (seed or sample.text("method").upper() in ("SYSTEM", "BLOCK") or int(size.name) > _MAX_SAMPLE):
@@ -138,7 +138,7 @@ def _table_function(node: exp.Expr, scope: Scope) -> Relation:
 
 
 def _named_arguments(nodes: Sequence[exp.Expr], scope: Scope) -> dict[str, Value]:
-    """An argument without a name goes under its position."""
+    """Compile arguments by name. Positional ones get the names "0", "1" and so on."""
     arguments = {}
     for position, node in enumerate(nodes):
         name, value = (node.name.upper(), node.expression) if isinstance(node, exp.Kwarg) else (str(position), node)
@@ -147,7 +147,7 @@ def _named_arguments(nodes: Sequence[exp.Expr], scope: Scope) -> dict[str, Value
 
 
 def _result_scan(query_id: str, scope: Scope) -> Relation:
-    scope.compilation.nondeterministic("RESULT_SCAN")
+    scope.compilation.mark_nondeterministic("RESULT_SCAN")
     query = scope.compilation.account.queries.get(query_id)
     if query is None:
         raise errors.SqlError(f"Statement {query_id} not found", 709, "02000")

@@ -13,13 +13,13 @@ from airflow_dq_provider.sandbox.snowflake.compiler.casts import unify
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
 from airflow_dq_provider.sandbox.snowflake.results import Result
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, Value, positional, select_list
-from airflow_dq_provider.sandbox.snowflake.sql.packed_values import Shape
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Pack
+from airflow_dq_provider.sandbox.snowflake.sql.packed_values import CellTemplate
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import PackedValues
 from airflow_dq_provider.sandbox.snowflake.types import SEMI_STRUCTURED, Field
 
 
 def compile_values(node: exp.Expr, scope: Scope, defaults: Sequence[Value] = ()) -> Relation:
-    """`defaults` are what the keyword DEFAULT stands for in each column of an INSERT."""
+    """Compile a VALUES list. In an INSERT, `defaults` holds the value of the keyword DEFAULT for each column."""
     rows = [row.expressions for row in node.expressions]
     if scope.parsed and rows[0] and isinstance(rows[0][0], exp.Placeholder) and rows[0][0].name in scope.parsed.packs:
         return _packed(scope.parsed.packs[rows[0][0].name], scope, defaults)
@@ -47,24 +47,28 @@ def _cell(node: exp.Expr, scope: Scope, default: Sequence[Value]) -> Value:
     return value
 
 
-def _packed(pack: Pack, scope: Scope, defaults: Sequence[Value]) -> Relation:
+def _packed(pack: PackedValues, scope: Scope, defaults: Sequence[Value]) -> Relation:
     arrays, values = {}, []
-    for index, (column, trees) in enumerate(zip(pack.columns, pack.shapes, strict=True)):
+    for index, (column, trees) in enumerate(zip(pack.columns, pack.templates, strict=True)):
         arrays[f"literal{index}"] = pa.array(column.literals, pa.string())
-        arrays[f"shape{index}"] = pa.array(column.shape_of_row, pa.int32())
+        arrays[f"template{index}"] = pa.array(column.template_of_row, pa.int32())
         cells = [
-            _cell(tree, replace(scope, hole=_hole(shape, f"literal{index}")), defaults[index : index + 1])
-            for shape, tree in zip(column.shapes, trees, strict=True)
+            _cell(
+                tree,
+                replace(scope, packed_literal=_literal_column(template, f"literal{index}")),
+                defaults[index : index + 1],
+            )
+            for template, tree in zip(column.templates, trees, strict=True)
         ]
         cells = unify(cells, "VALUES")
         branches = " ".join(f"WHEN {number} THEN {cell.sql}" for number, cell in enumerate(cells))
-        values.append(Value(f"CASE shape{index} {branches} END", cells[0].type) if len(cells) > 1 else cells[0])
+        values.append(Value(f"CASE template{index} {branches} END", cells[0].type) if len(cells) > 1 else cells[0])
     source = scope.compilation.input(Result((), pa.table(arrays)))
     return Relation(f"SELECT {select_list(values)} FROM {source.sql}", _fields(values))
 
 
-def _hole(shape: Shape, column: str) -> Value:
-    if shape.literal_type == types.TEXT:
+def _literal_column(template: CellTemplate, column: str) -> Value:
+    if template.literal_type == types.TEXT:
         return Value(column, types.TEXT)
-    # Only the rows of this shape hold such a number, but DuckDB may compute the cast for all of them.
-    return Value(f"TRY_CAST({column} AS {shape.literal_type.duckdb})", shape.literal_type)
+    # Only the rows of this template hold such a number, but DuckDB may compute the cast for all of them.
+    return Value(f"TRY_CAST({column} AS {template.literal_type.duckdb})", template.literal_type)

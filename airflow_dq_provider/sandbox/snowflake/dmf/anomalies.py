@@ -14,7 +14,7 @@ from typing import NamedTuple
 _TRAINING = timedelta(days=14)
 _KEPT_POINTS = 100
 _DEVIATIONS = {"LOW": 4, "MEDIUM": 3, "HIGH": 2}
-_LEAST_SPREAD = 0.01  # Of the forecast, so that a steady series still has some room.
+_LEAST_SPREAD = 0.01  # A share of the forecast, so that a constant series still gets a margin.
 
 
 class Forecast(NamedTuple):
@@ -28,8 +28,8 @@ class Baseline(NamedTuple):
     since: datetime | None = None
     trained: bool = False
 
-    def after(self, value: float, moment: datetime, triggered: bool) -> Baseline:
-        """Training takes two weeks, or two runs if changes trigger them."""
+    def with_value(self, value: float, moment: datetime, triggered: bool) -> Baseline:
+        """Return the baseline with one more value. Training takes two weeks, or two runs on TRIGGER_ON_CHANGES."""
         since, values = self.since or moment, (*self.values, value)[-_KEPT_POINTS:]
         is_enough = len(values) > 1 and (triggered or moment - since >= _TRAINING)
         return Baseline(values, since, self.trained or is_enough)
@@ -38,5 +38,5 @@ class Baseline(NamedTuple):
         grows = metric == "ROW_COUNT"
         series = [later - earlier for earlier, later in pairwise(self.values)] if grows else self.values
         expected = fmean(series) + (self.values[-1] if grows else 0)
-        room = _DEVIATIONS[sensitivity] * max(pstdev(series), abs(expected) * _LEAST_SPREAD)
-        return Forecast(expected + room, expected - room, expected)
+        margin = _DEVIATIONS[sensitivity] * max(pstdev(series), abs(expected) * _LEAST_SPREAD)
+        return Forecast(expected + margin, expected - margin, expected)

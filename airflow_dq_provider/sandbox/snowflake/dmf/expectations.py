@@ -11,10 +11,10 @@ from typing import NamedTuple
 from airflow_dq_provider.sandbox.snowflake import errors
 from airflow_dq_provider.sandbox.snowflake.assumptions import Assumption
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import numeral
-from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Reader
+from airflow_dq_provider.sandbox.snowflake.tokens import Reader, TokenKind
 
-Measured = Decimal | float | None
-_Operand = Callable[[Measured], Measured]
+MetricValue = Decimal | float | None
+_Operand = Callable[[MetricValue], MetricValue]
 
 _COMPARISONS = {
     "=": operator.eq,
@@ -28,7 +28,7 @@ _COMPARISONS = {
 
 
 class _Test(NamedTuple):
-    holds: Callable[[Measured], bool | None]  # In SQL's three-valued logic.
+    holds: Callable[[MetricValue], bool | None]  # In SQL's three-valued logic.
     text: str
 
 
@@ -37,15 +37,15 @@ class Expectation:
     id: int
     name: str
     expression: str
-    holds: Callable[[Measured], bool | None]
+    holds: Callable[[MetricValue], bool | None]
 
-    def violated(self, value: Measured) -> bool | None:
+    def violated(self, value: MetricValue) -> bool | None:
         holds = self.holds(value)
         return None if holds is None else not holds
 
 
 def read_expectation(reader: Reader, expectation_id: int) -> Expectation:
-    """`<name> ( <expression> )`"""
+    """Read `<name> ( <expression> )`."""
     name = reader.identifier()
     inside = reader.group()
     test = _disjunction(inside)
@@ -65,7 +65,7 @@ def _joined(reader: Reader, word: str, read: Callable[[Reader], _Test]) -> _Test
         tests.append(read(reader))
     decisive = word == "OR"
 
-    def holds(value: Measured) -> bool | None:
+    def holds(value: MetricValue) -> bool | None:
         answers = [test.holds(value) for test in tests]
         return decisive if decisive in answers else None if None in answers else not decisive
 
@@ -85,9 +85,9 @@ def _negation(reader: Reader) -> _Test:
     return _Test(holds, Reader(reader.source, reader.tokens[start : reader.position]).text)
 
 
-def _comparison(reader: Reader) -> Callable[[Measured], bool | None]:
+def _comparison(reader: Reader) -> Callable[[MetricValue], bool | None]:
     null_safe = reader.accept("EQUAL_NULL (")
-    if reader.peek().kind is Lexeme.NUMBER or reader.at("-") or reader.at("VALUE BETWEEN"):
+    if reader.peek().kind is TokenKind.NUMBER or reader.at("-") or reader.at("VALUE BETWEEN"):
         raise errors.assumed(Assumption.VALUE_ON_THE_LEFT, "Invalid expectation expression.")
     reader.expect("VALUE")
     compare = _COMPARISONS.get(reader.expect(",") if null_safe else reader.expect(*_COMPARISONS), operator.eq)
@@ -95,7 +95,7 @@ def _comparison(reader: Reader) -> Callable[[Measured], bool | None]:
     if null_safe:
         reader.expect(")")
 
-    def holds(value: Measured) -> bool | None:
+    def holds(value: MetricValue) -> bool | None:
         other = operand(value)
         if value is None or other is None:
             return value is other if null_safe else None
@@ -107,7 +107,7 @@ def _comparison(reader: Reader) -> Callable[[Measured], bool | None]:
 
 
 def _ranked(value: Decimal | float) -> tuple[bool, float]:
-    """In Snowflake NaN equals itself and is above every other FLOAT."""
+    """Return a sort key in which NaN equals itself and is above every other FLOAT, as in Snowflake."""
     return (True, 0.0) if value != value else (False, float(value))
 
 
@@ -117,6 +117,6 @@ def _operand(reader: Reader) -> _Operand:
     if reader.accept("NULL"):
         return lambda _: None
     sign = reader.accept("-", "+") or ""
-    digits = reader.take(Lexeme.NUMBER).text
+    digits = reader.take(TokenKind.NUMBER).text
     constant = float(sign + digits) if numeral(digits).constant is None else Decimal(sign + digits)
     return lambda _: constant

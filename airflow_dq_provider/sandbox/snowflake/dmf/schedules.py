@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import calendar
 import re
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
-from zoneinfo import ZoneInfo
 
 import pendulum
 
@@ -37,14 +35,17 @@ class Cron:
     weekdays: frozenset[int]
     last_weekdays: frozenset[int]
     either_day: bool  # Both day fields are given, so matching one is enough.
-    zone: ZoneInfo
+    zone: str
 
     def matches(self, minute: datetime) -> bool:
-        """By the wall clock, so a time that a zone repeats runs twice and one that it skips does not run."""
-        local = minute.astimezone(self.zone)
+        """Return whether a run is due at this minute.
+
+        When clocks change, a repeated local time runs twice and a skipped one does not run.
+        """
+        local = pendulum.instance(minute).in_timezone(self.zone)
         if local.minute not in self.minutes or local.hour not in self.hours or local.month not in self.months:
             return False
-        days_left = calendar.monthrange(local.year, local.month)[1] - local.day
+        days_left = local.days_in_month - local.day
         weekday = local.isoweekday() % 7
         by_date = local.day in self.days or (self.last_day and days_left == 0)
         by_weekday = weekday in self.weekdays or (weekday in self.last_weekdays and days_left < 7)
@@ -52,7 +53,7 @@ class Cron:
 
     @property
     def gaps(self) -> set[int]:
-        """The minutes between one run and the next, on consecutive days."""
+        """Return the distinct intervals between runs, in minutes, including the one across midnight."""
         times = sorted(hour * 60 + minute for hour in self.hours for minute in self.minutes)
         return {later - earlier for earlier, later in pairwise([*times, times[0] + 1440])}
 
@@ -106,7 +107,7 @@ def _cron(parts: list[str], zone: str) -> Cron:
         weekdays=_values([item for item in weekdays if not item.endswith("L")], 0, 6, _WEEKDAYS),
         last_weekdays=frozenset(_value(item[:-1], 0, 6, _WEEKDAYS) for item in weekdays if item.endswith("L")),
         either_day=days != ["*"] and weekdays != ["*"],
-        zone=ZoneInfo(zone),
+        zone=zone,
     )
     if min(cron.gaps) < _MIN_GAP_MINUTES:
         raise ValueError(f"runs must be at least {_MIN_GAP_MINUTES} minutes apart")

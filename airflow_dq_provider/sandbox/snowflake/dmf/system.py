@@ -19,11 +19,11 @@ _ZONED = INSTANTS | {Family.DATE}
 _NOW = "SNOWFLAKE.CORE.DATA_METRIC_SCHEDULED_TIME()"
 
 
-class Basis(Enum):
+class MetricInput(Enum):
     """What a metric is computed from."""
 
     COLUMNS = "columns"
-    PREDICATE = "predicate"  # `T.C` holds the lambda's verdict on each row.
+    PREDICATE = "predicate"  # `T.C` holds the lambda's result for each row.
     TWO_TABLES = "two tables"
     LAST_WRITE = "last write"
     SCHEMA_CHANGES = "schema changes"
@@ -35,7 +35,7 @@ class SystemMetric:
     name: str
     families: frozenset[Family]  # Empty for ON ().
     query: str = ""
-    basis: Basis = Basis.COLUMNS
+    input_kind: MetricInput = MetricInput.COLUMNS
     direct: bool = True
     several_columns: bool = False
 
@@ -48,7 +48,7 @@ class SystemMetric:
         return "SNOWFLAKE", "CORE", self.name
 
     def accepts(self, tables: Sequence[Sequence[Type]]) -> bool:
-        if len(tables) != 1 + (self.basis is Basis.TWO_TABLES) or len(tables[0]) != len(tables[-1]):
+        if len(tables) != 1 + (self.input_kind is MetricInput.TWO_TABLES) or len(tables[0]) != len(tables[-1]):
             return False
         if not self.families:
             return not tables[0]
@@ -64,7 +64,7 @@ class SystemMetric:
 
 
 def _percent(count: str, total: str = "COUNT(*)") -> str:
-    """The share is rounded to six decimals first, which is why 1 row of 21 reads 4.761900."""
+    """Return SQL for a percentage. The ratio is rounded to six decimals first, so 1 row of 21 gives 4.761900."""
     return f"{count} / NULLIF({total}, 0) * 100"
 
 
@@ -126,24 +126,26 @@ def _aggregates() -> Iterator[SystemMetric]:
 
 def _others() -> Iterator[SystemMetric]:
     yield SystemMetric("ROW_COUNT", frozenset(), "SELECT COUNT(*) FROM T", direct=False)
-    yield SystemMetric("FRESHNESS", frozenset(), basis=Basis.LAST_WRITE, direct=False)
-    yield SystemMetric("SCHEMA_CHANGE_COUNT", frozenset(), basis=Basis.SCHEMA_CHANGES, direct=False)
+    yield SystemMetric("FRESHNESS", frozenset(), input_kind=MetricInput.LAST_WRITE, direct=False)
+    yield SystemMetric("SCHEMA_CHANGE_COUNT", frozenset(), input_kind=MetricInput.SCHEMA_CHANGES, direct=False)
     for name, value in (
         ("ACCEPTED_VALUES", "COUNT_IF(NOT C)"),
         ("ACCEPTED_VALUES_PERCENT", _percent("COUNT_IF(NOT C)")),
     ):
-        yield SystemMetric(name, _SCALARS, f"SELECT {value} FROM T", Basis.PREDICATE, direct=False)
+        yield SystemMetric(name, _SCALARS, f"SELECT {value} FROM T", MetricInput.PREDICATE, direct=False)
 
     orphans = "SELECT COUNT(*) FROM T WHERE {known} AND NOT EXISTS (SELECT 1 FROM R WHERE {matched})"
-    yield SystemMetric("REFERENTIAL_INTEGRITY_COUNT", _SCALARS, orphans, Basis.TWO_TABLES, False, several_columns=True)
+    yield SystemMetric(
+        "REFERENTIAL_INTEGRITY_COUNT", _SCALARS, orphans, MetricInput.TWO_TABLES, False, several_columns=True
+    )
     difference = "SELECT (SELECT COUNT(*) FROM T) - (SELECT COUNT(*) FROM R)"
-    yield SystemMetric("ROW_COUNT_DIFFERENCE", frozenset(Family), difference, Basis.TWO_TABLES, direct=False)
+    yield SystemMetric("ROW_COUNT_DIFFERENCE", frozenset(Family), difference, MetricInput.TWO_TABLES, direct=False)
     lag = "SELECT DATEDIFF(SECOND, (SELECT MAX(C) FROM T), (SELECT MAX(C) FROM R))"
-    yield SystemMetric("SOURCE_TARGET_LAG", TEMPORAL, lag, Basis.TWO_TABLES)
+    yield SystemMetric("SOURCE_TARGET_LAG", TEMPORAL, lag, MetricInput.TWO_TABLES)
 
     for stem in ("ROW_COUNT_CHANGE", "ROW_COUNT_CHANGE_PERCENT"):
         for span in ("PERIOD", "TWO_PERIODS", "FOUR_PERIODS", "EIGHT_PERIODS"):
-            yield SystemMetric(f"{stem}_LAST_{span}", TIMESTAMPS, basis=Basis.PERIODS, direct=False)
+            yield SystemMetric(f"{stem}_LAST_{span}", TIMESTAMPS, input_kind=MetricInput.PERIODS, direct=False)
 
 
 SYSTEM_METRICS: dict[str, list[SystemMetric]] = {}

@@ -10,7 +10,7 @@ from airflow_dq_provider.sandbox.snowflake.catalog.objects import Association, C
 from airflow_dq_provider.sandbox.snowflake.catalog.rights import Rights
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.metrics import measure_association
-from airflow_dq_provider.sandbox.snowflake.dmf.system import Basis
+from airflow_dq_provider.sandbox.snowflake.dmf.system import MetricInput
 from airflow_dq_provider.sandbox.snowflake.metadata import dmf_references
 from airflow_dq_provider.sandbox.snowflake.results import Result, fields, text_fields
 from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
@@ -43,14 +43,14 @@ def _log(account: Account, path: Name) -> Log | None:
     records = account.monitor.records
     logs = {
         "DATA_QUALITY_MONITORING_RESULTS": records.results,
-        "DATA_QUALITY_MONITORING_EXPECTATION_STATUS": records.verdicts,
+        "DATA_QUALITY_MONITORING_EXPECTATION_STATUS": records.expectation_results,
     }
     return logs.get(path[2]) if path[:2] == ("SNOWFLAKE", "LOCAL") else None
 
 
 def call(name: Name, arguments: dict[str, Value], scope: Scope) -> Relation:
     compilation = scope.compilation
-    compilation.nondeterministic("CURRENT_DATABASE_MAIN_METASTORE_ID")
+    compilation.mark_nondeterministic("CURRENT_DATABASE_MAIN_METASTORE_ID")
     compilation.needs_warehouse = True
     if name == ("SYSTEM$EVALUATE_DATA_QUALITY_EXPECTATIONS",):
         return _evaluate(name[0], arguments, scope)
@@ -91,7 +91,7 @@ def _table(arguments: dict[str, Value], scope: Scope) -> Table:
 
 
 def _select(function: str, arguments: dict[str, Value], forms: list[frozenset[str]], scope: Scope) -> list[Association]:
-    """Associations that the role has no right to are left out without a word."""
+    """Return the associations that the arguments name, leaving out those that the role may not see."""
     scope.compilation.account.require_enterprise()
     _require_form(function, arguments, forms)
     rights = scope.compilation.rights
@@ -131,7 +131,7 @@ def _on_entity(function: str, arguments: dict[str, Value], scope: Scope) -> list
 
 
 def _evaluate(function: str, arguments: dict[str, Value], scope: Scope) -> Relation:
-    """Measures now and stores nothing. As reported of Snowflake, it ignores each association's FILTER."""
+    """Evaluate a table's expectations now, storing nothing. FILTER is ignored, as Snowflake is reported to do."""
     name = frozenset({"REF_ENTITY_NAME"})
     _require_form(function, arguments, [name, name | {"SKIP_SUSPENDED_DMF"}])
     compilation, account = scope.compilation, scope.compilation.account
@@ -145,7 +145,7 @@ def _evaluate(function: str, arguments: dict[str, Value], scope: Scope) -> Relat
         is_skipped = association.metric.path == ("SNOWFLAKE", "CORE", "ROW_COUNT_DIFFERENCE")
         if not association.expectations or is_skipped or (skips_suspended and not is_started):
             continue
-        if association.metric.basis in (Basis.PERIODS, Basis.SCHEMA_CHANGES):
+        if association.metric.input_kind in (MetricInput.PERIODS, MetricInput.SCHEMA_CHANGES):
             raise errors.compilation(f"{function} cannot evaluate {association.metric.name}.")
         value = measure_association(association, compilation, filtered=False)
         pending.append((association, list(association.expectations.values()), value))

@@ -1,4 +1,4 @@
-"""How associations and expectations read back."""
+"""The rows of DATA_METRIC_FUNCTION_REFERENCES and DATA_METRIC_FUNCTION_EXPECTATIONS."""
 
 from __future__ import annotations
 

@@ -10,10 +10,10 @@ from airflow_dq_provider.sandbox.snowflake.catalog.objects import Column, Databa
 from airflow_dq_provider.sandbox.snowflake.catalog.policies import (
     MASKING,
     ROW_ACCESS,
-    Holder,
-    Use,
+    PolicyUse,
+    Taggable,
     inherited_tags,
-    uses,
+    policy_uses,
 )
 from airflow_dq_provider.sandbox.snowflake.catalog.rights import Rights
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
@@ -28,10 +28,10 @@ TAG_FIELDS = text_fields(
     """TAG_DATABASE TAG_SCHEMA TAG_NAME TAG_VALUE APPLY_METHOD OBJECT_DATABASE OBJECT_SCHEMA OBJECT_NAME DOMAIN
     COLUMN_NAME"""
 )
-Lineage = Sequence[Holder]  # An object, and then its ancestors.
+Lineage = Sequence[Taggable]  # An object, and then its ancestors.
 
 
-def policy_row(table: Table, use: Use) -> Row:
+def policy_row(table: Table, use: PolicyUse) -> Row:
     policy = use.applied.policy
     given = table.column_names(use.applied.columns[1:] if use.column else use.applied.columns)
     return (
@@ -48,12 +48,12 @@ def lineage_of(subject: Database | Schema | Table, column: Column | None = None)
     return [subject, subject.database] if isinstance(subject, Schema) else [subject]
 
 
-def _domain(holder: Holder) -> str:
+def _domain(holder: Taggable) -> str:
     return "COLUMN" if isinstance(holder, Column) else "TABLE" if isinstance(holder, Table) else holder.noun
 
 
 def tagged_object(lineage: Lineage) -> Row:
-    """OBJECT_DATABASE to COLUMN_NAME."""
+    """Return the values of the columns from OBJECT_DATABASE to COLUMN_NAME."""
     column = lineage[0].name if isinstance(lineage[0], Column) else None
     *container, name = next(holder for holder in lineage if not isinstance(holder, Column)).path
     return *(*container, None, None)[:2], name, _domain(lineage[0]), column
@@ -67,17 +67,20 @@ def _policy_references(arguments: dict[str, str], scope: Scope) -> Result:
         if not named:
             raise errors.missing("Policy", display(*path))
         found = [
-            (table, use) for table in rights.catalog.tables() for use in uses(table) if use.applied.policy in named
+            (table, use)
+            for table in rights.catalog.tables()
+            for use in policy_uses(table)
+            if use.applied.policy in named
         ]
     elif set(arguments) == {"REF_ENTITY_NAME", "REF_ENTITY_DOMAIN"}:
         table = _entity(arguments["REF_ENTITY_NAME"], arguments["REF_ENTITY_DOMAIN"].upper(), scope)
-        found = [(table, use) for use in uses(table)]
+        found = [(table, use) for use in policy_uses(table)]
     else:
         raise errors.compilation("POLICY_REFERENCES takes POLICY_NAME, or REF_ENTITY_NAME and REF_ENTITY_DOMAIN.")
     return Result.of(POLICY_FIELDS, (policy_row(table, use) for table, use in found if _is_shown(rights, table, use)))
 
 
-def _is_shown(rights: Rights, table: Table, use: Use) -> bool:
+def _is_shown(rights: Rights, table: Table, use: PolicyUse) -> bool:
     policy = use.applied.policy  # Assumption.HIDDEN_POLICIES
     return rights.has(f"APPLY {policy.kind}") or (rights.owns(table) and rights.has("APPLY", policy))
 

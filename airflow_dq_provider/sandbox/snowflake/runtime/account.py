@@ -16,7 +16,7 @@ from airflow_dq_provider.sandbox.snowflake.clock import DEFAULT_ZONE, now
 from airflow_dq_provider.sandbox.snowflake.results import Result
 from airflow_dq_provider.sandbox.snowflake.runtime.history import History
 from airflow_dq_provider.sandbox.snowflake.runtime.monitor import Monitor
-from airflow_dq_provider.sandbox.snowflake.runtime.queries import Queries
+from airflow_dq_provider.sandbox.snowflake.runtime.queries import QueryRegistry
 from airflow_dq_provider.sandbox.snowflake.sql.macros import MACROS
 
 # Client SQL never reaches DuckDB as written. These settings are the second barrier between it and this machine.
@@ -37,7 +37,7 @@ class Account:
         self.created = now()
         self.catalog = Catalog()
         self.system_tags = system_tags()
-        self.queries = Queries()
+        self.queries = QueryRegistry()
         self.monitor = Monitor(self.catalog)
         self.view_cache: dict[tuple[str, str, str], tuple[int, Result]] = {}
         self.history = History()
@@ -53,7 +53,7 @@ class Account:
             return self._duckdb.cursor()
 
     def run(self, sql: str) -> None:
-        """Change DuckDB's storage, outside any session's transaction."""
+        """Run SQL directly in DuckDB, outside any session's transaction."""
         with self.connect() as connection:
             connection.execute(sql).fetchall()
 
@@ -62,7 +62,7 @@ class Account:
             raise SqlError(f"Unsupported feature '{feature}'.", 2, "0A000")
 
     def record_write(self, table: Table, started: datetime, rows_added: int) -> None:
-        """Note committed DML. LAST_ALTERED shows when it started, and moves even if no row was affected."""
+        """Record committed DML. LAST_ALTERED becomes the time it started, even if it affected no row."""
         with self.lock:
             if not started < table.last_altered <= now():  # It is in the future if a test has turned the clock back.
                 table.last_altered = started

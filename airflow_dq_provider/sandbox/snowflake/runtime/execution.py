@@ -1,4 +1,4 @@
-"""One statement while it runs: its way to DuckDB, and the means to stop it."""
+"""A running statement: its DuckDB connection, its locks and its cancellation."""
 
 from __future__ import annotations
 
@@ -76,7 +76,11 @@ class Execution:
 
     @contextmanager
     def reading(self, compilation: CompiledStatement) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A connection for a query. It sees the latest commits, unless it must see the session's own writes."""
+        """Yield a connection for a query.
+
+        It sees the latest commits. If the session has uncommitted writes to a table that the query reads, it is the
+        connection of that transaction instead.
+        """
         transaction, zone = compilation.session.transaction, compilation.session.zone
         with ExitStack() as stack:
             if transaction is not None and any(table in compilation.reads for table, _, _ in transaction.writes):
@@ -98,7 +102,10 @@ class Execution:
 
     @contextmanager
     def writing(self, table: Table, compilation: CompiledStatement, exclusive: bool) -> Iterator[Transaction]:
-        """The session's transaction, or one that commits on leaving. As in Snowflake, only inserts need no lock."""
+        """Yield the session's open transaction, or a new one that commits when the block ends.
+
+        `exclusive` takes the table's write lock, which Snowflake needs for all DML but INSERT.
+        """
         session = self.session
         autocommit = session.parameters["AUTOCOMMIT"] and not session.began
         takes_lock = exclusive and not (session.transaction and table in session.transaction.locked)

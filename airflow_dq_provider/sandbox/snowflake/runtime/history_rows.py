@@ -27,7 +27,7 @@ _OWN_DOMAINS = (Kind.VIEW, Kind.MATERIALIZED_VIEW, Kind.EXTERNAL, Kind.DYNAMIC)
 
 @contextmanager
 def recorded_in_history(execution: Execution, statement: Reader) -> Iterator[None]:
-    """Around a statement. One that fails is a query, but no access (and see Assumption.REFRESH_UNLISTED)."""
+    """Record a statement in QUERY_HISTORY and, if it succeeds, in ACCESS_HISTORY (Assumption.REFRESH_UNLISTED)."""
     try:
         yield
     except Exception as error:
@@ -61,7 +61,7 @@ def _add_access(execution: Execution, statement: Reader) -> None:
 
 
 def _storable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which Arrow would refuse."""
+    """Shorten text and replace any unpaired surrogate, which JSON allows but Arrow does not."""
     return text[:_MAX_TEXT].encode(errors="replace").decode()
 
 

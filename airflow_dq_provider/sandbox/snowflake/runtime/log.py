@@ -1,4 +1,4 @@
-"""A history that SQL can read."""
+"""An append-only table in memory, used for query history and DMF results."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _MAX_PENDING = 256
 
 
 class Log:
-    """Rows are only added, and the oldest forgotten. Readers get a snapshot that later additions do not change."""
+    """Keeps the newest rows up to a limit. Readers get a snapshot that later additions do not change."""
 
     def __init__(self, columns: Sequence[Field]) -> None:
         self._rows = Result.of(columns, [])

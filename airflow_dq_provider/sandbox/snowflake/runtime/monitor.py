@@ -12,7 +12,7 @@ from airflow_dq_provider.sandbox.snowflake.catalog.catalog import Catalog
 from airflow_dq_provider.sandbox.snowflake.catalog.metrics import effective_schedule, schedule_of
 from airflow_dq_provider.sandbox.snowflake.catalog.objects import Association, CustomMetric, Kind, Table
 from airflow_dq_provider.sandbox.snowflake.dmf.schedules import OFF
-from airflow_dq_provider.sandbox.snowflake.runtime.dmf_results import Records
+from airflow_dq_provider.sandbox.snowflake.runtime.dmf_results import DmfResults
 
 MAX_ASSOCIATIONS = 50_000
 _SCHEDULE_LAG = timedelta(minutes=10)
@@ -21,7 +21,7 @@ _DROPPED_TABLE_RETENTION = timedelta(days=1)  # Assumption.DROPPED_TABLE_HOLDS_D
 
 class Monitor:
     def __init__(self, catalog: Catalog) -> None:
-        self.records = Records()
+        self.records = DmfResults()
         self.associations: dict[Association, None] = {}  # A set that keeps its order.
         self.dynamic_tables: WeakSet[Table] = WeakSet()  # The dynamic tables that have had a DMF attached.
         self.clock_offset = timedelta()
@@ -29,7 +29,7 @@ class Monitor:
         self._catalog = catalog
 
     def now(self) -> datetime:
-        """The DMF clock: the real one, plus however far a test has advanced it."""
+        """Return the time on the DMF clock: the real time, plus however far a test has advanced it."""
         return clock.now() + self.clock_offset
 
     def attach(self, association: Association) -> None:
@@ -48,7 +48,7 @@ class Monitor:
 
     @contextmanager
     def rescheduling(self, tables: Iterable[Table]) -> Iterator[None]:
-        """Around a change of schedule, which takes ten minutes to reach the associations that already exist."""
+        """Wrap a change of schedule, so that existing associations keep their old schedule for ten more minutes."""
         now = self.now()
         before = [
             (association, effective_schedule(association, self._catalog, now), schedule_of(table, self._catalog)[0])
@@ -58,7 +58,7 @@ class Monitor:
         yield
         for association, running, declared in before:
             if schedule_of(association.table, self._catalog)[0].reference != declared.reference:
-                association.lagging = None if OFF in (running, declared) else (running, now + _SCHEDULE_LAG)
+                association.previous_schedule = None if OFF in (running, declared) else (running, now + _SCHEDULE_LAG)
 
     def table_changed(self, table: Table) -> None:
         if self.on_table_change is not None:

@@ -39,7 +39,7 @@ class Query:
     done: threading.Event = field(default_factory=threading.Event)
 
 
-class Queries:
+class QueryRegistry:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._by_id: dict[str, Query] = {}

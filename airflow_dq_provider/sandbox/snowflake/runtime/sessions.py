@@ -1,4 +1,4 @@
-"""What one login owns: its current schema, parameters, temporary tables and open transaction."""
+"""A session: its current schema, parameters, temporary tables and open transaction."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ DEFAULT_PARAMETERS: dict[str, Setting] = {
     "STATEMENT_TIMEOUT_IN_SECONDS": 172800,
     "TIMEZONE": DEFAULT_ZONE,
 }
-# Ignoring another value for one of these would give wrong answers.
+# Only these values are implemented. Accepting others would give wrong answers.
 _FIXED_PARAMETERS: dict[str, Setting] = {
     "QUOTED_IDENTIFIERS_IGNORE_CASE": False,
     "TIMESTAMP_TYPE_MAPPING": "TIMESTAMP_NTZ",
@@ -83,7 +83,7 @@ class Session:
     id: int = field(default_factory=_session_ids.__next__)
     parameters: dict[str, Setting] = field(default_factory=DEFAULT_PARAMETERS.copy)
     temporary: dict[Name, Table] = field(default_factory=dict)
-    began: bool = False  # By BEGIN. `transaction` follows at the first write.
+    began: bool = False  # Set by BEGIN. `transaction` is opened only at the first write.
     transaction: Transaction | None = None
     last_query_id: str | None = None
 
@@ -98,7 +98,7 @@ class Session:
 
     @property
     def active_warehouse(self) -> str | None:
-        """A name that was never created is taken on trust."""
+        """Return the warehouse if the role may use it. One that was never created is assumed to be usable."""
         known = self.account.catalog.directory.warehouses.get(self.warehouse or "")
         return self.warehouse if known is None or self.rights.has("USAGE", known) else None
 
@@ -119,11 +119,11 @@ class Session:
             transaction.end(commit)
 
     def find_table(self, name: Name, namespace: Namespace | None = None, rights: Rights | None = None) -> Table | None:
-        """The table, if only the last part of its name is in doubt: a missing database or schema is an error."""
+        """Return the table, or None if it is missing or hidden. A missing database or schema raises an error."""
         path, rights = (namespace or self.namespace).qualify(name), rights or self.rights
         schema = rights.schema(path)
         table = self.temporary.get(path) or schema.tables.get(path[2])
-        return table if table and rights.sees(table) else None
+        return table if table and rights.can_see(table) else None
 
     def table(
         self, name: Name, noun: str = "Object", namespace: Namespace | None = None, rights: Rights | None = None
@@ -132,6 +132,6 @@ class Session:
             return table
         path, rights = (namespace or self.namespace).qualify(name), rights or self.rights
         stream = rights.schema(path).members.get(("STREAM", path[2]))
-        if stream is None or not rights.sees(stream):
+        if stream is None or not rights.can_see(stream):
             raise errors.missing(noun, display(*name))
         raise errors.not_modelled("reading a stream") if noun == "Object" else errors.wrong_kind("STREAM", noun.upper())

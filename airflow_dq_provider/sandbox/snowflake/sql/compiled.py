@@ -12,7 +12,7 @@ from airflow_dq_provider.sandbox.snowflake.types import SEMI_STRUCTURED, Family,
 
 
 class Value(NamedTuple):
-    """An expression. Its SQL needs no further parentheses, and a NUMBER has the scale of its type in DuckDB too."""
+    """A compiled expression. Its SQL needs no further parentheses, and a NUMBER has the same scale in DuckDB."""
 
     sql: str
     type: Type
@@ -35,7 +35,7 @@ def text(constant: str | None) -> Value:
 
 
 def numeral(digits: str) -> Value:
-    """A literal has the smallest NUMBER type that holds it, and is a FLOAT if there is none."""
+    """Compile a number literal, with the smallest NUMBER type that holds it, or as a FLOAT if none does."""
     constant = Decimal(digits)
     if abs(constant.adjusted()) <= 2 * types.MAX_DIGITS:
         whole, _, fraction = f"{constant.copy_abs():f}".partition(".")
@@ -50,7 +50,7 @@ def numeral(digits: str) -> Value:
 
 @dataclass(frozen=True)
 class Relation:
-    """Rows with named, typed columns: a SELECT whose columns are c0, c1 and so on, or something that has a name."""
+    """A compiled source of rows: a SELECT whose columns are c0, c1 and so on, or the name of a table or CTE."""
 
     sql: str
     fields: Sequence[Field]

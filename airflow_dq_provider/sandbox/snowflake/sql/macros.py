@@ -3,7 +3,7 @@
 from airflow_dq_provider.sandbox.snowflake.types import MINUTES_A_DAY, TZ_BIAS, TZ_OFFSET_BITS
 
 _DEFINITIONS = {
-    # `errors.as_sql_error` takes this apart again.
+    # `errors.as_sql_error` parses this message back into a Snowflake error.
     "sf_fail(errno, state, message)": "error('snowflake|' || errno || '|' || state || '|' || message)",
     # DuckDB would also take 1_000 and 0x10.
     "sf_numeral(t)": r"regexp_full_match(t, ' *[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)? *')",

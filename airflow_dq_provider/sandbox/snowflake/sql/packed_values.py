@@ -1,8 +1,8 @@
-"""Long VALUES lists as columns of text.
+"""Passes long VALUES lists to DuckDB as Arrow columns instead of SQL.
 
-A thousand rows would cost sqlglot and DuckDB a second or two to parse. Yet their cells are written in only a few ways:
-`12`, `'a'`, `NULL`, `'2024-01-01'::DATE`. Each such *shape* is parsed once, with a hole in place of its literal, and
-the literals go to DuckDB as Arrow.
+A thousand rows would take sqlglot and DuckDB a second or two to parse. But the cells of a column are written in only a
+few ways, such as `12`, `'a'`, `NULL` and `'2024-01-01'::DATE`. Each way becomes a template with a slot for its literal.
+The template is parsed once, and the literals are sent as a column of text.
 """
 
 from __future__ import annotations
@@ -10,23 +10,23 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import numeral
-from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Token
+from airflow_dq_provider.sandbox.snowflake.tokens import Token, TokenKind
 from airflow_dq_provider.sandbox.snowflake.types import TEXT, Type
 
-HOLE = "<hole>"
+LITERAL_SLOT = "<literal>"
 _MIN_ROWS = 8
 
 
 @dataclass
-class Shape:
+class CellTemplate:
     tokens: list[Token]
-    literal_type: Type  # Holds every literal that fills the hole.
+    literal_type: Type  # Wide enough for every literal that uses this template.
 
 
 @dataclass
 class PackedColumn:
-    shapes: list[Shape] = field(default_factory=list)
-    shape_of_row: list[int] = field(default_factory=list)
+    templates: list[CellTemplate] = field(default_factory=list)
+    template_of_row: list[int] = field(default_factory=list)
     literals: list[str | None] = field(default_factory=list)
     _known: dict[object, int] = field(default_factory=dict)
 
@@ -34,24 +34,27 @@ class PackedColumn:
         start, stop = _literal_span(cell)
         kind, literal = (cell[stop - 1].kind, cell[stop - 1].text) if stop else (None, None)
         type_ = TEXT
-        if literal and kind is Lexeme.NUMBER:
+        if literal and kind is TokenKind.NUMBER:
             number = numeral(literal)
             type_, literal = number.type, number.sql if number.constant is not None else literal
             literal = "-" + literal if stop - start == 2 else literal
-        # Numbers share a shape only with those of the same scale, so that each keeps the meaning it would have alone.
+        # Numbers share a template only if they have the same scale, so that packing does not change their types.
         key = (kind, type_.family, type_.scale, *((token.kind, token.text) for token in cell[:start] + cell[stop:]))
-        index = self._known.setdefault(key, len(self.shapes))
-        if index == len(self.shapes):
-            hole = [cell[start]._replace(kind=Lexeme.SYMBOL, key=HOLE)] if stop else []
-            self.shapes.append(Shape(cell[:start] + hole + cell[stop:], type_))
-        elif type_.precision > self.shapes[index].literal_type.precision:
-            self.shapes[index].literal_type = type_
-        self.shape_of_row.append(index)
+        index = self._known.setdefault(key, len(self.templates))
+        if index == len(self.templates):
+            slot = [cell[start]._replace(kind=TokenKind.SYMBOL, key=LITERAL_SLOT)] if stop else []
+            self.templates.append(CellTemplate(cell[:start] + slot + cell[stop:], type_))
+        elif type_.precision > self.templates[index].literal_type.precision:
+            self.templates[index].literal_type = type_
+        self.template_of_row.append(index)
         self.literals.append(literal)
 
 
 def pack(tokens: list[Token], start: int) -> tuple[list[PackedColumn], int] | None:
-    """The rows that begin at `start` and the position after them, unless they are few or need the parser's verdict."""
+    """Return the columns of the VALUES rows at `start`, and the position after them.
+
+    Return None if there are only a few rows or they are malformed, so that sqlglot parses them as usual.
+    """
     rows = []
     position = start
     while position < len(tokens) and tokens[position].key == "(":
@@ -85,7 +88,7 @@ def _read_row(tokens: list[Token], start: int) -> tuple[list[list[Token]], int]:
 
 
 def _literal_span(cell: list[Token]) -> tuple[int, int]:
-    """Where the literal is in `1`, `-1`, `'a'::T`, `CAST('a' AS T)` or `TO_T('a')`; (0, 0) in anything else."""
+    """Return the span of the literal in `1`, `-1`, `'a'::T`, `CAST('a' AS T)` or `TO_T('a')`, or else (0, 0)."""
     first = cell[0].key
     converts = len(cell) > 3 and cell[1].key == "(" and (first == "CAST" or first.startswith("TO_"))
     start = 2 if converts else 0
@@ -94,5 +97,5 @@ def _literal_span(cell: list[Token]) -> tuple[int, int]:
     literal = cell[stop - 1]
     if stop < len(cell) and cell[stop].key not in ("::", "AS", ")"):
         return 0, 0
-    is_literal = literal.kind is Lexeme.NUMBER or (literal.kind is Lexeme.STRING and not negative)
+    is_literal = literal.kind is TokenKind.NUMBER or (literal.kind is TokenKind.STRING and not negative)
     return (start, stop) if is_literal else (0, 0)

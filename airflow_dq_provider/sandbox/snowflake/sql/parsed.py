@@ -12,18 +12,18 @@ from airflow_dq_provider.sandbox.snowflake.tokens import Name, parse_name
 
 
 @dataclass(frozen=True)
-class Pack:
+class PackedValues:
     columns: list[PackedColumn]
-    shapes: list[list[exp.Expr]]
+    templates: list[list[exp.Expr]]
 
 
 @dataclass(frozen=True)
-class Parsed:
-    """A tree is never changed by compiling, so views and functions keep theirs."""
+class ParsedSql:
+    """A syntax tree and its source text. Compiling never changes the tree, so views and functions can reuse it."""
 
     tree: exp.Expr
     text: str
-    packs: dict[str, Pack] = field(default_factory=dict)  # By the name of the placeholder that stands for each.
+    packs: dict[str, PackedValues] = field(default_factory=dict)  # By the name of the placeholder that stands for each.
 
 
 def name_of(node: exp.Expr) -> str:
@@ -42,7 +42,7 @@ def path_of(table: exp.Expr) -> Name:
 
 
 def allow_only(node: exp.Expr, *keys: str) -> None:
-    """Refuse a clause that the compiler would otherwise skip without a word."""
+    """Raise an error if the node has any clause other than `keys`, so that no clause is silently ignored."""
     for key, clause in node.args.items():
         if clause and key not in keys:
             raise errors.not_modelled(f"{key.strip('_').upper()} in {node.key.upper()}")

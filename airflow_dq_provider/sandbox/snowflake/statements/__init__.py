@@ -1,1 +1,1 @@
-"""Each kind of statement. A handler takes the execution and a reader placed after the words that chose it."""
+"""The handlers of statements. Each takes the execution, and a reader placed after the statement's first keywords."""

@@ -26,10 +26,14 @@ class _Alteration:
     execution: Execution
     reader: Reader
     table: Table
-    keyword: Kind  # What the statement called the table.
+    keyword: Kind  # The keyword after ALTER, such as TABLE or VIEW.
 
     def require(self, *keywords: Kind) -> None:
-        """By default the table's own keyword, or TABLE for the kinds of table that answer to it."""
+        """Raise unless the statement names the right kind of object, such as ALTER VIEW for a view.
+
+        `keywords` are the kinds to accept, by default the table's own. ALTER TABLE is also accepted, except on views
+        and Iceberg tables.
+        """
         kind = self.table.kind
         if self.keyword in (keywords or (kind,)) or (self.keyword is Kind.TABLE and not _needs_own_keyword(kind)):
             return
@@ -130,7 +134,7 @@ def _set_options(change: _Alteration, action: str) -> None:
 
 
 def _move(change: _Alteration, action: str) -> None:
-    """Associations, the schedule, grants and policies go with the object, not with its name."""
+    """Rename or swap a table. Its associations, schedule, grants and policies stay with the object."""
     session, table = change.execution.session, change.table
     name = change.reader.name()
     change.reader.finish()
@@ -147,14 +151,14 @@ def _move(change: _Alteration, action: str) -> None:
             session.rights.require(f"CREATE {table.noun}", destination)
     if other is not None and (other is table or other.kind.is_view or other.temporary != table.temporary):
         raise errors.compilation(f"Cannot swap {display(table.name)} with {display(other.name)}.")
-    tables.unlist(session, table)
+    tables.unregister_table(session, table)
     if other is not None:
-        tables.unlist(session, other)
+        tables.unregister_table(session, other)
         other.schema, other.name = table.schema, table.name
-        tables.enlist(session, other)
+        tables.register_table(session, other)
         session.account.catalog.altered(other)
     table.schema, table.name = schema, path[2]
-    tables.enlist(session, table)
+    tables.register_table(session, table)
 
 
 def _rename_column(change: _Alteration, _: str) -> None:
@@ -175,7 +179,7 @@ def _add_columns(change: _Alteration, _: str) -> None:
         change.require()
         keys.add(change.execution.session, table, [request])
         return
-    extras = clauses.Extras()
+    extras = clauses.DeferredClauses()
 
     def read(inner: Reader) -> Column | None:
         inner.accept("COLUMN")
@@ -190,7 +194,7 @@ def _add_columns(change: _Alteration, _: str) -> None:
         default = default_of(column, QueryCompiler(change.execution)).sql
         steps.append(f"ADD COLUMN {column.storage} {column.type.duckdb} DEFAULT {default}")
         steps += [] if column.nullable else [f"ALTER COLUMN {column.storage} SET NOT NULL"]
-    widened = replace(table, columns=[*map(replace, table.columns), *columns])  # To try the extras on.
+    widened = replace(table, columns=[*map(replace, table.columns), *columns])  # A copy, in case a clause fails.
     keys.add(change.execution.session, widened, [one for one in extras.keys if not table.column(one.columns[0])])
     attachments.apply(change.execution, widened, extras.governance)
     change.change_storage(steps, before="".join(map(tables.counter_sql, columns)))
@@ -208,7 +212,7 @@ def _drop_columns(change: _Alteration, _: str) -> None:
     reader.accept("COLUMN")
     optional = reader.accept("IF EXISTS")
     columns = [change.column(name) for name in reader.listed(Reader.identifier) if not optional or table.column(name)]
-    attachments.require_unprotecting(table, columns)
+    attachments.require_not_used_by_policy(table, columns)
     change.change_storage([f"DROP COLUMN {column.storage}" for column in columns])
     table.columns = [column for column in table.columns if column not in columns]
     table.keys = tuple(key for key in table.keys if len(table.column_names(key.columns)) == len(key.columns))
@@ -258,7 +262,7 @@ def _cluster(change: _Alteration, action: str) -> None:
 
 
 def _ignore(change: _Alteration, _: str) -> None:
-    """A dynamic table is always current, so a refresh makes no difference."""
+    """Accept REFRESH and do nothing, since a dynamic table in the sandbox is always current."""
     change.require()
 
 

@@ -10,12 +10,12 @@ from airflow_dq_provider.sandbox.snowflake.compiler.parser import parse
 from airflow_dq_provider.sandbox.snowflake.results import Result, status
 from airflow_dq_provider.sandbox.snowflake.statements import governance_clauses, keys
 from airflow_dq_provider.sandbox.snowflake.statements.keys import KeyRequest
-from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Name, Reader, display
+from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, TokenKind, display
 
 KINDS = {kind.value: kind for kind in Kind}
 
 # Settings that make no difference to what queries return.
-_INERT_OPTIONS = frozenset(
+_IGNORED_OPTIONS = frozenset(
     {
         *("AUTO_REFRESH", "BASE_LOCATION", "CATALOG", "CHANGE_TRACKING", "DATA_RETENTION_TIME_IN_DAYS"),
         *("ENABLE_SCHEMA_EVOLUTION", "EXTERNAL_VOLUME", "FILE_FORMAT", "INITIALIZE", "LOCATION", "PATTERN"),
@@ -27,28 +27,28 @@ _COLUMN_WORDS = (*_AFTER_NAME, "NOT", "PRIMARY", "UNIQUE", "FOREIGN", "REFERENCE
 
 
 @dataclass
-class Extras:
-    """What a definition asks for that can be looked up only once the table has its columns."""
+class DeferredClauses:
+    """The key, policy and tag clauses of a definition. They are applied once the table has its columns."""
 
     keys: list[KeyRequest] = field(default_factory=list)
     governance: list[governance_clauses.Request] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Creation:
+class CreateClause:
     name: Name
     replace: bool
     if_not_exists: bool
 
 
-def read_creation(reader: Reader, modifiers: set[str]) -> Creation:
+def read_create_clause(reader: Reader, modifiers: set[str]) -> CreateClause:
     if_not_exists = bool(reader.accept("IF NOT EXISTS"))
     if if_not_exists and modifiers & {"OR REPLACE", "OR ALTER"}:
         raise errors.compilation("options IF NOT EXISTS and OR REPLACE are incompatible.")
-    return Creation(reader.name(), "OR REPLACE" in modifiers, if_not_exists)
+    return CreateClause(reader.name(), "OR REPLACE" in modifiers, if_not_exists)
 
 
-def already_exists(creation: Creation) -> Result:
+def already_exists(creation: CreateClause) -> Result:
     if not creation.if_not_exists:
         raise errors.exists(display(*creation.name))
     return status(f"{creation.name[-1]} already exists, statement succeeded.")
@@ -59,7 +59,7 @@ def already_dropped(name: Name) -> Result:
 
 
 def read_options(reader: Reader, *meaningful: str) -> dict[str, str]:
-    """`NAME = value` pairs and the like. Those that have no effect are left out; `meaningful` names more that have."""
+    """Read options such as `COMMENT = 'x'`, and return those that have an effect, plus any named in `meaningful`."""
     options = {}
     while True:
         key = reader.peek().key
@@ -69,9 +69,9 @@ def read_options(reader: Reader, *meaningful: str) -> dict[str, str]:
             options[phrase] = ""
         elif key in ("COMMENT", *meaningful) and reader.accept(f"{key} ="):
             options[key] = reader.string()
-        elif key in _INERT_OPTIONS and reader.accept(f"{key} ="):
+        elif key in _IGNORED_OPTIONS and reader.accept(f"{key} ="):
             _skip_value(reader)
-        elif not _skip_joiner(reader):
+        elif not _skip_separator(reader):
             return options
 
 
@@ -80,7 +80,7 @@ def read_clustering(reader: Reader) -> str:
     return f"LINEAR({reader.group().text})"
 
 
-def _skip_joiner(reader: Reader) -> bool:
+def _skip_separator(reader: Reader) -> bool:
     return bool(
         (reader.at("WITH LOCATION") or (reader.at(",") and reader.peek(2).key == "=")) and reader.accept("WITH", ",")
     )
@@ -91,29 +91,31 @@ def _skip_value(reader: Reader) -> None:
         reader.group()
         return
     is_stage = reader.accept("@")
-    end = reader.take(Lexeme.WORD, Lexeme.QUOTED, Lexeme.STRING, Lexeme.NUMBER).end
+    end = reader.take(TokenKind.WORD, TokenKind.QUOTED, TokenKind.STRING, TokenKind.NUMBER).end
     while is_stage and not reader.done and reader.peek().start == end:  # A path runs on to the next space.
-        end = reader.take(*Lexeme).end
+        end = reader.take(*TokenKind).end
 
 
 def read_option_names(reader: Reader, *meaningful: str) -> list[str]:
-    """After UNSET."""
-    return reader.listed(lambda inner: inner.expect("COMMENT", *meaningful, *_INERT_OPTIONS))
+    """Read the option names that follow UNSET."""
+    return reader.listed(lambda inner: inner.expect("COMMENT", *meaningful, *_IGNORED_OPTIONS))
 
 
 def read_setting(reader: Reader, *names: str) -> tuple[str, str]:
-    """One `NAME = value`, with the value as Snowflake would show it."""
+    """Read one `NAME = value`, and return the name and the value as Snowflake would show it."""
     name = reader.expect(*names)
     reader.expect("=")
     if reader.at("("):
         listed = [] if reader.accept("( )") else reader.enclosed(Reader.string)
         return name, "[" + ",".join(f"'{one}'" for one in listed) + "]"
-    value = reader.take(Lexeme.STRING, Lexeme.NUMBER, Lexeme.WORD, Lexeme.QUOTED)
+    value = reader.take(TokenKind.STRING, TokenKind.NUMBER, TokenKind.WORD, TokenKind.QUOTED)
     return name, value.key or value.text
 
 
-def read_column(reader: Reader, column_id: int, extras: Extras, typed: bool = True, external: bool = False) -> Column:
-    """A column of a view, or of a table that a query fills, may leave out its type."""
+def read_column(
+    reader: Reader, column_id: int, extras: DeferredClauses, typed: bool = True, external: bool = False
+) -> Column:
+    """Read a column definition. Unless `typed` is true, the type may be left out, as in a view or CREATE TABLE AS."""
     name = reader.identifier()
     is_untyped = not typed and reader.peek().key in (*_AFTER_NAME, ")")
     column = Column(column_id, name, types.NULL if is_untyped else types.read_type(reader))
@@ -126,7 +128,7 @@ def read_column(reader: Reader, column_id: int, extras: Extras, typed: bool = Tr
     return column
 
 
-def _read_column_option(reader: Reader, column: Column, extras: Extras) -> None:
+def _read_column_option(reader: Reader, column: Column, extras: DeferredClauses) -> None:
     if reader.at("COLLATE"):
         raise errors.not_modelled("COLLATE")
     if request := governance_clauses.read_inline(reader, column.name):

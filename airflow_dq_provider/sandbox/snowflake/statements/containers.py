@@ -25,7 +25,7 @@ def _path(execution: Execution, level: str, name: Name) -> Name:
 
 
 def _find(rights: Rights, path: Name) -> Database | Schema | None:
-    """Even if it is hidden."""
+    """Return the database or schema if it exists, even if the role cannot see it."""
     return rights.catalog.databases.get(path[0]) if len(path) == 1 else rights.database(path[0]).schemas.get(path[1])
 
 
@@ -39,7 +39,7 @@ def _schemas(container: Database | Schema) -> list[Schema]:
 
 def create_container(execution: Execution, reader: Reader, level: str, modifiers: set[str]) -> Result:
     catalog = execution.account.catalog
-    creation = clauses.read_creation(reader, modifiers)
+    creation = clauses.read_create_clause(reader, modifiers)
     origin_name = reader.name() if reader.accept("CLONE") else None
     comment = clauses.read_options(reader).get("COMMENT")
     reader.finish()
@@ -47,22 +47,22 @@ def create_container(execution: Execution, reader: Reader, level: str, modifiers
         path = _path(execution, level, creation.name)
         rights = execution.session.rights
         origin = _get(rights, _path(execution, level, origin_name)) if origin_name else None
-        occupant = _find(rights, path)
+        existing = _find(rights, path)
         parent = rights.database(path[0]) if level == "SCHEMA" else None
         rights.require(f"CREATE {level}", parent)
         is_built_in = path == ("SNOWFLAKE",) or path[1:] == ("INFORMATION_SCHEMA",)
-        if is_built_in or (occupant and not creation.replace):
+        if is_built_in or (existing and not creation.replace):
             return clauses.already_exists(creation)
-        if occupant:
-            _require_droppable(rights, occupant)
+        if existing:
+            _require_droppable(rights, existing)
         created = (
             catalog.add_schema(parent, path[1], rights.role) if parent else catalog.add_database(path[0], rights.role)
         )
         created.comment, created.transient = comment, "TRANSIENT" in modifiers
         if origin:
             _clone(execution, origin, created)
-        if occupant:
-            _empty(execution, occupant)
+        if existing:
+            _empty(execution, existing)
         execution.session.namespace = Namespace(*(*path, "PUBLIC")[:2])
     return status(f"{level.title()} {path[-1]} successfully created.")
 
@@ -124,7 +124,7 @@ def drop_container(execution: Execution, reader: Reader, level: str) -> Result:
 
 
 def alter_container(execution: Execution, reader: Reader, level: str) -> Result:
-    """Sets the schedule that tables inherit, a comment or tags."""
+    """Set or unset the DMF schedule, comment or tags of a database or schema, or the schedule of the account."""
     account = execution.account
     name = () if level == "ACCOUNT" else reader.name()
     if name and (tagging := reader.accept("SET TAG", "UNSET TAG")):

@@ -34,7 +34,7 @@ from airflow_dq_provider.sandbox.snowflake.statements.clauses import KINDS
 from airflow_dq_provider.sandbox.snowflake.statements.dmf import definitions
 from airflow_dq_provider.sandbox.snowflake.statements.governance import definitions as governance
 from airflow_dq_provider.sandbox.snowflake.statements.security import grants, listings, roles
-from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Reader, split
+from airflow_dq_provider.sandbox.snowflake.tokens import Reader, TokenKind, split
 
 Handler = Callable[[Execution, Reader], Result]
 
@@ -82,11 +82,11 @@ def close_session(closing: Session) -> None:
 
 def run_statement(execution: Execution, reader: Reader) -> Result:
     with recorded_in_history(execution, reader):
-        return _run_past_races(execution, reader)
+        return _run_with_retries(execution, reader)
 
 
-def _run_past_races(execution: Execution, reader: Reader) -> Result:
-    """Rows are read and written without the lock, so DDL may get in the way. The statement then starts over."""
+def _run_with_retries(execution: Execution, reader: Reader) -> Result:
+    """Run a statement, and retry it if another session's DDL or write got in its way."""
     catalog = execution.account.catalog
     for _ in range(_ATTEMPTS):
         execution.check()
@@ -113,7 +113,7 @@ def _dispatch(execution: Execution, reader: Reader) -> Result:
         execution.session.end_transaction(commit=True)  # DDL commits whatever is open.
     if phrase := reader.accept(*_BY_FIRST_WORD.get(first, ())):
         return _HANDLERS[phrase](execution, reader)
-    if first in _UNMODELLED_STATEMENTS or (first in _BY_FIRST_WORD and reader.peek(1).kind is Lexeme.WORD):
+    if first in _UNMODELLED_STATEMENTS or (first in _BY_FIRST_WORD and reader.peek(1).kind is TokenKind.WORD):
         raise errors.not_modelled(f"{first} {reader.peek(1).text}")
     raise reader.unexpected()
 
@@ -134,7 +134,7 @@ def _create(execution: Execution, reader: Reader) -> Result:
         return containers.create_container(execution, reader, level, modifiers)
     if kind := reader.accept(*KINDS):
         return tables.create_table(execution, reader, KINDS[kind], modifiers)
-    if reader.peek().kind is Lexeme.WORD and not reader.at("DATA"):
+    if reader.peek().kind is TokenKind.WORD and not reader.at("DATA"):
         raise errors.not_modelled(f"CREATE {reader.peek().text}")
     raise reader.unexpected()
 

@@ -11,9 +11,9 @@ from sqlglot import exp
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.catalog.objects import Column, Table
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import assign, predicate
-from airflow_dq_provider.sandbox.snowflake.compiler.context import Compilation, Named, Scope, Source
+from airflow_dq_provider.sandbox.snowflake.compiler.context import Compilation, NamedValue, Scope, Source
 from airflow_dq_provider.sandbox.snowflake.compiler.parser import parse, parse_query
-from airflow_dq_provider.sandbox.snowflake.compiler.policies import protect
+from airflow_dq_provider.sandbox.snowflake.compiler.policies import apply_policies
 from airflow_dq_provider.sandbox.snowflake.compiler.sources import compile_from
 from airflow_dq_provider.sandbox.snowflake.compiler.values import compile_values
 from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
@@ -30,7 +30,7 @@ INSERTED, UPDATED, DELETED = "rows inserted", "rows updated", "rows deleted"
 class _Write:
     table: Table
     reported: Sequence[str]
-    # Each with what its count stands for, if anything. A MERGE returns a verb for each row instead.
+    # Each SQL statement, with the name of the row count that it returns, if any. A MERGE returns each row's action.
     steps: list[tuple[str, str | None]] = field(default_factory=list)
 
 
@@ -98,13 +98,13 @@ def _writable(name: Name, scope: Scope, *privileges: str) -> Table:
 
 
 def _target(node: exp.Expr, scope: Scope, *privileges: str) -> tuple[Table, str, str]:
-    """The table, its SQL, and the condition on which its policy lets the statement touch a row."""
+    """Return the table that DML changes, its SQL, and the condition that its row access policy puts on rows."""
     table = _writable(path_of(node), scope, *privileges)
     alias = node.args.get("alias")
     path = (name_of(alias.this),) if alias else table.path
-    sql = scope.add(scope.compilation.unprotected(table), path)
-    values, visible = protect(table, [value for _, value in scope.columns], scope.compilation)
-    scope.columns = [Named(column.name, value) for column, value in zip(table.columns, values, strict=True)]
+    sql = scope.add(scope.compilation.without_policies(table), path)
+    values, visible = apply_policies(table, [value for _, value in scope.columns], scope.compilation)
+    scope.columns = [NamedValue(column.name, value) for column, value in zip(table.columns, values, strict=True)]
     scope.sources = [Source(path, list(scope.columns))]
     return table, sql, visible
 

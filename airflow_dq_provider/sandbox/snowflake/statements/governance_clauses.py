@@ -16,7 +16,7 @@ class SetPolicy(NamedTuple):
 
 class UnsetPolicy(NamedTuple):
     column: str | None
-    policy: Name = ()  # Empty for whichever is there.
+    policy: Name = ()  # Empty to remove whichever policy is attached.
 
 
 class SetTags(NamedTuple):
@@ -31,7 +31,7 @@ _ON_COLUMN = ("SET MASKING POLICY", "UNSET MASKING POLICY", "SET TAG", "UNSET TA
 
 
 def read_inline(reader: Reader, column: str | None) -> Request | None:
-    """In CREATE, after a column or after the list of them."""
+    """Read a policy or tag clause of CREATE, if one comes next. `column` is None after the column list."""
     policy = "ROW ACCESS POLICY" if column is None else "MASKING POLICY"
     if reader.accept(f"WITH {policy}", policy):
         return _read_policy(reader, column)
@@ -43,7 +43,7 @@ def read_inline(reader: Reader, column: str | None) -> Request | None:
 
 
 def read_alteration(reader: Reader) -> list[Request]:
-    """What follows the name in ALTER TABLE. If it is about something else, nothing is read."""
+    """Read the policy and tag actions of an ALTER TABLE. For any other action, consume nothing and return []."""
     if any(map(reader.at, _ON_TABLE)):
         return reader.listed(lambda inner: _read_action(inner, None))
     start = reader.position

@@ -16,7 +16,7 @@ from airflow_dq_provider.sandbox.snowflake.types import COUNT, LTZ
 
 PRIMARY, UNIQUE, FOREIGN = "PRIMARY KEY", "UNIQUE", "FOREIGN KEY"
 _ACTIONS = ("CASCADE", "SET NULL", "SET DEFAULT", "RESTRICT", "NO ACTION")
-_INERT = (
+_IGNORED_OPTIONS = (
     *("NOT ENFORCED", "ENFORCED", "NOT DEFERRABLE", "DEFERRABLE", "INITIALLY DEFERRED", "INITIALLY IMMEDIATE"),
     *("ENABLE", "DISABLE", "VALIDATE", "NOVALIDATE", "RELY", "NORELY", "MATCH FULL", "MATCH SIMPLE", "MATCH PARTIAL"),
     *(f"ON {event} {action}" for event in ("UPDATE", "DELETE") for action in _ACTIONS),
@@ -50,7 +50,7 @@ def comes_next(reader: Reader) -> bool:
 
 
 def read(reader: Reader, column: str | None = None) -> KeyRequest:
-    """`column` is the one that an inline key follows."""
+    """Read a key constraint. For one that is written after a column, `column` is that column's name."""
     name = reader.identifier() if reader.accept("CONSTRAINT") else None
     kind = FOREIGN if column and reader.at("REFERENCES") else reader.expect(PRIMARY, UNIQUE, FOREIGN)
     request = KeyRequest(kind, name, [column] if column else reader.enclosed(Reader.identifier))
@@ -60,7 +60,7 @@ def read(reader: Reader, column: str | None = None) -> KeyRequest:
         request = request._replace(
             target=target, target_columns=reader.enclosed(Reader.identifier) if reader.at("(") else ()
         )
-    while reader.accept(*_INERT):
+    while reader.accept(*_IGNORED_OPTIONS):
         pass
     return request
 
@@ -110,7 +110,7 @@ def key_rows(table: Table, kind: str) -> Iterator[Row]:
 
 
 def imported_rows(table: Table) -> Iterator[Row]:
-    """A foreign key ends with the key that it refers to, and so when that table is replaced."""
+    """Yield the rows of SHOW IMPORTED KEYS, leaving out keys whose target table or key no longer exists."""
     for key in table.keys:
         target = key.target
         if target is None or target.dropped:

@@ -1,4 +1,4 @@
-"""One kind of SHOW."""
+"""The columns and rows of one SHOW statement, such as SHOW TABLES."""
 
 from __future__ import annotations
 

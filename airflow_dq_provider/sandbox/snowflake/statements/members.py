@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
-from airflow_dq_provider.sandbox.snowflake.catalog.objects import Member, Schema
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Schema, SchemaObject
 from airflow_dq_provider.sandbox.snowflake.catalog.policies import require_unused
 from airflow_dq_provider.sandbox.snowflake.catalog.rights import Rights
 from airflow_dq_provider.sandbox.snowflake.results import Result, status
@@ -16,28 +16,30 @@ from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, display
 ROUTINES = ("FUNCTION", "PROCEDURE")
 
 
-def create(execution: Execution, creation: clauses.Creation, make: Callable[[int, Schema, str], Member]) -> Result:
-    """`make` gets the new object's id, schema and name."""
+def create(
+    execution: Execution, creation: clauses.CreateClause, make: Callable[[int, Schema, str], SchemaObject]
+) -> Result:
+    """Create or replace an object in a schema. `make` builds it from its id, schema and name."""
     session, catalog = execution.session, execution.account.catalog
     with execution.account.lock:
         path = session.namespace.qualify(creation.name)
         schema = session.rights.schema(path)
         member = make(catalog.new_id(), schema, path[2])
         session.rights.require(f"CREATE {member.noun}", schema)
-        if occupant := schema.members.get(member.key):
+        if existing := schema.members.get(member.key):
             if not creation.replace:
                 return clauses.already_exists(creation)
-            session.rights.require("OWNERSHIP", occupant)
-            require_unused(occupant, catalog)
+            session.rights.require("OWNERSHIP", existing)
+            require_unused(existing, catalog)
         member.owner = session.role
-        schema.endow(member)
+        schema.apply_future_grants(member)
         schema.members[member.key] = member
         catalog.changed()
     return status(f"{member.noun.capitalize()} {member.name} successfully created.")
 
 
 def read_name(reader: Reader, noun: str) -> tuple[Name, Name]:
-    """The name, and the argument types that tell a routine from its overloads."""
+    """Read an object's name and, for a function or procedure, its argument types."""
     name = reader.name()
     if noun not in ROUTINES or reader.accept("( )"):
         return name, ()
@@ -46,14 +48,16 @@ def read_name(reader: Reader, noun: str) -> tuple[Name, Name]:
 
 def find(
     execution: Execution, noun: str, name: Name, arguments: Name = (), rights: Rights | None = None
-) -> Member | None:
+) -> SchemaObject | None:
     path, rights = execution.session.namespace.qualify(name), rights or execution.session.rights
     member = rights.schema(path).members.get((noun, path[2], *arguments))
-    is_seen = member and (rights.sees(member) or rights.has(f"APPLY {noun}"))
+    is_seen = member and (rights.can_see(member) or rights.has(f"APPLY {noun}"))
     return member if is_seen else None
 
 
-def get(execution: Execution, noun: str, name: Name, arguments: Name = (), rights: Rights | None = None) -> Member:
+def get(
+    execution: Execution, noun: str, name: Name, arguments: Name = (), rights: Rights | None = None
+) -> SchemaObject:
     member = find(execution, noun, name, arguments, rights)
     if member is None:
         raise errors.missing(noun.capitalize(), display(*execution.session.namespace.qualify(name)))

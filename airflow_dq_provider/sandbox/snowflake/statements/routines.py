@@ -19,7 +19,7 @@ _REQUIRED = {"SQL": (), "JAVASCRIPT": (), "JAVA": ("HANDLER",)} | dict.fromkeys(
     ("PYTHON", "SCALA"), ("RUNTIME_VERSION", "HANDLER")
 )
 _SETTINGS = ("RUNTIME_VERSION", "PACKAGES", "HANDLER", "IMPORTS", "TARGET_PATH", "COMMENT")
-_INERT = (
+_IGNORED_OPTIONS = (
     *("NOT NULL", "NULL", "CALLED ON NULL INPUT", "RETURNS NULL ON NULL INPUT", "STRICT", "MEMOIZABLE"),
     *("EXECUTE AS CALLER", "EXECUTE AS OWNER"),
 )
@@ -27,7 +27,7 @@ _MISSING_NAMES = (904, 2003)
 
 
 def create_routine(execution: Execution, reader: Reader, modifiers: set[str], kind: str) -> Result:
-    creation = clauses.read_creation(reader, modifiers)
+    creation = clauses.read_create_clause(reader, modifiers)
     parameters = [] if reader.accept("( )") else reader.enclosed(_read_parameter)
     reader.expect("RETURNS")
     returns = _read_return_type(reader)
@@ -67,7 +67,7 @@ def _read_settings(reader: Reader) -> dict[str, str]:
             settings["LANGUAGE"] = reader.expect(*_REQUIRED)
         elif volatility := reader.accept("VOLATILE", "IMMUTABLE"):
             settings["VOLATILITY"] = volatility
-        elif not reader.accept(*_INERT):
+        elif not reader.accept(*_IGNORED_OPTIONS):
             settings.update([clauses.read_setting(reader, *_SETTINGS)])
     for name in _REQUIRED[settings["LANGUAGE"]]:
         if name not in settings:
@@ -76,7 +76,7 @@ def _read_settings(reader: Reader) -> dict[str, str]:
 
 
 def _check_names(routine: Routine, execution: Execution) -> None:
-    """A body that uses SQL which the sandbox lacks is still good as metadata."""
+    """Raise if the body names a missing table or column. SQL that the sandbox does not implement is let through."""
     arguments = [Value(f"NULL::{one.type.duckdb}", one.type) for one in routine.parameters]
     try:
         expand(routine, arguments, QueryCompiler(execution).scope())

@@ -9,7 +9,7 @@ from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.runtime.sessions import DEFAULT_PARAMETERS, Setting
 from airflow_dq_provider.sandbox.snowflake.scheduler import run_all
 from airflow_dq_provider.sandbox.snowflake.statements.dml import query
-from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Reader, display
+from airflow_dq_provider.sandbox.snowflake.tokens import Reader, TokenKind, display
 from airflow_dq_provider.sandbox.snowflake.types import TEXT
 
 _RUN_DMFS = ("SANDBOX", "DQ", "RUN_DMFS")
@@ -63,7 +63,11 @@ def alter_session(execution: Execution, reader: Reader) -> Result:
 def _read_setting(reader: Reader) -> Setting:
     if flag := reader.accept("TRUE", "FALSE"):
         return flag == "TRUE"
-    return reader.integer() if reader.peek().kind is Lexeme.NUMBER else reader.take(Lexeme.STRING, Lexeme.WORD).text
+    return (
+        reader.integer()
+        if reader.peek().kind is TokenKind.NUMBER
+        else reader.take(TokenKind.STRING, TokenKind.WORD).text
+    )
 
 
 def begin(execution: Execution, reader: Reader) -> Result:

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from airflow_dq_provider.sandbox.snowflake import errors
 from airflow_dq_provider.sandbox.snowflake.catalog.metrics import schedule_of
 from airflow_dq_provider.sandbox.snowflake.catalog.objects import CustomMetric, Kind, Metric
-from airflow_dq_provider.sandbox.snowflake.catalog.policies import uses
+from airflow_dq_provider.sandbox.snowflake.catalog.policies import policy_uses
 from airflow_dq_provider.sandbox.snowflake.dmf.schedules import HOURLY
-from airflow_dq_provider.sandbox.snowflake.dmf.system import SYSTEM_METRICS, Basis
+from airflow_dq_provider.sandbox.snowflake.dmf.system import SYSTEM_METRICS, MetricInput
 from airflow_dq_provider.sandbox.snowflake.metadata.information_schema.relations import size_of
 from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
 from airflow_dq_provider.sandbox.snowflake.results import Result, Row, fields, text_fields
@@ -62,7 +62,7 @@ def _like(pattern: str) -> re.Pattern[str]:
 
 
 def _read_container(execution: Execution, reader: Reader, depth: int) -> Name:
-    """The path of what IN names, which is empty for the whole account."""
+    """Read the IN clause of SHOW, and return the path that it names. For the whole account that is empty."""
     namespace, rights = execution.session.namespace, execution.session.rights
     current = tuple(part for part in namespace if part)
     if not reader.accept("IN"):
@@ -123,12 +123,12 @@ def _metric_rows(execution: Execution, within: Name) -> Iterator[Row]:
     execution.account.require_enterprise()
     rights = execution.session.rights
     for schema in rights.schemas(within):
-        for custom in filter(rights.sees, schema.all_metrics()):
+        for custom in filter(rights.can_see, schema.all_metrics()):
             yield _metric_row(custom, custom.argument_types, execution)
     if within == _CORE[: len(within)]:
         for _, metrics in sorted(SYSTEM_METRICS.items()):
             for metric in metrics:
-                tables = 2 if metric.basis is Basis.TWO_TABLES else 1
+                tables = 2 if metric.input_kind is MetricInput.TWO_TABLES else 1
                 overloads = [[Type(family)] for family in Family if family in metric.families - {Family.NULL}]
                 for columns in overloads or [[]]:
                     yield _metric_row(metric, [columns] * tables, execution)
@@ -191,7 +191,7 @@ def describe_table(execution: Execution, reader: Reader) -> Result:
     with execution.account.lock:
         table = execution.session.table(name, "Table")
         keyed = {(key.kind, column_id) for key in table.keys for column_id in key.columns}
-        masks = {use.column: use.applied.policy.full_name for use in uses(table) if not use.tag}
+        masks = {use.column: use.applied.policy.full_name for use in policy_uses(table) if not use.tag}
         rows = [
             (
                 *(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.catalog.objects import Member
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import SchemaObject
 from airflow_dq_provider.sandbox.snowflake.results import Result, Row, text_fields
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.statements import clauses, members
@@ -18,7 +18,7 @@ _SETTINGS = ("TITLE", "ROOT_LOCATION", "MAIN_FILE", "QUERY_WAREHOUSE")
 
 
 @dataclass(eq=False)
-class Streamlit(Member):
+class Streamlit(SchemaObject):
     settings: dict[str, str]
 
     @property
@@ -31,7 +31,7 @@ class Streamlit(Member):
 
 
 def create_streamlit(execution: Execution, reader: Reader, modifiers: set[str]) -> Result:
-    creation = clauses.read_creation(reader, modifiers)
+    creation = clauses.read_create_clause(reader, modifiers)
     settings = {"ROOT_LOCATION": reader.string()} if reader.accept("FROM") else {}
     while not reader.done:
         settings.update([clauses.read_setting(reader, *_SETTINGS, "COMMENT")])

@@ -1,4 +1,4 @@
-"""Streams, as names that are not tables. They cannot be read."""
+"""CREATE STREAM and SHOW STREAMS. A stream has a name and a source, but cannot be read."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MODES = ("APPEND_ONLY", "INSERT_ONLY")
 
 
 def create_stream(execution: Execution, reader: Reader, modifiers: set[str]) -> Result:
-    creation = clauses.read_creation(reader, modifiers)
+    creation = clauses.read_create_clause(reader, modifiers)
     reader.expect("ON")
     keyword = reader.expect(*_SOURCES)
     source_name, mode = reader.name(), "DEFAULT"

@@ -17,9 +17,9 @@ from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.runtime.sessions import Session
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, select_list
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Parsed
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import ParsedSql
 from airflow_dq_provider.sandbox.snowflake.statements import clauses, keys
-from airflow_dq_provider.sandbox.snowflake.statements.clauses import Creation
+from airflow_dq_provider.sandbox.snowflake.statements.clauses import CreateClause
 from airflow_dq_provider.sandbox.snowflake.statements.dmf import associations
 from airflow_dq_provider.sandbox.snowflake.statements.dmf.grammar import Request, read_addition
 from airflow_dq_provider.sandbox.snowflake.statements.governance import attachments
@@ -36,13 +36,13 @@ _EVENT_FIELDS = [
 
 
 @dataclass
-class Blueprint:
-    creation: Creation
+class TableDefinition:
+    creation: CreateClause
     kind: Kind = Kind.TABLE
     columns: list[Column] = field(default_factory=list)
-    query: Parsed | None = None
+    query: ParsedSql | None = None
     rows: Result | None = None  # From a file.
-    origin: Name = ()  # Of CLONE or LIKE.
+    origin: Name = ()  # The table named by CLONE or LIKE.
     is_clone: bool = False
     metrics: list[Request] = field(default_factory=list)
     comment: str | None = None
@@ -52,12 +52,12 @@ class Blueprint:
     secure: bool = False
     clustering: str | None = None
     copies_grants: bool = False
-    extras: clauses.Extras = field(default_factory=clauses.Extras)
+    extras: clauses.DeferredClauses = field(default_factory=clauses.DeferredClauses)
 
 
 def create_table(execution: Execution, reader: Reader, kind: Kind, modifiers: set[str]) -> Result:
     new_id = execution.account.catalog.new_id
-    plan = Blueprint(clauses.read_creation(reader, modifiers), kind, definition=reader.text)
+    plan = TableDefinition(clauses.read_create_clause(reader, modifiers), kind, definition=reader.text)
     plan.transient, plan.temporary = "TRANSIENT" in modifiers, bool(modifiers & {"TEMPORARY", "TEMP", "VOLATILE"})
     options = _read_table_options(reader, plan)
     if copied := reader.accept("CLONE", "LIKE"):
@@ -82,7 +82,7 @@ def create_table(execution: Execution, reader: Reader, kind: Kind, modifiers: se
     return build(execution, plan)
 
 
-def _read_table_options(reader: Reader, plan: Blueprint) -> dict[str, str]:
+def _read_table_options(reader: Reader, plan: TableDefinition) -> dict[str, str]:
     options = clauses.read_options(reader)
     while request := read_inline(reader, None):
         plan.extras.governance.append(request)
@@ -90,7 +90,7 @@ def _read_table_options(reader: Reader, plan: Blueprint) -> dict[str, str]:
     return options
 
 
-def _read_columns(reader: Reader, execution: Execution, plan: Blueprint) -> list[Column]:
+def _read_columns(reader: Reader, execution: Execution, plan: TableDefinition) -> list[Column]:
     columns = []
     while True:
         if keys.comes_next(reader):
@@ -102,24 +102,24 @@ def _read_columns(reader: Reader, execution: Execution, plan: Blueprint) -> list
             return columns
 
 
-def build(execution: Execution, plan: Blueprint) -> Result:
-    """Rows are copied without the lock, into storage that no name leads to until they are all there."""
+def build(execution: Execution, plan: TableDefinition) -> Result:
+    """Create a table or view. Its rows are stored without the account's lock, before its name becomes visible."""
     account, compilation = execution.account, QueryCompiler(execution)
     with account.lock:
-        if _occupant(execution.session, plan) and not plan.creation.replace:
+        if _existing_table(execution.session, plan) and not plan.creation.replace:
             return clauses.already_exists(plan.creation)
-        table, rows, attached = _design(execution, plan, compilation)
+        table, rows, attached = _prepare_table(execution, plan, compilation)
     try:
         _store(execution, table, rows, compilation)
         with account.lock:
-            occupant = _occupant(execution.session, plan)
-            if occupant and not plan.creation.replace:  # Another session was quicker.
+            existing = _existing_table(execution.session, plan)
+            if existing and not plan.creation.replace:  # Another session was quicker.
                 _release_storage(account, table)
                 return clauses.already_exists(plan.creation)
             table.schema = account.catalog.schema(table.path)
-            _grant(execution.session, table, plan, occupant)
-            if occupant:
-                discard(execution.session, occupant, replaced=True)
+            _grant(execution.session, table, plan, existing)
+            if existing:
+                discard(execution.session, existing, replaced=True)
             _publish(execution.session, table, attached)
             execution.access.created(table, filled=rows is not None and table.query is None, cloned=plan.is_clone)
     except BaseException:
@@ -128,7 +128,7 @@ def build(execution: Execution, plan: Blueprint) -> Result:
     return status(f"{'View' if table.kind.is_view else 'Table'} {table.name} successfully created.")
 
 
-def _occupant(session: Session, plan: Blueprint) -> Table | None:
+def _existing_table(session: Session, plan: TableDefinition) -> Table | None:
     path = session.namespace.qualify(plan.creation.name)
     rights = session.rights
     schema = rights.schema(path)
@@ -136,25 +136,25 @@ def _occupant(session: Session, plan: Blueprint) -> Table | None:
         rights.require(f"CREATE {'TABLE' if plan.kind is Kind.HYBRID else plan.kind.value}", schema)
     if ("STREAM", path[2]) in schema.members:
         raise errors.compilation(f"Object '{display(*plan.creation.name)}' already exists as STREAM", 1998, "42710")
-    occupant = session.temporary.get(path) if plan.temporary else schema.tables.get(path[2])
-    if occupant and plan.creation.replace:
-        rights.require("OWNERSHIP", occupant)
-    if occupant and plan.creation.replace and occupant.kind.is_view != plan.kind.is_view:
-        message = f"Object '{display(*plan.creation.name)}' already exists as {occupant.kind.value}"
+    existing = session.temporary.get(path) if plan.temporary else schema.tables.get(path[2])
+    if existing and plan.creation.replace:
+        rights.require("OWNERSHIP", existing)
+    if existing and plan.creation.replace and existing.kind.is_view != plan.kind.is_view:
+        message = f"Object '{display(*plan.creation.name)}' already exists as {existing.kind.value}"
         raise errors.compilation(message, 1998, "42710")
-    return occupant
+    return existing
 
 
-def _grant(session: Session, table: Table, plan: Blueprint, replaced: Table | None) -> None:
-    """COPY GRANTS takes those of the table that is replaced, or else of the original, in place of future grants."""
+def _grant(session: Session, table: Table, plan: TableDefinition, replaced: Table | None) -> None:
+    """Give a new table its future grants or, with COPY GRANTS, those of the table that it replaces or copies."""
     if not plan.copies_grants:
-        table.schema.endow(table)
+        table.schema.apply_future_grants(table)
     elif model := replaced or (session.find_table(plan.origin) if plan.origin else None):
         table.grants = dict(model.grants)
 
 
-def _design(
-    execution: Execution, plan: Blueprint, compilation: Compilation
+def _prepare_table(
+    execution: Execution, plan: TableDefinition, compilation: Compilation
 ) -> tuple[Table, Relation | None, list[Association]]:
     session, catalog = execution.session, execution.account.catalog
     path = session.namespace.qualify(plan.creation.name)
@@ -166,8 +166,8 @@ def _design(
     attached = []
     if plan.origin:
         origin = compilation.readable(plan.origin, session.namespace)
-        attached = _imitate(execution, table, origin, plan.is_clone)
-        rows = compilation.unprotected(origin) if plan.is_clone and table.query is None else None
+        attached = _copy_definition(execution, table, origin, plan.is_clone)
+        rows = compilation.without_policies(origin) if plan.is_clone and table.query is None else None
     elif plan.query and plan.kind in _DEFINED_BY_QUERY:
         table.query, table.definition = plan.query, plan.definition
         rows = compilation.statement(plan.query, Namespace(*path[:2]))
@@ -185,7 +185,7 @@ def _design(
     return table, rows, attached + associations.prepare(execution, table, plan.metrics)
 
 
-def _imitate(execution: Execution, table: Table, origin: Table, is_clone: bool) -> list[Association]:
+def _copy_definition(execution: Execution, table: Table, origin: Table, is_clone: bool) -> list[Association]:
     if is_clone and origin.kind.is_view != table.kind.is_view:
         raise errors.wrong_kind(origin.kind.value, table.kind.value)
     if is_clone and origin.transient and not (table.transient or table.temporary):
@@ -237,7 +237,7 @@ def _store(execution: Execution, table: Table, rows: Relation | None, compilatio
 
 
 def counter_sql(column: Column) -> str:
-    """A clone's column has the same id, and so goes on counting where its original does."""
+    """Return the SQL that creates an AUTOINCREMENT column's sequence. A clone shares its original's sequence."""
     if column.counter is None:
         return ""
     start, step = column.counter
@@ -246,7 +246,7 @@ def counter_sql(column: Column) -> str:
 
 def _publish(session: Session, table: Table, attached: Sequence[Association]) -> None:
     account = session.account
-    enlist(session, table)
+    register_table(session, table)
     table.last_altered = table.last_ddl = table.created
     table.last_write = account.monitor.now()
     account.catalog.move_change_token(table)
@@ -255,16 +255,16 @@ def _publish(session: Session, table: Table, attached: Sequence[Association]) ->
 
 
 def clone_into(execution: Execution, origin: Table, schema: Schema) -> None:
-    """As part of cloning a schema or a database, under the lock."""
+    """Clone a table into a schema that is being cloned. The caller holds the account's lock."""
     table = Table(execution.account.catalog.new_id(), schema, origin.name, origin.kind, [], owner=origin.owner)
     table.transient, table.secure, table.grants = origin.transient, origin.secure, dict(origin.grants)
-    attached = _imitate(execution, table, origin, is_clone=True)
+    attached = _copy_definition(execution, table, origin, is_clone=True)
     compilation = QueryCompiler(execution)
-    _store(execution, table, None if origin.query else compilation.unprotected(origin), compilation)
+    _store(execution, table, None if origin.query else compilation.without_policies(origin), compilation)
     _publish(execution.session, table, attached)
 
 
-def enlist(session: Session, table: Table) -> None:
+def register_table(session: Session, table: Table) -> None:
     if table.temporary:
         session.temporary[table.path] = table
     else:
@@ -272,7 +272,7 @@ def enlist(session: Session, table: Table) -> None:
     session.account.catalog.changed(layout=True)
 
 
-def unlist(session: Session, table: Table) -> None:
+def unregister_table(session: Session, table: Table) -> None:
     if table.temporary:
         del session.temporary[next(path for path, other in session.temporary.items() if other is table)]
     else:
@@ -281,9 +281,9 @@ def unlist(session: Session, table: Table) -> None:
 
 
 def discard(session: Session, table: Table, replaced: bool = False) -> None:
-    """Replacing a table silently ends its associations, while dropping it leaves them suspended."""
+    """Remove a table. If it is replaced, its associations are removed too; if dropped, they stay, suspended."""
     account = session.account
-    unlist(session, table)
+    unregister_table(session, table)
     table.dropped = account.monitor.now()
     if replaced or table.temporary:  # Assumption.REPLACE_DROPS_SCHEDULE
         for association in list(table.associations):

@@ -1,4 +1,4 @@
-"""The functions whose Snowflake meaning is written out here. Any other goes to `borrowed`."""
+"""The SQL functions that the sandbox implements itself. `compiler.fallback` handles all others."""
 
 from airflow_dq_provider.sandbox.snowflake.compiler.functions import (
     aggregates,

@@ -31,7 +31,10 @@ def _count(call: Call) -> Value:
 
 @function("COUNT_IF", 1, aggregate=True)
 def _count_if(call: Call) -> Value:
-    """NULL over no rows, but 0 where the condition is NULL on every row."""
+    """Count the rows that meet a condition.
+
+    With no rows the result is NULL; if the condition is always NULL, it is 0.
+    """
     (test,) = call.arguments
     if test.family not in (Family.BOOLEAN, Family.NULL):
         raise errors.argument_types(call.name, test.type)
@@ -39,7 +42,7 @@ def _count_if(call: Call) -> Value:
 
 
 @function("MIN MAX ANY_VALUE", 1, aggregate=True)
-def _pick(call: Call) -> Value:
+def _min_max_or_any(call: Call) -> Value:
     return Value(_apply(call, call.name, call.arguments[0].sql), call.arguments[0].type)
 
 
@@ -48,8 +51,8 @@ def _sum(call: Call) -> Value:
     value = operand(call.arguments[0], call.name)
     if value.family is Family.FLOAT:
         # Compensated, so that the order in which threads finish hardly shows. That turns infinities into NaN, though.
-        plain, careful = _apply(call, "sum", value.sql), _apply(call, "fsum", value.sql)
-        return Value(f"(CASE WHEN isfinite({plain}) THEN {careful} ELSE {plain} END)", types.FLOAT)
+        plain, compensated = _apply(call, "sum", value.sql), _apply(call, "fsum", value.sql)
+        return Value(f"(CASE WHEN isfinite({plain}) THEN {compensated} ELSE {plain} END)", types.FLOAT)
     total = types.number(value.type.whole_digits + _SUM_DIGITS, value.type.scale)
     sql = _apply(call, "sum", value.sql)
     # DuckDB lets a sum run a little past 38 digits. Going through an addition has it checked.
@@ -63,15 +66,15 @@ def _average(call: Call) -> Value:
 
 
 @function("STDDEV STDDEV_SAMP STDDEV_POP VARIANCE VARIANCE_SAMP VAR_SAMP VARIANCE_POP VAR_POP", 1, aggregate=True)
-def _spread(call: Call) -> Value:
+def _stddev_or_variance(call: Call) -> Value:
     name = ("stddev" if call.name.startswith("STDDEV") else "var") + ("_pop" if call.name.endswith("POP") else "_samp")
     value = operand(call.arguments[0], call.name)
     if value.family is Family.NUMBER:
         return Value(_apply(call, name, cast(value, types.FLOAT).sql), types.FLOAT)
     # DuckDB fails on NaN and infinity, where Snowflake answers NaN.
     finite = _apply(call, name, f"CASE WHEN isfinite({value.sql}) THEN {value.sql} END")
-    spoilt = _apply(call, "bool_or", f"NOT isfinite({value.sql})")
-    return Value(f"(CASE WHEN {spoilt} THEN 'NaN'::DOUBLE ELSE {finite} END)", types.FLOAT)
+    has_non_finite = _apply(call, "bool_or", f"NOT isfinite({value.sql})")
+    return Value(f"(CASE WHEN {has_non_finite} THEN 'NaN'::DOUBLE ELSE {finite} END)", types.FLOAT)
 
 
 @function("MEDIAN", 1, aggregate=True)

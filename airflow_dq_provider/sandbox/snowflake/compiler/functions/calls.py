@@ -72,7 +72,7 @@ FUNCTIONS: dict[str, Function] = {}
 
 
 def function(names: str, fewest: int, most: int = 0, aggregate: bool = False) -> Callable[[Handler], Handler]:
-    """Enter a handler under each of the space-separated names, with the number of arguments that it takes."""
+    """Register a handler under each of the space-separated names, with the number of arguments that it takes."""
 
     def register(handler: Handler) -> Handler:
         FUNCTIONS.update(dict.fromkeys(names.split(), Function(handler, fewest, max(fewest, most), aggregate)))

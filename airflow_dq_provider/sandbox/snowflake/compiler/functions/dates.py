@@ -53,7 +53,7 @@ def _unit(name: str) -> str:
     return part_named(name)
 
 
-def _moment(value: Value, operation: str) -> Value:
+def _as_date_or_time(value: Value, operation: str) -> Value:
     if value.family in TEMPORAL or value.family is Family.TIME:
         return value
     if value.family in (Family.TEXT, Family.VARIANT, Family.NULL):
@@ -62,14 +62,14 @@ def _moment(value: Value, operation: str) -> Value:
 
 
 def _on_wall_clock(value: Value, change: Callable[[str], str]) -> Value:
-    """Apply a change to the value's own clock: its offset for a TZ, and the session's zone for an LTZ."""
+    """Apply `change` to the local date and time: at its own offset for a TZ, and in the session's zone for an LTZ."""
     if value.family is Family.TZ:
         return Value(f"sf_tz_with_wall({value.sql}, {change(f'sf_tz_wall({value.sql})')})", types.TZ)
     return Value(f"CAST({change(value.sql)} AS {value.type.duckdb})", value.type)
 
 
 def _microseconds(value: Value) -> str:
-    """Since 1970. A DATE or an NTZ counts as UTC."""
+    """Return SQL for the microseconds since 1970. A DATE or a TIMESTAMP_NTZ is read as UTC."""
     return f"sf_tz_micros({value.sql})" if value.family is Family.TZ else f"epoch_us({value.sql})"
 
 
@@ -77,7 +77,7 @@ def date_part(name: str, value: Value) -> Value:
     part = part_named(name)
     if value.family is Family.TEXT:
         raise errors.compilation(f"Function EXTRACT does not support {value.type} argument type", 2016, "22000")
-    value = _moment(value, "EXTRACT")
+    value = _as_date_or_time(value, "EXTRACT")
     if part == "epoch_nanosecond":
         return Value(f"(CAST({_microseconds(value)} AS HUGEINT) * 1000)", types.NUMBER)
     if part == "epoch_microsecond":
@@ -101,7 +101,7 @@ def _named_part(call: Call) -> Value:
 
 
 def add(unit_name: str, amount: Value, value: Value) -> Value:
-    unit, value = _unit(unit_name), _moment(value, "DATEADD")
+    unit, value = _unit(unit_name), _as_date_or_time(value, "DATEADD")
     if value.family is Family.DATE and unit not in _CALENDAR_UNITS:
         value = cast(value, types.NTZ)
     count = cast(numeric(amount, "DATEADD"), types.COUNT).sql
@@ -124,9 +124,9 @@ def add_interval(value: Value, interval: exp.Expr, sign: int, scope: Scope) -> V
 
 @function("DATEDIFF TIMEDIFF TIMESTAMPDIFF", 3)
 def _date_diff(call: Call) -> Value:
-    """Boundaries crossed, not time elapsed."""
+    """Count the unit boundaries crossed, as Snowflake does: from 23:59 to 00:01 is one day."""
     unit = _unit(call.nodes[0].name)
-    ends = [_moment(call.scope.value(node), call.name) for node in call.nodes[1:]]
+    ends = [_as_date_or_time(call.scope.value(node), call.name) for node in call.nodes[1:]]
     if ends[0].family is Family.TIME:
         clocks = [cast(end, types.TIME).sql for end in ends]
     elif unit not in _CALENDAR_UNITS and any(end.family in INSTANTS for end in ends):
@@ -139,7 +139,7 @@ def _date_diff(call: Call) -> Value:
 
 @function("DATE_TRUNC", 2)
 def _date_trunc(call: Call) -> Value:
-    unit, value = _unit(call.nodes[0].name), _moment(call.scope.value(call.nodes[1]), call.name)
+    unit, value = _unit(call.nodes[0].name), _as_date_or_time(call.scope.value(call.nodes[1]), call.name)
     return _on_wall_clock(value, lambda clock: f"date_trunc('{unit}', {clock})")
 
 
@@ -167,16 +167,16 @@ _TARGETS = {
 
 
 @function(" ".join(f"TO_{name} TRY_TO_{name}" for name in _TARGETS), 1, 2)
-def _to_moment(call: Call) -> Value:
+def _to_date_or_time(call: Call) -> Value:
     target, safe = _TARGETS[call.name.partition("TO_")[2]], call.name.startswith("TRY_")
     value = call.arguments[0]
     if value.family is Family.NUMBER and target.family in types.TIMESTAMPS:
         return _from_epoch(value, int(call.constant_number(1)), target)
-    layout = call.constant_text(1, "AUTO")
-    if layout.upper() == "AUTO":
+    date_format = call.constant_text(1, "AUTO")
+    if date_format.upper() == "AUTO":
         return cast(value, target, safe)
-    parsed = f"{'try_' if safe else ''}strptime({call.text(0)}, {_strftime_layout(layout)})"
-    return cast(Value(parsed, types.LTZ if "TZH" in layout.upper() else types.NTZ), target)
+    parsed = f"{'try_' if safe else ''}strptime({call.text(0)}, {_strftime_format(date_format)})"
+    return cast(Value(parsed, types.LTZ if "TZH" in date_format.upper() else types.NTZ), target)
 
 
 def _from_epoch(value: Value, scale: int, target: Type) -> Value:
@@ -192,14 +192,16 @@ def _to_char(call: Call) -> Value:
     value = call.arguments[0]
     if len(call.nodes) == 1:
         return cast(value, types.TEXT)
-    layout = call.constant_text(1)
-    if value.family not in TEMPORAL or "TZ" in layout.upper():
-        raise errors.not_modelled(f"{call.name} of a {value.type.bare_name} with the format {layout}")
-    return Value(f"strftime({cast(value, types.NTZ).sql}, {_strftime_layout(layout)})", types.TEXT)
+    date_format = call.constant_text(1)
+    if value.family not in TEMPORAL or "TZ" in date_format.upper():
+        raise errors.not_modelled(f"{call.name} of a {value.type.bare_name} with the format {date_format}")
+    return Value(f"strftime({cast(value, types.NTZ).sql}, {_strftime_format(date_format)})", types.TEXT)
 
 
-def _strftime_layout(layout: str) -> str:
-    return text(_LAYOUT_ELEMENT.sub(lambda found: _ELEMENTS.get(found[0].upper()) or found[0].strip('"'), layout)).sql
+def _strftime_format(date_format: str) -> str:
+    return text(
+        _FORMAT_ELEMENT.sub(lambda found: _ELEMENTS.get(found[0].upper()) or found[0].strip('"'), date_format)
+    ).sql
 
 
 _ELEMENTS = {
@@ -225,4 +227,4 @@ _ELEMENTS = {
     "FF": "%n",
     "%": "%%",
 }
-_LAYOUT_ELEMENT = re.compile("|".join(['"[^"]*"', *_ELEMENTS]), re.IGNORECASE)
+_FORMAT_ELEMENT = re.compile("|".join(['"[^"]*"', *_ELEMENTS]), re.IGNORECASE)

@@ -12,7 +12,7 @@ from airflow_dq_provider.sandbox.snowflake.tokens import display, parse_name
 @function("GET_DDL", 2, 3)
 def _get_ddl(call: Call) -> Value:
     compilation = call.scope.compilation
-    compilation.nondeterministic(call.name)
+    compilation.mark_nondeterministic(call.name)
     kind = call.constant_text(0).upper()
     if kind not in ("TABLE", "VIEW"):
         raise errors.not_modelled(f"GET_DDL of a {kind}")

@@ -1,4 +1,4 @@
-"""The estimating aggregates, and buckets."""
+"""The APPROX_* aggregates and WIDTH_BUCKET."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def _estimate_percentile(call: Call) -> Value:
 
 @function("APPROX_TOP_K", 1, 3, aggregate=True)
 def _most_frequent(call: Call) -> Value:
-    """Pairs of a value and its count, the most frequent first."""
+    """Compile to an array of [value, count] pairs, the most frequent first."""
     counts = f"histogram(CAST({cast(call.arguments[0], types.VARIANT).sql} AS VARCHAR)){call.over}"
     ranked = f"list_sort(list_transform(map_entries({counts}), e -> {{n: -CAST(e.value AS BIGINT), v: e.key}}))"
     top = f"list_slice({ranked}, 1, {int(call.constant_number(1, 1))})"

@@ -15,7 +15,7 @@ _ZERO = numeral("0")
 
 
 def choose(tests: Sequence[str], outcomes: Sequence[Value], operation: str) -> Value:
-    """CASE. There is one more outcome than there are tests."""
+    """Compile a CASE. The last of `outcomes` is the ELSE, so there is one more of them than of `tests`."""
     *chosen, otherwise = unify(outcomes, operation)
     branches = " ".join(f"WHEN {test} THEN {outcome.sql}" for test, outcome in zip(tests, chosen, strict=True))
     return Value(f"(CASE {branches} ELSE {otherwise.sql} END)", otherwise.type)
@@ -193,13 +193,13 @@ def _array_to_string(call: Call) -> Value:
 
 @function("HASH", 1, MANY)
 def _hash(call: Call) -> Value:
-    """Equal for equal values of one type, but not the number that Snowflake gives."""
+    """Hash the values. Equal values of one type get equal hashes, but the numbers differ from Snowflake's."""
     members = ", ".join(cast(grouping_key(value), types.TEXT).sql for value in call.arguments)
     return Value(f"CAST(CAST(hash([{members}]) AS HUGEINT) - {2**63} AS BIGINT)", types.number(19))
 
 
 def element(container: Value, key: Value) -> Value:
-    """`v:key`, `v['key']` and `v[0]`."""
+    """Compile `v:key`, `v['key']` or `v[0]`."""
     if container.family not in SEMI_STRUCTURED:
         raise errors.argument_types("GET", container.type, key.type)
     if key.family is Family.NUMBER:

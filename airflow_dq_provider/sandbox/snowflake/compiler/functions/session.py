@@ -25,7 +25,7 @@ def instant(moment: datetime) -> Value:
 
 @function("CURRENT_TIMESTAMP LOCALTIMESTAMP GETDATE SYSTIMESTAMP SYSDATE CURRENT_DATE CURRENT_TIME LOCALTIME", 0, 1)
 def _clock(call: Call) -> Value:
-    call.scope.compilation.nondeterministic(call.name)
+    call.scope.compilation.mark_nondeterministic(call.name)
     now = instant(call.scope.compilation.execution.started)
     if call.name == "SYSDATE":
         return Value(f"make_timestamp(epoch_us({now.sql}))", types.NTZ)
@@ -36,7 +36,7 @@ def _clock(call: Call) -> Value:
 @function("CURRENT_USER CURRENT_ROLE CURRENT_WAREHOUSE CURRENT_DATABASE CURRENT_SCHEMA CURRENT_SESSION", 0)
 @function("LAST_QUERY_ID", 0)
 def _about_session(call: Call) -> Value:
-    call.scope.compilation.nondeterministic(call.name)
+    call.scope.compilation.mark_nondeterministic(call.name)
     session = call.scope.compilation.session
     facts = {
         "CURRENT_REGION": "LOCAL",
@@ -54,7 +54,7 @@ def _about_session(call: Call) -> Value:
 
 @function("IS_ROLE_IN_SESSION", 1)
 def _is_role_in_session(call: Call) -> Value:
-    call.scope.compilation.nondeterministic(call.name)
+    call.scope.compilation.mark_nondeterministic(call.name)
     rights = call.scope.compilation.session.rights
     held = [role for role in sorted(rights.roles) if rights.catalog.directory.roles[role].kind == "ROLE"]
     return Value(f"({call.text(0)} IN ({', '.join(text(role).sql for role in held or [''])}))", types.BOOLEAN)
@@ -62,14 +62,14 @@ def _is_role_in_session(call: Call) -> Value:
 
 @function("CURRENT_AVAILABLE_ROLES", 0)
 def _available_roles(call: Call) -> Value:
-    call.scope.compilation.nondeterministic(call.name)
+    call.scope.compilation.mark_nondeterministic(call.name)
     roles = call.scope.compilation.account.catalog.directory.roles
     return text(json.dumps(sorted(key for key, role in roles.items() if role.kind == "ROLE"), separators=(",", ":")))
 
 
 @function("RANDOM", 0, 1)
 def _random(call: Call) -> Value:
-    call.scope.compilation.nondeterministic(call.name)
+    call.scope.compilation.mark_nondeterministic(call.name)
     # A seed must repeat its sequence, which DuckDB's generator does not do across threads.
     bits = f"hash(row_number() OVER (), {call.arguments[0].sql})" if call.nodes else "hash(random())"
     return Value(f"CAST(CAST({bits} AS HUGEINT) - {2**63} AS BIGINT)", types.number(19))
@@ -89,13 +89,13 @@ def _uniform(call: Call) -> Value:
 
 @function("UUID_STRING", 0)
 def _uuid(call: Call) -> Value:
-    call.scope.compilation.nondeterministic(call.name)
+    call.scope.compilation.mark_nondeterministic(call.name)
     return Value("CAST(uuid() AS VARCHAR)", types.TEXT)
 
 
 @function("SEQ1 SEQ2 SEQ4 SEQ8", 0, 1)
 def _sequence(call: Call) -> Value:
-    call.scope.compilation.nondeterministic(call.name)
+    call.scope.compilation.mark_nondeterministic(call.name)
     position = call.scope.row_position or "(row_number() OVER () - 1)"
     wraps_at = {"SEQ1": 2**7, "SEQ2": 2**15}.get(call.name)
     return Value(f"({position} % {wraps_at})" if wraps_at else position, types.number(10))
@@ -104,7 +104,7 @@ def _sequence(call: Call) -> Value:
 @function("SYSTEM$WAIT", 1, 2)
 def _wait(call: Call) -> Value:
     compilation = call.scope.compilation
-    compilation.nondeterministic(call.name)
+    compilation.mark_nondeterministic(call.name)
     amount, unit = call.constant_number(0), call.constant_text(1, "SECONDS").upper()
     if unit not in _SECONDS_IN or amount < 0:
         raise errors.compilation(f"Invalid time to wait: {amount} {unit}")
@@ -115,7 +115,7 @@ def _wait(call: Call) -> Value:
 @function("SYSTEM$CANCEL_QUERY", 1)
 def _cancel_query(call: Call) -> Value:
     compilation = call.scope.compilation
-    compilation.nondeterministic(call.name)
+    compilation.mark_nondeterministic(call.name)
     query = compilation.account.queries.get(call.constant_text(0))
     if query is None or query.done.is_set():
         return text("Identified SQL statement is not currently executing.")
@@ -126,7 +126,7 @@ def _cancel_query(call: Call) -> Value:
 @function("SYSTEM$CANCEL_ALL_QUERIES", 1)
 def _cancel_all_queries(call: Call) -> Value:
     compilation = call.scope.compilation
-    compilation.nondeterministic(call.name)
+    compilation.mark_nondeterministic(call.name)
     session_id = str(call.arguments[0].constant)
     if not session_id.isdecimal():
         raise errors.compilation(f"Invalid session id for {call.name}.")
@@ -139,7 +139,7 @@ def _cancel_all_queries(call: Call) -> Value:
 @function("SYSTEM$LAST_CHANGE_COMMIT_TIME", 1)
 def _last_change(call: Call) -> Value:
     compilation = call.scope.compilation
-    compilation.nondeterministic(call.name)
+    compilation.mark_nondeterministic(call.name)
     table = compilation.readable(parse_name(call.constant_text(0)), call.scope.namespace)
-    token = max(source.change_token for source in compilation.behind(table))
+    token = max(source.change_token for source in compilation.tables_read_by(table))
     return Value(str(token), types.NUMBER)

@@ -8,11 +8,11 @@ from sqlglot import exp
 
 from airflow_dq_provider.sandbox.snowflake.catalog.catalog import Catalog
 from airflow_dq_provider.sandbox.snowflake.catalog.namespace import Namespace
-from airflow_dq_provider.sandbox.snowflake.catalog.objects import CustomMetric, Kind, Member, Stream, Table
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import CustomMetric, Kind, SchemaObject, Stream, Table
 from airflow_dq_provider.sandbox.snowflake.catalog.routines import Routine, functions_named
-from airflow_dq_provider.sandbox.snowflake.metadata.account_usage.governance import Dated
+from airflow_dq_provider.sandbox.snowflake.metadata.account_usage.governance import TimestampedRows
 from airflow_dq_provider.sandbox.snowflake.results import Row, fields
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Parsed, name_of, path_of
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import ParsedSql, name_of, path_of
 from airflow_dq_provider.sandbox.snowflake.tokens import Name
 from airflow_dq_provider.sandbox.snowflake.types import COUNT, TEXT, Field
 
@@ -23,19 +23,19 @@ FIELDS: list[Field] = [
 ]
 
 
-def rows(catalog: Catalog) -> Dated:
+def rows(catalog: Catalog) -> TimestampedRows:
     for one in catalog.securables():
-        if isinstance(one, Member):
+        if isinstance(one, SchemaObject):
             by_id = isinstance(one, Stream) or (isinstance(one, Table) and one.kind is Kind.MATERIALIZED_VIEW)
             for referenced in dict.fromkeys(_referenced(catalog, one)):
                 yield one.created, (*_side(referenced), *_side(one), "BY_ID" if by_id else "BY_NAME")
 
 
-def _side(one: Member) -> Row:
+def _side(one: SchemaObject) -> Row:
     return *one.path, one.id, {"DATA METRIC FUNCTION": "FUNCTION", "ICEBERG TABLE": "TABLE"}.get(one.noun, one.noun)
 
 
-def _referenced(catalog: Catalog, one: Member) -> Iterator[Member]:
+def _referenced(catalog: Catalog, one: SchemaObject) -> Iterator[SchemaObject]:
     namespace = Namespace(*one.schema.path)
     if isinstance(one, Stream) and not one.source.dropped:
         yield one.source
@@ -45,7 +45,7 @@ def _referenced(catalog: Catalog, one: Member) -> Iterator[Member]:
         yield from _named(catalog, one.query, namespace, set())
 
 
-def _named(catalog: Catalog, body: Parsed, namespace: Namespace, local: set[str]) -> Iterator[Member]:
+def _named(catalog: Catalog, body: ParsedSql, namespace: Namespace, local: set[str]) -> Iterator[SchemaObject]:
     local = local | {name_of(cte.args["alias"].this) for cte in body.tree.find_all(exp.CTE)}
     for node in body.tree.find_all(exp.Table, exp.Anonymous):
         is_table = isinstance(node, exp.Table)

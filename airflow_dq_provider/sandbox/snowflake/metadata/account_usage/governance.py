@@ -1,4 +1,4 @@
-"""The rows of ACCOUNT_USAGE's views on policies and tags, each after the time at which it came to be."""
+"""The rows of ACCOUNT_USAGE's views on policies and tags, each paired with the time at which it was created."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from airflow_dq_provider.sandbox.snowflake.catalog.catalog import Catalog
-from airflow_dq_provider.sandbox.snowflake.catalog.objects import Database, Member, Policy, Schema, Table, Tag
-from airflow_dq_provider.sandbox.snowflake.catalog.policies import own_tags, uses
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import Database, Policy, Schema, SchemaObject, Table, Tag
+from airflow_dq_provider.sandbox.snowflake.catalog.policies import own_tags, policy_uses
 from airflow_dq_provider.sandbox.snowflake.metadata import policy_references
 from airflow_dq_provider.sandbox.snowflake.results import Row, fields, text_fields
 from airflow_dq_provider.sandbox.snowflake.types import ARRAY, COUNT, LTZ, TEXT, Field
 
-Dated = Iterator[tuple[datetime, Row]]
+TimestampedRows = Iterator[tuple[datetime, Row]]
 
 POLICY_REFERENCE_FIELDS: list[Field] = [*policy_references.POLICY_FIELDS, *fields(POLICY_ID=COUNT)]
 TAG_REFERENCE_FIELDS: list[Field] = [
@@ -23,7 +23,7 @@ TAG_REFERENCE_FIELDS: list[Field] = [
 
 def _identity_fields(prefix: str) -> list[Field]:
     own = fields(ID=COUNT, NAME=TEXT, SCHEMA_ID=COUNT, SCHEMA=TEXT, CATALOG_ID=COUNT, CATALOG=TEXT, OWNER=TEXT)
-    # The view on tags alone says DATABASE.
+    # The view TAGS says DATABASE where the others say CATALOG.
     names = [name.replace("CATALOG", "DATABASE") if prefix == "TAG" else name for name, _ in own]
     return [
         *(Field(f"{prefix}_{name}", type_) for name, (_, type_) in zip(names, own, strict=True)),
@@ -39,35 +39,35 @@ POLICY_FIELDS: list[Field] = [
 ]
 
 
-def _identity(one: Member) -> Row:
+def _identity(one: SchemaObject) -> Row:
     schema, database = one.schema, one.schema.database
     where = schema.id, schema.name, database.id, database.name
     return one.id, one.name, *where, one.owner, one.comment, one.created, one.created, None
 
 
-def tags(catalog: Catalog) -> Dated:
+def tags(catalog: Catalog) -> TimestampedRows:
     for tag in catalog.securables():
         if isinstance(tag, Tag):
             yield tag.created, (*_identity(tag), tag.allowed_json)
 
 
-def policies(catalog: Catalog, kind: str) -> Dated:
+def policies(catalog: Catalog, kind: str) -> TimestampedRows:
     for policy in catalog.securables():
         if isinstance(policy, Policy) and policy.kind == kind:
             yield policy.created, (*_identity(policy), policy.signature, str(policy.returns), policy.body.text)
 
 
-def policy_reference_rows(catalog: Catalog) -> Dated:
+def policy_reference_rows(catalog: Catalog) -> TimestampedRows:
     for table in catalog.tables():
-        for use in uses(table):
+        for use in policy_uses(table):
             yield (
                 max(use.applied.since, table.created),
                 (*policy_references.policy_row(table, use), use.applied.policy.id),
             )
 
 
-def tag_reference_rows(catalog: Catalog) -> Dated:
-    """Inherited tags are not listed."""
+def tag_reference_rows(catalog: Catalog) -> TimestampedRows:
+    """Yield the rows of TAG_REFERENCES, which leaves out inherited tags."""
     for subject in catalog.securables():
         if isinstance(subject, (Database, Schema, Table)):
             for column in (None, *(subject.columns if isinstance(subject, Table) else ())):

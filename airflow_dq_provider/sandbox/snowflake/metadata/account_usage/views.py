@@ -21,7 +21,7 @@ from airflow_dq_provider.sandbox.snowflake.types import ARRAY, Field
 _GOVERNANCE, _USAGE = "SNOWFLAKE.GOVERNANCE_VIEWER", "SNOWFLAKE.USAGE_VIEWER"
 _OBJECTS = "SNOWFLAKE.OBJECT_VIEWER"
 # The views spell these as the documentation does, unlike the functions of the same names.
-_RESPELT = {
+_RENAMED_COLUMNS = {
     "METRIC_SIGNATURE": "ARGUMENT_SIGNATURE",
     "METRIC_DATA_TYPE": "DATA_TYPE",
     "REF_ENTITY_DATABASE_NAME": "REF_DATABASE_NAME",
@@ -40,47 +40,51 @@ def read(account: Account, rights: Rights, name: str) -> Result:
     return rows(account)
 
 
-def _horizon(account: Account, present: datetime) -> datetime | None:
+def _newest_visible_time(account: Account, present: datetime) -> datetime | None:
     return present - account.usage_lag if account.usage_lag else None
 
 
 def _queries(account: Account) -> Result:
-    return account.history.queries.until("END_TIME", _horizon(account, now()))
+    return account.history.queries.until("END_TIME", _newest_visible_time(account, now()))
 
 
 def _accesses(account: Account) -> Result:
-    rows = account.history.accesses.until("QUERY_START_TIME", _horizon(account, now()))
+    rows = account.history.accesses.until("QUERY_START_TIME", _newest_visible_time(account, now()))
     return Result.of(rows.fields, []) if account.standard_edition else rows
 
 
 def _credits(account: Account) -> Result:
-    return account.monitor.records.usage.until("END_TIME", _horizon(account, account.monitor.now()))
+    return account.monitor.records.usage.until("END_TIME", _newest_visible_time(account, account.monitor.now()))
 
 
 def _associations(account: Account) -> list[Association]:
-    horizon = _horizon(account, account.monitor.now())
-    return [one for one in account.monitor.associations if horizon is None or one.created <= horizon]
+    newest = _newest_visible_time(account, account.monitor.now())
+    return [one for one in account.monitor.associations if newest is None or one.created <= newest]
 
 
-def _respelt(columns: Sequence[Field]) -> list[Field]:
-    return [Field(_RESPELT.get(name, name), ARRAY if name == "REF_ARGUMENTS" else type_) for name, type_ in columns]
+def _renamed(columns: Sequence[Field]) -> list[Field]:
+    return [
+        Field(_RENAMED_COLUMNS.get(name, name), ARRAY if name == "REF_ARGUMENTS" else type_) for name, type_ in columns
+    ]
 
 
 def _references(account: Account) -> Result:
     rows = (dmf_references.reference_row(one, account, shows_status=True) for one in _associations(account))
-    return Result.of(_respelt(dmf_references.REFERENCE_FIELDS), rows)
+    return Result.of(_renamed(dmf_references.REFERENCE_FIELDS), rows)
 
 
 def _expectations(account: Account) -> Result:
     return Result.of(
-        _respelt(dmf_references.EXPECTATION_FIELDS), dmf_references.expectation_rows(_associations(account))
+        _renamed(dmf_references.EXPECTATION_FIELDS), dmf_references.expectation_rows(_associations(account))
     )
 
 
-def _dated(columns: Sequence[Field], rows: Callable[[Catalog], governance.Dated]) -> Callable[[Account], Result]:
+def _dated(
+    columns: Sequence[Field], rows: Callable[[Catalog], governance.TimestampedRows]
+) -> Callable[[Account], Result]:
     def read_rows(account: Account) -> Result:
-        horizon = _horizon(account, now())
-        return Result.of(columns, (row for since, row in rows(account.catalog) if horizon is None or since <= horizon))
+        newest = _newest_visible_time(account, now())
+        return Result.of(columns, (row for since, row in rows(account.catalog) if newest is None or since <= newest))
 
     return read_rows
 

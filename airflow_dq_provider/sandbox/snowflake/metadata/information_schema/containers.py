@@ -4,21 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from airflow_dq_provider.sandbox.snowflake.metadata.information_schema.view import TIMES, View, Viewer, yes
+from airflow_dq_provider.sandbox.snowflake.metadata.information_schema.view import TIMES, View, ViewContext, yes_or_no
 from airflow_dq_provider.sandbox.snowflake.results import Row, fields, text_fields
 from airflow_dq_provider.sandbox.snowflake.types import COUNT, TEXT
 
 
-def _databases(viewer: Viewer) -> Iterator[Row]:
+def _databases(viewer: ViewContext) -> Iterator[Row]:
     for one in viewer.rights.databases():
-        yield one.name, one.owner, yes(one.transient), one.comment, one.created, one.created, 1, "STANDARD", "ROLE"
+        yield (
+            one.name,
+            one.owner,
+            yes_or_no(one.transient),
+            one.comment,
+            one.created,
+            one.created,
+            1,
+            "STANDARD",
+            "ROLE",
+        )
     created = viewer.session.account.created
     yield "SNOWFLAKE", None, "NO", None, created, created, None, "APPLICATION", None
 
 
-def _schemata(viewer: Viewer) -> Iterator[Row]:
+def _schemata(viewer: ViewContext) -> Iterator[Row]:
     for one in viewer.rights.schemas(viewer.database.path):
-        transient = yes(one.transient or one.database.transient)
+        transient = yes_or_no(one.transient or one.database.transient)
         yield *one.path, one.owner, transient, "NO", 1, one.created, one.created, one.comment, "ROLE"
     comment = "Views describing the contents of schemas in this database"
     yield viewer.database.name, "INFORMATION_SCHEMA", None, "NO", "NO", 1, None, None, comment, None

@@ -1,4 +1,4 @@
-"""One view of INFORMATION_SCHEMA, and who reads it."""
+"""The definition of an INFORMATION_SCHEMA view, and the context in which it is read."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from airflow_dq_provider.sandbox.snowflake.types import LTZ, Field
 TIMES = fields(CREATED=LTZ, LAST_ALTERED=LTZ)
 
 
-class Viewer(NamedTuple):
+class ViewContext(NamedTuple):
     compilation: Compilation
     session: Session
     rights: Rights
     database: Database
-    own_views: Sequence[str]  # INFORMATION_SCHEMA lists these too.
+    view_names: Sequence[str]  # INFORMATION_SCHEMA's own views, which TABLES also lists.
 
     def tables(self) -> Iterator[Table]:
         yield from self.rights.tables(self.database.path)
@@ -29,9 +29,9 @@ class Viewer(NamedTuple):
 
 class View(NamedTuple):
     fields: Sequence[Field]
-    rows: Callable[[Viewer], Iterator[Row]]
-    layout_only: bool = False  # Writes and DMF statements leave it as it is.
+    rows: Callable[[ViewContext], Iterator[Row]]
+    layout_only: bool = False  # True if DML and DMF statements never change its rows.
 
 
-def yes(flag: object) -> str:
+def yes_or_no(flag: object) -> str:
     return "YES" if flag else "NO"

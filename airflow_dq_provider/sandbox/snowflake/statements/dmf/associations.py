@@ -16,8 +16,8 @@ from airflow_dq_provider.sandbox.snowflake.catalog.namespace import Namespace
 from airflow_dq_provider.sandbox.snowflake.catalog.objects import (
     Argument,
     Association,
+    AssociationKey,
     CustomMetric,
-    Identity,
     Kind,
     Metric,
     Table,
@@ -27,12 +27,12 @@ from airflow_dq_provider.sandbox.snowflake.compiler.metrics import measure_assoc
 from airflow_dq_provider.sandbox.snowflake.dmf.anomalies import Baseline
 from airflow_dq_provider.sandbox.snowflake.dmf.expectations import Expectation
 from airflow_dq_provider.sandbox.snowflake.dmf.schedules import OFF, ON_CHANGES, Schedule
-from airflow_dq_provider.sandbox.snowflake.dmf.system import Basis, SystemMetric
+from airflow_dq_provider.sandbox.snowflake.dmf.system import MetricInput, SystemMetric
 from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.runtime.monitor import MAX_ASSOCIATIONS
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Parsed
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import ParsedSql
 from airflow_dq_provider.sandbox.snowflake.statements.dmf import permissions
 from airflow_dq_provider.sandbox.snowflake.statements.dmf.grammar import Request
 from airflow_dq_provider.sandbox.snowflake.tokens import display
@@ -44,10 +44,10 @@ def add(execution: Execution, table: Table, requests: Sequence[Request]) -> None
 
 
 def prepare(execution: Execution, table: Table, requests: Sequence[Request]) -> list[Association]:
-    """The associations that the requests ask for, checked but not yet attached."""
+    """Check the requests and return their associations, without attaching them."""
     if requests and table.kind is Kind.HYBRID:
         raise errors.compilation("Data metric functions are not supported on hybrid tables.")
-    _require_room(execution, len(requests))
+    _require_under_limit(execution, len(requests))
     taken = {association.identity for association in table.associations}  # Assumption.DROPPED_COLUMN_HOLDS_PLACE
     associations = []
     for request in requests:
@@ -62,7 +62,7 @@ def prepare(execution: Execution, table: Table, requests: Sequence[Request]) -> 
     return associations
 
 
-def _require_room(execution: Execution, count: int) -> None:
+def _require_under_limit(execution: Execution, count: int) -> None:
     if len(execution.account.monitor.associations) + count > MAX_ASSOCIATIONS:
         raise errors.compilation(f"An account can have at most {MAX_ASSOCIATIONS} data metric function associations.")
 
@@ -73,7 +73,7 @@ def _described(table: Table) -> str:
 
 def _build(execution: Execution, table: Table, request: Request) -> Association:
     execution.account.require_enterprise()
-    permissions.require_attaching(execution.session.rights, table, request.role)
+    permissions.require_can_attach(execution.session.rights, table, request.role)
     candidates = _candidates(execution, request)
     arguments = [_argument(table, request.columns)]
     if request.other_table:
@@ -84,10 +84,10 @@ def _build(execution: Execution, table: Table, request: Request) -> Association:
     association.expectations = _with_added({}, request.expectations, metric)
     association.properties = _checked_properties(association, request)
     association.filter = _checked_filter(execution, association, request.filter)
-    if metric.basis is Basis.LAST_WRITE and (table.kind.is_view or table.kind is Kind.EXTERNAL):
+    if metric.input_kind is MetricInput.LAST_WRITE and (table.kind.is_view or table.kind is Kind.EXTERNAL):
         raise errors.compilation(f"FRESHNESS needs a column on the {table.kind.value.lower()} {display(table.name)}.")
-    if metric.basis is Basis.PERIODS:
-        _require_even_clock(schedule_of(table, execution.account.catalog)[0], metric)
+    if metric.input_kind is MetricInput.PERIODS:
+        _require_even_intervals(schedule_of(table, execution.account.catalog)[0], metric)
     if request.accepted:
         measure_association(association, QueryCompiler(execution))
     return association
@@ -113,11 +113,11 @@ def _argument(table: Table, names: Sequence[str]) -> Argument:
 def _overload(candidates: Sequence[Metric], arguments: Sequence[Argument], request: Request) -> Metric:
     given = [[column.type for column in columns] for _, columns in arguments]
     for metric in candidates:
-        if metric.accepts(given) and (metric.basis is Basis.PREDICATE) == bool(request.accepted):
+        if metric.accepts(given) and (metric.input_kind is MetricInput.PREDICATE) == bool(request.accepted):
             return metric
     if isinstance(candidates[0], CustomMetric) and not request.columns:
         raise errors.assumed(Assumption.CUSTOM_NEEDS_COLUMN, f"{display(*request.metric)} needs a column.")
-    # Snowflake words a wrong type as if a privilege were missing.
+    # For a wrong column type, Snowflake says that the function does not exist or is not authorized.
     is_system = isinstance(candidates[0], SystemMetric)
     raise errors.missing("Function", f"{candidates[0].name}$V1" if is_system else display(*request.metric))
 
@@ -136,16 +136,19 @@ def _with_added(
 
 
 def _checked_properties(association: Association, request: Request) -> dict[str, str]:
-    can_learn = isinstance(association.metric, SystemMetric) and association.metric.name in ("ROW_COUNT", "FRESHNESS")
-    if request.properties.get("ANOMALY_DETECTION") == "TRUE" and not can_learn:
+    supports_anomalies = isinstance(association.metric, SystemMetric) and association.metric.name in (
+        "ROW_COUNT",
+        "FRESHNESS",
+    )
+    if request.properties.get("ANOMALY_DETECTION") == "TRUE" and not supports_anomalies:
         raise errors.compilation("Anomaly detection is supported only for ROW_COUNT and FRESHNESS.")
     return association.properties | request.properties
 
 
-def _checked_filter(execution: Execution, association: Association, condition: Parsed | None) -> Parsed | None:
+def _checked_filter(execution: Execution, association: Association, condition: ParsedSql | None) -> ParsedSql | None:
     if condition is None:
         return None
-    if association.metric.basis not in (Basis.COLUMNS, Basis.PREDICATE):
+    if association.metric.input_kind not in (MetricInput.COLUMNS, MetricInput.PREDICATE):
         raise errors.compilation(f"FILTER is not supported with this use of {association.metric.name}.")
     compilation, table = QueryCompiler(execution), association.table
     scope = compilation.scope(condition, Namespace(*table.schema.path))
@@ -157,7 +160,7 @@ def _checked_filter(execution: Execution, association: Association, condition: P
     return condition
 
 
-def _require_even_clock(schedule: Schedule, metric: Metric) -> None:
+def _require_even_intervals(schedule: Schedule, metric: Metric) -> None:
     if schedule is not OFF and (schedule.cron is None or len(schedule.cron.gaps) > 1):
         raise errors.compilation(f"{metric.name} needs an evenly spaced clock schedule.")
 
@@ -170,13 +173,13 @@ def _find(execution: Execution, table: Table, requests: Sequence[Request]) -> li
     for request in requests:
         # By name, so that an association can be dropped after its function or column has been.
         other = namespace.qualify(request.other_table) if request.other_table else ()
-        identity = Identity(
+        identity = AssociationKey(
             namespace.qualify(request.metric), tuple(request.columns), other, tuple(request.other_columns)
         )
         if identity not in attached:
             name = _candidates(execution, request)[0].name
             raise errors.compilation(f"Data metric function {name} is not attached to {_described(table)}.")
-        permissions.require_changing(execution.session.rights, attached[identity])
+        permissions.require_can_change(execution.session.rights, attached[identity])
         found.append(attached.pop(identity))
     return found
 
@@ -211,7 +214,7 @@ def _changed_expectations(association: Association, request: Request) -> dict[st
 
 def set_schedule(execution: Execution, table: Table, schedule: Schedule | None) -> None:
     execution.account.require_enterprise()
-    permissions.require_scheduling(execution.session.rights, table)
+    permissions.require_can_schedule(execution.session.rights, table)
     if table.kind is Kind.HYBRID:
         raise errors.compilation("Data metric functions are not supported on hybrid tables.")
     if schedule is ON_CHANGES and (table.kind.is_view or table.kind is Kind.EVENT):
@@ -219,15 +222,15 @@ def set_schedule(execution: Execution, table: Table, schedule: Schedule | None) 
             f"TRIGGER_ON_CHANGES is not supported for the {table.kind.value.lower()} {table.name}."
         )
     for association in table.associations:
-        if schedule and association.metric.basis is Basis.PERIODS:
-            _require_even_clock(schedule, association.metric)
+        if schedule and association.metric.input_kind is MetricInput.PERIODS:
+            _require_even_intervals(schedule, association.metric)
     with execution.account.monitor.rescheduling([table]):
         table.schedule = schedule
 
 
 def copies(execution: Execution, source: Table, target: Table) -> list[Association]:
-    """For CLONE and LIKE, whose columns keep their ids (Assumption.CLONES_RUN)."""
-    _require_room(execution, len(source.associations))
+    """Return copies of a table's associations for CLONE or LIKE (Assumption.CLONES_RUN)."""
+    _require_under_limit(execution, len(source.associations))
     columns = {column.id: column for column in target.columns}
     new_id = execution.account.catalog.new_id
     return [
@@ -240,8 +243,8 @@ def copies(execution: Execution, source: Table, target: Table) -> list[Associati
             ],
             expectations={name: replace(one, id=new_id()) for name, one in original.expectations.items()},
             created=execution.account.monitor.now(),
-            lagging=None,
-            schema_changes_seen=None,
+            previous_schedule=None,
+            schema_changes_at_last_run=None,
             baseline=Baseline(),
         )
         for original in source.associations

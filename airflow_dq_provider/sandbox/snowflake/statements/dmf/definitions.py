@@ -16,17 +16,17 @@ from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
 from airflow_dq_provider.sandbox.snowflake.results import Result, status, text_fields
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, Value, select_list
-from airflow_dq_provider.sandbox.snowflake.statements.clauses import Creation, already_exists, read_creation
+from airflow_dq_provider.sandbox.snowflake.statements.clauses import CreateClause, already_exists, read_create_clause
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, display
 from airflow_dq_provider.sandbox.snowflake.types import Family, Field, Type
 
-_UNTRIED_FAMILIES = (Family.VARIANT, Family.OBJECT, Family.BINARY, Family.TIME)
+_UNSUPPORTED_FAMILIES = (Family.VARIANT, Family.OBJECT, Family.BINARY, Family.TIME)
 
 
 def create_metric(execution: Execution, reader: Reader, modifiers: set[str]) -> Result:
     session, catalog = execution.session, execution.account.catalog
     execution.account.require_enterprise()
-    creation = read_creation(reader, modifiers)
+    creation = read_create_clause(reader, modifiers)
     parameters = _read_parameters(reader)
     _read_return_type(reader)
     reader.accept("LANGUAGE SQL")
@@ -49,14 +49,14 @@ def create_metric(execution: Execution, reader: Reader, modifiers: set[str]) -> 
         if existing is not None and (kept := _keep_existing(existing, metric, creation, "OR ALTER" in modifiers)):
             catalog.changed()
             return kept
-        schema.endow(metric)
+        schema.apply_future_grants(metric)
         schema.metrics[metric.name] = [*(other for other in siblings if other is not existing), metric]
         catalog.changed()
     return status(f"Function {metric.name} successfully created.")
 
 
-def _keep_existing(existing: CustomMetric, new: CustomMetric, creation: Creation, alters: bool) -> Result | None:
-    """The answer if the existing function stays, or None if it may be replaced."""
+def _keep_existing(existing: CustomMetric, new: CustomMetric, creation: CreateClause, alters: bool) -> Result | None:
+    """Return the statement's result if the existing function stays, or None if it may be replaced."""
     if alters:
         if (existing.definition, existing.parameters) != (new.definition, new.parameters):
             raise errors.assumed(Assumption.ALTER_BODY, f"Cannot change the definition of '{new.name}'.")
@@ -79,7 +79,7 @@ def _read_parameters(reader: Reader) -> list[Parameter]:
 
     def column(inner: Reader) -> Field:
         field = Field(inner.identifier(), types.read_type(inner))
-        if field.type.family in _UNTRIED_FAMILIES:
+        if field.type.family in _UNSUPPORTED_FAMILIES:
             raise errors.assumed(Assumption.ARGUMENT_TYPES, f"Unsupported argument type {field.type}.")
         return field
 
@@ -124,7 +124,7 @@ class Signature:
 
     @staticmethod
     def comes_next(reader: Reader) -> bool:
-        """Whether the function that is about to be named takes a table, as only a DMF does."""
+        """Return whether the next signature has a TABLE argument, which only a DMF has."""
         keys = [token.key for token in reader.tokens[reader.position :]]
         return ("(", "TABLE") in pairwise(keys)
 
@@ -162,12 +162,12 @@ def drop_metric(execution: Execution, reader: Reader) -> Result:
         execution.session.rights.require("OWNERSHIP", metric)
         if metric.associations:
             raise errors.compilation(_still_attached("drop", metric))
-        _unlist(metric)
+        _unregister(metric)
         execution.account.catalog.changed()
     return status(f"{metric.name} successfully dropped.")
 
 
-def _unlist(metric: CustomMetric) -> None:
+def _unregister(metric: CustomMetric) -> None:
     metric.schema.metrics[metric.name].remove(metric)
     if not metric.schema.metrics[metric.name]:
         del metric.schema.metrics[metric.name]
@@ -201,7 +201,7 @@ def _rename(metric: CustomMetric, name: Name, execution: Execution) -> None:
     schema = execution.session.rights.schema(path)
     if schema is not metric.schema:
         execution.session.rights.require("CREATE DATA METRIC FUNCTION", schema)
-    _unlist(metric)
+    _unregister(metric)
     metric.schema, metric.name = schema, path[2]
     metric.schema.metrics.setdefault(metric.name, []).append(metric)
 

@@ -11,7 +11,7 @@ from airflow_dq_provider.sandbox.snowflake import errors
 from airflow_dq_provider.sandbox.snowflake.catalog.objects import Lambda
 from airflow_dq_provider.sandbox.snowflake.compiler.parser import parse
 from airflow_dq_provider.sandbox.snowflake.dmf.expectations import Expectation, read_expectation
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Parsed
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import ParsedSql
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader
 
 _LAMBDA_NODES = (
@@ -28,15 +28,15 @@ _PROPERTY_VALUES = {
 
 @dataclass
 class Request:
-    """`<dmf> ON (...)` and whatever follows it."""
+    """One `<dmf> ON (...)` clause of an ALTER or CREATE statement, with its options."""
 
     metric: Name
     columns: list[str] = field(default_factory=list)
     other_table: Name = ()
     other_columns: list[str] = field(default_factory=list)
     accepted: Lambda | None = None
-    action: str = ""  # Of a MODIFY.
-    filter: Parsed | None = None
+    action: str = ""  # What a MODIFY does, such as SUSPEND.
+    filter: ParsedSql | None = None
     expectations: list[Expectation] = field(default_factory=list)
     expectation_names: list[str] = field(default_factory=list)
     role: str = ""
@@ -93,7 +93,7 @@ def read_addition(reader: Reader, new_id: Callable[[], int]) -> Request:
 
 
 def read_modifications(reader: Reader, new_id: Callable[[], int]) -> list[Request]:
-    """Only SUSPEND and RESUME can be listed for several associations."""
+    """Read what follows MODIFY DATA METRIC FUNCTION. Only SUSPEND and RESUME can list several associations."""
     request = read_target(reader)
     request.action = reader.expect(
         "SUSPEND", "RESUME", "ADD EXPECTATION", "MODIFY EXPECTATION", "DROP EXPECTATION", "FILTER", "SET"
@@ -116,7 +116,7 @@ def read_modifications(reader: Reader, new_id: Callable[[], int]) -> list[Reques
     return requests
 
 
-def _read_filter(inside: Reader) -> Parsed:
+def _read_filter(inside: Reader) -> ParsedSql:
     predicate = parse(inside)
     if predicate.tree.find(exp.Query, exp.Window):
         raise errors.compilation("A FILTER must be a scalar predicate on the table's columns, without subqueries.")

@@ -9,8 +9,12 @@ from airflow_dq_provider.sandbox.snowflake.catalog.rights import Rights
 from airflow_dq_provider.sandbox.snowflake.tokens import display
 
 
-def require_attaching(rights: Rights, table: Table, role: str) -> None:
-    """`role` is that of EXECUTE AS ROLE. The unlimited role may name any, and the association waits for its grants."""
+def require_can_attach(rights: Rights, table: Table, role: str) -> None:
+    """Raise unless the session may attach a DMF to the table.
+
+    `role` is the EXECUTE AS ROLE, if any. SYSADMIN may name any role; the association is then suspended until that role
+    has its privileges.
+    """
     if rights.unlimited:
         return
     rights.require(EXECUTE)
@@ -25,11 +29,11 @@ def require_attaching(rights: Rights, table: Table, role: str) -> None:
         Rights(rights.catalog, role).require("SELECT", table)
 
 
-def require_changing(rights: Rights, association: Association) -> None:
+def require_can_change(rights: Rights, association: Association) -> None:
     if association.role not in rights.roles:  # Assumption.RUN_AS_HELD
         rights.require("OWNERSHIP", association.table)
 
 
-def require_scheduling(rights: Rights, table: Table) -> None:
+def require_can_schedule(rights: Rights, table: Table) -> None:
     if not rights.has(EXECUTE):
         rights.require("OWNERSHIP", table)

@@ -5,8 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from airflow_dq_provider.sandbox.snowflake import errors
-from airflow_dq_provider.sandbox.snowflake.catalog.objects import Applied, Column, Policy, Table, Tag, Tagging, Tags
-from airflow_dq_provider.sandbox.snowflake.catalog.policies import MASKING, ROW_ACCESS, uses
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import (
+    AttachedPolicy,
+    Column,
+    Policy,
+    Table,
+    Tag,
+    Tags,
+    TagValue,
+)
+from airflow_dq_provider.sandbox.snowflake.catalog.policies import MASKING, ROW_ACCESS, policy_uses
 from airflow_dq_provider.sandbox.snowflake.catalog.securable import Securable
 from airflow_dq_provider.sandbox.snowflake.clock import now
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
@@ -18,7 +26,7 @@ _MAX_TAG_LENGTH = 256
 
 
 def apply(execution: Execution, table: Table, requests: Sequence[Request]) -> None:
-    """All of the requests, or none."""
+    """Apply the requests to the table. If one fails, none takes effect."""
     before = table.row_policy, table.tags, [(column.mask, column.tags) for column in table.columns]
     try:
         for request in requests:
@@ -40,7 +48,7 @@ def _apply_one(execution: Execution, table: Table, request: Request) -> None:
         return
     present = column.mask if column else table.row_policy
     if isinstance(request, SetPolicy):
-        applied: Applied | None = _added(execution, table, column, present, request)
+        applied: AttachedPolicy | None = _added(execution, table, column, present, request)
     else:
         _check_removal(execution, table, present, request)
         applied = None
@@ -51,10 +59,10 @@ def _apply_one(execution: Execution, table: Table, request: Request) -> None:
 
 
 def _added(
-    execution: Execution, table: Table, column: Column | None, present: Applied | None, request: SetPolicy
-) -> Applied:
+    execution: Execution, table: Table, column: Column | None, present: AttachedPolicy | None, request: SetPolicy
+) -> AttachedPolicy:
     policy = get_policy(execution, MASKING if column else ROW_ACCESS, request.policy)
-    require_applying(execution, policy, table)
+    require_apply_privilege(execution, policy, table)
     if present and not request.force and not (column and present.policy is policy):
         if column:
             raise errors.compilation("Specified column already attached to another masking policy.", 3549, "23505")
@@ -67,19 +75,19 @@ def _added(
     families = {one.id: one.type.family for one in table.columns}
     if [families[one] for one in ids] != [type_.family for _, type_ in policy.parameters]:
         raise errors.compilation(f"Column data types do not match the signature of the policy {policy.name}.", 3554)
-    return Applied(policy, ids, now())
+    return AttachedPolicy(policy, ids, now())
 
 
-def _check_removal(execution: Execution, table: Table, present: Applied | None, request: UnsetPolicy) -> None:
+def _check_removal(execution: Execution, table: Table, present: AttachedPolicy | None, request: UnsetPolicy) -> None:
     if request.policy and get_policy(execution, ROW_ACCESS, request.policy) is not (present and present.policy):
         raise errors.compilation(f"Policy {request.policy[-1]} is not attached to {table.name}.")
     if present:
-        require_applying(execution, present.policy, table)
+        require_apply_privilege(execution, present.policy, table)
     elif not execution.session.rights.has(f"APPLY {MASKING if request.column else ROW_ACCESS}"):
         execution.session.rights.require("OWNERSHIP", table)
 
 
-def require_applying(execution: Execution, applied: Policy | Tag, subject: Securable) -> None:
+def require_apply_privilege(execution: Execution, applied: Policy | Tag, subject: Securable) -> None:
     rights = execution.session.rights
     if not rights.has(f"APPLY {applied.noun}"):
         rights.require("OWNERSHIP", subject)
@@ -103,7 +111,7 @@ def changed_tags(execution: Execution, subject: Securable, present: Tags, values
     tags = dict(present)
     for name, value in values.items():
         tag = get_tag(execution, name)
-        require_applying(execution, tag, subject)
+        require_apply_privilege(execution, tag, subject)
         if value is None:
             tags.pop(tag, None)
         elif len(value) > _MAX_TAG_LENGTH or (tag.allowed and value not in tag.allowed):
@@ -111,12 +119,12 @@ def changed_tags(execution: Execution, subject: Securable, present: Tags, values
                 f"Value '{value}' is not allowed by the specified allowed_values for tag '{tag.name}'."
             )
         else:
-            tags[tag] = Tagging(value, now())
+            tags[tag] = TagValue(value, now())
     return tags
 
 
-def require_unprotecting(table: Table, dropped: Sequence[Column]) -> None:
-    """A column cannot go while a policy needs it for the rows or for another column."""
-    for use in uses(table):
+def require_not_used_by_policy(table: Table, dropped: Sequence[Column]) -> None:
+    """Refuse to drop a column that the row access policy, or another column's masking policy, takes as an argument."""
+    for use in policy_uses(table):
         if use.column not in dropped and any(column.id in use.applied.columns for column in dropped):
             raise errors.compilation(f"Cannot drop a column that the policy {use.applied.policy.name} is given.")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
-from airflow_dq_provider.sandbox.snowflake.catalog.objects import Applied, Policy, Schema, Tag
+from airflow_dq_provider.sandbox.snowflake.catalog.objects import AttachedPolicy, Policy, Schema, Tag
 from airflow_dq_provider.sandbox.snowflake.catalog.policies import MASKING, ROW_ACCESS
 from airflow_dq_provider.sandbox.snowflake.clock import now
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import assign
@@ -17,21 +17,21 @@ from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
 from airflow_dq_provider.sandbox.snowflake.results import Result, Row, status, text_fields
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value
-from airflow_dq_provider.sandbox.snowflake.sql.parsed import Parsed
+from airflow_dq_provider.sandbox.snowflake.sql.parsed import ParsedSql
 from airflow_dq_provider.sandbox.snowflake.statements import clauses, members
 from airflow_dq_provider.sandbox.snowflake.statements.governance.attachments import (
     get_policy,
     get_tag,
-    require_applying,
+    require_apply_privilege,
 )
 from airflow_dq_provider.sandbox.snowflake.statements.listing import CREATED, Listing
-from airflow_dq_provider.sandbox.snowflake.tokens import Lexeme, Name, Reader
+from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader, TokenKind
 from airflow_dq_provider.sandbox.snowflake.types import Field
 
 
 def create_policy(execution: Execution, reader: Reader, modifiers: set[str], kind: str) -> Result:
     execution.account.require_enterprise(kind)
-    creation = clauses.read_creation(reader, modifiers)
+    creation = clauses.read_create_clause(reader, modifiers)
     reader.expect("AS")
     parameters = reader.enclosed(lambda inner: Field(inner.identifier(), types.read_type(inner)))
     reader.expect("RETURNS")
@@ -50,13 +50,13 @@ def create_policy(execution: Execution, reader: Reader, modifiers: set[str], kin
     return members.create(execution, creation, make)
 
 
-def _read_body(reader: Reader) -> tuple[Parsed, str | None]:
+def _read_body(reader: Reader) -> tuple[ParsedSql, str | None]:
     reader.expect("->")
     tokens = reader.rest().tokens
     if (
         len(tokens) > 3
         and [token.key for token in tokens[-3:-1]] == ["COMMENT", "="]
-        and tokens[-1].kind is Lexeme.STRING
+        and tokens[-1].kind is TokenKind.STRING
     ):
         return parse(Reader(reader.source, tokens[:-3])), tokens[-1].text
     return parse(Reader(reader.source, tokens)), None
@@ -91,7 +91,7 @@ def describe_policy(execution: Execution, reader: Reader, kind: str) -> Result:
 
 
 def create_tag(execution: Execution, reader: Reader, modifiers: set[str]) -> Result:
-    creation = clauses.read_creation(reader, modifiers)
+    creation = clauses.read_create_clause(reader, modifiers)
     allowed = tuple(reader.listed(Reader.string)) if reader.accept("ALLOWED_VALUES") else ()
     comment = reader.string() if reader.accept("COMMENT =") else None
     reader.finish()
@@ -124,14 +124,14 @@ def _change_masks(execution: Execution, reader: Reader, tag: Tag, setting: bool)
     reader.finish()
     masks = dict(tag.masks)
     for policy in policies:
-        require_applying(execution, policy, tag)
+        require_apply_privilege(execution, policy, tag)
         if len(policy.parameters) > 1:
             raise errors.not_modelled("a conditional masking policy on a tag")
         present = masks.pop(policy.returns.family, None)
         if present and present.policy is not policy and not force:
             raise errors.compilation(f"Tag {tag.name} has another masking policy for {policy.returns.bare_name}.")
         if setting:
-            masks[policy.returns.family] = Applied(policy, (), now())
+            masks[policy.returns.family] = AttachedPolicy(policy, (), now())
     tag.masks = masks
 
 

@@ -25,7 +25,7 @@ _PLURALS = {plural(noun): noun for noun in (*IN_SCHEMA, "SCHEMA")}
 
 @dataclass(frozen=True)
 class _Change:
-    """What follows TO or FROM."""
+    """A GRANT or REVOKE: who issues it, the grantee, and any option at its end."""
 
     rights: Rights
     granting: bool
@@ -34,14 +34,14 @@ class _Change:
 
     def apply(self, grants: dict[Key, Grant], key: Key) -> None:
         if self.granting:
-            passable = self.ending == "WITH GRANT OPTION" or (key in grants and grants[key].passable)
-            grants[key] = Grant(self.rights.role, now(), passable)
+            with_grant_option = self.ending == "WITH GRANT OPTION" or (key in grants and grants[key].with_grant_option)
+            grants[key] = Grant(self.rights.role, now(), with_grant_option)
         else:
             grants.pop(key, None)
 
     def require_authority(self, subject: Securable, privilege: str) -> None:
         held = (subject.grants.get((privilege, role)) for role in self.rights.roles)
-        if not (self.rights.has("MANAGE GRANTS") or any(grant and grant.passable for grant in held)):
+        if not (self.rights.has("MANAGE GRANTS") or any(grant and grant.with_grant_option for grant in held)):
             self.rights.require("OWNERSHIP", subject)
         if not self.granting and not subject.owner and self.grantee == ROLE:
             raise errors.not_modelled(f"taking from {ROLE}, which may do everything; use another role")

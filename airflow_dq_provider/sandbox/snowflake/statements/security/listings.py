@@ -67,8 +67,16 @@ def _grant_rows(catalog: Catalog, subject: Securable, to: Role | None = None) ->
     noun = "FUNCTION" if subject.noun == "DATA METRIC FUNCTION" else _word(subject.noun)
     for (privilege, role), grant in (ownership | subject.grants).items():
         if to is None or role == to.key:
-            passable = str(grant.passable).lower()
-            yield grant.created, privilege, noun, subject.full_name, *_grantee(catalog, role), passable, grant.by
+            with_grant_option = str(grant.with_grant_option).lower()
+            yield (
+                grant.created,
+                privilege,
+                noun,
+                subject.full_name,
+                *_grantee(catalog, role),
+                with_grant_option,
+                grant.by,
+            )
 
 
 def show_future_grants(execution: Execution, reader: Reader) -> Result:
@@ -80,7 +88,7 @@ def show_future_grants(execution: Execution, reader: Reader) -> Result:
         rows = [
             (
                 *(grant.created, privilege, _word(noun), f"{container.full_name}.<{_word(noun)}>"),
-                *(*_grantee(catalog, role), str(grant.passable).lower()),
+                *(*_grantee(catalog, role), str(grant.with_grant_option).lower()),
             )
             for container in containers
             if isinstance(container, Container)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from airflow_dq_provider.sandbox.snowflake import errors
 from airflow_dq_provider.sandbox.snowflake.catalog.directory import Role, role_key
-from airflow_dq_provider.sandbox.snowflake.catalog.securable import Container, Standalone
+from airflow_dq_provider.sandbox.snowflake.catalog.securable import AccountObject, Container
 from airflow_dq_provider.sandbox.snowflake.results import Result, status
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.statements import clauses
@@ -27,16 +27,16 @@ def get_role(execution: Execution, kind: str, name: Name) -> Role:
 
 def create_role(execution: Execution, reader: Reader, modifiers: set[str], kind: str) -> Result:
     catalog = execution.account.catalog
-    creation = clauses.read_creation(reader, modifiers)
+    creation = clauses.read_create_clause(reader, modifiers)
     comment = reader.string() if reader.accept("COMMENT =") else None
     reader.finish()
     with execution.account.lock:
         rights, path = execution.session.rights, _path(execution, kind, creation.name)
         rights.require(f"CREATE {kind}", None if kind == "ROLE" else rights.database(path[0]))
-        if occupant := catalog.directory.roles.get(role_key(path)):
+        if existing := catalog.directory.roles.get(role_key(path)):
             if not creation.replace:
                 return clauses.already_exists(creation)
-            _remove(execution, occupant)
+            _remove(execution, existing)
         catalog.directory.roles[role_key(path)] = Role(kind, path, owner=rights.role, comment=comment)
         catalog.grants_changed()
     return status(f"Role {path[-1]} successfully created.")
@@ -54,7 +54,7 @@ def drop_role(execution: Execution, reader: Reader, kind: str) -> Result:
 
 
 def _remove(execution: Execution, role: Role) -> None:
-    """What it owned passes to the role that drops it."""
+    """Drop a role and its grants. The objects that it owned pass to the current role."""
     catalog, rights = execution.account.catalog, execution.session.rights
     if not role.owner or role.key == rights.role:
         raise errors.insufficient_privileges("role", role.key)
@@ -69,8 +69,8 @@ def _remove(execution: Execution, role: Role) -> None:
 
 
 def create_warehouse(execution: Execution, reader: Reader, modifiers: set[str]) -> Result:
-    """Its settings are not read."""
-    creation = clauses.read_creation(reader, modifiers)
+    """Create a warehouse, ignoring its settings."""
+    creation = clauses.read_create_clause(reader, modifiers)
     name, warehouses = creation.name[-1], execution.account.catalog.directory.warehouses
     with execution.account.lock:
         rights = execution.session.rights
@@ -79,11 +79,11 @@ def create_warehouse(execution: Execution, reader: Reader, modifiers: set[str]) 
             if not creation.replace:
                 return clauses.already_exists(creation)
             rights.require("OWNERSHIP", warehouses[name])
-        warehouses[name] = Standalone("WAREHOUSE", (name,), owner=rights.role)
+        warehouses[name] = AccountObject("WAREHOUSE", (name,), owner=rights.role)
     return status(f"Warehouse {name} successfully created.")
 
 
 def accept_unmodelled(_: Execution, reader: Reader, noun: str) -> Result:
-    """So that a set-up script written for a real account runs."""
+    """Accept a statement without doing anything, so that a set-up script written for a real account runs."""
     reader.accept("IF NOT EXISTS", "IF EXISTS")
     return status(f"{noun.title()} {display(*reader.name())} is accepted, but has no effect in the sandbox.")

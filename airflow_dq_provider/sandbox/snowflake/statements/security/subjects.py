@@ -17,8 +17,8 @@ from airflow_dq_provider.sandbox.snowflake.tokens import Reader, display
 _NOUNS = sorted(set(PRIVILEGES) - {"DATA METRIC FUNCTION"}, key=len, reverse=True)
 
 
-def finder(execution: Execution) -> Rights:
-    """MANAGE GRANTS shows a role every object."""
+def lookup_rights(execution: Execution) -> Rights:
+    """Return the rights with which to look up a grant's object. A role with MANAGE GRANTS finds every object."""
     rights = execution.session.rights
     return Rights(rights.catalog, ROLE) if rights.has("MANAGE GRANTS") else rights
 
@@ -26,7 +26,7 @@ def finder(execution: Execution) -> Rights:
 def read_container(execution: Execution, reader: Reader) -> Database | Schema:
     level = reader.expect("DATABASE", "SCHEMA")
     path = execution.session.namespace.qualify(reader.name(), 1 if level == "DATABASE" else 2)
-    return finder(execution).database(path[0]) if level == "DATABASE" else finder(execution).schema(path)
+    return lookup_rights(execution).database(path[0]) if level == "DATABASE" else lookup_rights(execution).schema(path)
 
 
 def read_subject(execution: Execution, reader: Reader) -> Securable:
@@ -51,7 +51,7 @@ def read_subject(execution: Execution, reader: Reader) -> Securable:
 
 
 def _read_member(execution: Execution, reader: Reader, noun: str) -> Securable:
-    rights = finder(execution)
+    rights = lookup_rights(execution)
     if noun == "FUNCTION" and Signature.comes_next(reader):
         metric = Signature.read(reader).find(execution, rights=rights)
         assert metric is not None

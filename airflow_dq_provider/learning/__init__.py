@@ -1,1 +1,1 @@
-"""What to expect of a metric or of a table's changes, from their past. It keeps no state and does no I/O."""
+"""Learns bounds for a metric, and an age limit for a table, from their history. Only ``series_file`` does I/O."""

@@ -1,4 +1,4 @@
-"""What a learner is told, and what it answers."""
+"""The values that learning returns, and the limits that a caller can put on a metric."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 
 class Limits(NamedTuple):
-    """The values that a metric can take at all."""
+    """The lowest and highest values that a metric can have, such as 0 and 100 for a percentage."""
 
     lowest: Decimal | None = None
     highest: Decimal | None = None
@@ -21,20 +21,21 @@ class Limits(NamedTuple):
 ANY_NUMBER = Limits()
 COUNT = Limits(Decimal(0))
 PERCENTAGE = Limits(Decimal(0), Decimal(100))
+LIMITS_BY_KIND = {"count": COUNT, "percentage": PERCENTAGE, "number": ANY_NUMBER}
 
 
 @dataclass(frozen=True, slots=True)
 class Learning:
-    """There is too little history to judge by."""
+    """Returned in place of bounds while there is too little history. ``sentence`` says what is missing."""
 
     needed: int
-    """How many more points, at the pace so far."""
+    """How many more points are needed, if they keep coming as often as they have."""
     sentence: str
 
 
 @dataclass(frozen=True, slots=True)
 class Bounds:
-    """Both ends are included."""
+    """The range in which the next value passes, both ends included. ``sentence`` explains it to the user."""
 
     lower: Decimal
     upper: Decimal
@@ -47,7 +48,7 @@ class Bounds:
 
 @dataclass(frozen=True, slots=True)
 class AgeLimit:
-    """How old the latest change may be."""
+    """The greatest age at which a table's latest change still passes. ``sentence`` explains it to the user."""
 
     seconds: int
     sentence: str

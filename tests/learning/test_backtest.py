@@ -78,6 +78,99 @@ def test_files_as_people_write_them(backtest, content):
     assert read(backtest(content)) == [(day.isoformat(), value) for day, value in zip(DAYS, VALUES, strict=True)]
 
 
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("2024-3-13", "2024-03-13T00:00:00+01:00"),
+        ("2024/03/02", "2024-03-02T00:00:00+01:00"),
+        ("20240302", "2024-03-02T00:00:00+01:00"),
+        ("2024-03", "2024-03-01T00:00:00+01:00"),
+        ("13. 3. 2024", "2024-03-13T00:00:00+01:00"),
+        ("3/13/24", "2024-03-13T00:00:00+01:00"),
+        ("13/3/99", "1999-03-13T00:00:00+01:00"),
+        ("02-Mar-24", "2024-03-02T00:00:00+01:00"),
+        ("2. Januar 2024", "2024-01-02T00:00:00+01:00"),
+        ("Tues, March 5th, 2024 at 1:05 p.m.", "2024-03-05T13:05:00+01:00"),
+        ("2024-03-02 12:05 AM", "2024-03-02T00:05:00+01:00"),
+        ("2024-03-02 15:05 PM", "2024-03-02T15:05:00+01:00"),
+        ("2024-03-02T10:00:00.123456789Z", "2024-03-02T11:00:00.123456+01:00"),
+        ("2024-03-02 10:00:00,5 -0800", "2024-03-02T19:00:00.500000+01:00"),
+        ("2024-03-02 10:00 GMT+2", "2024-03-02T09:00:00+01:00"),
+        ("2024-03-02 10:00+5:30", "2024-03-02T05:30:00+01:00"),
+        ("1704067200.5", "2024-01-01T01:00:00.500000+01:00"),
+        ("1704067200123456789", "2024-01-01T01:00:00.123456+01:00"),
+    ],
+)
+def test_ways_to_write_a_time(backtest, written, expected):
+    assert read(backtest(f"t;v\n{written};5\n", "--timezone", "Europe/Oslo")) == [(expected, 5)]
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["May", "10:30", "3/13", "240313", "2024-13-01", "2024-03-02 10:00 EST", "2024-03-02 10:00+99", "1/13/1024"],
+)
+def test_a_partial_or_impossible_time_is_not_guessed(backtest, written):
+    (problem,) = backtest(f"t;v\n2024-01-01;5\n{written};6\n").json["problems"]
+    assert (problem["line"], problem["message"].split(".")[0]) == (3, f"'{written.lower()}' is not a time")
+
+
+def test_one_date_order_holds_for_the_whole_file(backtest):
+    assert read(backtest("01/02/2024,1\n01/13/2024,2\n"))[0] == ("2024-01-02T00:00:00+00:00", 1)
+    (problem,) = backtest("01/13/2024,1\n01/14/2024,2\n15/01/2024,3\n").json["problems"]
+    assert problem["line"] == 3
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("−5", -5),
+        ("($5.50)", -5.5),
+        ("1.234,50 €", 1234.5),
+        ("1\u202f234", 1234),
+        ("1’234.5", 1234.5),
+        ("12,34,567", 1234567),
+        ("0,123", 0.123),
+        ("1.5E-3", 0.0015),
+        ("50 %", 50),
+        ('="5"', 5),
+        ("５\u200b", 5),
+        ("#N/A", None),
+        ("\\N", None),
+    ],
+)
+def test_ways_to_write_a_number(backtest, written, expected):
+    assert read(backtest(f"t;v\n2024-01-01;7\n2024-01-02;{written}\n"))[1][1] == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_encodings(backtest, encoding):
+    content = "Journée;id;Coût\r\n2024-01-01;7;£1\xa0400,5\r\n".encode(encoding)
+    assert read(backtest(content, "--value-column", "coût")) == [("2024-01-01T00:00:00+00:00", 1400.5)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param("# t,v\n2024-01-01,5\n# end,1\n", id="comments"),
+        pytest.param("by,me\nrows,1\n\nt,v\n2024-01-01,5\n", id="export details"),
+        pytest.param(" t | v\n---+---\n 2024-01-01 | 5\n(1 row)\n", id="psql"),
+        pytest.param("| t | v |\n|---|---|\n| 2024-01-01 | 5 |\n", id="Markdown"),
+        pytest.param(",t,v\n0,2024-01-01,5\n", id="a pandas index"),
+        pytest.param("date,loaded,id,count\n2024-01-01,2024-02-02,7,5\n", id="usual column names"),
+        pytest.param("t,v,version\n2024-01-01,5,1.2.3\n", id="a version is not a date"),
+        pytest.param("t,v\n\ufefft,v\n2024-01-01,5,,\n\x1a", id="joined files"),
+        pytest.param("日付,件数\n2024-01-01,5\n".encode("shift_jis"), id="a Japanese header"),
+    ],
+)
+def test_layouts(backtest, content):
+    assert read(backtest(content)) == [("2024-01-01T00:00:00+00:00", 5)]
+
+
+def test_only_the_first_twenty_bad_rows_are_listed(backtest):
+    problems = backtest("t,v\n2024-01-01,5\n" + "never,1\n" * 25).json["problems"]
+    assert (len(problems), problems[-1]["message"]) == (21, "5 more rows are wrong.")
+
+
 def test_values_stay_exact_and_an_empty_one_is_no_data(backtest):
     ran = backtest(f"t,v\n2024-01-01,{10**37 + 1}\n2024-01-02,\n2024-01-03,(2.5)\n2024-01-04,NULL\n")
     assert [value for _, value in read(ran)] == [10**37 + 1, None, -2.5, None]

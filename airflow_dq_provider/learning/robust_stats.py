@@ -1,4 +1,4 @@
-"""Statistics that a few wild values do not move."""
+"""Statistics that a few outliers do not move. Each returns 0 when given no values."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 def quantile(values: Iterable[float], share: float) -> float:
-    """One of the values themselves, or 0 if there are none."""
+    """Return the value that ``share`` of the values are below, without interpolating."""
     ordered = sorted(values)
     return ordered[min(int(share * len(ordered)), len(ordered) - 1)] if ordered else 0.0
 
@@ -16,6 +16,6 @@ def median(values: Iterable[float]) -> float:
     return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2 if ordered else 0.0
 
 
-def deviation(errors: Iterable[float]) -> float:
-    """The standard deviation that errors around 0 would have without the worst quarter of them."""
+def robust_stdev(errors: Iterable[float]) -> float:
+    """Estimate the standard deviation of errors around 0, ignoring the largest quarter of them."""
     return quantile(map(abs, errors), 0.74) / 1.13

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from airflow_dq_provider.sandbox.datahub import DataHubServer
     from airflow_dq_provider.sandbox.snowflake.server import SnowflakeServer
 
-_EXTRA_MODULES = ("pyarrow", "cryptography", "certifi")
+_EXTRA_MODULES = ("duckdb", "pyarrow", "cryptography", "certifi", "graphql")
 
 
 class Sandbox:
@@ -38,6 +38,7 @@ class Sandbox:
         if self._servers is not None:
             raise SandboxError("This sandbox is already running.")
         _require_extra()
+        _require_duckdb_2()
         # Imported here so that the package can be imported quickly, and without the extra.
         from airflow_dq_provider.sandbox.datahub import DataHubServer
         from airflow_dq_provider.sandbox.snowflake.server import SnowflakeServer
@@ -93,8 +94,19 @@ def _require_extra() -> None:
     missing = [name for name in _EXTRA_MODULES if find_spec(name) is None]
     if missing:
         raise SandboxError(
-            f"The sandbox needs {', '.join(missing)}. Install the extra `sandbox`: "
+            f"The sandbox needs {', '.join(missing)}. On Python 3.11 or later, install the extra `sandbox`: "
             "pip install 'airflow-dq-provider[sandbox]'"
+        )
+
+
+def _require_duckdb_2() -> None:
+    """Refuse DuckDB 1, which lets a division by zero succeed where Snowflake raises an error."""
+    import duckdb
+
+    if int(duckdb.__version__.partition(".")[0]) < 2:
+        raise SandboxError(
+            f"The sandbox needs DuckDB 2.0 or later, but {duckdb.__version__} is installed. On Python 3.11 or later, "
+            "install the extra `sandbox`: pip install 'airflow-dq-provider[sandbox]'"
         )
 
 

@@ -24,6 +24,12 @@ def test_a_missing_extra_is_named(monkeypatch):
         pass
 
 
+def test_an_old_duckdb_is_refused(monkeypatch):
+    monkeypatch.setattr("duckdb.__version__", "1.5.6")
+    with pytest.raises(SandboxError, match=r"DuckDB 2\.0 or later, but 1\.5\.6.*Python 3\.11"), Sandbox():
+        pass
+
+
 def test_a_stopped_sandbox_says_so():
     with Sandbox() as sandbox:
         pass

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from airflow_dq_provider.checks.running import Check, CheckOptions
+from airflow_dq_provider.checks.check import Check, CheckOptions
 from airflow_dq_provider.cli.invocation import Invocation
 from airflow_dq_provider.outcomes.services import Run
 from airflow_dq_provider.sandbox import Sandbox

@@ -21,7 +21,7 @@ from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import digest, to_micros, utc_now
 from airflow_dq_provider.report.content import gather
 from airflow_dq_provider.report.page import render
-from airflow_dq_provider.spec.loading import load_project
+from airflow_dq_provider.spec.loader import load_project
 from benchmarks.browser import chromium
 
 SIZES = (50, 5_000)

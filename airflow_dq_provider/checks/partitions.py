@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from airflow_dq_provider.freshness.watch import Watch
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import invalid
-from airflow_dq_provider.sql.fragment import Fragment
+from airflow_dq_provider.model.fragment import Fragment
+from airflow_dq_provider.model.freshness import FreshnessProbe
 
 
 def read_partition(written: str | None, assertions: Iterable[Assertion]) -> Fragment | None:
@@ -22,7 +22,7 @@ def read_partition(written: str | None, assertions: Iterable[Assertion]) -> Frag
     return fragments.get("snowflake") or next(iter(fragments.values()))
 
 
-def in_partition(watch: Watch, partition: Fragment | None) -> Watch:
+def in_partition(watch: FreshnessProbe, partition: Fragment | None) -> FreshnessProbe:
     """For a column on another platform. Snowflake's are narrowed by the scan that they share."""
     if not partition or not watch.column:
         return watch

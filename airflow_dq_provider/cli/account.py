@@ -15,14 +15,14 @@ from airflow_dq_provider.model.values import counted
 from airflow_dq_provider.sql.quoting import comment
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.dmf.doctor import Need
+    from airflow_dq_provider.diagnose.doctor import Need
 
 
 @project_command("doctor")
 @click.option("--reader-role", metavar="NAME", help="The role that reads results and runs checks, if it is another.")
 def doctor(invocation: Invocation, reader_role: str | None) -> Report:
     """Check the edition, the privileges and DataHub's token. The output is a script of the missing GRANTs."""
-    from airflow_dq_provider.dmf.doctor import diagnose
+    from airflow_dq_provider.diagnose.doctor import diagnose
 
     with invocation.opened() as (project, services):
         found = diagnose(project, services, Name.parse(reader_role).stored if reader_role else None)
@@ -53,7 +53,7 @@ def _script(needs: Iterable[Need], state: str) -> Iterator[str]:
 @click.option("--days", type=click.IntRange(1, 365), default=30, help="How far back to add up credits. By default 30.")
 def cost(invocation: Invocation, days: int) -> Report:
     """Show each table's DMF runs a day and its credits, and the copies of our DMFs on other tables."""
-    from airflow_dq_provider.dmf.cost import cost as add_up
+    from airflow_dq_provider.diagnose.cost import cost as add_up
 
     with invocation.opened() as (project, services):
         tables, problems = add_up(project, services, days)

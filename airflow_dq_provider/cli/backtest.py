@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import click
 
-from airflow_dq_provider.cli.invocation import conduct
+from airflow_dq_provider.cli.invocation import run_command
 from airflow_dq_provider.cli.report import Report, styled
 from airflow_dq_provider.learning.answers import LIMITS_BY_KIND
 from airflow_dq_provider.model.assertion import SENSITIVITIES, Sensitivity
@@ -52,7 +52,7 @@ def backtest(
         points = [verdict.to_json() for verdict in verdicts]
         return Report(lines=_lines(points, sensitivity), members={"points": points}, problems=warnings)
 
-    return conduct("backtest", format_, work)
+    return run_command("backtest", format_, work)
 
 
 def _zone(name: str) -> str:

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from airflow_dq_provider.cli.invocation import Invocation, conduct, project_command
+from airflow_dq_provider.cli.invocation import Invocation, project_command, run_command
 from airflow_dq_provider.cli.report import FAULT, Report, styled
 from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.values import counted
 
 if TYPE_CHECKING:
+    from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
     from airflow_dq_provider.collect.coverage import Covered
-    from airflow_dq_provider.warehouse.sessions import Warehouse
 
 _lookback = click.option("--lookback", default="30 days", metavar="D", help="How far back to look. By default 30 days.")
 _CONNECTING = (
@@ -38,7 +38,7 @@ def warehouse_command(name: str, metavar: str) -> Callable[[Callable[..., Report
             from airflow_dq_provider.cli.connections import open_warehouse
 
             with closing(open_warehouse(conn, role, warehouse)) as opened:
-                return conduct(name, format_, lambda: work(opened, **flags))
+                return run_command(name, format_, lambda: work(opened, **flags))
 
         command = click.command(name)(click.argument("names", nargs=-1, required=True, metavar=metavar)(callback))
         for option in _CONNECTING:
@@ -72,7 +72,7 @@ def pattern_flags(command: Callable[..., Report]) -> Callable[..., Report]:
 @click.option("--datahub-conn", metavar="ID", help="Send the profiles to this Airflow connection.")
 @click.option("--datahub-env", default="PROD", metavar="ENV", help="The datasets' environment. By default PROD.")
 @click.option("--platform-instance", metavar="NAME", help="The datasets' platform instance in DataHub.")
-def collect(warehouse: Warehouse, names: Sequence[str], output: str, **flags: Any) -> Report:
+def collect(warehouse: SnowflakeAdapter, names: Sequence[str], output: str, **flags: Any) -> Report:
     """Write Snowflake's metadata to a JSON file. It only reads."""
     from airflow_dq_provider.cli.connections import open_datahub
     from airflow_dq_provider.collect import collecting

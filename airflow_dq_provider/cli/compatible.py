@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from airflow_dq_provider.cli.files import written
-from airflow_dq_provider.cli.invocation import Invocation, conduct
+from airflow_dq_provider.cli.invocation import Invocation, run_command
 from airflow_dq_provider.cli.report import Report, styled
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.problems import warning
@@ -37,14 +37,14 @@ def assertions() -> None:
 @_format
 def compile_(file: str, platform: str, output_to: str, extras: Sequence[str], format_: str) -> int:
     """Write DMFs of the datahub style, whose results DataHub's Snowflake ingestion reads."""
-    return conduct("compile", format_, lambda: _compile(file, Path(output_to), extras))
+    return run_command("compile", format_, lambda: _compile(file, Path(output_to), extras))
 
 
 def _compile(file: str, folder: Path, extras: Sequence[str]) -> Report:
     from airflow_dq_provider.cli.connections import open_datahub
-    from airflow_dq_provider.dmf.declared import DeclaredCatalog
-    from airflow_dq_provider.dmf.scripts import finish
-    from airflow_dq_provider.dmf.wanted import dmf_candidates, want
+    from airflow_dq_provider.dmf.compile.declared_catalog import DeclaredCatalog
+    from airflow_dq_provider.dmf.compile.desired_state import desired_state, dmf_candidates
+    from airflow_dq_provider.dmf.compile.scripts import finish
 
     if malformed := [extra for extra in extras if "=" not in extra]:
         raise invalid(None, f"-x takes KEY=VALUE, not '{malformed[0]}'. Write -x DMF_SCHEMA=db.schema.")
@@ -59,7 +59,7 @@ def _compile(file: str, folder: Path, extras: Sequence[str]) -> Report:
         with closing(open_datahub(None)) as client:
             for entity in undeclared:
                 catalog.declare(entity, describe_dataset(client, entity))
-    report = written(finish(project, want(project, catalog)), folder)
+    report = written(finish(project, desired_state(project, catalog)), folder)
     report.problems = [*report.problems, *(warning(None, f"-x {key} means nothing here.") for key in given)]
     return report
 
@@ -69,12 +69,12 @@ def _compile(file: str, folder: Path, extras: Sequence[str]) -> Report:
 @_format
 def upsert(file: str, format_: str) -> int:
     """Create or update the assertions in DataHub. Nothing is retired."""
-    return conduct("upsert", format_, lambda: _upsert(file))
+    return run_command("upsert", format_, lambda: _upsert(file))
 
 
 def _upsert(file: str) -> Report:
     from airflow_dq_provider.cli.connections import open_datahub
-    from airflow_dq_provider.outcomes.reporting import Reporter
+    from airflow_dq_provider.outcomes.reporter import Reporter
 
     project = Invocation(file).load()
     with closing(open_datahub(None)) as client:

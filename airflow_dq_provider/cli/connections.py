@@ -9,10 +9,10 @@ from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.history.databases import Database
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
 from airflow_dq_provider.model.problems import suggest
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 if TYPE_CHECKING:
     from airflow_dq_provider.datahub.client import DataHubClient
@@ -58,7 +58,7 @@ class Openers:
         return open_datahub(None)
 
 
-def open_warehouse(given: str | Sequence[str], role: str | None, warehouse: str | None) -> Warehouse:
+def open_warehouse(given: str | Sequence[str], role: str | None, warehouse: str | None) -> SnowflakeAdapter:
     """Snowflake, by the one of the given names that is a connection to it."""
 
     @cache
@@ -73,7 +73,7 @@ def open_warehouse(given: str | Sequence[str], role: str | None, warehouse: str 
         except airflow.UnknownConnectionError:
             return _from_connections_toml(name, role, warehouse)
 
-    return Warehouse(lambda: connector()())
+    return SnowflakeAdapter(lambda: connector()())
 
 
 def _from_connections_toml(name: str, role: str | None, warehouse: str | None) -> Callable[[], Any]:

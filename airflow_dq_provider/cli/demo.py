@@ -73,7 +73,7 @@ def _command(name: str, *flags: str, expected: int = ALL_WELL) -> None:
 
 def _show_failures_in_datahub() -> None:
     from airflow_dq_provider.cli.connections import open_datahub
-    from airflow_dq_provider.spec.loading import load_project
+    from airflow_dq_provider.spec.loader import load_project
 
     with closing(open_datahub(None)) as client:
         for urn in dict.fromkeys(assertion.entity.urn for assertion in load_project(SHOP).assertions):

@@ -16,7 +16,7 @@ from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.values import counted
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.dmf.scripts import Compiled
+    from airflow_dq_provider.dmf.compile.scripts import Compiled
 
 
 @project_command("validate")
@@ -40,9 +40,9 @@ def validate(invocation: Invocation) -> Report:
 @click.option("-o", "--output", default="target", metavar="FOLDER", help="Where to write. By default ./target.")
 def compile_(invocation: Invocation, output: str) -> Report:
     """Write the DMFs as SQL scripts for a clean account. Offline when meta.entity_schema gives the column types."""
+    from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
     from airflow_dq_provider.cli.connections import open_warehouse
-    from airflow_dq_provider.dmf.scripts import compile_project
-    from airflow_dq_provider.warehouse.catalog import SnowflakeCatalog
+    from airflow_dq_provider.dmf.compile.scripts import compile_project
 
     project = invocation.load()
     with closing(open_warehouse(invocation.conn, invocation.role, invocation.warehouse)) as warehouse:
@@ -60,7 +60,7 @@ def written(compiled: Compiled, folder: Path) -> Report:
         f"with {counted(counts['functions'], 'custom function')}."
     )
     lines = [
-        *listed_with_reasons(IN_PIPELINE, compiled.wanted.in_pipeline),
+        *listed_with_reasons(IN_PIPELINE, compiled.desired.in_pipeline),
         summary,
         *(f"Wrote {file}" for file in files),
     ]

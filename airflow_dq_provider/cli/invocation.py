@@ -22,7 +22,7 @@ from airflow_dq_provider.model.project import Project
 
 if TYPE_CHECKING:
     from airflow_dq_provider.outcomes.services import Services
-    from airflow_dq_provider.spec.loading import Subject
+    from airflow_dq_provider.spec.loader import Subject
 
 _SHARED = (
     click.argument("path"),
@@ -67,7 +67,7 @@ class Invocation:
     collected: Path | None = None
 
     def load(self, subject: Subject = "assertion") -> Project:
-        from airflow_dq_provider.spec.loading import load_project
+        from airflow_dq_provider.spec.loader import load_project
         from airflow_dq_provider.spec.settings import Options
 
         if not self.path.strip():
@@ -106,7 +106,7 @@ def project_command(name: str) -> Callable[[Callable[..., Report]], click.Comman
         @functools.wraps(work)
         def callback(format_: str, **flags: Any) -> int:
             invocation = Invocation(**{field.name: flags.pop(field.name) for field in dataclasses.fields(Invocation)})
-            return conduct(name, format_, lambda: work(invocation, **flags))
+            return run_command(name, format_, lambda: work(invocation, **flags))
 
         for option in reversed(_SHARED):
             option(callback)
@@ -115,7 +115,7 @@ def project_command(name: str) -> Callable[[Callable[..., Report]], click.Comman
     return decorate
 
 
-def conduct(command: str, format_: str, work: Callable[[], Report]) -> int:
+def run_command(command: str, format_: str, work: Callable[[], Report]) -> int:
     out = sys.stdout
     # Airflow and its providers print and log to stdout, which here is for data alone.
     with redirect_stdout(sys.stderr), _progress_on_stderr():

@@ -14,8 +14,8 @@ from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.values import counted
 
 if TYPE_CHECKING:
+    from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
     from airflow_dq_provider.suggest.suggesting import Draft
-    from airflow_dq_provider.warehouse.sessions import Warehouse
 
 _NAMES = "DATABASE.SCHEMA[.TABLE]..."
 _output = click.option("-o", "--output", metavar="FILE", help="A new file to write the YAML to, rather than print it.")
@@ -26,7 +26,7 @@ _output = click.option("-o", "--output", metavar="FILE", help="A new file to wri
 @pattern_flags
 @click.option("--no-values", is_flag=True, help="Read only counts: propose no ranges, categories or formats.")
 def suggest(
-    warehouse: Warehouse,
+    warehouse: SnowflakeAdapter,
     names: Sequence[str],
     output: str | None,
     include: Sequence[str],
@@ -43,7 +43,7 @@ def suggest(
 
 @warehouse_command("import", _NAMES)
 @_output
-def import_(warehouse: Warehouse, names: Sequence[str], output: str | None) -> Report:
+def import_(warehouse: SnowflakeAdapter, names: Sequence[str], output: str | None) -> Report:
     """Write the DMFs that were attached by hand, and their expectations, as assertions."""
     from airflow_dq_provider.collect.request import read_targets
     from airflow_dq_provider.suggest.importing import import_dmfs

@@ -16,7 +16,7 @@ from airflow_dq_provider.cli.report import ALL_WELL, BAD_DATA, FAULT, Report, st
 from airflow_dq_provider.model.values import counted
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.dmf.changes import Change, Plan
+    from airflow_dq_provider.dmf.deploy.plan import Change, Plan
 
 _MARKS = {"create_function": "+", "attach": "+", "schedule": "~", "update": "~"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
@@ -64,7 +64,7 @@ def destroy(invocation: Invocation, **flags: bool) -> Report:
 
 
 def _synced(invocation: Invocation, *, dry_run: bool, show_sql: bool, **flags: bool) -> Report:
-    from airflow_dq_provider.dmf import sync
+    from airflow_dq_provider.dmf.deploy import sync
 
     options = sync.SyncOptions(allow_missing=invocation.allow_missing, **flags)
     with invocation.opened() as (project, services):
@@ -106,10 +106,10 @@ def _described(planned: Plan, state: str, in_step: str, *, show_sql: bool) -> Re
 @project_command("register")
 def register(invocation: Invocation) -> Report:
     """Write the definitions to DataHub, and retire those that are gone."""
-    from airflow_dq_provider.outcomes import reporting
+    from airflow_dq_provider.outcomes import reporter
 
     with replace(invocation, datahub=True).opened() as (project, services):
-        done = reporting.register(project, services)
+        done = reporter.register(project, services)
     return Report(
         lines=[f"Registered {counted(len(done.registered), 'assertion')}, and retired {len(done.retired)}."],
         members={"registered": done.registered, "retired": done.retired},

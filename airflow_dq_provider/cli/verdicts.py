@@ -28,7 +28,7 @@ _SECONDS_BETWEEN_LOOKS = 30
 @click.option("--show-rows", type=click.IntRange(0), default=0, metavar="N", help="Print up to N rows of each failure.")
 def check(invocation: Invocation, now: str | None, partition: str | None, no_record: bool, show_rows: int) -> Report:
     """Evaluate every assertion now, by query."""
-    from airflow_dq_provider.checks.running import Check, CheckOptions
+    from airflow_dq_provider.checks.check import Check, CheckOptions
     from airflow_dq_provider.outcomes.services import Run
 
     with invocation.opened() as (project, services):
@@ -43,8 +43,8 @@ def check(invocation: Invocation, now: str | None, partition: str | None, no_rec
 def results(invocation: Invocation, wait: bool, since: str | None, timeout: str) -> Report:
     """Record and report new DMF results, and print each DMF assertion's latest."""
     started = utc_now()
-    from airflow_dq_provider.dmf import gate
-    from airflow_dq_provider.dmf.polling import poll
+    from airflow_dq_provider.dmf.results import gate
+    from airflow_dq_provider.dmf.results.poll import poll
     from airflow_dq_provider.outcomes.services import Run
 
     after, deadline = instant(since, "--since"), started + duration(timeout, "--timeout")
@@ -76,7 +76,7 @@ def described(outcome: Outcome) -> Report:
 
 def _result_lines(result: Result) -> str:
     colour = "green" if result.status is Status.PASS else "red" if result.blocks else "yellow"
-    label = result.assertion.name + (" (warning)" if result.unsound and not result.blocks else "")
+    label = result.assertion.name + (" (warning)" if result.is_failure and not result.blocks else "")
     heading = f"  {styled(f'{result.status.value:8}', colour)} {styled(f'{label} - {result.verdict.message}')}"
     notes = [*result.details(), *(json.dumps(row, default=str, ensure_ascii=False) for row in result.rows)]
     return "\n".join([heading, *(styled(textwrap.indent(note, " " * 11), dim=True) for note in notes)])

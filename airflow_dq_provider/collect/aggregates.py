@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.collect.objects import Column
 from airflow_dq_provider.metrics.scope import Operand, Scope
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.tables import Family
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 COMPARABLE = (Family.NUMBER, Family.TEXT, Family.BOOLEAN, Family.DATE, Family.TIMESTAMP, Family.TIME, Family.BYTES)
 TIMES = (Family.DATE, Family.TIMESTAMP)
@@ -28,7 +28,7 @@ class Aggregated:
     refused: dict[str, str] = field(default_factory=dict)
 
 
-def aggregate(warehouse: Warehouse, source: str, wanted: Mapping[str, Mapping[str, str]]) -> Aggregated:
+def aggregate(warehouse: SnowflakeAdapter, source: str, wanted: Mapping[str, Mapping[str, str]]) -> Aggregated:
     """Raises if the table itself cannot be read."""
     done = Aggregated()
     readable = False

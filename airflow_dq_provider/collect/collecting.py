@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.collect import dmfs, governance, snowsight
 from airflow_dq_provider.collect.dependencies import Dependencies, upstream_tables
 from airflow_dq_provider.collect.inventory import read_inventory, sift
@@ -24,7 +25,6 @@ from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.values import counted, utc_now
 from airflow_dq_provider.spec.collected import FORMAT_VERSION
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ def check_writable(written: str) -> None:
         raise invalid(None, f"'{written}' cannot be written. Name a file in a folder that this user may write to.")
 
 
-def collect(warehouse: Warehouse, request: Request) -> Collected:
+def collect(warehouse: SnowflakeAdapter, request: Request) -> Collected:
     reader, now, parts = Reader(warehouse), utc_now(), request.parts
     inventory = read_inventory(reader, request.targets)
     inventory.routines = read_routines(reader, inventory)

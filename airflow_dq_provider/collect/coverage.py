@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.collect.inventory import read_inventory
 from airflow_dq_provider.collect.objects import Json
 from airflow_dq_provider.collect.reading import Reader
@@ -19,7 +20,6 @@ from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.spec.collected import TableNames, object_name
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 
 class Covered(NamedTuple):
@@ -41,7 +41,7 @@ class Coverage:
 
 
 def read_tables(
-    warehouse: Warehouse, project: Project, targets: Sequence[Target], lookback: timedelta
+    warehouse: SnowflakeAdapter, project: Project, targets: Sequence[Target], lookback: timedelta
 ) -> tuple[list[Json], list[Problem]]:
     """The tables as a collected file has them. Without targets, those of the databases that the project checks."""
     on_snowflake = (assertion.entity for assertion in project.loaded if assertion.entity.platform == "snowflake")

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row
 from airflow_dq_provider.collect.lineage import Lineage
 from airflow_dq_provider.collect.objects import Inventory, Json, Relation, Routine, name_in
 from airflow_dq_provider.collect.reading import ACCOUNT_USAGE, Reader, among
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.warehouse.sessions import Row
 
 _ROUTINES = ("function", "procedure", "dmf")
 _SIDES = ("REFERENCING", "REFERENCED")

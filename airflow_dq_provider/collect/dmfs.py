@@ -8,19 +8,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row
 from airflow_dq_provider.collect.lineage import Lineage
 from airflow_dq_provider.collect.masking import Withheld, find_withheld
 from airflow_dq_provider.collect.objects import Inventory, Json, instant, listed, name_in, unquoted_name_in
 from airflow_dq_provider.collect.reading import ACCOUNT_USAGE, Reader, among
 from airflow_dq_provider.collect.routines import read_functions
-from airflow_dq_provider.dmf.measurements import RESULTS
-from airflow_dq_provider.dmf.state import CALLS_A_UNION, entity_arguments
+from airflow_dq_provider.dmf.deploy.associations import CALLS_A_UNION, entity_arguments
+from airflow_dq_provider.dmf.results.results_query import RESULTS
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import Name, ObjectName
 from airflow_dq_provider.model.values import json_number, parse_number
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.warehouse.sessions import Row
 
 _TELLING = re.compile(r"(?<![a-z])(min|max|median|quantile|percentile|avg|mean|sum)(?![a-z])", re.IGNORECASE)
 """In the name of a DMF whose result may be a row's own value."""

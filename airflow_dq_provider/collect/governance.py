@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row
 from airflow_dq_provider.collect.objects import Inventory, Json, listed, name_in, stamps
 from airflow_dq_provider.collect.reading import ACCOUNT_USAGE, Reader, among
 from airflow_dq_provider.model.names import ObjectName, SchemaName
 from airflow_dq_provider.model.tables import ColumnType
-from airflow_dq_provider.warehouse.sessions import Row
 
 MASKING, ROW_ACCESS = "MASKING_POLICY", "ROW_ACCESS_POLICY"
 TAG = ("TAG_DATABASE", "TAG_SCHEMA", "TAG_NAME")

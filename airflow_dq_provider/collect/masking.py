@@ -15,7 +15,7 @@ from airflow_dq_provider.collect.governance import ENTITY, MASKING, TAG
 from airflow_dq_provider.collect.lineage import SELECTED, Lineage
 from airflow_dq_provider.collect.objects import Inventory, Relation, name_in, unquoted_name_in
 from airflow_dq_provider.collect.reading import ACCOUNT_USAGE, Reader, among
-from airflow_dq_provider.dmf.state import entity_arguments
+from airflow_dq_provider.dmf.deploy.associations import entity_arguments
 from airflow_dq_provider.model.names import Name, ObjectName
 from airflow_dq_provider.sql import quoting
 

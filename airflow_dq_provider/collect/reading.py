@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.warehouse.sessions import Row, Warehouse
 
 ACCOUNT_USAGE = "SNOWFLAKE.ACCOUNT_USAGE"
 _SCHEMAS_A_QUERY = 200
@@ -40,7 +40,7 @@ def among(values: Iterable[str]) -> str:
 
 
 class Reader:
-    def __init__(self, warehouse: Warehouse) -> None:
+    def __init__(self, warehouse: SnowflakeAdapter) -> None:
         self.warehouse = warehouse
         self._gaps: list[Gap] = []
 

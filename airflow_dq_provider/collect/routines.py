@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row
 from airflow_dq_provider.collect.objects import Inventory, Routine, listed, name_in, stamps, yes
 from airflow_dq_provider.collect.reading import Reader, View
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.warehouse.sessions import Row
 
 _VIEWS = (View("functions", "FUNCTIONS", "FUNCTION"), View("procedures", "PROCEDURES", "PROCEDURE"))
 _PIECE = re.compile(r'"(?:[^"]|"")*"|\'(?:[^\']|\'\')*\'|.', re.DOTALL)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row
 from airflow_dq_provider.collect.objects import Column, ForeignKey, Relation, instant, name_in, stamps, whole, yes
 from airflow_dq_provider.collect.reading import Reader, View
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.tables import ColumnType
-from airflow_dq_provider.warehouse.sessions import Row
 
 Relations = Mapping[ObjectName, Relation]
 _TABLE = ("TABLE_CATALOG", "TABLE_SCHEMA", "TABLE_NAME")

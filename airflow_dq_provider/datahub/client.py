@@ -212,19 +212,19 @@ class DataHubClient:
         refused = response.status_code in (400, 401, 403, 422)
         advice = _ADVICE.get(404 if response.status_code < 400 else response.status_code, "")
         what = f"answered {response.status_code}: {str(said).rstrip('.')}. {advice}".strip()
-        failure = self._failure(what, lasting=refused)
-        raise RejectedError(str(failure), lasting=True) if response.status_code == 422 else failure
+        failure = self._failure(what, retryable=not refused)
+        raise RejectedError(str(failure), retryable=False) if response.status_code == 422 else failure
 
     def _without_errors(self, answer: dict[str, Any]) -> dict[str, Any]:
         """GraphQL's failures come with the status 200."""
         if errors := answer.get("errors"):
             said = "; ".join(dict.fromkeys(str(error.get("message")) for error in errors))
             codes = {(error.get("extensions") or {}).get("code") for error in errors}
-            lasting = bool(codes & {400, 403}) or said.startswith("Validation error")
-            raise self._failure(f"refused a GraphQL call: {said}", lasting=lasting)
+            refused = bool(codes & {400, 403}) or said.startswith("Validation error")
+            raise self._failure(f"refused a GraphQL call: {said}", retryable=not refused)
         return answer
 
-    def _failure(self, what: str, *, lasting: bool = False) -> ServiceError:
+    def _failure(self, what: str, *, retryable: bool = True) -> ServiceError:
         for secret in self._secrets:
             what = what.replace(secret, "***")
-        return ServiceError(f"DataHub at {self.address} {what[:1000]}", lasting=lasting)
+        return ServiceError(f"DataHub at {self.address} {what[:1000]}", retryable=retryable)

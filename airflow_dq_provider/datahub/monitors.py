@@ -64,7 +64,7 @@ def _in_cloud(
         if "Validation error" not in str(error):
             raise
         advice = "Only DataHub Cloud has monitors. Self-hosted, use monitor_dags."
-        raise ServiceError(f"{error} {advice}", lasting=True) from None
+        raise ServiceError(f"{error} {advice}", retryable=False) from None
 
 
 def _parameters(client: DataHubClient, assertion: Assertion) -> dict[str, Any]:

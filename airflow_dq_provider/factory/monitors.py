@@ -33,7 +33,7 @@ class ScheduledCheckOperator(CheckAssertionsOperator):
         self.schedule_name = schedule_name
 
     def _load(self) -> Project:
-        from airflow_dq_provider.spec.monitoring import by_schedule
+        from airflow_dq_provider.spec.monitor_schedules import by_schedule
 
         project = super()._load()
         _, assertions = by_schedule(project).get(self.schedule_name, (None, ()))
@@ -80,8 +80,8 @@ def monitor_dags(
     """
     from airflow_dq_provider.model.values import counted
     from airflow_dq_provider.operators.base import many
-    from airflow_dq_provider.spec.loading import load_project
-    from airflow_dq_provider.spec.monitoring import by_schedule, publications_by_schedule
+    from airflow_dq_provider.spec.loader import load_project
+    from airflow_dq_provider.spec.monitor_schedules import by_schedule, publications_by_schedule
     from airflow_dq_provider.spec.settings import Options
 
     located = Path(sys._getframe(1).f_globals.get("__file__", "dag.py")).parent / path

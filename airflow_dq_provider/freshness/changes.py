@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from airflow_dq_provider.freshness.sources import look
-from airflow_dq_provider.freshness.watch import Seen, Watch, Window
-from airflow_dq_provider.freshness.windows import judge_seen
+from airflow_dq_provider.freshness.sources import observe
+from airflow_dq_provider.freshness.windows import judge_observation
 from airflow_dq_provider.model.errors import ServiceError
+from airflow_dq_provider.model.freshness import FreshnessProbe, Observation, Window
 from airflow_dq_provider.model.platforms import AUDIT_LOG, WATERMARK
 from airflow_dq_provider.model.result import Status
 from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.outcomes.services import Services
 
 
-def next_change(watch: Watch, services: Services, cursor: Seen | None) -> tuple[bool, Seen]:
+def next_change(watch: FreshnessProbe, services: Services, cursor: Observation | None) -> tuple[bool, Observation]:
     """Whether the table has changed since the cursor, and the cursor to keep. The first look is no change."""
     # A load stamps its rows before it commits them, so the last change is the bar and not the last look.
     start = (cursor.changed or 0) if cursor else None
     watch = replace(watch, window=Window(start, "since the last one", cursor))
-    seen = look({"": watch}, services, utc_now())[""]
+    seen = observe({"": watch}, services, utc_now())[""]
     if seen.error:
-        raise ServiceError(seen.error, lasting=seen.lasting)
-    changed = judge_seen(watch, seen).status is Status.PASS
+        raise ServiceError(seen.error, retryable=seen.retryable)
+    changed = judge_observation(watch, seen).status is Status.PASS
     if cursor is None and watch.source == AUDIT_LOG:
         # A log is read only so far back, and may lag. An older write that a later look finds is no news.
         return False, replace(seen, changed=max(seen.changed or 0, seen.at))

@@ -8,17 +8,17 @@ from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 
-from airflow_dq_provider.freshness.watch import Seen, Watch, Window
 from airflow_dq_provider.learning.answers import AgeLimit
 from airflow_dq_provider.learning.changes import CHANGES_KEPT, learn_age_limit
 from airflow_dq_provider.model.assertion import Freshness, Learned
 from airflow_dq_provider.model.cron import ticks_back
+from airflow_dq_provider.model.freshness import FreshnessProbe, Observation, Window
 from airflow_dq_provider.model.platforms import METADATA, WATERMARK
 from airflow_dq_provider.model.result import Status, Verdict
 from airflow_dq_provider.model.values import describe_duration, describe_instant, from_micros, to_micros
 
 
-def window_of(freshness: Freshness, zone: str, at: datetime, previous: Seen | None) -> Window:
+def window_of(freshness: Freshness, zone: str, at: datetime, previous: Observation | None) -> Window:
     """The window as it stands at one moment. A wait keeps that of its first try, however long it takes."""
     if freshness.lookback:
         start = to_micros(at) - int(freshness.lookback * 10**6)
@@ -33,12 +33,12 @@ def window_of(freshness: Freshness, zone: str, at: datetime, previous: Seen | No
     return Window(max(previous.at, previous.changed or 0), f"since the last check, at {_when(previous.at)}", previous)
 
 
-def learned_window(how: Learned, at: datetime, looks: Sequence[Seen], previous: Seen | None) -> Window:
-    changes = sorted({time for look in looks for time in (*look.before, look.changed) if time is not None})
+def learned_window(how: Learned, at: datetime, looks: Sequence[Observation], previous: Observation | None) -> Window:
+    changes = sorted({time for observe in looks for time in (*observe.before, observe.changed) if time is not None})
     limit = learn_age_limit(
         map(from_micros, changes),
         at,
-        looks=(from_micros(look.at) for look in looks),
+        looks=(from_micros(observe.at) for observe in looks),
         sensitivity=how.sensitivity,
         timezone=how.timezone,
         skip_dates=how.skip_dates,
@@ -47,11 +47,11 @@ def learned_window(how: Learned, at: datetime, looks: Sequence[Seen], previous: 
     return Window(start, limit.sentence.removeprefix("expected a change "), previous, tuple(changes[-CHANGES_KEPT:]))
 
 
-def after(instant: datetime, previous: Seen | None = None) -> Window:
+def after(instant: datetime, previous: Observation | None = None) -> Window:
     return Window(to_micros(instant), f"after {describe_instant(instant)}", previous)
 
 
-def with_evidence(watch: Watch, seen: Seen, earlier: Seen | None) -> Seen:
+def with_earlier_observation(watch: FreshnessProbe, seen: Observation, earlier: Observation | None) -> Observation:
     """Metadata shows only the last thing that happened to a table. An earlier look can tell what that hides."""
     if watch.source != METADATA or not earlier or seen.error or earlier.error or seen.rows == 0 or earlier.at > seen.at:
         return seen
@@ -62,7 +62,7 @@ def with_evidence(watch: Watch, seen: Seen, earlier: Seen | None) -> Seen:
     return replace(seen, changed=max((time for time in known if time is not None), default=None))
 
 
-def judge_seen(watch: Watch, seen: Seen) -> Verdict:
+def judge_observation(watch: FreshnessProbe, seen: Observation) -> Verdict:
     """The verdict carries what the reader's next window starts from, unless the source could not tell."""
     if seen.error:
         return Verdict(Status.ERROR, f"the latest change could not be read: {seen.error}")
@@ -73,7 +73,7 @@ def judge_seen(watch: Watch, seen: Seen) -> Verdict:
     return replace(verdict, status=Status.PASS) if watch.pass_on_no_data else replace(verdict, mark=None)
 
 
-def _judge_time(window: Window, seen: Seen) -> Verdict:
+def _judge_time(window: Window, seen: Observation) -> Verdict:
     age = None if seen.changed is None else Decimal(max(0, -((seen.changed - seen.at) // 10**6)))
     if window.start is None:
         status = Status.FAIL if seen.changed is None and seen.maybe is None else Status.LEARNING
@@ -91,7 +91,7 @@ def _judge_time(window: Window, seen: Seen) -> Verdict:
     return replace(verdict, upper=Decimal(max(0, seen.at - window.start) // 10**6))
 
 
-def _judge_watermark(watch: Watch, seen: Seen) -> Verdict:
+def _judge_watermark(watch: FreshnessProbe, seen: Observation) -> Verdict:
     previous = watch.window.previous
     before = previous.mark if previous else None
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError
 from airflow_dq_provider.model.names import SchemaName
-from airflow_dq_provider.warehouse.sessions import Row, Warehouse
 
 TABLE = "DQ_HISTORY"
 _INDEXED = {"KEY": "OWNER_ID, KIND, ENTRY_KEY", "SERIES": "SERIES, AT_MICROS", "SOURCE": "SOURCE_ID, AT_MICROS"}
@@ -27,7 +27,7 @@ class Database:
     indexes: tuple[str, ...] = ()
 
 
-def in_snowflake(warehouse: Warehouse, schema: SchemaName) -> Database:
+def in_snowflake(warehouse: SnowflakeAdapter, schema: SchemaName) -> Database:
     # The connector formats the statement with the % operator, even when that leaves nothing to fill in.
     table = str(schema.object(TABLE)).replace("%", "%%")
     return Database(
@@ -77,7 +77,7 @@ def _through_dbapi(
         except opened[0].Error as error:
             lasting = not isinstance(error, (opened[0].OperationalError, opened[0].InterfaceError))
             message = f"The history in {name} failed: {error}"
-            raise StatementError(message, missing=is_missing(error), lasting=lasting) from None
+            raise StatementError(message, missing=is_missing(error), retryable=not lasting) from None
 
     def close() -> None:
         while opened:

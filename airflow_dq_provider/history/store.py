@@ -10,13 +10,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row
 from airflow_dq_provider.history.databases import Database
 from airflow_dq_provider.history.entries import COLUMNS, Entry, Kind
 from airflow_dq_provider.model.batches import STATEMENT_BYTES, batches
 from airflow_dq_provider.model.errors import ServiceError, StatementError
 from airflow_dq_provider.model.values import to_micros, utc_now
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.warehouse.sessions import Row
 
 _ALL = ", ".join(COLUMNS)
 _ROWS_AN_INSERT = 2000  # SQLite takes 32,766 values in a statement.
@@ -206,7 +206,7 @@ class History:
                     raise ServiceError(
                         f"Cannot create the history table {table}: {error} "
                         "Its schema must exist, and the role needs CREATE TABLE there.",
-                        lasting=error.lasting,
+                        retryable=error.retryable,
                     ) from None
 
 

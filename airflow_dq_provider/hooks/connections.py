@@ -9,6 +9,7 @@ from typing import Any
 
 from airflow.providers.common.compat.sdk import AirflowNotFoundException, BaseHook
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.datahub.client import DataHubClient
 from airflow_dq_provider.history import databases
 from airflow_dq_provider.history.databases import Database
@@ -19,7 +20,6 @@ from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.outcomes.services import Services
 from airflow_dq_provider.warehouse.engines import Engine
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 
 class UnknownConnectionError(InvalidInputError):
@@ -42,7 +42,7 @@ def snowflake_hook(conn_id: str, role: str | None = None, warehouse: str | None 
     return SnowflakeHook(snowflake_conn_id=conn_id, role=role, warehouse=warehouse, session_parameters=parameters)
 
 
-def open_warehouse(conn_id: str, role: str | None = None, warehouse: str | None = None) -> Warehouse:
+def open_warehouse(conn_id: str, role: str | None = None, warehouse: str | None = None) -> SnowflakeAdapter:
     """The connection is looked up when the first statement needs it."""
     return Connections((), conn_id, role, warehouse).open_warehouse()
 
@@ -93,9 +93,9 @@ class Connections:
     def for_snowflake(self) -> str:
         return next((own for own, kind in self._types.items() if kind == "snowflake"), self.snowflake_conn_id)
 
-    def open_warehouse(self) -> Warehouse:
+    def open_warehouse(self) -> SnowflakeAdapter:
         hook = cache(lambda: snowflake_hook(self.for_snowflake, self.role, self.warehouse))
-        return Warehouse(lambda: hook().get_conn())
+        return SnowflakeAdapter(lambda: hook().get_conn())
 
     def open_engine(self, platform: str) -> Engine:
         reaching = {own: platforms_of(kind) for own, kind in self._types.items() if platform in platforms_of(kind)}

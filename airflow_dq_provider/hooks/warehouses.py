@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.warehouse.engines import Engine
-from airflow_dq_provider.warehouse.sessions import Row
 
 
 def _committing(hook: Any) -> Callable[[], Any]:

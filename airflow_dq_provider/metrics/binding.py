@@ -10,11 +10,11 @@ from typing import NamedTuple, Protocol
 from airflow_dq_provider.metrics.arguments import check_types, literals
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import InvalidInputError, MissingObjectError, invalid
+from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import Name, TableRef
 from airflow_dq_provider.model.problems import Location, Problem, suggest
 from airflow_dq_provider.model.tables import UNSTATED, ColumnType, Family, Table
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.sql.fragment import Fragment, Mention
 
 
 class Catalog(Protocol):
@@ -29,7 +29,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Bound:
+class BoundAssertion:
     """An assertion whose names all exist. ``filter`` is bracketed, and ``arguments`` are the condition's, as SQL."""
 
     assertion: Assertion
@@ -47,7 +47,7 @@ class Bound:
 class Bindings:
     """What became of each assertion. Those that failed are listed with their problems."""
 
-    bound: list[Bound] = field(default_factory=list)
+    bound: list[BoundAssertion] = field(default_factory=list)
     missing: list[tuple[Assertion, Problem]] = field(default_factory=list)
     mistyped: list[tuple[Assertion, Problem]] = field(default_factory=list)
 
@@ -79,7 +79,7 @@ def bind_all(assertions: Iterable[Assertion], catalog: Catalog) -> Bindings:
     return bindings
 
 
-def bind(assertion: Assertion, catalog: Catalog) -> Bound:
+def bind(assertion: Assertion, catalog: Catalog) -> BoundAssertion:
     table = _table(catalog, assertion.entity.table, assertion.at("entity"))
     columns = tuple(_column(table, name, assertion.at("field")) for name in assertion.fields)
     if len(set(columns)) < len(columns):
@@ -96,7 +96,7 @@ def bind(assertion: Assertion, catalog: Catalog) -> Bound:
     elif assertion.on_rows:
         arguments = literals(assertion, *columns[0])
     statement = assertion.statement.rewrite(spell) if assertion.statement else None
-    return Bound(assertion, table, columns, kept, kept_columns, arguments, statement, predicate)
+    return BoundAssertion(assertion, table, columns, kept, kept_columns, arguments, statement, predicate)
 
 
 def bind_filter(

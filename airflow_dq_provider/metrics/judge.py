@@ -9,9 +9,9 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from itertools import pairwise
 from typing import Any
 
+from airflow_dq_provider.dmf.compile.encoding import NO_DATA, Encoding
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.catalog import METRICS
-from airflow_dq_provider.metrics.encoding import NO_DATA, Encoding
 from airflow_dq_provider.model.assertion import Assertion, Condition, Learned, Value
 from airflow_dq_provider.model.result import Measurement, Status, Verdict
 from airflow_dq_provider.model.values import EXACT, from_micros, is_whole, rounded
@@ -66,7 +66,7 @@ class Rule:
 
 
 @dataclass(frozen=True, slots=True)
-class Earlier:
+class Baseline:
     """A series' measured values by time, and the time of the one to judge. Only those before it count."""
 
     values: Mapping[int, Decimal] = field(default_factory=dict)
@@ -114,9 +114,9 @@ def _at_most(limit: Decimal) -> Condition:
     return Condition("less_than_or_equal_to" if limit else "equal_to", (Value(quoting.number(limit)),))
 
 
-def judge(rule: Rule, measurement: Measurement, earlier: Earlier | None = None) -> Verdict:
+def judge(rule: Rule, measurement: Measurement, earlier: Baseline | None = None) -> Verdict:
     """``earlier`` is for a change assertion or a learned condition."""
-    measured, earlier = measurement.value, earlier or Earlier()
+    measured, earlier = measurement.value, earlier or Baseline()
     expected = f"expected {conditions.describe(rule.condition)}"
     if measurement.error:
         return Verdict(Status.ERROR, f"{rule.subject} could not be measured: {measurement.error}")
@@ -149,7 +149,7 @@ def _change(rule: Rule, previous: Decimal, measured: Decimal) -> Decimal | None:
 
 
 def _by_history(
-    rule: Rule, how: Learned, value: Decimal, earlier: Earlier
+    rule: Rule, how: Learned, value: Decimal, earlier: Baseline
 ) -> tuple[Status, str, Decimal | None, Decimal | None]:
     from airflow_dq_provider.learning import answers
     from airflow_dq_provider.learning.bounds import learn_bounds
@@ -172,7 +172,7 @@ def _by_history(
     return Status.PASS if answer.holds(value) else Status.FAIL, answer.sentence, answer.lower, answer.upper
 
 
-def judge_stored(rule: Rule, encoding: Encoding, stored: object, earlier: Earlier | None = None) -> Verdict:
+def judge_stored(rule: Rule, encoding: Encoding, stored: object, earlier: Baseline | None = None) -> Verdict:
     """Judge what a DMF or a query returned."""
     measurement = encoding.decode(stored)
     if encoding is not Encoding.VERDICT:

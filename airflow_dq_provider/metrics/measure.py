@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
+from airflow_dq_provider.dmf.compile.encoding import Encoding
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.arguments import compares_instants
-from airflow_dq_provider.metrics.binding import Bound
+from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.metrics.catalog import METRICS, Metric
-from airflow_dq_provider.metrics.encoding import Encoding
 from airflow_dq_provider.metrics.scope import Operand, Scope, filtered, share
 from airflow_dq_provider.model.assertion import Condition
 from airflow_dq_provider.model.tables import UNSTATED
@@ -46,7 +46,7 @@ class Measure:
         )
 
 
-def table_scope(bound: Bound, now: str, partition: str | None = None, *, shared: bool = False) -> Scope:
+def table_scope(bound: BoundAssertion, now: str, partition: str | None = None, *, shared: bool = False) -> Scope:
     """The real table. With ``shared``, the scan is of the whole partition and each aggregate filters for itself."""
     return Scope(
         rows=filtered(str(bound.table.name), partition, bound.filter),
@@ -57,7 +57,7 @@ def table_scope(bound: Bound, now: str, partition: str | None = None, *, shared:
     )
 
 
-def measure(bound: Bound, scope: Scope) -> Measure:
+def measure(bound: BoundAssertion, scope: Scope) -> Measure:
     assertion = bound.assertion
     if assertion.statement:
         return _query(bound.statement or "", assertion.statement.width)
@@ -81,7 +81,7 @@ def metric_measure(metric: Metric, scope: Scope) -> Measure:
     return Measure(metric.value(scope), encoding, metric.source(scope) if metric.source else None)
 
 
-def fingerprint(bound: Bound) -> str:
+def fingerprint(bound: BoundAssertion) -> str:
     """Differs when an assertion measures something else, so that an edited one is not compared with its past."""
     assertion = bound.assertion
     texts = (bound.filter, bound.statement, *(column.name for column in bound.columns))
@@ -104,7 +104,7 @@ def _age(scope: Scope) -> str:
     return f"CEIL(MIN({scope.kept(age)}) / 1000000)"
 
 
-def _row_tests(bound: Bound, scope: Scope) -> tuple[str, str | None]:
+def _row_tests(bound: BoundAssertion, scope: Scope) -> tuple[str, str | None]:
     """Which rows fail a row condition, and which are considered at all."""
     assertion = bound.assertion
     name = assertion.topic
@@ -129,7 +129,7 @@ def _row_tests(bound: Bound, scope: Scope) -> tuple[str, str | None]:
     return f"{scope.x} IS NOT NULL AND {fails}", f"{scope.x} IS NOT NULL"
 
 
-def rows_query(bound: Bound, at: datetime, partition: str | None = None) -> str:
+def rows_query(bound: BoundAssertion, at: datetime, partition: str | None = None) -> str:
     """The rows at fault where single rows are, and otherwise those that the number was made from."""
     assertion = bound.assertion
     scope = table_scope(bound, str(to_micros(at)), partition)

@@ -8,11 +8,11 @@ from datetime import date
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
+from airflow_dq_provider.model.fragment import Fragment
 from airflow_dq_provider.model.names import Name, ObjectName, TableRef
 from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.model.tables import ColumnType, TableKind
 from airflow_dq_provider.model.values import parse_number
-from airflow_dq_provider.sql.fragment import Fragment
 
 Sensitivity = Literal["low", "medium", "high"]
 SENSITIVITIES: tuple[Sensitivity, ...] = ("low", "medium", "high")

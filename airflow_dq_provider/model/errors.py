@@ -1,4 +1,4 @@
-"""The failures that callers tell apart: bad input, and a service that let us down."""
+"""The failures that callers tell apart: bad input, and a service that failed."""
 
 from __future__ import annotations
 
@@ -29,17 +29,17 @@ class MissingObjectError(InvalidInputError):
 class ServiceError(DataQualityError):
     """A warehouse, the history database or DataHub failed. A retry may help."""
 
-    def __init__(self, message: str, *, lasting: bool = False) -> None:
+    def __init__(self, message: str, *, retryable: bool = True) -> None:
         super().__init__(message)
-        self.lasting = lasting
-        """It is a refusal rather than an outage, so there is no point in waiting for it to pass."""
+        self.retryable = retryable
+        """True for an outage, which may pass. False for a refusal, such as a wrong password."""
 
 
 class StatementError(ServiceError):
     """The database is up, and refused or failed this one statement."""
 
-    def __init__(self, message: str, *, missing: bool = False, lasting: bool = True) -> None:
-        super().__init__(message, lasting=lasting)
+    def __init__(self, message: str, *, missing: bool = False, retryable: bool = False) -> None:
+        super().__init__(message, retryable=retryable)
         self.missing = missing
         """The statement names an object that does not exist, or that our role may not see."""
 

@@ -4,11 +4,31 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
-from airflow_dq_provider.sql import quoting
-
+_PLAIN = re.compile(r"[A-Z_][A-Z0-9_$]*")
+_RESERVED = frozenset(
+    """ACCOUNT ALL ALTER AND ANY AS ASOF BETWEEN BY CASE CAST CHECK COLUMN CONNECT CONNECTION CONSTRAINT CREATE CROSS
+    CURRENT CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER DATABASE DELETE DISTINCT DROP ELSE END EXCEPT
+    EXISTS FALSE FOLLOWING FOR FROM FULL GRANT GROUP GSCLUSTER HAVING IDENTIFIER IF ILIKE IN INCREMENT INNER INSERT
+    INTERSECT INTO IS ISSUE JOIN LATERAL LEFT LIKE LIMIT LOCALTIME LOCALTIMESTAMP MATCH_CONDITION MINUS NATURAL NOT NULL
+    OF ON OR ORDER ORGANIZATION QUALIFY REGEXP REVOKE RIGHT RLIKE ROW ROWS SAMPLE SCHEMA SELECT SET SOME START TABLE
+    TABLESAMPLE THEN TO TRIGGER TRUE TRY_CAST UNION UNIQUE UPDATE USING VALUES VIEW WHEN WHENEVER WHERE WINDOW
+    WITH""".split()  # noqa: SIM905
+)
 _PART = re.compile(r'\s*(?:"((?:[^"]|"")+)"|([^".\s](?:[^".]*[^".\s])?))\s*(\.|\Z)')
+
+
+def quoted(name: str) -> str:
+    """An exact name. Columns always take this form, since a bare one may be read as a keyword or a function."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+@lru_cache(maxsize=4096)
+def qualified(*parts: str) -> str:
+    """An object's exact name, with quotes only on the parts that need them."""
+    return ".".join(part if _PLAIN.fullmatch(part) and part not in _RESERVED else quoted(part) for part in parts)
 
 
 class Name(NamedTuple):
@@ -36,7 +56,7 @@ class Name(NamedTuple):
         return alike[0] if len(alike) == 1 else None
 
     def __str__(self) -> str:
-        return quoting.quoted(self.text) if self.exact else self.text
+        return quoted(self.text) if self.exact else self.text
 
 
 def split_name(written: str) -> tuple[Name, ...]:
@@ -61,7 +81,7 @@ class SchemaName(NamedTuple):
         return ObjectName(self.database, self.schema, name)
 
     def __str__(self) -> str:
-        return quoting.qualified(*self)
+        return qualified(*self)
 
 
 class ObjectName(NamedTuple):
@@ -72,7 +92,7 @@ class ObjectName(NamedTuple):
     name: str
 
     def __str__(self) -> str:
-        return quoting.qualified(*self)
+        return qualified(*self)
 
 
 class TableRef(NamedTuple):

@@ -62,12 +62,12 @@ class Result:
         return self.verdict.status
 
     @property
-    def unsound(self) -> bool:
+    def is_failure(self) -> bool:
         return self.status not in (Status.PASS, Status.LEARNING)
 
     @property
     def blocks(self) -> bool:
-        return self.unsound and self.assertion.severity == "error"
+        return self.is_failure and self.assertion.severity == "error"
 
     def to_brief_json(self) -> dict[str, Any]:
         return {**self.assertion.to_json(), "status": self.status.value, "value": json_number(self.verdict.value)}
@@ -83,8 +83,8 @@ class Result:
             "owner": self.assertion.owner,
             "runbook": self.assertion.runbook,
             "partition": self.partition,
-            "failing_rows_query": self.rows_query if self.unsound else None,
-            "downstream": list(self.assertion.downstream) if self.unsound else [],
+            "failing_rows_query": self.rows_query if self.is_failure else None,
+            "downstream": list(self.assertion.downstream) if self.is_failure else [],
             **({"rows": list(self.rows)} if self.rows else {}),
         }
 
@@ -96,4 +96,4 @@ class Result:
         """What on-call needs besides the message."""
         notes = {"owner": self.assertion.owner, "runbook": self.assertion.runbook, "failing rows": self.rows_query}
         notes["downstream"] = some_of(self.assertion.downstream)
-        return [f"{label}: {note}" for label, note in notes.items() if note and self.unsound]
+        return [f"{label}: {note}" for label, note in notes.items() if note and self.is_failure]

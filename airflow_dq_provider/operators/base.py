@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from airflow_dq_provider.model.problems import Problem
     from airflow_dq_provider.model.project import Project
     from airflow_dq_provider.outcomes.services import Services
-    from airflow_dq_provider.spec.loading import Subject
+    from airflow_dq_provider.spec.loader import Subject
 
 DEFAULT_DEFERRABLE = conf.getboolean("operators", "default_deferrable", fallback=False)
 
@@ -107,7 +107,7 @@ class ProjectOperator(BaseOperator):
 
     def _load(self) -> Project:
         from airflow_dq_provider.model.errors import invalid
-        from airflow_dq_provider.spec.loading import load_project
+        from airflow_dq_provider.spec.loader import load_project
         from airflow_dq_provider.spec.settings import Options
 
         if not str(self.path or "").strip():

@@ -58,7 +58,7 @@ class CheckAssertionsOperator(VerdictOperator):
     def _check(
         self, context: Context, now: str | datetime | None, submitted: Mapping[str, str] | None
     ) -> dict[str, Any]:
-        from airflow_dq_provider.checks.running import Check, CheckOptions
+        from airflow_dq_provider.checks.check import Check, CheckOptions
         from airflow_dq_provider.spec.flags import instant
         from airflow_dq_provider.triggers import QueriesFinishedTrigger
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from airflow.providers.common.compat.sdk import Context
 
-    from airflow_dq_provider.warehouse.sessions import Warehouse
+    from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 
 
 class CollectMetadataOperator(BaseOperator):
@@ -95,7 +95,7 @@ class CollectMetadataOperator(BaseOperator):
         self.datahub_conn_id = datahub_conn_id
         self.datahub_env = datahub_env
         self.platform_instance = platform_instance
-        self._sessions: Warehouse | None = None
+        self._sessions: SnowflakeAdapter | None = None
 
     def execute(self, context: Context) -> dict[str, Any]:
         from airflow_dq_provider.model.errors import InvalidInputError

@@ -46,7 +46,7 @@ class PollDmfResultsOperator(VerdictOperator):
         self.poll_interval = poll_interval
 
     def execute(self, context: Context) -> dict[str, Any]:
-        from airflow_dq_provider.dmf import gate
+        from airflow_dq_provider.dmf.results import gate
         from airflow_dq_provider.model.values import utc_now
         from airflow_dq_provider.outcomes.services import first_start
         from airflow_dq_provider.spec.flags import duration, instant
@@ -72,8 +72,8 @@ class PollDmfResultsOperator(VerdictOperator):
 
     def execute_complete(self, context: Context, event: Mapping[str, Any]) -> dict[str, Any]:
         """Internal: where the task resumes. Whatever ended the wait, the results themselves decide."""
-        from airflow_dq_provider.dmf.gate import settle
-        from airflow_dq_provider.dmf.polling import poll
+        from airflow_dq_provider.dmf.results.gate import settle
+        from airflow_dq_provider.dmf.results.poll import poll
         from airflow_dq_provider.spec.flags import instant
 
         with self._opened() as (project, services):

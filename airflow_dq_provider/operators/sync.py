@@ -26,13 +26,13 @@ class CompileAssertionsOperator(ProjectOperator):
         self.output_dir = output_dir
 
     def execute(self, context: Context) -> dict[str, int]:
-        from airflow_dq_provider.dmf.scripts import compile_project
-        from airflow_dq_provider.warehouse.catalog import SnowflakeCatalog
+        from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
+        from airflow_dq_provider.dmf.compile.scripts import compile_project
 
         with self._opened() as (project, services):
             compiled = compile_project(project, lambda refs: SnowflakeCatalog(services.warehouse, refs))
             self._log_problems(compiled.warnings)
-            for assertion, reason in compiled.wanted.in_pipeline:
+            for assertion, reason in compiled.desired.in_pipeline:
                 self.log.info("'%s' runs in the pipeline: %s", assertion.name, reason)
             for file in compiled.write(self._in_dag_folder(self.output_dir)) if self.output_dir else ():
                 self.log.info("Wrote %s", file)
@@ -72,7 +72,7 @@ class ApplyDmfsOperator(ProjectOperator):
         self.adopt_datahub = adopt_datahub
 
     def execute(self, context: Context) -> dict[str, Any]:
-        from airflow_dq_provider.dmf import sync
+        from airflow_dq_provider.dmf.deploy import sync
         from airflow_dq_provider.model.errors import ServiceError
 
         options = sync.SyncOptions(
@@ -117,7 +117,7 @@ class RegisterAssertionsOperator(ProjectOperator):
 
     def execute(self, context: Context) -> dict[str, int]:
         from airflow_dq_provider.model.errors import ServiceError
-        from airflow_dq_provider.outcomes.reporting import register
+        from airflow_dq_provider.outcomes.reporter import register
 
         with self._opened() as (project, services):
             done = register(project, services)

@@ -59,7 +59,7 @@ class VerdictOperator(ProjectOperator):
 
         self._results = outcome.results
         for result in outcome.results:
-            (self.log.warning if result.unsound else self.log.info)("%s", result.explain())
+            (self.log.warning if result.is_failure else self.log.info)("%s", result.explain())
             for row in result.rows:
                 self.log.warning("  %s", row)
         try:

@@ -36,7 +36,7 @@ class Outcome:
         return {status.value: sum(result.status is status for result in self.results) for status in Status}
 
 
-def lacking_memory(assertions: Iterable[Assertion], services: Services, *, own_window: bool = False) -> list[Problem]:
+def history_problems(assertions: Iterable[Assertion], services: Services, *, own_window: bool = False) -> list[Problem]:
     """With ``own_window`` the caller replaces each freshness window."""
     return [
         Problem(a.location, f"'{a.name}' needs a memory of earlier runs. Set dmf_schema, or give a history connection.")
@@ -45,14 +45,16 @@ def lacking_memory(assertions: Iterable[Assertion], services: Services, *, own_w
     ]
 
 
-def conclude(outcome: Outcome, entries: Sequence[Entry], reader: str, project: Project, services: Services) -> Outcome:
+def record_and_report(
+    outcome: Outcome, entries: Sequence[Entry], reader: str, project: Project, services: Services
+) -> Outcome:
     """Record, then report. A failure of either is added to the outcome, so that it never hides a verdict."""
     try:
         if services.history:
             services.history.append(entries)
             outcome.recorded = len(entries)
         if services.datahub:
-            from airflow_dq_provider.outcomes.reporting import Reporter
+            from airflow_dq_provider.outcomes.reporter import Reporter
 
             reporter = Reporter(services.datahub, services.history, project)
             outcome.reported = reporter.deliver(reader, entries)
@@ -75,7 +77,7 @@ def transitions(
             continue
         key = digest(run.reader, result.assertion.id, result.partition, length=32)
         before = standing.get(key)
-        now = "failing" if result.unsound else "sound"
+        now = "failing" if result.is_failure else "sound"
         if now != (before.status if before else "sound"):
             entries.append(Entry("standing", key, result.assertion.id, reader=run.reader, source=run.id, status=now))
             turned.append(result)
@@ -83,4 +85,4 @@ def transitions(
             turned.append(result)
     if history and remember:
         history.put(entries)
-    return [result for result in turned if result.unsound], [result for result in turned if not result.unsound]
+    return [result for result in turned if result.is_failure], [result for result in turned if not result.is_failure]

@@ -27,8 +27,8 @@ def to_entry(result: Result, reader: str, series: str, source: str) -> Entry:
         "lower": _text(verdict.lower),
         "upper": _text(verdict.upper),
         "partition": result.partition,
-        "rows_query": result.rows_query if result.unsound else None,
-        "downstream": list(result.assertion.downstream[:_DOWNSTREAM_KEPT]) or None if result.unsound else None,
+        "rows_query": result.rows_query if result.is_failure else None,
+        "downstream": list(result.assertion.downstream[:_DOWNSTREAM_KEPT]) or None if result.is_failure else None,
     }
     return Entry(
         "result",

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol, cast
 from uuid import uuid4
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.history import databases
 from airflow_dq_provider.history.databases import Database
 from airflow_dq_provider.history.entries import Entry
@@ -14,7 +15,6 @@ from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.values import from_micros, to_micros, utc_now
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 if TYPE_CHECKING:
     from airflow_dq_provider.datahub.client import DataHubClient
@@ -48,7 +48,7 @@ class Openers(Protocol):
 
 @dataclass(frozen=True)
 class Services:
-    warehouse: Warehouse
+    warehouse: SnowflakeAdapter
     history: History | None
     datahub: DataHubClient | None
     """Where to report, if anywhere."""
@@ -82,7 +82,7 @@ class Services:
     def assemble(
         cls,
         settings: Settings,
-        warehouse: Warehouse,
+        warehouse: SnowflakeAdapter,
         database: Database | None,
         datahub: DataHubClient | None,
         openers: Openers,

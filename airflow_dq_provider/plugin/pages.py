@@ -18,7 +18,7 @@ from airflow_dq_provider.plugin.settings import Source, read_settings
 from airflow_dq_provider.provider_info import SECTION
 from airflow_dq_provider.publish.overview import overview
 from airflow_dq_provider.report.page import Link, build_page, notice
-from airflow_dq_provider.spec.loading import load_project
+from airflow_dq_provider.spec.loader import load_project
 from airflow_dq_provider.spec.settings import Options
 
 log = logging.getLogger(__name__)

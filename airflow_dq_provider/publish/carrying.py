@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from airflow_dq_provider.dmf.state import entity_arguments
+from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
+from airflow_dq_provider.dmf.deploy.associations import entity_arguments
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.tables import ColumnType, Table
 from airflow_dq_provider.publish.stages import Column
 from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.sql.definitions import count_policies
-from airflow_dq_provider.warehouse.sessions import Row, Warehouse
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Carried:
     losses: list[str] = field(default_factory=list)
 
 
-def carry(warehouse: Warehouse, table: Table, columns: Mapping[str, Column]) -> Carried:
+def carry(warehouse: SnowflakeAdapter, table: Table, columns: Mapping[str, Column]) -> Carried:
     """From the present object to one with these columns."""
     carried = Carried()
     _policies(warehouse, table, columns, carried)
@@ -33,7 +33,7 @@ def carry(warehouse: Warehouse, table: Table, columns: Mapping[str, Column]) -> 
     return carried
 
 
-def _policies(warehouse: Warehouse, table: Table, columns: Mapping[str, Column], carried: Carried) -> None:
+def _policies(warehouse: SnowflakeAdapter, table: Table, columns: Mapping[str, Column], carried: Carried) -> None:
     # POLICY_REFERENCES leaves out, without a word, each policy that our role may not apply. GET_DDL shows them all.
     ddl = f"GET_DDL('{table.kind.value.upper()}', {quoting.text(str(table.name))})"
     declared = count_policies(warehouse.query(f"SELECT {ddl} AS DDL")[0]["DDL"])
@@ -57,7 +57,7 @@ def _policies(warehouse: Warehouse, table: Table, columns: Mapping[str, Column],
             carried.losses.append(f"the {kind.lower()} {policy}, which cannot be carried over. Take it off first")
 
 
-def _tags(warehouse: Warehouse, table: Table, columns: Mapping[str, Column], carried: Carried) -> None:
+def _tags(warehouse: SnowflakeAdapter, table: Table, columns: Mapping[str, Column], carried: Carried) -> None:
     """A tag may bring a mask that we cannot see, and that holds only for one type of column."""
     arguments = f"({quoting.text(str(table.name))}, 'TABLE')"
     tags: dict[str | None, list[str]] = defaultdict(list)
@@ -73,7 +73,7 @@ def _tags(warehouse: Warehouse, table: Table, columns: Mapping[str, Column], car
         (carried.on_columns[column] if column else carried.on_object).append(f"WITH TAG ({', '.join(pairs)})")
 
 
-def _listed(warehouse: Warehouse, table: Table, call: str) -> list[Row]:
+def _listed(warehouse: SnowflakeAdapter, table: Table, call: str) -> list[Row]:
     try:
         return warehouse.query(
             f"SELECT * FROM TABLE({quoting.qualified(table.name.database)}.INFORMATION_SCHEMA.{call})"

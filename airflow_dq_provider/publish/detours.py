@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.metrics.binding import tables_of
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import StatementError
@@ -16,8 +18,6 @@ from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.publish.marks import definitions_of
 from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.sql.parsing import objects_used
-from airflow_dq_provider.warehouse.catalog import SnowflakeCatalog
-from airflow_dq_provider.warehouse.sessions import Row, Warehouse
 
 _METADATA = ("INFORMATION_SCHEMA", "ACCOUNT_USAGE")
 _ABOUT = "FUNCTION_SCHEMA, FUNCTION_NAME, ARGUMENT_SIGNATURE, FUNCTION_LANGUAGE, FUNCTION_DEFINITION"
@@ -33,7 +33,7 @@ class _Used(NamedTuple):
 
 
 class Detours:
-    def __init__(self, target: ObjectName, spellings: Collection[ObjectName], warehouse: Warehouse) -> None:
+    def __init__(self, target: ObjectName, spellings: Collection[ObjectName], warehouse: SnowflakeAdapter) -> None:
         self._target, self._spellings, self._warehouse = _Used("view", target), spellings, warehouse
         self._uses: dict[_Used, set[_Used] | None] = {self._target: set()}
         """None where we cannot tell."""

@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from airflow_dq_provider.dmf import ddl, sync
-from airflow_dq_provider.dmf.naming import assertion_hash
-from airflow_dq_provider.dmf.state import Association, read_attached
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.dmf.compile import ddl
+from airflow_dq_provider.dmf.compile.naming import assertion_hash
+from airflow_dq_provider.dmf.deploy import sync
+from airflow_dq_provider.dmf.deploy.associations import Association, read_attached
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import ServiceError, StatementError
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.outcomes.services import Services
 from airflow_dq_provider.publish.records import Edition
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 
-def attached_to(warehouse: Warehouse, table: Table, owner: str) -> list[Association]:
+def attached_to(warehouse: SnowflakeAdapter, table: Table, owner: str) -> list[Association]:
     try:
         return list(read_attached(warehouse, [table], owner).get(table.name, {}).values())
     except StatementError as error:

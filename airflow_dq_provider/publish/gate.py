@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from airflow_dq_provider.checks.probes import only_scheduled
-from airflow_dq_provider.checks.running import Check, CheckOptions
+from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
+from airflow_dq_provider.checks.check import Check, CheckOptions
+from airflow_dq_provider.checks.statements import only_scheduled
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.binding import tables_of
 from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result
 from airflow_dq_provider.model.values import digest
-from airflow_dq_provider.outcomes.outcome import Outcome, conclude
+from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
 from airflow_dq_provider.outcomes.records import to_entry
 from airflow_dq_provider.outcomes.services import Run, Services
 from airflow_dq_provider.publish.detours import Detours
 from airflow_dq_provider.publish.standing import Standing
 from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.sql.definitions import gist
-from airflow_dq_provider.sql.fragment import Fragment, Mention
 from airflow_dq_provider.sql.parsing import parse_filter, parse_query
-from airflow_dq_provider.warehouse.catalog import SnowflakeCatalog
 
 
 class Gate:
@@ -69,9 +69,9 @@ class Gate:
             return
         seen = published or self.is_live
         outcome.results = [self._moved(r, stage) if seen else _held_back(r) for r in outcome.results]
-        entries = [self._entry(result, source) for result in outcome.results if published or result.unsound]
+        entries = [self._entry(result, source) for result in outcome.results if published or result.is_failure]
         entries = entries if published else [replace(entry, baseline=None) for entry in entries]
-        conclude(outcome, entries, self._reader, self._project, self._services)
+        record_and_report(outcome, entries, self._reader, self._project, self._services)
 
     def baselines(self, outcome: Outcome, stage: ObjectName, source: str) -> list[Entry]:
         """What ``conclude`` will record of the assertions that need a memory, once the data is published."""
@@ -132,7 +132,7 @@ def _can_check_a_stage(assertion: Assertion) -> bool:
 
 def _held_back(result: Result) -> Result:
     message = f"{result.verdict.message}; in new data that was not published"
-    return replace(result, verdict=replace(result.verdict, message=message)) if result.unsound else result
+    return replace(result, verdict=replace(result.verdict, message=message)) if result.is_failure else result
 
 
 def _fingerprint(assertion: Assertion) -> str:

@@ -7,6 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.metadata import (
+    TABLES_A_STATEMENT,
+    TableMetadata,
+    read_defined,
+    read_metadata_of,
+    tables_in_view,
+)
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import ObjectName
@@ -14,8 +22,6 @@ from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.sql.definitions import gist_of_view
 from airflow_dq_provider.sql.parsing import objects_used
-from airflow_dq_provider.warehouse.sessions import Warehouse
-from airflow_dq_provider.warehouse.stamps import TABLES_A_STATEMENT, Stamp, read_defined, read_stamps, tables_in_view
 
 _STORED = ("created", "altered", "ddl", "rows", "is_view", "token")
 
@@ -24,7 +30,7 @@ _STORED = ("created", "altered", "ddl", "rows", "is_view", "token")
 class Mark:
     """A view has a change token only if we cannot see all that it reads."""
 
-    stamp: Stamp
+    stamp: TableMetadata
     query: str | None = None
     """The gist of a view's, if our role may read it."""
 
@@ -33,7 +39,7 @@ class Mark:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Mark:
-        return cls(Stamp(**{name: stored[name] for name in _STORED}), stored["query"])
+        return cls(TableMetadata(**{name: stored[name] for name in _STORED}), stored["query"])
 
 
 @dataclass
@@ -56,7 +62,7 @@ class Lineage:
         return view in self.unclear or not self.reads[view] <= self.marks.keys()
 
 
-def trace(warehouse: Warehouse, names: Iterable[ObjectName], tokened: Collection[ObjectName] = ()) -> Lineage:
+def trace(warehouse: SnowflakeAdapter, names: Iterable[ObjectName], tokened: Collection[ObjectName] = ()) -> Lineage:
     """``tokened`` are views to read the token of even if we can see through them."""
     lineage = view_reads(warehouse, names)
     marks = lineage.marks
@@ -65,7 +71,9 @@ def trace(warehouse: Warehouse, names: Iterable[ObjectName], tokened: Collection
     return lineage
 
 
-def view_reads(warehouse: Warehouse, names: Iterable[ObjectName], stop_at: Collection[ObjectName] = ()) -> Lineage:
+def view_reads(
+    warehouse: SnowflakeAdapter, names: Iterable[ObjectName], stop_at: Collection[ObjectName] = ()
+) -> Lineage:
     """Without tokens, in a statement for each level of views. What our role may not see gets no mark."""
     lineage, level = Lineage(), set(names).difference(stop_at)
     while level:
@@ -79,7 +87,7 @@ def view_reads(warehouse: Warehouse, names: Iterable[ObjectName], stop_at: Colle
     return lineage
 
 
-def marks_of(warehouse: Warehouse, tables: Collection[Table]) -> dict[ObjectName, Mark]:
+def marks_of(warehouse: SnowflakeAdapter, tables: Collection[Table]) -> dict[ObjectName, Mark]:
     """Of these alone."""
     stamps = _tokened(warehouse, [table.name for table in tables if not table.kind.is_view])
     others = definitions_of(warehouse, {table.name for table in tables} - stamps.keys())
@@ -87,7 +95,7 @@ def marks_of(warehouse: Warehouse, tables: Collection[Table]) -> dict[ObjectName
     return marks | {name: Mark(stamp) for name, stamp in stamps.items()}
 
 
-def hash_rows(warehouse: Warehouse, table: Table) -> str | None:
+def hash_rows(warehouse: SnowflakeAdapter, table: Table) -> str | None:
     """Of the rows that our role sees, in any order. None if it may not read them, or a type cannot be hashed."""
     columns = ", ".join(map(quoting.quoted, table.columns))
     with suppress(StatementError):
@@ -95,7 +103,9 @@ def hash_rows(warehouse: Warehouse, table: Table) -> str | None:
     return None
 
 
-def definitions_of(warehouse: Warehouse, names: set[ObjectName]) -> dict[ObjectName, tuple[Stamp, str | None]]:
+def definitions_of(
+    warehouse: SnowflakeAdapter, names: set[ObjectName]
+) -> dict[ObjectName, tuple[TableMetadata, str | None]]:
     """INFORMATION_SCHEMA gives a view's definition only to its owner, and GET_DDL to its readers too."""
     found = read_defined(warehouse, names)
     for name, (stamp, definition) in found.items():
@@ -107,13 +117,13 @@ def definitions_of(warehouse: Warehouse, names: set[ObjectName]) -> dict[ObjectN
 
 
 def _tokened(
-    warehouse: Warehouse, names: Collection[ObjectName], most: int = TABLES_A_STATEMENT
-) -> dict[ObjectName, Stamp]:
+    warehouse: SnowflakeAdapter, names: Collection[ObjectName], most: int = TABLES_A_STATEMENT
+) -> dict[ObjectName, TableMetadata]:
     """One object that has no token for us fails its statement, so each of those is then asked alone."""
-    stamps: dict[ObjectName, Stamp] = {}
+    stamps: dict[ObjectName, TableMetadata] = {}
     for batch in batches(names, most):
         try:
-            stamps |= read_stamps(warehouse, batch)
+            stamps |= read_metadata_of(warehouse, batch)
         except StatementError:
             stamps |= _tokened(warehouse, batch, 1) if len(batch) > 1 else {}
     return stamps

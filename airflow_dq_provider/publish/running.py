@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from graphlib import CycleError
 from uuid import uuid4
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.model.errors import StatementError, raise_on_errors
 from airflow_dq_provider.model.names import ObjectName, SchemaName
 from airflow_dq_provider.model.problems import Location, Problem
@@ -22,7 +23,6 @@ from airflow_dq_provider.publish.publishing import Publishing, PublishOptions, S
 from airflow_dq_provider.publish.records import Attempt
 from airflow_dq_provider.publish.standing import Standing, survey
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 
 @dataclass
@@ -63,7 +63,7 @@ def publish(project: Project, services: Services, options: PublishOptions, run: 
     return done
 
 
-def _in_order(project: Project, warehouse: Warehouse) -> Mapping[ObjectName, set[ObjectName]]:
+def _in_order(project: Project, warehouse: SnowflakeAdapter) -> Mapping[ObjectName, set[ObjectName]]:
     """One publication may read another through views that the files know nothing of."""
     publications, targets = project.publications, {publication.target for publication in project.publications}
     if len(project.selected_publications) > 1:
@@ -83,7 +83,9 @@ def _add(done: Published, one: Publishing) -> None:
     done.outcome.reported += one.outcome.reported
 
 
-def _missing_schemas(warehouse: Warehouse, staging: SchemaName, standings: Sequence[Standing]) -> Iterator[Problem]:
+def _missing_schemas(
+    warehouse: SnowflakeAdapter, staging: SchemaName, standings: Sequence[Standing]
+) -> Iterator[Problem]:
     wanted: dict[SchemaName, Location | None] = {staging: None}
     wanted |= {SchemaName(*one.name[:2]): one.publication.location for one in standings if not one.table}
     for schema, location in wanted.items():

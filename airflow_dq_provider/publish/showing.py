@@ -6,7 +6,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from airflow_dq_provider.dmf.state import read_schedule
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.dmf.deploy.associations import read_schedule
 from airflow_dq_provider.model.errors import InvalidInputError, StatementError
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.tables import Table
@@ -17,7 +18,6 @@ from airflow_dq_provider.publish.stages import Column, Stage, describe
 from airflow_dq_provider.publish.standing import Standing
 from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.sql.definitions import gist
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 _SIZED = re.compile(r"(\w+)\((\d+)(.*)", re.DOTALL)
 
@@ -35,7 +35,7 @@ class Showing:
         return bool(self.statement and self.statement.startswith("CREATE"))
 
 
-def plan_showing(standing: Standing, stage: Stage, warehouse: Warehouse, role: str, owner: str) -> Showing:
+def plan_showing(standing: Standing, stage: Stage, warehouse: SnowflakeAdapter, role: str, owner: str) -> Showing:
     """Only reads. Raises if something that is not ours to lose would go with the present object."""
     publication, table = standing.publication, standing.table
     query = publication.sql if publication.kind == "view" else f"SELECT * FROM {stage.name}"
@@ -66,11 +66,13 @@ def plan_showing(standing: Standing, stage: Stage, warehouse: Warehouse, role: s
     )
 
 
-def _present_columns(warehouse: Warehouse, table: Table) -> dict[str, Column]:
+def _present_columns(warehouse: SnowflakeAdapter, table: Table) -> dict[str, Column]:
     try:
         return describe(warehouse, table.kind.value, table.name)
     except StatementError as error:
-        if table.kind.is_view and error.lasting:  # A view that its sources have broken is just what needs replacing.
+        if (
+            table.kind.is_view and not error.retryable
+        ):  # A view that its sources have broken is just what needs replacing.
             return {}
         raise
 
@@ -86,7 +88,11 @@ def _takes(present: Mapping[str, Column], staged: Mapping[str, Column]) -> bool:
 
 
 def _replacing(
-    warehouse: Warehouse, table: Table, present: Mapping[str, Column], staged: Mapping[str, Column], carried: Carried
+    warehouse: SnowflakeAdapter,
+    table: Table,
+    present: Mapping[str, Column],
+    staged: Mapping[str, Column],
+    carried: Carried,
 ) -> str:
     views = quoting.qualified(table.name.database, "INFORMATION_SCHEMA")
     (about,) = warehouse.query(

@@ -8,14 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from airflow_dq_provider.dmf.naming import label_of
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.dmf.compile.naming import label_of
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.model.tables import ColumnType
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 log = logging.getLogger(__name__)
 DAYS_KEPT = 3
@@ -42,7 +42,7 @@ class Stage:
         return {name: ColumnType.parse(column.type) for name, column in self.columns.items()}
 
 
-def build(warehouse: Warehouse, publication: Publication, settings: Settings, attempt: str) -> Stage:
+def build(warehouse: SnowflakeAdapter, publication: Publication, settings: Settings, attempt: str) -> Stage:
     """Each attempt has a stage of its own, which nothing writes to again: what is checked is what is shown."""
     name = settings.require_dmf_schema().object(f"{_prefix(settings)}{label_of(publication.target.name)}_{attempt}")
     kind = "VIEW" if publication.kind == "view" else "TRANSIENT TABLE"
@@ -53,12 +53,12 @@ def build(warehouse: Warehouse, publication: Publication, settings: Settings, at
     return Stage(name, describe(warehouse, publication.kind, name), int(row["COUNTED"]), int(row["BUILT"]))
 
 
-def describe(warehouse: Warehouse, kind: str, name: ObjectName) -> dict[str, Column]:
+def describe(warehouse: SnowflakeAdapter, kind: str, name: ObjectName) -> dict[str, Column]:
     rows = warehouse.query(f"DESCRIBE {kind.upper()} {name}")
     return {row["NAME"]: Column(row["TYPE"], row["NULL?"] == "Y", row["COMMENT"]) for row in rows}
 
 
-def drop(warehouse: Warehouse, kind: str, name: ObjectName) -> None:
+def drop(warehouse: SnowflakeAdapter, kind: str, name: ObjectName) -> None:
     """One that stays is tried again by a later run."""
     try:
         warehouse.query(f"DROP {kind.upper()} IF EXISTS {name}")
@@ -66,7 +66,7 @@ def drop(warehouse: Warehouse, kind: str, name: ObjectName) -> None:
         log.warning("%s could not be dropped: %s", name, error)
 
 
-def drop_old(warehouse: Warehouse, settings: Settings) -> None:
+def drop_old(warehouse: SnowflakeAdapter, settings: Settings) -> None:
     schema, prefix = settings.require_dmf_schema(), _prefix(settings)
     for row in warehouse.query(
         f"SELECT TABLE_NAME, TABLE_TYPE FROM {quoting.qualified(schema.database, 'INFORMATION_SCHEMA')}.TABLES\n"

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.publication import Publication
@@ -13,8 +15,6 @@ from airflow_dq_provider.outcomes.services import Services
 from airflow_dq_provider.publish.marks import Mark, marks_of
 from airflow_dq_provider.publish.records import Edition, editions, layout
 from airflow_dq_provider.sql.definitions import gist
-from airflow_dq_provider.warehouse.catalog import SnowflakeCatalog
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Standing:
             )
 
 
-def look(publications: Sequence[Publication], warehouse: Warehouse) -> list[Standing]:
+def look(publications: Sequence[Publication], warehouse: SnowflakeAdapter) -> list[Standing]:
     """By Snowflake alone, without what history says."""
     refs = [publication.entity.table for publication in publications]
     catalog = SnowflakeCatalog(warehouse, refs)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.metadata import TableMetadata
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.model.values import describe_instant, from_micros
@@ -14,8 +16,6 @@ from airflow_dq_provider.outcomes.services import Services
 from airflow_dq_provider.publish.marks import Lineage, Mark, hash_rows, trace
 from airflow_dq_provider.publish.records import Edition, layout
 from airflow_dq_provider.publish.standing import Standing, survey
-from airflow_dq_provider.warehouse.sessions import Warehouse
-from airflow_dq_provider.warehouse.stamps import Stamp
 
 
 class Reason(NamedTuple):
@@ -55,7 +55,7 @@ def statuses(publications: Sequence[Publication], services: Services) -> list[Sy
     return [_status(standing, lineage, services.warehouse) for standing in standings]
 
 
-def _status(standing: Standing, lineage: Lineage, warehouse: Warehouse) -> SyncStatus:
+def _status(standing: Standing, lineage: Lineage, warehouse: SnowflakeAdapter) -> SyncStatus:
     publication, edition = standing.publication, standing.edition
     upstream = sorted(lineage.beneath(publication.reads))
     times = [lineage.marks[name].stamp.touched for name in upstream if name in lineage.marks]
@@ -104,22 +104,22 @@ def _is_redefined(before: Mark, now: Mark) -> bool:
     return before.query != now.query if before.query and now.query else before.stamp.created != now.stamp.created
 
 
-def _of_data(name: ObjectName, before: Stamp, now: Stamp) -> Iterator[Reason]:
+def _of_data(name: ObjectName, before: TableMetadata, now: TableMetadata) -> Iterator[Reason]:
     if before.created != now.created or _was_written(before, now):
         yield Reason(f"the data in {name} has changed", now.touched)
     elif _was_touched(before, now):
         yield Reason(f"the data in {name} may have changed, since DDL hides any load before it", now.touched)
 
 
-def _was_touched(before: Stamp, now: Stamp) -> bool:
+def _was_touched(before: TableMetadata, now: TableMetadata) -> bool:
     return before.token != now.token if before.token and now.token else before.altered != now.altered
 
 
-def _was_written(before: Stamp, now: Stamp) -> bool:
+def _was_written(before: TableMetadata, now: TableMetadata) -> bool:
     return before.rows != now.rows or (_was_touched(before, now) and now.last_write is not None)
 
 
-def _of_target(standing: Standing, edition: Edition, warehouse: Warehouse) -> Iterator[Reason]:
+def _of_target(standing: Standing, edition: Edition, warehouse: SnowflakeAdapter) -> Iterator[Reason]:
     table, mark = standing.table, standing.mark
     if not table or not mark or not edition.target:
         yield Reason("the target is gone, or this role may not see it")

@@ -8,10 +8,10 @@ from datetime import datetime, timedelta
 from itertools import pairwise, takewhile
 from typing import Any
 
-from airflow_dq_provider.dmf.measurements import RESULT_DELAY
-from airflow_dq_provider.history import reading
+from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY
+from airflow_dq_provider.history import page_queries
 from airflow_dq_provider.history.entries import Entry
-from airflow_dq_provider.history.reading import Point
+from airflow_dq_provider.history.page_queries import Point
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.project import Project
@@ -34,9 +34,9 @@ def gather(project: Project, history: History, now: datetime, days: int) -> dict
     since, until = to_micros(now - timedelta(days=days)), to_micros(now + RESULT_DELAY)
     points = min(max(_POINTS_A_PAGE // max(len(ids), 1), _FEWEST_POINTS), _MOST_POINTS)
     bucket = days * 86400 * 10**6 // points
-    latest = _by_assertion(reading.latest_results(history, ids, until=until))
-    partitions = _by_assertion(reading.latest_partitions(history, ids, since=since, count=_PARTITIONS))
-    traces = reading.traces(history, ids, since=since, until=until, bucket=bucket, recent=_RECENT)
+    latest = _by_assertion(page_queries.latest_results(history, ids, until=until))
+    partitions = _by_assertion(page_queries.latest_partitions(history, ids, since=since, count=_PARTITIONS))
+    traces = page_queries.traces(history, ids, since=since, until=until, bucket=bucket, recent=_RECENT)
     assessor = Assessor(place(project.loaded, project.settings.style), now)
     assertions = []
     for assertion in project.selected:
@@ -119,7 +119,7 @@ def _result(entry: Entry) -> dict[str, Any]:
     members = {
         "at": entry.at // 10**6,
         "reader": entry.reader,
-        "status": "silent" if entry.source == reading.SILENCE else entry.status,
+        "status": "silent" if entry.source == page_queries.SILENCE else entry.status,
         "value": entry.value,
         "message": entry.detail.get("message"),
         "query": entry.detail.get("rows_query"),

@@ -9,9 +9,9 @@ from datetime import datetime
 from decimal import Decimal
 from itertools import islice, pairwise
 
-from airflow_dq_provider.dmf.measurements import RESULT_DELAY
+from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY
 from airflow_dq_provider.history.entries import Entry
-from airflow_dq_provider.history.reading import RESTATED, SILENCE
+from airflow_dq_provider.history.page_queries import RESTATED, SILENCE
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.cron import ticks_back
 from airflow_dq_provider.model.values import describe_duration, to_micros

@@ -24,7 +24,7 @@ from airflow_dq_provider.operators.verdicts import VerdictOperator, run_of
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
 
-    from airflow_dq_provider.freshness.waiting import Wait
+    from airflow_dq_provider.freshness.wait import FreshnessWait
     from airflow_dq_provider.model.project import Project
     from airflow_dq_provider.outcomes.services import Run, Services
 
@@ -104,7 +104,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         self.user_name = user_name
         self._time_was_given = changed_after is not None
         self._loaded: Project | None = None
-        self._wait: Wait | None = None
+        self._wait: FreshnessWait | None = None
         self._fault = ""
 
     def execute(self, context: Context) -> Any:
@@ -181,25 +181,25 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
             try:
                 return self._look(context, project, services, seen)
             except ServiceError as error:
-                if error.lasting:
+                if not error.retryable:
                     raise _CannotWaitError(str(error)) from None
                 self._fault = str(error)
                 self.log.warning("This look failed, and there will be another: %s", error)
                 return False
 
     def _look(self, context: Context, project: Project, services: Services, seen: Mapping[str, Any] | None) -> bool:
-        from airflow_dq_provider.freshness.waiting import Wait, freshness_only
+        from airflow_dq_provider.freshness.wait import FreshnessWait, freshness_only
         from airflow_dq_provider.model.values import utc_now
-        from airflow_dq_provider.sensors.notes import Notes
+        from airflow_dq_provider.sensors.state import SensorState
         from airflow_dq_provider.spec.flags import instant
 
-        notes = Notes(services.history, run_of(context), getattr(context["ti"], "try_number", 0))
+        notes = SensorState(services.history, run_of(context), getattr(context["ti"], "try_number", 0))
         if self._wait is None:
             after = instant(self.changed_after, "changed_after")
             project = freshness_only(project, after, services)
             # A table's place among mapped tasks can differ from run to run, and its baseline has to follow it.
             run = _unmapped_run(context)
-            self._wait = Wait(project, services, run, utc_now() if after else notes.first_start(), after)
+            self._wait = FreshnessWait(project, services, run, utc_now() if after else notes.first_start(), after)
             self._wait.polling.recall(notes.progress() if seen is None and self.reschedule else seen or {})
         polling = self._wait.polling
         before = polling.state

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from airflow_dq_provider.model.assertion import Entity
 from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import Name, TableRef, split_name
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Location, Problem
@@ -20,7 +21,6 @@ from airflow_dq_provider.spec.nodes import Node
 from airflow_dq_provider.spec.scalars import COLUMN, dotted
 from airflow_dq_provider.spec.shapes import FILLED, TEXT, Record, Shape, list_of, text_of
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.sql.fragment import Fragment, Mention
 
 _URN = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),(.+),([A-Za-z_]+)\)", re.DOTALL)
 _URN_ESCAPES = {"(": "%28", ")": "%29", ",": "%2C"}

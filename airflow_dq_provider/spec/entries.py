@@ -14,7 +14,7 @@ from airflow_dq_provider.model.errors import InvalidInputError, invalid
 from airflow_dq_provider.model.problems import Problem, nearest, warning
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.spec import scalars
-from airflow_dq_provider.spec.building import Written, build_assertion
+from airflow_dq_provider.spec.assertions import Written, build_assertion
 from airflow_dq_provider.spec.entities import Renames
 from airflow_dq_provider.spec.freshness import SOURCE_KEYS, WINDOWS, options_of, says_learned, stated_source
 from airflow_dq_provider.spec.language import ALL_KEYS, PRE_RELEASE_KEYS, TYPE, TYPES, VARIANTS

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from airflow_dq_provider.spec.language import ALL_KEYS, VARIANTS
-from airflow_dq_provider.spec.loading import DOCUMENT
+from airflow_dq_provider.spec.loader import DOCUMENT
 from airflow_dq_provider.spec.settings import SETTINGS_SCHEMA
 from airflow_dq_provider.spec.shapes import JsonSchema, choice, optional
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from airflow_dq_provider.model.assertion import Entity, Schedule
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
+from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import Name, ObjectName, SchemaName, TableRef
 from airflow_dq_provider.model.problems import Location, Problem, suggest
 from airflow_dq_provider.model.project import Settings
@@ -33,7 +34,6 @@ from airflow_dq_provider.spec.shapes import (
 )
 from airflow_dq_provider.spec.text import read_text
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.sql.fragment import Fragment, Mention
 
 _TIME = r"([01]?[0-9]|2[0-3]):([0-5][0-9])"
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

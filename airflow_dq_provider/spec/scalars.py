@@ -11,13 +11,13 @@ from decimal import Decimal
 from functools import cache, lru_cache
 
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
+from airflow_dq_provider.model.fragment import Fragment
 from airflow_dq_provider.model.names import Name, split_name
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import suggest
 from airflow_dq_provider.model.values import parse_duration, parse_moment, parse_number
 from airflow_dq_provider.spec.nodes import Node
 from airflow_dq_provider.spec.shapes import FILLED, Shape, text_of
-from airflow_dq_provider.sql.fragment import Fragment
 
 _STRING = {"type": "string", "minLength": 1}
 _KEEP_LINES = "YAML joins these lines into one. To keep them apart, start the value with '|'."

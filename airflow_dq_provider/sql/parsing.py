@@ -15,8 +15,8 @@ from sqlglot.dialects.snowflake import Snowflake
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import Name
-from airflow_dq_provider.sql.fragment import Fragment, Mention
 
 _DIALECT = Snowflake()
 _QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN)

@@ -6,12 +6,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.collect.inventory import read_inventory
 from airflow_dq_provider.collect.reading import Reader
 from airflow_dq_provider.collect.request import Target
-from airflow_dq_provider.dmf.compiler import SYSTEM
-from airflow_dq_provider.dmf.naming import Claim
-from airflow_dq_provider.dmf.state import Association, read_attached, read_schedule
+from airflow_dq_provider.dmf.compile.compiler import SYSTEM
+from airflow_dq_provider.dmf.compile.naming import Claim
+from airflow_dq_provider.dmf.deploy.associations import Association, read_attached, read_schedule
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.values import describe_duration
@@ -21,7 +22,6 @@ from airflow_dq_provider.sql.expectation import parse_attainable
 from airflow_dq_provider.sql.parsing import SqlRefusedError
 from airflow_dq_provider.suggest.suggesting import Draft
 from airflow_dq_provider.suggest.writing import Entry, Section, as_typed, to_yaml
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 _HEADING = (
     "Imported from the DMFs that are attached. 'apply' adds an expectation of its own to each, and attaches nothing. "
@@ -30,7 +30,7 @@ _HEADING = (
 _NO_SCHEDULE = "The table's schedule is empty, which suspends its DMFs. Give the table one, and enable this."
 
 
-def import_dmfs(warehouse: Warehouse, targets: Sequence[Target]) -> Draft:
+def import_dmfs(warehouse: SnowflakeAdapter, targets: Sequence[Target]) -> Draft:
     reader = Reader(warehouse)
     tables = read_inventory(reader, targets, keys=False).tables
     attached = read_attached(warehouse, (table.bare for table in tables.values()), owner="")

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.collect.inventory import read_inventory, sift
 from airflow_dq_provider.collect.lineage import Lineage
 from airflow_dq_provider.collect.masking import Withheld, find_withheld
@@ -21,7 +22,6 @@ from airflow_dq_provider.suggest.keys import find_keys
 from airflow_dq_provider.suggest.references import References
 from airflow_dq_provider.suggest.rules import RULES
 from airflow_dq_provider.suggest.writing import Section, as_typed, to_yaml
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,9 @@ class Draft(NamedTuple):
     warnings: Sequence[Problem]
 
 
-def suggest(warehouse: Warehouse, targets: Sequence[Target], patterns: Patterns, *, values: bool = True) -> Draft:
+def suggest(
+    warehouse: SnowflakeAdapter, targets: Sequence[Target], patterns: Patterns, *, values: bool = True
+) -> Draft:
     """Without ``values``, nothing but counts leaves the warehouse."""
     reader, now = Reader(warehouse), utc_now()
     inventory = read_inventory(reader, targets)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError
-from airflow_dq_provider.triggers.threads import Aside
+from airflow_dq_provider.triggers.threads import ThreadRunner
 
 if TYPE_CHECKING:
     from airflow_dq_provider.outcomes.services import Services
@@ -62,7 +62,7 @@ class PollingTrigger(BaseTrigger):
         return max(0, (datetime.fromisoformat(self.deadline) - datetime.now(timezone.utc)).total_seconds())
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        aside, faults = Aside(self._close), 0
+        aside, faults = ThreadRunner(self._close), 0
         try:
             while self._seconds_left() and (self.deadline or faults < _FAULTS_IN_A_ROW):
                 try:
@@ -70,7 +70,7 @@ class PollingTrigger(BaseTrigger):
                         break
                     faults = 0
                 except (InvalidInputError, ServiceError) as error:
-                    if not isinstance(error, ServiceError) or error.lasting:
+                    if not isinstance(error, ServiceError) or not error.retryable:
                         break  # The task meets it too, and reports it.
                     faults += 1
                     self.log.warning("This look failed, and there will be another: %s", error)

@@ -13,12 +13,12 @@ from airflow.providers.common.compat.sdk import Variable
 from airflow.triggers import base
 
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, invalid
-from airflow_dq_provider.triggers.threads import Aside
+from airflow_dq_provider.triggers.threads import ThreadRunner
 
 if TYPE_CHECKING:
     from airflow.triggers.base import BaseEventTrigger
 
-    from airflow_dq_provider.freshness.watch import Watch
+    from airflow_dq_provider.model.freshness import FreshnessProbe
     from airflow_dq_provider.outcomes.services import Services
 else:
     BaseEventTrigger = getattr(base, "BaseEventTrigger", base.BaseTrigger)
@@ -73,7 +73,7 @@ class TableChangeTrigger(BaseEventTrigger):
         }
         self.keys = {key: list(v) if isinstance(v, tuple) else v for key, v in keys.items() if v is not None}
         self._services: Services | None = None
-        self._watch: Watch | None = None
+        self._watch: FreshnessProbe | None = None
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         own = {key: getattr(self, key) for key in ("entity", "conn_id", "datahub_conn_id", "poll_interval")}
@@ -81,7 +81,7 @@ class TableChangeTrigger(BaseEventTrigger):
 
     async def run(self) -> AsyncIterator[base.TriggerEvent]:
         """It never gives up: Airflow would only start it again at once."""
-        aside = Aside(self._close)
+        aside = ThreadRunner(self._close)
         try:
             while True:
                 try:
@@ -107,14 +107,14 @@ class TableChangeTrigger(BaseEventTrigger):
     def _look(self) -> tuple[dict[str, Any] | None, Callable[[], Any] | None]:
         """The event, and the call that moves the cursor, where there is either."""
         from airflow_dq_provider.freshness.changes import next_change
-        from airflow_dq_provider.freshness.watch import Seen
+        from airflow_dq_provider.model.freshness import Observation
         from airflow_dq_provider.model.values import digest, from_micros
 
         services, watch = self._resolved()
         key = f"airflow_dq.cursor.{digest(self.entity, self.conn_id, json.dumps(self.keys, sort_keys=True))}"
         store = self._store()
         stored = store.get(key, None)
-        cursor = Seen.from_json(stored) if stored else None
+        cursor = Observation.from_json(stored) if stored else None
         changed, latest = next_change(watch, services, cursor)
         keep = None if latest is cursor else partial(store.set, key, latest.to_text())
         if not changed:
@@ -123,8 +123,8 @@ class TableChangeTrigger(BaseEventTrigger):
         event = {"entity": watch.urn, "table": self.entity, "source_type": watch.source, "changed_at": at.isoformat()}
         return event, keep
 
-    def _resolved(self) -> tuple[Services, Watch]:
-        from airflow_dq_provider.freshness.resolving import resolve
+    def _resolved(self) -> tuple[Services, FreshnessProbe]:
+        from airflow_dq_provider.freshness.probes import resolve
         from airflow_dq_provider.hooks.connections import Connections
         from airflow_dq_provider.spec.arguments import project_of
 

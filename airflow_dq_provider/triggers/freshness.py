@@ -27,12 +27,14 @@ class FreshnessTrigger(PollingTrigger):
         return self._serialized(watches=self.watches, blocking=self.blocking)
 
     def _is_done(self, services: Services) -> bool:
-        from airflow_dq_provider.freshness.waiting import Polling
-        from airflow_dq_provider.freshness.watch import Watch
+        from airflow_dq_provider.freshness.wait import PollState
+        from airflow_dq_provider.model.freshness import FreshnessProbe
 
         if not self.watches:
             return False
-        polling = Polling({key: Watch.from_json(one) for key, one in self.watches.items()}, frozenset(self.blocking))
+        polling = PollState(
+            {key: FreshnessProbe.from_json(one) for key, one in self.watches.items()}, frozenset(self.blocking)
+        )
         polling.recall(self.resume["seen"])
         for fault in polling.poll(services):
             self.log.warning("This look failed, and there will be another: %s", fault)

@@ -43,7 +43,7 @@ class DmfResultsTrigger(PollingTrigger):
         return self._serialized(cursors=self.cursors)
 
     def _is_done(self, services: Services) -> bool:
-        from airflow_dq_provider.dmf.measurements import Cursor, still_awaited
+        from airflow_dq_provider.dmf.results.results_query import Cursor, still_awaited
 
         awaited = still_awaited(services.warehouse, [Cursor(*one) for one in self.cursors])
         self.cursors = [list(cursor) for cursor in awaited]

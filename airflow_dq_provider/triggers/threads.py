@@ -20,7 +20,7 @@ def _freeze_once(stage: str) -> None:
     gc.freeze()
 
 
-class Aside:
+class ThreadRunner:
     """Runs a trigger's calls in a thread. ``close`` releases what they opened."""
 
     def __init__(self, close: Callable[[], None]) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row
 from airflow_dq_provider.model.errors import MissingObjectError, StatementError
 from airflow_dq_provider.model.names import Name, ObjectName, TableRef
 from airflow_dq_provider.model.problems import Problem, suggest
 from airflow_dq_provider.model.tables import ColumnType, Table
 from airflow_dq_provider.warehouse.engines import Engine
-from airflow_dq_provider.warehouse.sessions import Row
 
 _SPELLINGS = {"INT64": "INT", "FLOAT64": "FLOAT", "BIGNUMERIC": "NUMERIC", "LONG": "INT", "SHORT": "INT", "BYTE": "INT"}
 
@@ -49,7 +49,7 @@ class EngineCatalog:
         try:
             rows = self.engine.query(self.engine.dialect.columns_of(ref.database.text, ref.schema.text))
         except StatementError as error:
-            if not error.lasting:
+            if error.retryable:
                 raise
             return str(error)
         columns: dict[ObjectName, dict[str, ColumnType]] = {}

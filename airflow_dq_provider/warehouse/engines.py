@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from airflow_dq_provider.adapters.snowflake.adapter import Row, without_values
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError
 from airflow_dq_provider.sql.dialects import DIALECTS
-from airflow_dq_provider.warehouse.sessions import Row, without_values
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Engine:
                 ]
             except Exception as error:
                 failure = self._translated(error)
-                if not failure.lasting:
+                if failure.retryable:
                     self.close()
                 raise failure from None
 
@@ -73,7 +73,7 @@ class Engine:
             raise
         except Exception as error:
             lasting = bool(_BAD_LOGIN.search(str(error)))
-            raise ServiceError(f"Cannot connect to {self.platform}: {_words(error)}", lasting=lasting) from None
+            raise ServiceError(f"Cannot connect to {self.platform}: {_words(error)}", retryable=not lasting) from None
 
     def _translated(self, error: Exception) -> ServiceError:
         """Tell a refusal of this statement from a fault that may pass."""

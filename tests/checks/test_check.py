@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from airflow_dq_provider.checks.running import Check, CheckOptions
+from airflow_dq_provider.checks.check import Check, CheckOptions
 from airflow_dq_provider.cli.invocation import Invocation
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.outcomes.services import Run

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.collect import reading
 from airflow_dq_provider.sandbox import SandboxError
-from airflow_dq_provider.warehouse.sessions import Warehouse
 from tests.support.command import invoke
 
 MORE = """
@@ -71,8 +71,13 @@ def test_dynamic_and_iceberg_tables_are_tables_with_a_flag(shop, collect, monkey
     }
     # The sandbox has no SHOW DYNAMIC TABLES, so this answers with the columns that Snowflake documents.
     text = "create dynamic table totals(total) target_lag = '1 hour' warehouse = w as select sum(amount) from orders"
-    shown, query = [{"SCHEMA_NAME": "CORE", "NAME": "TOTALS", "TEXT": text, "TARGET_LAG": "1 hour"}], Warehouse.query
-    monkeypatch.setattr(Warehouse, "query", lambda self, sql: shown if "SHOW DYNAMIC" in sql else query(self, sql))
+    shown, query = (
+        [{"SCHEMA_NAME": "CORE", "NAME": "TOTALS", "TEXT": text, "TARGET_LAG": "1 hour"}],
+        SnowflakeAdapter.query,
+    )
+    monkeypatch.setattr(
+        SnowflakeAdapter, "query", lambda self, sql: shown if "SHOW DYNAMIC" in sql else query(self, sql)
+    )
     totals = collect("shop", "--with", "lineage").tables["TOTALS"]
     assert (totals["target_lag"], totals["lineage"][0]["source"]["column"]) == ("1 hour", "AMOUNT")
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.collect.governance import ENTITY, TAG
-from airflow_dq_provider.warehouse.sessions import Warehouse
 
 GOVERNED = """
 CREATE DATABASE rules; USE SCHEMA rules.public;
@@ -49,7 +49,7 @@ def test_tags_and_policies_and_where_they_apply(shop, collect):
 def test_a_tags_policy_is_followed_to_its_columns_where_the_view_lists_only_the_tag(shop, collect, monkeypatch):
     """The sandbox lists each column that a tag masks. Snowflake documents a row for the tag itself."""
     shop.execute(GOVERNED)
-    query = Warehouse.query
+    query = SnowflakeAdapter.query
 
     def by_tag_alone(self, sql):
         rows = query(self, sql)
@@ -57,7 +57,7 @@ def test_a_tags_policy_is_followed_to_its_columns_where_the_view_lists_only_the_
             row.update(zip(ENTITY, map(row.pop, TAG), strict=True), REF_ENTITY_DOMAIN="TAG", REF_COLUMN_NAME=None)
         return rows
 
-    monkeypatch.setattr(Warehouse, "query", by_tag_alone)
+    monkeypatch.setattr(SnowflakeAdapter, "query", by_tag_alone)
     found = collect("shop", "--with", "policies,profile", "--examples", "1")
     assert found.columns("CUSTOMERS", "masking_policy") == {"ID": None, "EMAIL": "RULES.PUBLIC.STARS"}
     assert "one@example.com" not in found.text

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
 from airflow_dq_provider.collect import dmfs
-from airflow_dq_provider.warehouse.sessions import Warehouse
 from tests.support.command import invoke
 from tests.support.files import ORDERS_URN
 
@@ -148,14 +148,14 @@ def test_a_dmfs_maximum_of_a_masked_column_is_withheld(shop, collect, monkeypatc
 
 def test_a_virtual_column_beside_a_masked_one_is_withheld(shop, collect, monkeypatch):
     shop.execute(PEOPLE)
-    query = Warehouse.query
+    query = SnowflakeAdapter.query
 
     def with_virtual_region(self, sql):
         """The sandbox has no virtual columns, so this marks one as DESCRIBE does."""
         rows = query(self, sql)
         return [row | {"KIND": "VIRTUAL"} if "DESCRIBE" in sql and row["NAME"] == "REGION" else row for row in rows]
 
-    monkeypatch.setattr(Warehouse, "query", with_virtual_region)
+    monkeypatch.setattr(SnowflakeAdapter, "query", with_virtual_region)
     found = collect("shop", "--with", "profile", "--examples", "2")
     assert "north" not in found.text
     assert found.columns("PEOPLE", "profile")["ID"]["max"] == 39

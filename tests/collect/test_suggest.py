@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.spec.loading import load_project
+from airflow_dq_provider.spec.loader import load_project
 from airflow_dq_provider.suggest.writing import Entry, Section, as_typed, to_yaml
 from tests.support.account import running
 from tests.support.command import invoke

@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 
 import yaml
 
-from airflow_dq_provider.dmf.naming import assertion_hash
+from airflow_dq_provider.dmf.compile.naming import assertion_hash
 from tests.support.command import Command
 from tests.support.files import CASES, Files
 from tests.support.scratch import rehome

@@ -80,7 +80,7 @@ def test_a_wrong_token(hub, answer):
         try:
             found = f"is let in as {client.whoami()}"
         except ServiceError as error:
-            found = "is refused" if error.lasting and "Check the token" in str(error) else None
+            found = "is refused" if not error.retryable and "Check the token" in str(error) else None
             if not found:
                 raise
     answer(found, sandbox="is refused")
@@ -90,4 +90,4 @@ def test_a_wrong_token(hub, answer):
 def test_a_malformed_urn_in_graphql(hub, answer):
     with pytest.raises(ServiceError, match="refused a GraphQL call") as refusal:
         hub.of_dataset(hub.mark, "exists")
-    answer("fails for good" if refusal.value.lasting else "would be retried", sandbox="fails for good")
+    answer("would be retried" if refusal.value.retryable else "fails for good", sandbox="fails for good")

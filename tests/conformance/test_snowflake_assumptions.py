@@ -9,12 +9,13 @@ from decimal import Decimal
 
 import pytest
 
-from airflow_dq_provider.dmf import ddl
-from airflow_dq_provider.dmf.explaining import is_race
-from airflow_dq_provider.dmf.naming import Claim, Signature, function_prefix
-from airflow_dq_provider.dmf.state import read_attached, read_functions, read_schedule
+from airflow_dq_provider.adapters.snowflake.metadata import read_metadata_of, read_view_sources
+from airflow_dq_provider.dmf.compile import ddl
+from airflow_dq_provider.dmf.compile.encoding import NO_DATA, Encoding
+from airflow_dq_provider.dmf.compile.naming import Claim, Signature, function_prefix
+from airflow_dq_provider.dmf.deploy.associations import read_attached, read_functions, read_schedule
+from airflow_dq_provider.dmf.deploy.error_messages import is_race
 from airflow_dq_provider.hooks.connections import open_warehouse
-from airflow_dq_provider.metrics.encoding import NO_DATA, Encoding
 from airflow_dq_provider.model.names import SchemaName
 from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.publish.marks import trace
@@ -23,7 +24,6 @@ from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.sql.definitions import gist
 from airflow_dq_provider.sql.expectation import equivalent
 from airflow_dq_provider.sql.regex import regex_fault
-from airflow_dq_provider.warehouse.stamps import read_stamps, read_underlying
 from tests.conformance.scheduled import LONGEST, SYSTEM_COUNTS, add, function, table
 
 matters_to = pytest.mark.matters_to
@@ -46,7 +46,7 @@ class Product:
         return list(read_attached(self.warehouse, [own], OWNER).get(own.name, {}).values())
 
     def stamp(self, name):
-        (stamp,) = read_stamps(self.warehouse, [self.schema.object(name)]).values()
+        (stamp,) = read_metadata_of(self.warehouse, [self.schema.object(name)]).values()
         return stamp
 
 
@@ -333,7 +333,7 @@ def test_a_views_change_token_is_the_time_of_the_load(scratch, idle, product):
 def test_a_views_definition_names_its_tables(scratch, idle, product):
     idle("named", values="(1), (2), (3)")
     scratch.run("CREATE VIEW naming COMMENT = 'FROM elsewhere' AS SELECT n FROM named")
-    (beneath,) = read_underlying(product.warehouse, [product.table("NAMING").name]).values()
+    (beneath,) = read_view_sources(product.warehouse, [product.table("NAMING").name]).values()
     assert [stamp.rows for stamp in beneath.stamps] == [3]
 
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from airflow_dq_provider.dmf.naming import assertion_hash
+from airflow_dq_provider.dmf.compile.naming import assertion_hash
 from tests.conformance import reference
 from tests.support.account import running
 from tests.support.files import condition

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 import time_machine
 
-from airflow_dq_provider.dmf.reading import OVERLAP
+from airflow_dq_provider.dmf.results.new_results import OVERLAP
 from tests.support.files import metric, query, rows, volume
 
 ROW_COUNT = "DATA METRIC FUNCTION snowflake.core.row_count ON ()"

@@ -129,7 +129,7 @@ def test_a_refused_login_is_not_waited_out(execute, postgres, monkeypatch, diffe
     monkeypatch.setenv("AIRFLOW_CONN_LAKE", json.dumps(postgres | differences))
     with pytest.raises(ServiceError, match=said) as failure:
         Connections(["lake"]).open_engine("postgres").query("SELECT 1")
-    assert failure.value.lasting
+    assert not failure.value.retryable
 
 
 def test_a_connection_may_choose_its_cursor(execute, postgres, monkeypatch, files, check):

@@ -191,7 +191,7 @@ def test_an_outage_is_told_from_a_refusal(redshift, databricks):
     ]
     for vendor, outage in outages:
         engine = Connections().open_engine(vendor.platform)
-        for vendor.fault, lasting in ((outage, False), (None, True)):
+        for vendor.fault, retryable in ((outage, True), (None, False)):
             with pytest.raises(ServiceError) as failure:
                 engine.query("SELECT * FROM lake.raw.absent")
-            assert failure.value.lasting is lasting
+            assert failure.value.retryable is retryable

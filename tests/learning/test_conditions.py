@@ -106,7 +106,7 @@ class TestFreshness:
             FreshnessSensor(task_id="new_reader", path=files.folder, timeout=0).execute(context())
 
     def test_changes_are_remembered_for_longer_than_the_looks(self, files, dq, loaded, monkeypatch):
-        monkeypatch.setattr("airflow_dq_provider.outcomes.pasts._FIRST_READ", 2)
+        monkeypatch.setattr("airflow_dq_provider.outcomes.baselines._FIRST_READ", 2)
         self.write(files)
         for month in range(1, 9):
             loaded(MONDAY.replace(month=month))

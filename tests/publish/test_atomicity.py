@@ -12,7 +12,7 @@ from airflow_dq_provider.outcomes.services import Run, Services
 from airflow_dq_provider.publish.publishing import PublishOptions
 from airflow_dq_provider.publish.running import publish
 from airflow_dq_provider.sandbox import NetworkError
-from airflow_dq_provider.spec.loading import load_project
+from airflow_dq_provider.spec.loader import load_project
 from tests.support.files import metric, volume
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET, WIDER
 

@@ -3,7 +3,7 @@ import pytest
 import yaml
 
 from airflow_dq_provider.spec.json_schema import assertions_schema, settings_schema
-from airflow_dq_provider.spec.loading import load_project
+from airflow_dq_provider.spec.loader import load_project
 from airflow_dq_provider.spec.settings import Options
 from tests.support.files import volume
 

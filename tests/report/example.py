@@ -15,14 +15,14 @@ from pathlib import Path
 
 from airflow_dq_provider.history.databases import in_sqlite
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.metrics.judge import Earlier, judge, rule_of
+from airflow_dq_provider.metrics.judge import Baseline, judge, rule_of
 from airflow_dq_provider.model.result import Measurement, Result, Status, Verdict
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.outcomes.records import series_of, to_entry
 from airflow_dq_provider.report.content import gather
 from airflow_dq_provider.report.page import render
 from airflow_dq_provider.report.publications import describe_publications
-from airflow_dq_provider.spec.loading import load_project
+from airflow_dq_provider.spec.loader import load_project
 from benchmarks.browser import chromium
 from tests.support.files import metric, rows, volume
 
@@ -98,7 +98,7 @@ def _results(assertion):
     for back in reversed(range(110)):
         at = NOW - timedelta(days=back, hours=4.5)
         value = Decimal(str(_value(assertion.name, chance, at, back)))
-        verdict = judge(rule_of(assertion), Measurement(value), Earlier(earlier, to_micros(at)))
+        verdict = judge(rule_of(assertion), Measurement(value), Baseline(earlier, to_micros(at)))
         earlier[to_micros(at)] = value
         if assertion.learned:
             yield entry(replace(assertion, downstream=("shop.mart.daily_totals",)), verdict, at, "task:load/check")

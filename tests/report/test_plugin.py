@@ -14,7 +14,7 @@ from airflow_dq_provider.model.result import Status, Verdict
 from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.plugin import DataQualityPlugin
 from airflow_dq_provider.plugin.pages import Pages
-from airflow_dq_provider.spec.loading import load_project
+from airflow_dq_provider.spec.loader import load_project
 from tests.report.example import entry
 from tests.support.files import Files, volume
 from tests.support.stack import Stack

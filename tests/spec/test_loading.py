@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from airflow_dq_provider.model.errors import InvalidInputError
-from airflow_dq_provider.spec.loading import load_project
+from airflow_dq_provider.spec.loader import load_project
 from airflow_dq_provider.spec.settings import Options
 from tests.support.files import ORDERS_URN, metric, query, rows, volume
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from airflow_dq_provider.spec import loading, text
+from airflow_dq_provider.spec import loader, text
 from tests.support.files import ORDERS_URN, volume
 
 VOLUME = "type: volume, condition: {type: greater_than, value: 0}"
@@ -224,7 +224,7 @@ def test_the_limits_on_size_are_named(files, dq, monkeypatch):
         "version: 1\ndefaults: {entity: a.b.c, type: field, condition: {type: is_null}}\n"
         f"assertions: [{{for_each: {{field: [{fields}]}}}}]"
     )
-    monkeypatch.setattr(loading, "MAX_ASSERTIONS", 299)
+    monkeypatch.setattr(loader, "MAX_ASSERTIONS", 299)
     assert "limit of 50,000 assertions" in dq("validate", status=2).said()
     with (files.folder / "checks.yml").open("ab") as file:
         file.truncate(text.MAX_FILE_BYTES + 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from airflow_dq_provider.freshness.sources.asking import (
+from airflow_dq_provider.adapters.change_sources import (
     DAY,
     Write,
     empty,
@@ -16,9 +16,9 @@ from airflow_dq_provider.freshness.sources.asking import (
     log_start,
     refusal,
 )
-from airflow_dq_provider.freshness.watch import Seen, Watch
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError
+from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.values import from_micros
 from airflow_dq_provider.outcomes.services import Services
@@ -36,11 +36,11 @@ _WRITES = {
 }
 
 
-def read_metadata(watches: Sequence[Watch], services: Services, now: int) -> list[Seen]:
+def read_metadata(watches: Sequence[FreshnessProbe], services: Services, now: int) -> list[Observation]:
     """PARTITIONS, because the table's own time of modification also moves when its description does."""
     engine = services.engine("bigquery")
 
-    def ask(batch: Sequence[Watch]) -> list[Seen]:
+    def ask(batch: Sequence[FreshnessProbe]) -> list[Observation]:
         by_dataset: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for watch in batch:
             by_dataset[watch.table[:2]].append(watch.table.name)
@@ -48,7 +48,7 @@ def read_metadata(watches: Sequence[Watch], services: Services, now: int) -> lis
         found = {ObjectName(row["DB"], row["SCH"], row["TBL"]): row for row in rows}
         return [answer(watch, found.get(watch.table)) for watch in batch]
 
-    def answer(watch: Watch, row: dict[str, str] | None) -> Seen:
+    def answer(watch: FreshnessProbe, row: dict[str, str] | None) -> Observation:
         if row is None:
             return gone(watch, now)
         if row["KIND"] in ("VIEW", "EXTERNAL"):
@@ -74,10 +74,10 @@ def _partitions(engine: Engine, dataset: tuple[str, ...], tables: list[str]) -> 
     )
 
 
-def read_log(watches: Sequence[Watch], services: Services, now: int) -> list[Seen]:
+def read_log(watches: Sequence[FreshnessProbe], services: Services, now: int) -> list[Observation]:
     engine, start = services.engine("bigquery"), log_start(watches, now, _REACH)
     if not engine.location:
-        raise ServiceError("BigQuery's log is kept by region. Give the connection a 'location'.", lasting=True)
+        raise ServiceError("BigQuery's log is kept by region. Give the connection a 'location'.", retryable=False)
     writes: dict[ObjectName, list[Write]] = defaultdict(list)
     for project in {watch.table.database for watch in watches}:
         for row in engine.query(_jobs(engine, project, [watch.table for watch in watches], start)):

@@ -6,11 +6,11 @@ import json
 from collections.abc import Sequence
 from datetime import datetime, timezone
 
-from airflow_dq_provider.freshness.sources.asking import Write, empty, from_log, isolating
-from airflow_dq_provider.freshness.watch import Seen, Watch
+from airflow_dq_provider.adapters.change_sources import Write, empty, from_log, isolating
+from airflow_dq_provider.adapters.snowflake.adapter import Row
+from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.outcomes.services import Services
-from airflow_dq_provider.warehouse.sessions import Row
 
 _VERSIONS = 1000
 _OUTPUT = ("numOutputRows",)
@@ -31,11 +31,11 @@ _WRITES = {
 """Each operation that writes rows, with the metrics that show whether it did."""
 
 
-def read_history(watches: Sequence[Watch], services: Services, now: int) -> list[Seen]:
+def read_history(watches: Sequence[FreshnessProbe], services: Services, now: int) -> list[Observation]:
     """It serves both sources, because the details' time also moves on OPTIMIZE, VACUUM and a new comment."""
     engine = services.engine("databricks")
 
-    def ask(batch: Sequence[Watch]) -> list[Seen]:
+    def ask(batch: Sequence[FreshnessProbe]) -> list[Observation]:
         (watch,) = batch
         table = engine.dialect.name(*watch.table)
         if engine.query(f"DESCRIBE DETAIL {table}")[0].get("NUMFILES") == 0:

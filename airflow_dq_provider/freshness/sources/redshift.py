@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from airflow_dq_provider.freshness.sources.asking import DAY, Write, empty, from_log, isolating, log_start
-from airflow_dq_provider.freshness.watch import Seen, Watch
+from airflow_dq_provider.adapters.change_sources import DAY, Write, empty, from_log, isolating, log_start
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError, StatementError
+from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.values import from_micros
 from airflow_dq_provider.outcomes.services import Services
 from airflow_dq_provider.warehouse.engines import Engine
@@ -19,11 +19,11 @@ _WRITES = {"CTAS": "CREATE", **{kind: kind for kind in ("INSERT", "UPDATE", "DEL
 _ONLY_OWN = "a user sees others' statements only with SYSLOG ACCESS UNRESTRICTED"
 
 
-def read_log(watches: Sequence[Watch], services: Services, now: int) -> list[Seen]:
+def read_log(watches: Sequence[FreshnessProbe], services: Services, now: int) -> list[Observation]:
     engine, start = services.engine("redshift"), log_start(watches, now, _REACH)
     writes = _read_writes(engine, watches, start)
 
-    def ask(batch: Sequence[Watch]) -> list[Seen]:
+    def ask(batch: Sequence[FreshnessProbe]) -> list[Observation]:
         """The log goes on showing a table that has since been emptied or dropped."""
         selects = (
             f"SELECT {position} AS place FROM (SELECT 1 AS one FROM {engine.dialect.name(*watch.table)} LIMIT 1) AS t"
@@ -39,7 +39,7 @@ def read_log(watches: Sequence[Watch], services: Services, now: int) -> list[See
     return [seen for batch in batches(watches, 100) for seen in isolating(ask, batch, now)]
 
 
-def _read_writes(engine: Engine, watches: Sequence[Watch], start: int) -> dict[tuple[str, ...], list[Write]]:
+def _read_writes(engine: Engine, watches: Sequence[FreshnessProbe], start: int) -> dict[tuple[str, ...], list[Write]]:
     dialect = engine.dialect
     schemas, tables = (", ".join(map(dialect.text, sorted({w.table[part] for w in watches}))) for part in (1, 2))
     # A statement that succeeded can still be rolled back, so only its transaction's commit counts.
@@ -59,7 +59,7 @@ def _read_writes(engine: Engine, watches: Sequence[Watch], start: int) -> dict[t
         rows = engine.query(sql)
     except StatementError as error:
         advice = "The audit log needs GRANT SELECT ON sys_transaction_history, and SYSLOG ACCESS UNRESTRICTED."
-        raise ServiceError(f"{error}. {advice}", lasting=True) from None
+        raise ServiceError(f"{error}. {advice}", retryable=False) from None
     writes: dict[tuple[str, ...], list[Write]] = defaultdict(list)
     for row in rows:
         # VACUUM and the like move rows without changing any.

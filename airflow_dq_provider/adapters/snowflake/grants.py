@@ -1,0 +1,90 @@
+"""What a role holds, itself or through other roles."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.model.errors import StatementError
+from airflow_dq_provider.model.names import SchemaName, split_name
+from airflow_dq_provider.sql import quoting
+
+_ROLE_KINDS = ("ROLE", "DATABASE_ROLE", "APPLICATION_ROLE")
+_CONTAINERS = ("ACCOUNT", "DATABASE", "SCHEMA", "FUNCTION", *_ROLE_KINDS)
+
+
+class Privilege(NamedTuple):
+    """``kind`` is as SHOW GRANTS spells it, but ``TABLE`` stands for views and for tables of every kind."""
+
+    verb: str
+    kind: str
+    name: tuple[str, ...] = ()
+
+
+@dataclass
+class Holdings:
+    privileges: set[Privilege] = field(default_factory=set)
+    roles: set[tuple[str, ...]] = field(default_factory=set)
+    complete: bool = True
+    """False if we may not read the grants of the role, or of one that it inherits."""
+
+    def has(self, wanted: Privilege) -> bool:
+        if wanted.kind in _ROLE_KINDS:
+            return wanted.name in self.roles
+        return bool({wanted, wanted._replace(verb="OWNERSHIP")} & self.privileges)
+
+
+@dataclass
+class Grants:
+    warehouse: SnowflakeAdapter
+    _direct: dict[tuple[str, tuple[str, ...]], list[Privilege] | None] = field(default_factory=dict)
+
+    def of(self, role: str) -> Holdings:
+        held = Holdings()
+        todo: list[tuple[str, tuple[str, ...]]] = [("ROLE", (role,)), ("ROLE", ("PUBLIC",))]
+        while todo:
+            kind, name = todo.pop()
+            if name in held.roles:
+                continue
+            held.roles.add(name)
+            # Those of Snowflake's own database are only ever asked for by name.
+            direct = [] if kind != "ROLE" and name[0] == "SNOWFLAKE" else self._granted_to(kind, name)
+            held.complete &= direct is not None
+            held.privileges.update(direct or ())
+            todo += [(one.kind, one.name) for one in direct or () if one.kind in _ROLE_KINDS and one.verb == "USAGE"]
+        return held
+
+    def future_dmf_users(self, schema: SchemaName) -> set[tuple[str, ...]]:
+        """The roles that will be able to use DMFs made there later. A grant on future FUNCTIONS is ceasing to count."""
+        for scope in (f"SCHEMA {schema}", f"DATABASE {quoting.qualified(schema.database)}"):
+            try:
+                rows = self.warehouse.query(f"SHOW FUTURE GRANTS IN {scope}")
+            except StatementError:
+                return set()
+            # A schema's future grants on a kind of object shut out its database's.
+            if own := [row for row in rows if row["GRANT_ON"].replace(" ", "_") == "DATA_METRIC_FUNCTION"]:
+                return {_name(row["GRANTEE_NAME"]) for row in own if row["PRIVILEGE"] in ("USAGE", "OWNERSHIP")}
+        return set()
+
+    def _granted_to(self, kind: str, name: tuple[str, ...]) -> list[Privilege] | None:
+        if (kind, name) not in self._direct:
+            try:
+                rows = self.warehouse.query(f"SHOW GRANTS TO {kind.replace('_', ' ')} {quoting.qualified(*name)}")
+                self._direct[kind, name] = [_privilege(r["PRIVILEGE"], r["GRANTED_ON"], r["NAME"]) for r in rows]
+            except StatementError:
+                self._direct[kind, name] = None
+        return self._direct[kind, name]
+
+
+def _privilege(verb: str, on: str, name: str) -> Privilege:
+    kind = on.replace(" ", "_").removeprefix("DATA_METRIC_")
+    if kind == "FUNCTION":  # The arguments follow the name, inside or outside its quotes.
+        bare = name.partition("(")[0]
+        name = bare + '"' * (bare.count('"') % 2)
+    kind = "TABLE" if kind not in _CONTAINERS and kind.endswith(("TABLE", "VIEW")) else kind
+    return Privilege(verb, kind, () if kind == "ACCOUNT" else _name(name))
+
+
+def _name(shown: str) -> tuple[str, ...]:
+    return tuple(part.text for part in split_name(shown))

@@ -1,0 +1,1 @@
+"""Read-only reports on a Snowflake account: missing privileges, and what the DMFs cost."""

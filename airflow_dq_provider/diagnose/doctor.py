@@ -1,0 +1,206 @@
+"""``doctor``: what stands between a project and running, with the GRANT statements that would mend it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
+from airflow_dq_provider.adapters.snowflake.grants import Grants, Privilege
+from airflow_dq_provider.dmf.compile.desired_state import dmf_candidates
+from airflow_dq_provider.dmf.deploy.associations import read_functions
+from airflow_dq_provider.dmf.deploy.error_messages import explained
+from airflow_dq_provider.history.databases import TABLE as HISTORY
+from airflow_dq_provider.metrics.binding import tables_of
+from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, StatementError
+from airflow_dq_provider.model.names import ObjectName, SchemaName
+from airflow_dq_provider.model.platforms import AUDIT_LOG, OPERATIONS
+from airflow_dq_provider.model.problems import Problem, warning
+from airflow_dq_provider.model.project import Project
+from airflow_dq_provider.model.tables import Table, TableKind
+from airflow_dq_provider.outcomes.services import Services
+from airflow_dq_provider.sql import quoting
+
+_EXECUTE = Privilege("EXECUTE DATA METRIC FUNCTION", "ACCOUNT")
+_FUTURE = "FUTURE DATA METRIC FUNCTIONS IN SCHEMA"
+_AS_OWNER = "to attach DMFs to that role's tables. To avoid holding it, set execute_as_role"
+_APPLY, _RUN, _READ = "to apply", "to run the DMFs", "to read results and run checks"
+
+
+class Need(NamedTuple):
+    role: str
+    purpose: str
+    privilege: Privilege
+    keyword: str = ""
+    """What the statement calls the object, where that is not the privilege's kind."""
+
+    @property
+    def statement(self) -> str:
+        verb, kind, name = self.privilege
+        if kind.endswith("ROLE"):
+            return f"GRANT {kind.replace('_', ' ')} {quoting.qualified(*name)} TO ROLE {quoting.qualified(self.role)};"
+        on = quoting.qualified(*(name[:2] if kind == "FUNCTION" else name))
+        return f"GRANT {verb} ON {f'{self.keyword or kind} {on}'.strip()} TO ROLE {quoting.qualified(self.role)};"
+
+
+@dataclass
+class Diagnosis:
+    sound: list[str] = field(default_factory=list)
+    missing: list[Need] = field(default_factory=list)
+    unverified: list[Need] = field(default_factory=list)
+    """For roles whose grants we may not read."""
+    problems: list[Problem] = field(default_factory=list)
+
+
+def diagnose(project: Project, services: Services, reader_role: str | None) -> Diagnosis:
+    """Only reads. The session's role is taken for the one that deploys, and by default for the reader too."""
+    diagnosis = Diagnosis(problems=list(project.warnings))
+    _check_datahub(services, diagnosis)
+    needs = _Needs(project, services)
+    diagnosis.sound.append(f"Connected to Snowflake as {needs.deployer}.")
+    if needs.with_dmfs:
+        try:
+            services.warehouse.query("SHOW DATA METRIC FUNCTIONS LIKE 'ROW_COUNT' IN SCHEMA SNOWFLAKE.CORE")
+            diagnosis.sound.append("The account has Data Metric Functions.")
+        except StatementError as error:
+            diagnosis.problems.append(Problem(None, explained(str(error))))
+    grants, schema = Grants(services.warehouse), project.settings.dmf_schema
+    future = grants.future_dmf_users(schema) if schema else set()
+    listed: set[str] = set()
+    holdings = {}
+    for need in (*needs.of_deployer(), *needs.of_runners(), *needs.of_reader(reader_role or needs.deployer)):
+        if need.role not in holdings:
+            holdings[need.role] = grants.of(need.role)
+        held = holdings[need.role]
+        # Whoever holds the deploying role will own the functions that it makes.
+        met = held.roles & {*future, (needs.deployer,)} if need.keyword == _FUTURE else held.has(need.privilege)
+        if not met and need.statement not in listed:
+            listed.add(need.statement)
+            (diagnosis.missing if held.complete else diagnosis.unverified).append(need)
+    diagnosis.problems += (
+        warning(None, f"{reason} If it exists, run doctor again after granting.") for reason in needs.unseen()
+    )
+    return diagnosis
+
+
+def _check_datahub(services: Services, diagnosis: Diagnosis) -> None:
+    try:
+        client = services.catalog()
+        diagnosis.sound.append(f"DataHub at {client.address} accepts the token, as {client.whoami()}.")
+    except InvalidInputError as error:
+        diagnosis.sound.append(f"No DataHub was tried: {error}")
+    except ServiceError as error:
+        diagnosis.problems.append(Problem(None, str(error)))
+
+
+class _Needs:
+    def __init__(self, project: Project, services: Services) -> None:
+        self._settings, warehouse = project.settings, services.warehouse
+        self.deployer = str(warehouse.query("SELECT CURRENT_ROLE() AS ROLE")[0]["ROLE"])
+        self._checked = [
+            assertion
+            for assertion in project.assertions
+            if assertion.entity.platform == "snowflake"
+            and not (assertion.freshness and assertion.freshness.source == OPERATIONS)
+        ]
+        self._schema = self._settings.dmf_schema
+        self.with_dmfs = dmf_candidates(project) if self._schema else []
+        own_history = services.history and services.history.table != HISTORY
+        self._history = self._schema.object(HISTORY) if self._schema and own_history else None
+        self._catalog = SnowflakeCatalog(warehouse, tables_of(self._checked), filter(None, [self._history]))
+        try:
+            made = read_functions(warehouse, self._schema, self._settings.owner) if self._schema else {}
+        except InvalidInputError:
+            made = {}
+        self._functions = [name for name, overloads in made.items() if any(overloads)]
+
+    def unseen(self) -> list[str]:
+        return [self._catalog.explain_missing(ref) for ref in tables_of(self._checked) if not self._catalog.table(ref)]
+
+    def of_deployer(self) -> Iterator[Need]:
+        role = self.deployer
+        if self.with_dmfs and self._schema:
+            yield from _entering(role, _APPLY, self._schema)
+            yield Need(role, _APPLY, Privilege("CREATE DATA METRIC FUNCTION", "SCHEMA", self._schema))
+            yield Need(role, _APPLY, _EXECUTE)
+            yield from self._keeping_history(role, _APPLY)
+            yield from self._reading(role, _APPLY, self.with_dmfs)
+            yield from self._using_named_functions(role, _APPLY, self.with_dmfs)
+        for runner in self._runners():
+            purpose = "to attach DMFs as that role" if self._settings.execute_as_role else _AS_OWNER
+            yield Need(role, purpose, Privilege("USAGE", "ROLE", (runner,)))
+
+    def of_runners(self) -> Iterator[Need]:
+        """Scheduled runs are the table's owner's, or those of ``execute_as_role``."""
+        for runner, assertions in self._runners().items():
+            yield Need(runner, _RUN, _EXECUTE)
+            yield from self._using_functions(runner, _RUN)
+            yield from self._using_named_functions(runner, _RUN, assertions)
+            for ref in dict.fromkeys(assertion.entity.table for assertion in assertions):
+                yield from _selecting(runner, _RUN, self._catalog.table(ref) or Table(ref.assumed, {}))
+
+    def of_reader(self, role: str) -> Iterator[Need]:
+        yield from self._reading(role, _READ, self._checked)
+        yield from self._keeping_history(role, _READ)
+        if self.with_dmfs:
+            yield from self._using_functions(role, _READ)
+            yield from self._using_named_functions(role, _READ, self.with_dmfs)
+        if self.with_dmfs and self._settings.execute_as_role:
+            yield Need(role, _READ, Privilege("USAGE", "ROLE", (self._settings.execute_as_role,)))
+        if any(assertion.freshness and assertion.freshness.source == AUDIT_LOG for assertion in self._checked):
+            yield Need(
+                role, "to read the audit log", Privilege("USAGE", "DATABASE_ROLE", ("SNOWFLAKE", "GOVERNANCE_VIEWER"))
+            )
+
+    def _runners(self) -> dict[str, list[Assertion]]:
+        by_role: dict[str, list[Assertion]] = {}
+        for assertion in self.with_dmfs:
+            table = self._catalog.table(assertion.entity.table)
+            if role := self._settings.execute_as_role or (table.owner if table else None):
+                by_role.setdefault(role, []).append(assertion)
+        return by_role
+
+    def _reading(self, role: str, purpose: str, assertions: Iterable[Assertion]) -> Iterator[Need]:
+        for ref in tables_of(assertions):
+            if ref.assumed.schema != "INFORMATION_SCHEMA" and ref.assumed.database != "SNOWFLAKE":
+                yield from _selecting(role, purpose, self._catalog.table(ref) or Table(ref.assumed, {}))
+
+    def _keeping_history(self, role: str, purpose: str) -> Iterator[Need]:
+        if self._history and self._schema:
+            yield from _entering(role, purpose, self._schema)
+            if self._history in self._catalog.tables:
+                yield from (
+                    Need(role, purpose, Privilege(verb, "TABLE", self._history)) for verb in ("SELECT", "INSERT")
+                )
+            elif role == self.deployer:
+                yield Need(role, purpose, Privilege("CREATE TABLE", "SCHEMA", self._schema))
+
+    def _using_functions(self, role: str, purpose: str) -> Iterator[Need]:
+        if self._schema:
+            yield from _entering(role, purpose, self._schema)
+            yield from (_using(role, purpose, function) for function in self._functions)
+            yield Need(role, purpose, Privilege("USAGE", "SCHEMA", self._schema), _FUTURE)
+
+    def _using_named_functions(self, role: str, purpose: str, assertions: Iterable[Assertion]) -> Iterator[Need]:
+        for function in dict.fromkeys(
+            a.function for a in assertions if a.function and a.function.database != "SNOWFLAKE"
+        ):
+            yield from _entering(role, purpose, SchemaName(*function[:2]))
+            yield _using(role, purpose, function)
+
+
+def _entering(role: str, purpose: str, schema: SchemaName) -> Iterator[Need]:
+    yield Need(role, purpose, Privilege("USAGE", "DATABASE", schema[:1]))
+    yield Need(role, purpose, Privilege("USAGE", "SCHEMA", schema))
+
+
+def _selecting(role: str, purpose: str, table: Table) -> Iterator[Need]:
+    yield from _entering(role, purpose, SchemaName(*table.name[:2]))
+    keyword = "TABLE" if table.kind is TableKind.HYBRID else table.kind.value.upper()
+    yield Need(role, purpose, Privilege("SELECT", "TABLE", table.name), keyword)
+
+
+def _using(role: str, purpose: str, function: ObjectName) -> Need:
+    return Need(role, purpose, Privilege("USAGE", "FUNCTION", function), "ALL DATA METRIC FUNCTIONS IN SCHEMA")

@@ -1,0 +1,161 @@
+"""From a bound assertion to the DMF that measures it and the expectation that judges it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
+
+from airflow_dq_provider.dmf.compile.encoding import Encoding
+from airflow_dq_provider.dmf.compile.naming import DATAHUB_PREFIX, Claim, Signature, assertion_hash, function_prefix
+from airflow_dq_provider.metrics.binding import BoundAssertion, Column
+from airflow_dq_provider.metrics.catalog import METRICS, SCALAR_TYPES
+from airflow_dq_provider.metrics.judge import Rule, expectation, rule_of
+from airflow_dq_provider.metrics.measure import measure, table_scope
+from airflow_dq_provider.metrics.scope import Operand, Scope, filtered
+from airflow_dq_provider.model.names import ObjectName, SchemaName
+from airflow_dq_provider.model.project import Settings
+from airflow_dq_provider.model.values import digest
+from airflow_dq_provider.sql import quoting
+
+SYSTEM = SchemaName("SNOWFLAKE", "CORE")
+ARGUMENT = "DQ_ROWS"
+_NOW = "DATE_PART(EPOCH_MICROSECOND, SNOWFLAKE.CORE.DATA_METRIC_SCHEDULED_TIME())"
+_ARGUMENT_TYPES = (*SCALAR_TYPES, "BOOLEAN")
+_UNITS = {
+    Encoding.PLAIN: "",
+    Encoding.WHOLE: " Minus 9e37 means no data.",
+    Encoding.SHARE: " In billionths of a percent.",
+    Encoding.FRACTION: " In billionths. Minus 9e37 means no data.",
+    Encoding.QUERY: " In billionths. Minus 9e37 means no data, and minus 7e37 several rows.",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    name: ObjectName
+    body: str
+    description: str
+    signature: Signature
+
+
+class Target(NamedTuple):
+    """What tells one of a table's associations from another."""
+
+    function: ObjectName
+    columns: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.function.name}({', '.join(self.columns)})"
+
+
+@dataclass(frozen=True, slots=True)
+class Dmf:
+    """``function`` is the custom DMF that we must create, if any."""
+
+    bound: BoundAssertion
+    target: Target
+    encoding: Encoding
+    rule: Rule
+    function: Function | None = None
+    predicate: str | None = None
+
+    @property
+    def as_is(self) -> bool:
+        """A ``type: dmf`` assertion, which names its function and so can have no other."""
+        return self.bound.assertion.function is not None
+
+    @property
+    def expression(self) -> str:
+        return "VALUE = 1" if self.encoding is Encoding.VERDICT else expectation(self.rule, self.encoding)
+
+    @property
+    def claim(self) -> Claim:
+        variant = digest(self.predicate, length=4) if self.predicate else ""
+        return Claim(assertion_hash(self.bound.assertion.id), variant=variant)
+
+
+def compile_dmf(bound: BoundAssertion, settings: Settings) -> Dmf:
+    assertion = bound.assertion
+    rule = rule_of(assertion)
+    columns = tuple(column.name for column in bound.columns)
+    if assertion.function:
+        return Dmf(bound, Target(assertion.function, columns), Encoding.PLAIN, rule, predicate=bound.predicate)
+    if settings.style == "datahub":
+        return _in_datahub_style(bound, rule, settings)
+    if system := _system_function(bound):
+        return Dmf(bound, Target(SYSTEM.object(system), columns), Encoding.PLAIN, rule)
+    return compile_custom(bound, settings)
+
+
+def _system_function(bound: BoundAssertion) -> str | None:
+    assertion = bound.assertion
+    counts_nulls = assertion.topic == "is_not_null" and not assertion.threshold.percentage
+    name = "null_count" if counts_nulls else assertion.metric
+    # Snowflake's own FILTER is no use: it allows one filter for each function and column, and hides it from results.
+    if not name or bound.filter:
+        return None
+    metric = METRICS[name]
+    return metric.system if all(column.type.name in metric.system_types for column in bound.columns) else None
+
+
+def compile_custom(bound: BoundAssertion, settings: Settings) -> Dmf:
+    """A function named by its content: tables share it, it is never replaced, and a clone measures itself."""
+    assertion = bound.assertion
+    columns = tuple(dict.fromkeys((*bound.columns, *bound.filter_columns)))
+    has_query = assertion.statement or (assertion.filter and assertion.filter.has_query)
+    if has_query or any(column.type.name not in _ARGUMENT_TYPES for column in columns):
+        # A query names its tables anyway, and Snowflake does not promise to take other types as arguments.
+        columns, scope = (), table_scope(bound, _NOW)
+    else:
+        scope = _argument_scope(bound, columns)
+    columns = columns or (_placeholder(bound),)
+    measured = measure(bound, scope)
+    body, types = measured.query(scope), tuple(str(column.type) for column in columns)
+    stem = assertion.topic
+    signature = Signature(settings.owner, digest(body, *types), types)
+    name = settings.require_dmf_schema().object(f"{function_prefix(settings.owner)}{stem.upper()}_{signature.body}")
+    what = f"Rows that fail {stem}" if assertion.on_rows else f"Measures {stem}"
+    function = Function(name, body, f"{what}.{_UNITS[measured.encoding]}", signature)
+    target = Target(name, tuple(column.name for column in columns))
+    return Dmf(bound, target, measured.encoding, rule_of(assertion), function)
+
+
+def argument_name(position: int) -> str:
+    return f"DQ_{position + 1}"
+
+
+def _argument_scope(bound: BoundAssertion, columns: tuple[Column, ...]) -> Scope:
+    """The checked columns go by position, and the filter's get their names back so that its text stands as written."""
+    names = {column: argument_name(position) for position, column in enumerate(columns)}
+    source = ARGUMENT
+    if bound.filter_columns:
+        named = (f"{names[column]} AS {quoting.quoted(column.name)}" for column in bound.filter_columns)
+        source = f"(SELECT {', '.join([*(names[column] for column in bound.columns), *named])} FROM {ARGUMENT})"
+    operands = tuple(Operand(names[column], column.type) for column in bound.columns)
+    return replace(table_scope(bound, _NOW), rows=filtered(source, bound.filter), operands=operands)
+
+
+def _placeholder(bound: BoundAssertion) -> Column:
+    """A DMF must take some column, even if it reads none."""
+    columns = (Column(name, type_) for name, type_ in bound.table.columns.items())
+    first = next(columns)
+    return next((column for column in chain([first], columns) if column.type.name in _ARGUMENT_TYPES), first)
+
+
+def _in_datahub_style(bound: BoundAssertion, rule: Rule, settings: Settings) -> Dmf:
+    """DataHub's ingestion finds the id in the name and wants 1 or 0, so the body holds the table and the threshold."""
+    assertion = bound.assertion
+    # Files written for DataHub call decimal columns plain NUMBER, so no stated scale is relied on.
+    unscaled = tuple(Column(name, type_._replace(scale=1) if type_.whole else type_) for name, type_ in bound.columns)
+    scope = table_scope(replace(bound, columns=unscaled), _NOW)
+    measured = measure(bound, scope)
+    passes = expectation(rule, measured.encoding, "DQ_VALUE")
+    body = f"SELECT CASE WHEN {passes} THEN 1 ELSE 0 END\nFROM ({measured.query(scope)})"
+    column = _placeholder(bound)
+    description = assertion.description or f"{assertion.name} ({assertion.urn})"
+    signature = Signature(settings.owner, digest(body, str(column.type), description), (str(column.type),))
+    name = settings.require_dmf_schema().object(DATAHUB_PREFIX + assertion.id.upper())
+    return Dmf(
+        bound, Target(name, (column.name,)), Encoding.VERDICT, rule, Function(name, body, description, signature)
+    )

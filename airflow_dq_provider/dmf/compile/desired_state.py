@@ -1,0 +1,154 @@
+"""The DMFs that the files ask for, table by table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from airflow_dq_provider.dmf.compile.compiler import Dmf, Target, compile_dmf
+from airflow_dq_provider.metrics.binding import Catalog, bind_all, tables_of
+from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.names import ObjectName, TableRef
+from airflow_dq_provider.model.problems import Problem, warning
+from airflow_dq_provider.model.project import Project
+from airflow_dq_provider.model.tables import Table, TableKind
+from airflow_dq_provider.spec.placement import STALL_UNSEEN, place
+from airflow_dq_provider.spec.schedules import ON_CHANGE, meaning
+
+
+@dataclass
+class DesiredTable:
+    table: Table
+    schedule: str | None
+    """None leaves the table on its own."""
+    dmfs: list[Dmf] = field(default_factory=list)
+
+
+@dataclass
+class DesiredState:
+    tables: dict[ObjectName, DesiredTable] = field(default_factory=dict)
+    in_pipeline: list[tuple[Assertion, str]] = field(default_factory=list)
+    """With the reason."""
+    missing: list[tuple[Assertion, Problem]] = field(default_factory=list)
+    """Their table or column does not exist, or not yet."""
+    refused: list[tuple[Assertion, Problem]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def dmfs(self) -> Iterator[Dmf]:
+        return (dmf for table in self.tables.values() for dmf in table.dmfs)
+
+
+def dmf_candidates(project: Project) -> list[Assertion]:
+    """The selected assertions that, as far as the files alone can tell, become DMFs."""
+    in_pipeline = place(project.loaded, project.settings.style).in_pipeline
+    return [assertion for assertion in project.assertions if assertion.id not in in_pipeline]
+
+
+def desired_state(project: Project, catalog: Catalog) -> DesiredState:
+    def table_of(assertion: Assertion) -> ObjectName:
+        table = catalog.table(assertion.entity.table)
+        return table.name if table else assertion.entity.table.assumed
+
+    # Assertions that are not selected still have a say in their table's schedule.
+    placement = place(project.loaded, project.settings.style, table_of)
+    desired = DesiredState(problems=placement.problems)
+    desired.in_pipeline = [
+        (a, placement.in_pipeline[a.id]) for a in project.assertions if a.id in placement.in_pipeline
+    ]
+    bindings = bind_all((a for a in project.assertions if a.id not in placement.in_pipeline), catalog)
+    desired.missing, desired.refused = bindings.missing, bindings.mistyped
+    sharing: dict[tuple[ObjectName, Target], Dmf] = {}
+    detecting: dict[tuple[ObjectName, Target], Assertion] = {}
+    ordered = _with_declared_columns_first(project, catalog)
+    for bound in bindings.bound:
+        name = bound.table.name
+        dmf = compile_dmf(replace(bound, table=ordered[name]) if name in ordered else bound, project.settings)
+        schedule = placement.schedules.get(name)
+        own, key = bound.assertion, (name, dmf.target)
+        clash = _other_sensitivity(own, detecting.setdefault(key, own)) if own.anomaly_detection else None
+        if problem := clash or _refusal(dmf, schedule, sharing.setdefault(key, dmf)):
+            desired.refused.append((bound.assertion, problem))
+        else:
+            desired.tables.setdefault(name, DesiredTable(bound.table, schedule)).dmfs.append(dmf)
+    return desired
+
+
+def _with_declared_columns_first(project: Project, catalog: Catalog) -> dict[ObjectName, Table]:
+    """A DMF that reads no column is attached to the first, which must be the same offline and online."""
+    firsts: dict[ObjectName, tuple[Table, dict[str, None]]] = {}
+    for entity in dict.fromkeys(assertion.entity for assertion in project.loaded if assertion.entity.columns):
+        if table := catalog.table(entity.table):
+            picked = (name.pick(table.columns) for name, _ in entity.columns)
+            firsts.setdefault(table.name, (table, {}))[1].update(dict.fromkeys(filter(None, picked)))
+    return {
+        name: replace(table, columns={**{column: table.columns[column] for column in first}, **table.columns})
+        for name, (table, first) in firsts.items()
+        if list(first) != list(table.columns)[: len(first)]
+    }
+
+
+def _other_sensitivity(assertion: Assertion, first: Assertion) -> Problem | None:
+    message = f"Snowflake has one sensitivity for this DMF, and {first.location} gives another. Make them the same."
+    differs = assertion.anomaly_detection != first.anomaly_detection
+    return Problem(assertion.at("anomaly_detection"), message) if differs else None
+
+
+def _refusal(dmf: Dmf, schedule: str | None, first: Dmf) -> Problem | None:
+    assertion, table = dmf.bound.assertion, dmf.bound.table
+    if table.kind is TableKind.HYBRID:
+        message = f"{table.name} is a hybrid table, which cannot have DMFs. Give it 'schedule: {{type: manual}}'."
+        return Problem(assertion.at("entity"), message)
+    if schedule == ON_CHANGE and table.kind.is_view:
+        message = (
+            f"{table.name} is a {table.kind.value}, whose changes Snowflake cannot see. Use a cron or an interval."
+        )
+        return Problem(assertion.at("schedule"), message)
+    if dmf.predicate != first.predicate:
+        message = (
+            f"Snowflake allows one {dmf.target}, and {first.bound.assertion.location} has another predicate. "
+            "Use a field assertion with a condition instead."
+        )
+        return Problem(assertion.at("function"), message)
+    return None
+
+
+def settle_on_own_schedules(desired: DesiredState, style: str, own_schedule: Callable[[ObjectName], str]) -> None:
+    """What follows for the tables that the files give no schedule, once we know the one that each has."""
+    for name, entry in desired.tables.items():
+        if entry.schedule:
+            continue
+        own, location = own_schedule(name), entry.dmfs[0].bound.assertion.location
+        if not own.strip():
+            message = f"the schedule of {name} is empty, which suspends its DMFs. Give its assertions a 'schedule'."
+            desired.problems.append(warning(location, message))
+        elif meaning(own) == meaning("60 MINUTE"):
+            message = (
+                f"no schedule is given for {name}, so its DMFs run hourly, as is Snowflake's default. Set 'schedule'."
+            )
+            desired.problems.append(warning(location, message))
+        elif meaning(own) == ON_CHANGE and style == "native":
+            desired.in_pipeline += [(a, STALL_UNSEEN) for a in assertions_of(entry.dmfs) if a.freshness]
+            entry.dmfs = [dmf for dmf in entry.dmfs if not dmf.bound.assertion.freshness]
+
+
+def other_tables(dmf: Dmf) -> list[TableRef]:
+    """Those that it reads besides its own."""
+    own = dmf.bound.table.name
+    read = tables_of([dmf.bound.assertion])
+    return [ref for ref in read if not all(part.pick([stored]) for part, stored in zip(ref, own, strict=True))]
+
+
+def unseen_changes(desired: DesiredState, schedule_of: Callable[[ObjectName], str]) -> Iterator[Problem]:
+    for name, entry in desired.tables.items():
+        for dmf in entry.dmfs if meaning(entry.schedule or schedule_of(name)) == ON_CHANGE else ():
+            if others := other_tables(dmf):
+                message = (
+                    f"'{dmf.bound.assertion.name}' also reads {others[0]}, but runs only when {name} changes, "
+                    "so its result can go out of date. Give the table a clock schedule, or this one {type: manual}."
+                )
+                yield warning(dmf.bound.assertion.location, message)
+
+
+def assertions_of(dmfs: Iterable[Dmf]) -> list[Assertion]:
+    return [dmf.bound.assertion for dmf in dmfs]

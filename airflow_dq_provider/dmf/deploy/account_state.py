@@ -1,0 +1,90 @@
+"""Everything that planning and polling need to know, read from Snowflake in one go."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
+from airflow_dq_provider.dmf.compile.desired_state import (
+    DesiredState,
+    DesiredTable,
+    desired_state,
+    settle_on_own_schedules,
+    unseen_changes,
+)
+from airflow_dq_provider.dmf.deploy.associations import (
+    Association,
+    Attached,
+    Functions,
+    read_attached,
+    read_functions,
+    read_schedule,
+)
+from airflow_dq_provider.dmf.deploy.matches import Match, match
+from airflow_dq_provider.metrics.binding import tables_of
+from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.project import Project
+from airflow_dq_provider.model.tables import Table, TableKind
+from airflow_dq_provider.spec.schedules import meaning
+
+
+@dataclass(frozen=True)
+class AccountState:
+    project: Project
+    desired: DesiredState
+    tables: Mapping[ObjectName, Table]
+    """Those that exist, of the ones that the files name or that history says we applied to."""
+    attached: Attached
+    functions: Functions
+    schedules: Mapping[ObjectName, str]
+    """Each table's present schedule. It is left unread where we would set one anyway."""
+    held: Collection[ObjectName] = ()
+    """Functions that cannot be replaced, because a table outside this run carries them."""
+
+    def all_matches(self) -> Iterator[Match]:
+        return (found for table in self.desired.tables for found in self.matches(table))
+
+    def matches(self, table: ObjectName) -> list[Match]:
+        entry, attached = self.desired.tables.get(table), self.attached.get(table, {})
+        return [match(dmf, attached, self.functions, self.project.settings) for dmf in (entry.dmfs if entry else ())]
+
+
+def read_account_state(
+    project: Project, warehouse: SnowflakeAdapter, earlier_tables: Iterable[ObjectName] = ()
+) -> AccountState:
+    settings = project.settings
+    functions = read_functions(warehouse, settings.require_dmf_schema(), settings.owner)
+    named = [assertion for assertion in project.selected if assertion.entity.platform == "snowflake"]
+    earlier = set(earlier_tables)
+    catalog = SnowflakeCatalog(warehouse, tables_of(named), earlier)
+    desired = desired_state(project, catalog)
+    names = earlier | {catalog.name(assertion.entity.table) for assertion in named}
+    tables = {name: table for name, table in sorted(catalog.tables.items()) if name in names}
+    attached = read_attached(warehouse, (t for t in tables.values() if t.kind is not TableKind.HYBRID), settings.owner)
+    schedules = _schedules(warehouse, desired, attached)
+    settle_on_own_schedules(desired, settings.style, schedules.__getitem__)
+    desired.problems += unseen_changes(desired, schedules.__getitem__)
+    return AccountState(project, desired, tables, attached, functions, schedules)
+
+
+def _schedules(warehouse: SnowflakeAdapter, desired: DesiredState, attached: Attached) -> dict[ObjectName, str]:
+    """Associations show the schedule for nothing. Asking a table costs a statement."""
+    schedules, ask = {}, []
+    for name, entry in desired.tables.items():
+        associations = list(attached.get(name, {}).values())
+        if shown := _shown_schedule(entry, associations):
+            schedules[name] = shown
+        elif associations or not entry.schedule:
+            ask.append(name)
+    return schedules | dict(zip(ask, warehouse.map(lambda name: read_schedule(warehouse, name), ask), strict=True))
+
+
+def _shown_schedule(entry: DesiredTable, associations: list[Association]) -> str | None:
+    for association in associations:
+        # For ten minutes after a change, an association may still show the schedule before it.
+        agrees = entry.schedule and meaning(association.schedule) == meaning(entry.schedule)
+        if association.schedule and (agrees or "PENDING" not in association.status):
+            return association.schedule
+    return None

@@ -1,0 +1,84 @@
+"""What history remembers of the DMFs: which tables we applied to, and which assertions each association served."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from airflow_dq_provider.dmf.compile.compiler import Dmf
+from airflow_dq_provider.dmf.compile.naming import assertion_hash
+from airflow_dq_provider.dmf.deploy.account_state import AccountState
+from airflow_dq_provider.dmf.deploy.associations import Association
+from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.store import History
+from airflow_dq_provider.metrics.measure import fingerprint
+from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.values import digest, to_micros, utc_now
+from airflow_dq_provider.outcomes.records import DMF_READER, series_of
+
+
+def applied_tables(history: History) -> list[ObjectName]:
+    return [ObjectName(*entry.detail["table"]) for entry in history.current("table").values() if entry.status == "open"]
+
+
+def note_tables(history: History, tables: Iterable[ObjectName], status: str = "open") -> None:
+    history.put(
+        Entry("table", digest(*table, length=32), status=status, detail={"table": list(table)}) for table in tables
+    )
+
+
+def dmf_series(dmf: Dmf) -> str:
+    return series_of(dmf.bound.assertion.id, fingerprint(dmf.bound), DMF_READER)
+
+
+def binding_key(dmf: Dmf, association: Association) -> str:
+    return digest(association.id, dmf.bound.assertion.id, length=32)
+
+
+def binding_changes(history: History, account: AccountState) -> Iterator[Entry]:
+    """Open a binding for each association that serves an assertion, and close those that no longer do."""
+    known = history.current("binding")
+    in_use = {entry.source for entry in known.values()}
+    matches = list(account.all_matches())
+    serving = {one.key: one for one in (_binding(m.dmf, m.serving, known, in_use) for m in matches if m.serving)}
+    yield from serving.values()
+    attached = [(table, one) for table, associations in account.attached.items() for one in associations.values()]
+    live = {(table, one.id, claim.assertion) for table, one in attached for claim in one.claims}
+    narrowed = {one.id: one for _, one in attached if one.filter or one.grouped}
+    selected = {found.dmf.bound.assertion.id for found in matches}
+    for entry in [entry for entry in known.values() if entry.status == "open" and entry.key not in serving]:
+        table, tampered = ObjectName(*entry.detail["table"]), narrowed.get(entry.source)
+        # Outside this run there may be a 'type: dmf' assertion, which takes a shared association as it is.
+        if tampered and (tampered.ours_alone or entry.assertion_id in selected):
+            # There is no telling since when its rows have been of something else, so no more are read.
+            yield replace(entry, status="void", at=0)
+        elif table in account.tables and (table, entry.source, assertion_hash(entry.assertion_id)) not in live:
+            yield replace(entry, status="closed", at=0)
+
+
+def _binding(dmf: Dmf, association: Association, known: Mapping[str, Entry], in_use: set[str]) -> Entry:
+    assertion, key, series = dmf.bound.assertion, binding_key(dmf, association), dmf_series(dmf)
+    before = known.get(key)
+    if before and before.status == "open" and before.series == series:
+        at, start = before.at, before.detail.get("from", 0)
+    else:
+        # An association that others made, or that has served before, has rows from before this assertion's time.
+        at, start = 0, to_micros(utc_now()) if association.id in in_use or not association.made_by_us else 0
+    detail: dict[str, object] = {
+        "table": list(dmf.bound.table.name),
+        "encoding": dmf.encoding.value,
+        "rule": dmf.rule.to_json(),
+    }
+    if before and (trusted := start if before.status == "void" else before.detail.get("trusted_from")):
+        detail["trusted_from"] = trusted  # Its rows from before then may be of someone's filter.
+    return Entry(
+        "binding",
+        key,
+        assertion.id,
+        assertion.entity.urn,
+        series=series,
+        source=association.id,
+        status="open",
+        at=at,
+        detail={**detail, "from": start, "anomalies": bool(assertion.anomaly_detection)},
+    )

@@ -1,0 +1,81 @@
+"""Which association serves an assertion. Planning and reading results must agree on this."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from airflow_dq_provider.dmf.compile.compiler import Dmf, Target, compile_custom
+from airflow_dq_provider.dmf.deploy.associations import Association, Functions
+from airflow_dq_provider.model.project import Settings
+
+_ADOPT = "If DataHub's compiler made it, pass --adopt-datahub."
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    dmf: Dmf
+    association: Association | None = None
+    outdated: str | None = None
+    """Why the association, which is ours alone, has to be made again."""
+    conflict: str | None = None
+    """Why the assertion cannot be attached without touching what is not ours."""
+
+    @property
+    def serving(self) -> Association | None:
+        """The association, if it measures what the files now say."""
+        association = self.association
+        if not association or self.outdated or self.conflict:
+            return None
+        return association if association.expectation_of(self.dmf.claim.assertion) else None
+
+
+def match(dmf: Dmf, attached: Mapping[Target, Association], functions: Functions, settings: Settings) -> Match:
+    association = attached.get(dmf.target)
+    if dmf.function and None in functions.get(dmf.function.name, ()) and settings.style == "datahub":
+        return Match(dmf, conflict=f"the function {dmf.function.name} exists, and is not this project's. {_ADOPT}")
+    if association is None:
+        return Match(dmf)
+    difference = _difference(dmf, association, functions, settings)
+    if association.ours_alone:
+        return Match(dmf, association, outdated=difference)
+    if dmf.as_is:
+        return _join(dmf, association)
+    if not dmf.function and (difference or not association.made_by_us):
+        # Someone else's association may hide a filter or a role, so a function of our own goes beside it.
+        return match(compile_custom(dmf.bound, settings), attached, functions, settings)
+    conflict = (
+        difference and f"{dmf.target} must be attached again as {difference}, but others use it. Detach it first."
+    )
+    return Match(dmf, association, conflict=conflict)
+
+
+def is_stale(dmf: Dmf, functions: Functions) -> bool:
+    """Whether its function exists with another body, as only one of the datahub style can."""
+    if not dmf.function:
+        return False
+    return any(own and own != dmf.function.signature for own in functions.get(dmf.function.name, ()))
+
+
+def _difference(dmf: Dmf, association: Association, functions: Functions, settings: Settings) -> str | None:
+    reasons = (
+        (is_stale(dmf, functions), "its definition changed"),
+        (association.filter or association.grouped, "someone gave it a filter or groups"),
+        (association.role != settings.execute_as_role, "execute_as_role changed"),
+        (any(claim.variant != dmf.claim.variant for claim in association.claims), "its predicate changed"),
+        ("COLUMN_DOES_NOT_EXIST" in association.status, "its column was dropped and added again"),
+    )
+    return next((reason for applies, reason in reasons if applies), None)
+
+
+def _join(dmf: Dmf, association: Association) -> Match:
+    same_predicate = association.made_by_us and all(claim.variant == dmf.claim.variant for claim in association.claims)
+    if dmf.predicate and not same_predicate:
+        advice = "Snowflake allows one on a column. Use a field assertion with a condition instead."
+        return Match(dmf, conflict=f"someone else's {dmf.target} may have another predicate, and {advice}")
+    if dmf.bound.assertion.anomaly_detection and not association.anomaly_detection and not association.made_by_us:
+        advice = "Ask its owner to turn that on, or write 'condition: {type: learned}' instead."
+        return Match(dmf, conflict=f"someone else's {dmf.target} detects no anomalies. {advice}")
+    if association.grouped:
+        return Match(dmf, conflict=f"someone else's {dmf.target} gives one result for each group, and we judge one.")
+    return Match(dmf, association)

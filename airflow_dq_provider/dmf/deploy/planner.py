@@ -1,0 +1,291 @@
+"""The changes that take Snowflake from what is attached to what the files ask for. Nothing here does any I/O."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from airflow_dq_provider.dmf.compile import ddl
+from airflow_dq_provider.dmf.compile.compiler import Dmf, Target
+from airflow_dq_provider.dmf.compile.naming import assertion_hash, label_in
+from airflow_dq_provider.dmf.deploy.account_state import AccountState
+from airflow_dq_provider.dmf.deploy.associations import Association, Expectation
+from airflow_dq_provider.dmf.deploy.error_messages import suspension
+from airflow_dq_provider.dmf.deploy.matches import Match, is_stale
+from airflow_dq_provider.dmf.deploy.plan import Action, Change, Plan
+from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.problems import Problem, warning
+from airflow_dq_provider.model.tables import Table
+from airflow_dq_provider.model.values import counted, some_of
+from airflow_dq_provider.spec.schedules import meaning
+
+
+def build_plan(
+    account: AccountState, *, change_shared_schedules: bool = False, destroy: bool = False
+) -> tuple[Plan, Mapping[ObjectName, set[str]]]:
+    """The plan, and the functions of ours that it leaves unused here, each with the associations that it removes."""
+    planner = _Planner(account, change_shared_schedules, "is being removed" if destroy else "is disabled")
+    return planner.plan(), planner.unused_functions()
+
+
+def with_dropped_functions(
+    plan: Plan, account: AccountState, unused: Mapping[ObjectName, set[str]], uses: Mapping[ObjectName, set[str]]
+) -> Plan:
+    """A function stays while any table carries it, as a clone of one of ours may."""
+    drops = (
+        Change(Action.DROP_FUNCTION, None, f"nothing uses {name.name}", tuple(_drops(account, name)), name)
+        for name, removed in unused.items()
+        if uses.get(name, set()) <= removed
+    )
+    return replace(plan, changes=(*plan.changes, *drops))
+
+
+def _drops(account: AccountState, name: ObjectName) -> list[str]:
+    return [ddl.drop_function(name, own.types) for own in account.functions.get(name, ()) if own]
+
+
+def _names(dmfs: Iterable[Dmf]) -> str:
+    return some_of([f"'{dmf.bound.assertion.name}'" for dmf in dmfs], 5)
+
+
+def _spoken(expectation: Expectation) -> str:
+    return label_in(expectation.name).replace("_", " ").lower()
+
+
+def _same(one: str, other: str) -> bool:
+    from airflow_dq_provider.sql.expectation import equivalent
+
+    return one == other or equivalent(one, other)
+
+
+@dataclass
+class _Planner:
+    account: AccountState
+    change_shared_schedules: bool
+    stopped: str
+    """What to say of an assertion that is not enabled."""
+    changes: list[Change] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    placed: dict[str, Match] = field(default_factory=dict)
+    """The assertions that this plan attaches or keeps attached, by hash."""
+    going: dict[str, str] = field(default_factory=dict)
+    """The selected assertions that are to have no DMF, by hash, with the reason."""
+    removed: dict[ObjectName, set[str]] = field(default_factory=lambda: defaultdict(set))
+    left: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.project = self.account.project
+        self.loaded = {assertion_hash(assertion.id) for assertion in self.project.loaded}
+
+    def plan(self) -> Plan:
+        desired = self.account.desired
+        self.going = {
+            assertion_hash(a.id): f"'{a.name}' {self.stopped}" for a in self.project.selected if not a.enabled
+        }
+        self.going |= {
+            assertion_hash(a.id): f"'{a.name}' runs in the pipeline: {why}" for a, why in desired.in_pipeline
+        }
+        by_table = {name: self._place(table) for name, table in self.account.tables.items()}
+        self._create_functions()
+        for name, table in self.account.tables.items():
+            if (by_target := by_table[name]) is not None:
+                self._plan_table(table, by_target)
+        if self.left:
+            message = (
+                f"{counted(len(self.left), 'assertion')} not in these files stayed attached: {self.project.partial}."
+            )
+            self.problems.append(warning(None, message))
+        order, attached = list(Action), self.account.attached.values()
+        return Plan(
+            tuple(sorted(self.changes, key=lambda change: order.index(change.action))),
+            (*desired.problems, *self.problems),
+            tuple(desired.in_pipeline),
+            tuple((assertion, problem.message) for assertion, problem in desired.missing),
+            frozenset(
+                {claim.assertion for each in attached for one in each.values() for claim in one.claims} - self.loaded
+            ),
+        )
+
+    def unused_functions(self) -> dict[ObjectName, set[str]]:
+        used = {found.dmf.target.function for found in self.placed.values()}
+        ours = [name for name, overloads in self.account.functions.items() if any(overloads) and name not in used]
+        # A run that sees a part of the project drops only what it has itself made unused.
+        return {
+            name: self.removed.get(name, set()) for name in ours if name in self.removed or not self.project.partial
+        }
+
+    def _place(self, table: Table) -> dict[Target, list[Match]] | None:
+        """None for a table that is to be left as it is."""
+        matches = self.account.matches(table.name)
+        if matches and not self._plan_schedule(table, matches[0].dmf):
+            return None
+        by_target: dict[Target, list[Match]] = defaultdict(list)
+        for found in matches:
+            location = found.dmf.bound.assertion.location
+            if found.conflict:
+                self.problems.append(Problem(location, found.conflict))
+                continue
+            if found.dmf.target.function in self.account.held:
+                message = (
+                    f"{found.dmf.target.function.name} has to be replaced, and another table carries it, as a clone "
+                    "does. It was left as it is. Pass --prune-copies, or detach it there. A table that was dropped or "
+                    "rebuilt may hold it too, until Snowflake lets go of that. The native style is free of this."
+                )
+                self.problems.append(Problem(location, message))
+                continue
+            if found.association and found.association.filter and not found.outdated:
+                message = f"others use {found.dmf.target} too, and have given it the filter {found.association.filter}."
+                self.problems.append(warning(location, message))
+            by_target[found.dmf.target].append(found)
+            self.placed[found.dmf.claim.assertion] = found
+        return by_target
+
+    def _plan_schedule(self, table: Table, first: Dmf) -> bool:
+        """Whether the table can have the schedule that its assertions ask for."""
+        desired, present = self.account.desired.tables[table.name].schedule, self.account.schedules.get(table.name)
+        if not desired or (present and meaning(present) == meaning(desired)):
+            return True
+        others = [str(a.target) for a in self.account.attached.get(table.name, {}).values() if not a.ours_alone]
+        if others and not self.change_shared_schedules:
+            message = (
+                f"{table.name} runs on '{present}', and changing that to '{desired}' would also change what others "
+                f"attached: {', '.join(others[:3])}. The table was left as it is. Use its schedule, or pass "
+                "--change-shared-schedules."
+            )
+            self.problems.append(Problem(first.bound.assertion.at("schedule"), message))
+            return False
+        reason = f"runs on '{desired}'" + (f" instead of '{present}'" if present else "")
+        self.changes.append(Change(Action.SCHEDULE, table.name, reason, (ddl.set_schedule(table, desired),)))
+        return True
+
+    def _create_functions(self) -> None:
+        users: dict[ObjectName, list[Dmf]] = defaultdict(list)
+        for found in self.placed.values():
+            users[found.dmf.target.function].append(found.dmf)
+        for name, dmfs in users.items():
+            function, stale = dmfs[0].function, is_stale(dmfs[0], self.account.functions)
+            if function and (stale or name not in self.account.functions):
+                reason = f"{name.name} {'changed' if stale else 'is needed'} for {_names(dmfs)}"
+                statements = (*_drops(self.account, name), ddl.create_function(function))
+                self.changes.append(Change(Action.CREATE_FUNCTION, dmfs[0].bound.table.name, reason, statements, name))
+
+    def _plan_table(self, table: Table, by_target: Mapping[Target, list[Match]]) -> None:
+        additions = []
+        cleared = set()
+        for target, matches in by_target.items():
+            association, dmfs = matches[0].association, [found.dmf for found in matches]
+            outdated = next((found.outdated for found in matches if found.outdated), None)
+            if association and not outdated:
+                self._update(table, association, dmfs)
+                continue
+            carried = {}
+            if association:
+                self._clear(table, association, f"{target} is attached again, as {outdated}", dmfs[0])
+                cleared.add(target)
+                carried = {e.name: e.expression for e in association.expectations if self._stays(e)}
+            additions.append((ddl.addition(dmfs, self.project.settings, carried), dmfs))
+        self._attach(table, additions)
+        for target, association in self.account.attached.get(table.name, {}).items():
+            if target not in cleared:
+                self._leave(table, association, still_used=target in by_target)
+
+    def _attach(self, table: Table, additions: list[tuple[ddl.Addition, list[Dmf]]]) -> None:
+        served = {one.target: dmfs for one, dmfs in additions}
+
+        def change(batch: Sequence[ddl.Addition]) -> Change:
+            reason = f"measures {_names(dmf for one in batch for dmf in served[one.target])}"
+            parts = tuple(change([one]) for one in batch) if len(batch) > 1 else ()
+            function = None if parts else batch[0].target.function
+            return Change(
+                Action.ATTACH, table.name, reason, (ddl.attach(table, batch),), function, parts, associations=len(batch)
+            )
+
+        self.changes += map(change, ddl.in_statements(one for one, _ in additions))
+
+    def _update(self, table: Table, association: Association, dmfs: list[Dmf]) -> None:
+        target = association.target
+
+        def update(reason: str, statement: str) -> None:
+            self.changes.append(Change(Action.UPDATE, table.name, reason, (statement,)))
+
+        present = [(dmf, association.expectation_of(dmf.claim.assertion)) for dmf in dmfs]
+        if new := [dmf for dmf, own in present if not own]:
+            added = ddl.expectations_of(new, self.project.settings.owner, joined=not association.made_by_us)
+            update(f"{target} also serves {_names(new)}", ddl.add_expectations(table, target, added))
+        if edited := {own.name: dmf for dmf, own in present if own and not _same(own.expression, dmf.expression)}:
+            expressions = {name: dmf.expression for name, dmf in edited.items()}
+            reason = "; ".join(f"'{dmf.bound.assertion.name}' now expects {dmf.rule}" for dmf in edited.values())
+            update(reason, ddl.change_expectations(table, target, expressions))
+        self._update_detection(table, association, dmfs)
+        if association.suspended_for == "BY_USER_ACTION" and association.ours_alone:
+            update(f"{target} was suspended by hand. To stop it, write 'enabled: false'", ddl.resume(table, target))
+        elif association.suspended_for:
+            message = f"{target} on {table.name} is suspended: {suspension(association.suspended_for)}."
+            self.problems.append(warning(dmfs[0].bound.assertion.location, message))
+
+    def _update_detection(self, table: Table, association: Association, dmfs: list[Dmf]) -> None:
+        desired, present, target = ddl.detection_of(dmfs), association.anomaly_detection, association.target
+        # Turning it off loses what it has learned, so not while an expectation outside this run might rely on it.
+        relied_on = any(map(self._stays, association.expectations))
+        if desired == present or (relied_on and not desired) or not (desired or association.made_by_us):
+            return
+        if desired and not association.made_by_us:
+            message = f"someone else's {target} detects anomalies at the sensitivity {present}, which stays as it is."
+            self.problems.append(warning(dmfs[0].bound.assertion.location, message))
+            return
+        reason = f"{target} " + (
+            f"detects anomalies, at {desired} sensitivity" if desired else "stops detecting anomalies"
+        )
+        self.changes.append(Change(Action.UPDATE, table.name, reason, (ddl.set_detection(table, target, desired),)))
+
+    def _stays(self, expectation: Expectation) -> bool:
+        """Whether an expectation is one that this run has no say over."""
+        claim = expectation.claim
+        if claim is None or claim.assertion in self.placed or claim.assertion in self.going:
+            return claim is None
+        if claim.assertion not in self.loaded and self.project.partial:
+            self.left.add(claim.assertion)
+        return claim.assertion in self.loaded or bool(self.project.partial)
+
+    def _clear(self, table: Table, association: Association, reason: str, successor: Dmf) -> None:
+        """If its function is to be replaced, the new body is tried first: a bad one must not leave the table bare."""
+        function = successor.function if is_stale(successor, self.account.functions) else None
+        statements = (*(ddl.trial(function) if function else ()), ddl.detach(table, association.target))
+        self.changes.append(
+            Change(Action.CLEAR, table.name, reason, statements, association.target.function, associations=-1)
+        )
+
+    def _leave(self, table: Table, association: Association, *, still_used: bool) -> None:
+        names, reasons, successors = [], [], []
+        for expectation in association.expectations:
+            claim = expectation.claim
+            if claim is None or self._stays(expectation):
+                continue
+            if successor := self.placed.get(claim.assertion):
+                dmf = successor.dmf
+                if (dmf.bound.table.name, dmf.target) == (table.name, association.target):
+                    continue
+                if dmf.target.function == association.target.function and is_stale(dmf, self.account.functions):
+                    # A function cannot be replaced while it is attached anywhere, so this one cannot wait.
+                    if association.ours_alone:
+                        self._clear(table, association, f"{_names([dmf])} changed", dmf)
+                    return
+                successors.append((dmf.bound.table.name, dmf.target, claim.assertion))
+            names.append(expectation.name)
+            gone = self.going.get(claim.assertion, f"'{_spoken(expectation)}' is no longer in the files")
+            reasons.append(
+                f"{_names([successor.dmf])} is now measured by {successor.dmf.target}" if successor else gone
+            )
+        if not names:
+            return
+        target = association.target
+        if whole := association.ours_alone and len(names) == len(association.expectations) and not still_used:
+            statement = ddl.detach(table, target)
+            self.removed[target.function].add(association.id)
+        else:
+            statement = ddl.drop_expectations(table, target, names)
+        change = Change(
+            Action.DETACH, table.name, "; ".join(reasons), (statement,), target.function, (), tuple(successors), -whole
+        )
+        self.changes.append(change)

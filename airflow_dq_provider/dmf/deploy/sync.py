@@ -1,0 +1,134 @@
+"""``plan``, ``apply`` and ``destroy``, as the command line and the operators call them."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, replace
+
+from airflow_dq_provider.dmf.compile.naming import assertion_hash
+from airflow_dq_provider.dmf.deploy import adoption, bindings, copies, review
+from airflow_dq_provider.dmf.deploy.account_state import AccountState, read_account_state
+from airflow_dq_provider.dmf.deploy.associations import read_uses
+from airflow_dq_provider.dmf.deploy.executor import PlanExecutor
+from airflow_dq_provider.dmf.deploy.matches import is_stale
+from airflow_dq_provider.dmf.deploy.plan import Change, Plan
+from airflow_dq_provider.dmf.deploy.planner import build_plan, with_dropped_functions
+from airflow_dq_provider.history.store import History
+from airflow_dq_provider.model.errors import ServiceError, invalid, raise_on_errors
+from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.problems import Problem, in_order, warning
+from airflow_dq_provider.model.project import Project
+from airflow_dq_provider.outcomes.services import Services
+
+log = logging.getLogger(__name__)
+_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class SyncOptions:
+    allow_missing: bool = False
+    change_shared_schedules: bool = False
+    allow_mass_removal: bool = False
+    prune_copies: bool = False
+    adopt_datahub: bool = False
+    destroy: bool = False
+    """Plan as if every selected assertion were disabled."""
+
+
+def plan(project: Project, services: Services, options: SyncOptions) -> Plan:
+    """Only reads. Raises, with every problem, if the files do not fit the tables."""
+    planned, _, accident = _plan(_as_meant(project, options), services, options)
+    return replace(planned, problems=(*planned.problems, warning(None, accident))) if accident else planned
+
+
+def apply(project: Project, services: Services, options: SyncOptions) -> Plan:
+    """The changes that were made, with a problem for each that was not. Given DataHub, it registers too."""
+    project = _as_meant(project, options)
+    first, found, accident = _plan(project, services, options)
+    if accident:
+        raise invalid(None, f"{accident} Nothing was changed.")
+    history, planned, done = services.require_history(), first, list[Change]()
+    for rounds_left in reversed(range(_ROUNDS)):
+        executor = _carry_out(planned, found, services, history)
+        done += executor.done
+        if not executor.raced or not rounds_left:
+            break
+        log.info("Something else changed these tables meanwhile. Planning again")
+        history.forget()
+        planned, found, _ = _plan(project, services, options)
+    problems = [*(p for p in first.problems if p.level == "warning"), *planned.problems, *executor.problems]
+    if services.datahub:
+        from airflow_dq_provider.outcomes.reporter import register
+
+        try:
+            problems += register(project, services).problems
+        except ServiceError as error:
+            problems.append(Problem(None, str(error)))
+    return replace(planned, changes=tuple(done), problems=in_order(problems))
+
+
+def _as_meant(project: Project, options: SyncOptions) -> Project:
+    if options.prune_copies and project.partial:
+        raise invalid(
+            None, f"only a run on a whole, named project can tell a copy from an original: {project.partial}."
+        )
+    if not options.destroy:
+        return project
+    stopped = {assertion.id: replace(assertion, enabled=False) for assertion in project.selected}
+    loaded = tuple(stopped.get(assertion.id, assertion) for assertion in project.loaded)
+    return replace(project, loaded=loaded, selected=tuple(stopped.values()))
+
+
+def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[Plan, AccountState, str | None]:
+    """The plan, what it was made from, and why it looks like an accident if it does."""
+    warehouse, history = services.warehouse, services.history
+    found = read_account_state(
+        project, warehouse, bindings.applied_tables(history) if history and not project.partial else []
+    )
+    desired = found.desired
+    missing = (
+        Problem(problem.location, f"{problem.message} (With --allow-missing it is left pending.)")
+        for _, problem in ([] if options.allow_missing else desired.missing)
+    )
+    raise_on_errors([*project.warnings, *desired.problems, *(problem for _, problem in desired.refused), *missing])
+    problems = [*project.warnings, *([] if options.adopt_datahub else adoption.leftover_warnings(found))]
+    found = adoption.adopt(found, warehouse) if options.adopt_datahub else found
+    copied = copies.find_copies(found, warehouse) if options.prune_copies else []
+    pruned = {association.id for copy in copied for association in copy.associations if association.ours_alone}
+    found = replace(found, held=_held_elsewhere(found, services, pruned))
+
+    planned, unused = build_plan(
+        found, change_shared_schedules=options.change_shared_schedules, destroy=options.destroy
+    )
+    planned = replace(planned, changes=(*copies.pruning(copied), *planned.changes))
+    uses = {name: ids - pruned for name, ids in read_uses(warehouse, unused).items()}
+    planned = with_dropped_functions(planned, found, unused, uses)
+    planned = review.with_runs(planned, found, {c.table.name: a.schedule for c in copied for a in c.associations})
+
+    recorded = list(history.current("binding").values()) if history else []
+    renamed = review.changed_ids(planned, found, recorded)
+    problems += [*planned.problems, *review.lost_dmfs(found, recorded), *(review.id_warning(*pair) for pair in renamed)]
+    removed = set() if project.partial else planned.absent - {assertion_hash(old) for _, old in renamed}
+    meant = options.allow_mass_removal or options.destroy
+    accident = None if meant else review.mass_removal(set(removed), found, recorded)
+    return replace(planned, problems=in_order(problems)), found, accident
+
+
+def _held_elsewhere(found: AccountState, services: Services, pruned: set[str]) -> set[ObjectName]:
+    """Functions that have to be replaced, and cannot be while a table outside this run carries them."""
+    stale = {dmf.target.function for dmf in found.desired.dmfs if is_stale(dmf, found.functions)}
+    seen = {association.id for associations in found.attached.values() for association in associations.values()}
+    return {name for name, ids in read_uses(services.warehouse, sorted(stale)).items() if ids - seen - pruned}
+
+
+def _carry_out(planned: Plan, found: AccountState, services: Services, history: History) -> PlanExecutor:
+    # Noted before any DDL, so that a run which is cut off leaves nothing that a later one cannot find.
+    bindings.note_tables(history, found.desired.tables)
+    history.put(bindings.binding_changes(history, found))
+    executor = PlanExecutor(services.warehouse, found)
+    executor.run(planned)
+    after = executor.account
+    history.put(bindings.binding_changes(history, after))
+    bare = {name for name in after.tables if not any(a.claims for a in after.attached.get(name, {}).values())}
+    bindings.note_tables(history, (bare - set(after.desired.tables)) & set(bindings.applied_tables(history)), "closed")
+    return executor

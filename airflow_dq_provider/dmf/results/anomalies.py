@@ -1,0 +1,65 @@
+"""The verdicts of Snowflake's own anomaly detection."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import NamedTuple
+
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY, Cursor, read_anomaly_rows
+from airflow_dq_provider.model.errors import StatementError
+from airflow_dq_provider.model.result import Status, Verdict
+from airflow_dq_provider.model.values import from_micros, rounded
+from airflow_dq_provider.sql import quoting
+
+_ROLE = "It takes the application role SNOWFLAKE.DATA_QUALITY_MONITORING_VIEWER."
+
+
+class _Finding(NamedTuple):
+    anomalous: bool
+    lower: Decimal | None
+    upper: Decimal | None
+
+
+@dataclass(frozen=True)
+class Anomalies:
+    findings: Mapping[str, Mapping[int, _Finding]] = field(default_factory=dict)
+    """By association and measurement time."""
+    error: str | None = None
+
+    @classmethod
+    def read(cls, warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]) -> Anomalies:
+        try:
+            rows = read_anomaly_rows(warehouse, cursors)
+        except StatementError as error:
+            return cls(error=f"Snowflake's anomaly verdicts could not be read: {error} {_ROLE}")
+        findings: dict[str, dict[int, _Finding]] = defaultdict(dict)
+        for row in (row for row in rows if row["IS_ANOMALY"] is not None):
+            ends = (
+                None if row[end] is None else rounded(Decimal(str(row[end]))) for end in ("LOWERBOUND", "UPPERBOUND")
+            )
+            findings[row["REFERENCE_ID"]][int(row["AT_MICROS"])] = _Finding(bool(row["IS_ANOMALY"]), *ends)
+        return cls(findings)
+
+    def judge(self, own: Verdict, association: str, at: int, now: int, *, training: bool) -> tuple[Verdict, bool]:
+        """Adds Snowflake's verdict to that of any condition, and says whether the outcome is final."""
+        findings = self.findings.get(association, {})
+        if finding := findings.get(at):
+            low, high = ("any" if end is None else quoting.number(end) for end in finding[1:])
+            words = f"Snowflake finds it {'an anomaly' if finding.anomalous else 'usual'}, expecting {low} to {high}"
+            status, final = Status.FAIL if finding.anomalous else Status.PASS, True
+            own = replace(own, lower=finding.lower, upper=finding.upper)
+        elif self.error:
+            status, words, final = Status.ERROR, self.error, False
+        elif training or at < min(findings, default=0):
+            status, words, final = Status.LEARNING, "Snowflake's anomaly detection is still training", True
+        else:
+            status, words = Status.NO_DATA, "Snowflake has given no anomaly verdict on it"
+            final = from_micros(now) - from_micros(at) > RESULT_DELAY
+        # A condition that is still learning must not hide what Snowflake has found.
+        yields = own.status is Status.PASS or (own.status is Status.LEARNING and status is not Status.PASS)
+        status = status if yields else own.status
+        return replace(own, status=status, message=f"{own.message}; {words}"), final

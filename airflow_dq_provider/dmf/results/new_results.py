@@ -1,0 +1,132 @@
+"""Turns the rows that DMFs have left into results, each once."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.dmf.compile.encoding import Encoding
+from airflow_dq_provider.dmf.deploy import bindings
+from airflow_dq_provider.dmf.deploy.account_state import AccountState
+from airflow_dq_provider.dmf.deploy.associations import entity_arguments
+from airflow_dq_provider.dmf.results.anomalies import Anomalies
+from airflow_dq_provider.dmf.results.results_query import Cursor, read_rows
+from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.store import History
+from airflow_dq_provider.metrics.judge import Baseline, Rule, judge_stored
+from airflow_dq_provider.metrics.measure import rows_query
+from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.result import Result
+from airflow_dq_provider.model.values import from_micros, to_micros
+from airflow_dq_provider.outcomes import baselines
+from airflow_dq_provider.outcomes.records import DMF_READER, to_entry
+
+OVERLAP = 24
+"""Each poll reads again from this many results back, so that a late row is still found and the cost stays bounded."""
+_READ_CLOSED_FOR = timedelta(days=1)
+_NEVER = 2**62
+Values = Mapping[int, object]
+"""Stored values by measurement time, oldest first."""
+
+
+@dataclass
+class NewResults:
+    account: AccountState
+    history: History
+    now: datetime
+    entries: list[Entry] = field(default_factory=list)
+    """What history does not have yet."""
+    newest: dict[str, Result] = field(default_factory=dict)
+    """By binding. It is judged again each time, since a threshold may have changed."""
+    undecided: set[str] = field(default_factory=set)
+    """Assertions whose newest row lacks Snowflake's anomaly verdict so far, and so is not recorded yet."""
+
+    def __post_init__(self) -> None:
+        self._assertions = {assertion.id: assertion for assertion in self.account.project.assertions}
+        self._serving = {bindings.binding_key(m.dmf, m.serving): m for m in self.account.all_matches() if m.serving}
+
+    def read(self, warehouse: SnowflakeAdapter) -> None:
+        horizon = to_micros(self.now - _READ_CLOSED_FOR)
+        bindings = [
+            entry
+            for entry in self.history.current("binding").values()
+            if entry.assertion_id in self._assertions
+            and (entry.status == "open" or (entry.status == "closed" and entry.at > horizon))
+        ]
+        recorded: dict[tuple[str, str], set[int]] = defaultdict(set)
+        for entry in self.history.latest_by_source({binding.source for binding in bindings}, OVERLAP):
+            recorded[entry.series, entry.source].add(entry.at)
+        starts = {b.key: min(times) if len(times := recorded[b.series, b.source]) >= OVERLAP else 0 for b in bindings}
+        rows = read_rows(warehouse, self._cursors(bindings, starts))
+        values = {
+            binding.key: {
+                at: value
+                for at, (table, value) in sorted(rows.get(binding.source, {}).items())
+                # An association that others share goes on measuring after it has stopped serving us.
+                if starts[binding.key] <= at <= (_NEVER if binding.status == "open" else binding.at)
+                and at >= binding.detail.get("trusted_from", 0)
+                and (binding.key in self._serving or list(table) == binding.detail["table"])
+            }
+            for binding in bindings
+        }
+        found = self._pasts(bindings, values)
+        anomalies = Anomalies.read(warehouse, self._cursors((b for b in bindings if b.detail["anomalies"]), starts))
+        for binding in bindings:
+            known, past = recorded[binding.series, binding.source], found.get(binding.series, {})
+            self._judge(binding, values[binding.key], known, past, anomalies)
+
+    def _cursors(self, bindings: Iterable[Entry], starts: Mapping[str, int]) -> list[Cursor]:
+        cursors = {}
+        for binding in sorted(bindings, key=lambda binding: -starts[binding.key]):
+            table = self.account.tables.get(ObjectName(*binding.detail["table"]))
+            arguments = entity_arguments(table) if table else None
+            cursors[binding.source] = Cursor(binding.source, starts[binding.key], arguments)
+        return list(cursors.values())
+
+    def _pasts(self, bindings: Sequence[Entry], values: Mapping[str, Values]) -> dict[str, baselines.Measurements]:
+        """The sound measurements of each series that needs them, whichever association made them."""
+        changing = [binding for binding in bindings if binding.detail["rule"]["change"]]
+        learning = [binding for binding in bindings if binding.detail["rule"]["learned"]]
+        found: dict[str, baselines.Measurements] = defaultdict(dict)
+        for entry in self.history.baselines({binding.series for binding in changing}, until=_NEVER, count=OVERLAP + 1):
+            found[entry.series][entry.at] = Decimal(entry.baseline or 0)
+        found |= baselines.measured(self.history, {binding.series for binding in learning}, _NEVER)
+        for binding in (*changing, *learning):
+            for at, stored in values[binding.key].items():
+                if (value := Encoding(binding.detail["encoding"]).decode(stored).value) is not None:
+                    found[binding.series][at] = value
+        seeds = baselines.seeds(self.history, (self._assertions[binding.assertion_id] for binding in learning))
+        # A seed is of what the files say now, which a DMF that was replaced did not measure.
+        for binding in (binding for binding in learning if binding.key in self._serving):
+            found[binding.series] = baselines.merge_baselines(
+                found[binding.series], seeds.get(binding.assertion_id, {})
+            )
+        return found
+
+    def _judge(
+        self, binding: Entry, values: Values, known: set[int], past: baselines.Measurements, anomalies: Anomalies
+    ) -> None:
+        rule, encoding = Rule.from_json(binding.detail["rule"]), Encoding(binding.detail["encoding"])
+        assertion, match = self._assertions[binding.assertion_id], self._serving.get(binding.key)
+        last = max(values, default=None)
+        for at, stored in values.items():
+            # What an association measured before it served this assertion is not the assertion's past.
+            new = at not in known and at >= binding.detail.get("from", 0)
+            if not new and at != last:
+                continue
+            verdict, final = judge_stored(rule, encoding, stored, Baseline(past, at)), True
+            if binding.detail["anomalies"]:
+                training = bool(match and match.association and match.association.training)
+                verdict, final = anomalies.judge(verdict, binding.source, at, to_micros(self.now), training=training)
+            result = Result(assertion, verdict, from_micros(at))
+            if result.is_failure and match:
+                result = replace(result, rows_query=rows_query(match.dmf.bound, from_micros(at)))
+            self.newest[binding.key] = result
+            if new and final:
+                self.entries.append(to_entry(result, DMF_READER, binding.series, binding.source))
+            elif not final and at == last:
+                self.undecided.add(assertion.id)

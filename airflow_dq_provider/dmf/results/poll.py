@@ -1,0 +1,93 @@
+"""``results``: records what the DMFs have measured since the last poll, and says where each assertion stands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from airflow_dq_provider.dmf.deploy import bindings
+from airflow_dq_provider.dmf.deploy.account_state import read_account_state
+from airflow_dq_provider.dmf.results.new_results import NewResults
+from airflow_dq_provider.dmf.results.seeds import seed
+from airflow_dq_provider.dmf.results.status import DmfStatus, StatusReader, on_change_metadata
+from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.model.errors import raise_on_errors
+from airflow_dq_provider.model.problems import warning
+from airflow_dq_provider.model.project import Project
+from airflow_dq_provider.model.result import Result, Status, Verdict
+from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
+from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
+from airflow_dq_provider.outcomes.records import DMF_READER, series_of, to_entry
+from airflow_dq_provider.outcomes.services import Services
+
+
+class Poll:
+    """Creating one reads Snowflake and judges the rows. No result is recorded before ``finish``."""
+
+    def __init__(self, project: Project, services: Services) -> None:
+        self._project, self._services = project, services
+        self.account = found = read_account_state(project, services.warehouse)
+        raise_on_errors([*project.warnings, *found.desired.problems])
+        history = services.require_history()
+        bindings.note_tables(history, {match.dmf.bound.table.name for match in found.all_matches() if match.serving})
+        history.put(bindings.binding_changes(history, found))
+        self.bindings = history.current("binding")
+        # Before the rows are read, so that a change in between is not taken for one that a DMF has missed.
+        self.metadata, self.now = on_change_metadata(found, services.warehouse), utc_now()
+        seed(found, history, services.warehouse, self.now)
+        new_results = NewResults(found, history, self.now)
+        new_results.read(services.warehouse)
+        self._entries = new_results.entries
+        recorded = history.latest_of(DMF_READER, [assertion.id for assertion in project.assertions])
+        self._last = {entry.assertion_id: entry for entry in sorted([*recorded, *self._entries], key=lambda e: e.at)}
+        self.statuses = StatusReader(
+            found, self.bindings, new_results.newest, self._last, self.metadata, self.now
+        ).statuses()
+        self.statuses |= {
+            own: replace(self.statuses[own], pending=True)
+            for own in new_results.undecided
+            if own in self.statuses and self.statuses[own].result.status is Status.NO_DATA
+        }
+
+    def finish(self, results: list[Result]) -> Outcome:
+        """Record and report the new rows, and restate where the assertions of ``results`` stand."""
+        entries = [*self._entries, *self._restated(self.statuses[result.assertion.id] for result in results)]
+        outcome = Outcome(results, list(self._project.warnings))
+        return record_and_report(outcome, entries, DMF_READER, self._project, self._services)
+
+    def _restated(self, statuses: Iterable[DmfStatus]) -> Iterator[Entry]:
+        """Once for each turn that no new row shows, or DataHub would go on showing the last thing that it was told."""
+        for status in (status for status in statuses if not status.pending):
+            result = status.result
+            last = self._last.get(result.assertion.id)
+            if last is None:
+                turned = result.measured_at is not None
+            else:
+                turned = last.status != result.status or (
+                    status.silent and last.detail["message"] != result.verdict.message
+                )
+            if turned:
+                at = from_micros(max(to_micros(self.now), last.at + 1000 if last else 0))
+                restated = replace(result, verdict=replace(result.verdict, measured=None), measured_at=at)
+                source = "silence" if status.silent else "restated"
+                yield to_entry(restated, DMF_READER, series_of(result.assertion.id, "", DMF_READER), source)
+
+
+def poll(project: Project, services: Services, since: datetime | None = None) -> Outcome:
+    """With ``since``, an older result does not count as the assertion's latest."""
+    polled = Poll(project, services)
+    own = (polled.statuses[assertion.id] for assertion in project.assertions if assertion.id in polled.statuses)
+    outcome = polled.finish([_unless_older(status, since) for status in own])
+    if elsewhere := len(polled.account.desired.in_pipeline):
+        message = f"{counted(elsewhere, 'assertion')} without a DMF had no part in this. Run 'check' for those."
+        outcome.problems.append(warning(None, message))
+    return outcome
+
+
+def _unless_older(status: DmfStatus, since: datetime | None) -> Result:
+    result = status.result
+    if status.silent or not since or not result.measured_at or result.measured_at >= since:
+        return result
+    message = f"no result since {describe_instant(since)}: the latest is from {describe_instant(result.measured_at)}"
+    return Result(result.assertion, Verdict(Status.NO_DATA, message), None)

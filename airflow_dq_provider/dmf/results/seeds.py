@@ -1,0 +1,68 @@
+"""Gives a new learned assertion the results that Snowflake already holds of the same measurement."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
+from airflow_dq_provider.dmf.compile.compiler import SYSTEM, Target, compile_dmf
+from airflow_dq_provider.dmf.compile.encoding import Encoding
+from airflow_dq_provider.dmf.deploy.account_state import AccountState
+from airflow_dq_provider.dmf.deploy.associations import Association, entity_arguments
+from airflow_dq_provider.dmf.results.results_query import Cursor, read_measurements
+from airflow_dq_provider.history.store import History
+from airflow_dq_provider.learning.changes import CHANGES_WANTED
+from airflow_dq_provider.metrics.binding import BoundAssertion, bind_all, tables_of
+from airflow_dq_provider.model.platforms import LAST_MODIFIED, METADATA
+from airflow_dq_provider.model.project import Settings
+from airflow_dq_provider.model.values import to_micros
+from airflow_dq_provider.outcomes import baselines
+
+_MOST_POINTS = 2000
+_REACH = 2 * CHANGES_WANTED
+
+
+def seed(found: AccountState, history: History, warehouse: SnowflakeAdapter, now: datetime) -> None:
+    """Once for each assertion. A seed is only learned from: it is no result, and DataHub never hears of it."""
+    learned = [
+        assertion
+        for assertion in found.project.assertions
+        if assertion.learned
+        and assertion.entity.platform == "snowflake"
+        and (not assertion.freshness or assertion.freshness.source in (LAST_MODIFIED, METADATA))
+    ]
+    known = baselines.seeds(history, learned)
+    new = [assertion for assertion in learned if assertion.id not in known]
+    bindings = bind_all(new, SnowflakeCatalog(warehouse, tables_of(new))).bound
+    sources = [(bound, *source) for bound in bindings for source in _sources(bound, found)]
+    since = to_micros(now - _REACH)
+    rows = read_measurements(warehouse, [Cursor(one.id, since, entity_arguments(b.table)) for b, one, _ in sources])
+    points: dict[str, baselines.Measurements] = {bound.assertion.id: {} for bound in bindings}
+    for bound, association, encoding in sources:
+        values = ((at, encoding.decode(stored).value) for at, stored in rows.get(association.id, {}).items())
+        # Snowflake stores the age of an empty table as 0.
+        usable = sorted((at, v) for at, v in values if v is not None and (v > 0 or not bound.assertion.freshness))
+        points[bound.assertion.id] = max(points[bound.assertion.id], dict(usable[-_MOST_POINTS:]), key=len)
+    history.append(baselines.seed_entry(bound.assertion, points[bound.assertion.id]) for bound in bindings)
+
+
+def _sources(bound: BoundAssertion, found: AccountState) -> Iterator[tuple[Association, Encoding]]:
+    """Associations, whoever made them, that measure just what the assertion does."""
+    attached = found.attached.get(bound.table.name, {})
+    for target, encoding in _equivalents(bound, found.project.settings):
+        association = attached.get(target)
+        if association and not association.filter and not association.grouped:
+            yield association, encoding
+
+
+def _equivalents(bound: BoundAssertion, settings: Settings) -> Iterator[tuple[Target, Encoding]]:
+    if bound.assertion.freshness:
+        # Snowflake reads a DATE in the session's zone, and we in the assertion's.
+        if not bound.filter and not any(column.type.name == "DATE" for column in bound.columns):
+            yield Target(SYSTEM.object("FRESHNESS"), tuple(column.name for column in bound.columns)), Encoding.PLAIN
+    elif not bound.predicate:
+        dmf = compile_dmf(bound, replace(settings, style="native"))
+        yield dmf.target, dmf.encoding

@@ -1,0 +1,106 @@
+"""What to ask about one table, and what the answer was. Triggers carry both, so they hold only plain values."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.platforms import WRITES
+from airflow_dq_provider.model.values import digest
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """What a source showed. Times are epoch microseconds."""
+
+    at: int
+    """When we looked."""
+    changed: int | None = None
+    """The latest change that is certain."""
+    maybe: int | None = None
+    """Up to when a later one could be hidden. ``note`` says by what."""
+    mark: str | None = None
+    """The high watermark, or the change token."""
+    rows: int | None = None
+    note: str = ""
+    error: str | None = None
+    retryable: bool = True
+    """Whether the error may pass by itself."""
+    before: tuple[int, ...] = ()
+    """For a learned window, the last few changes. Each look hands them on, however long ago they were."""
+
+    def to_json(self) -> dict[str, Any]:
+        members = asdict(self)
+        members["lasting"] = not members.pop("retryable")  # The stored format has the opposite flag.
+        return {key: value for key, value in members.items() if value not in (None, "", ()) and value is not False}
+
+    def to_text(self) -> str:
+        """As history keeps it."""
+        return json.dumps({"format": FORMAT_VERSION, **replace(self, note="").to_json()}, sort_keys=True)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any] | str) -> Observation:
+        members = json.loads(stored) if isinstance(stored, str) else stored
+        known = {field.name: members[field.name] for field in fields(cls) if field.name in members}
+        return replace(cls(**known), before=tuple(members.get("before", ())), retryable=not members.get("lasting"))
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    start: int | None = None
+    """A change must be later than this. None where there is no earlier look to compare with."""
+    words: str = ""
+    """Completes "expected a change ...". Without a start, it says why there is none."""
+    previous: Observation | None = None
+    """What the same reader saw last time."""
+    learned_from: tuple[int, ...] | None = None
+    """For a learned window, the last few changes."""
+
+
+@dataclass(frozen=True, slots=True)
+class FreshnessProbe:
+    """Names are in stored spelling, and ``filter`` is bracketed SQL of the table's platform."""
+
+    source: str
+    platform: str
+    table: ObjectName
+    urn: str
+    kind: str = "table"
+    column: str = ""
+    column_type: str = ""
+    filter: str | None = None
+    timezone: str = "UTC"
+    operation_types: tuple[str, ...] = ()
+    custom_operation_types: tuple[str, ...] = ()
+    user_name: str | None = None
+    pass_on_no_data: bool = False
+    window: Window = Window()
+
+    @property
+    def fingerprint(self) -> str:
+        """Differs when an assertion watches something else, so that an edited one does not start from its past."""
+        options = (*self.operation_types, "", *self.custom_operation_types, self.user_name, self.timezone)
+        return digest(self.source, *self.table, self.column, " ".join((self.filter or "").split()), *options, length=12)
+
+    def counts(self, write: str, user: str | None) -> bool:
+        """Whether a statement in an audit log is one that the assertion asks for."""
+        wanted = not self.operation_types or bool({write, WRITES[write]} & set(self.operation_types))
+        return wanted and (not self.user_name or self.user_name.casefold() == (user or "").strip().casefold())
+
+    def to_json(self) -> dict[str, Any]:
+        return json.loads(json.dumps(asdict(self)))  # type: ignore[no-any-return]
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> FreshnessProbe:
+        window = stored["window"]
+        previous = Observation.from_json(window["previous"]) if window["previous"] else None
+        members = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+        learned_from = None if window["learned_from"] is None else tuple(window["learned_from"])
+        own = Window(window["start"], window["words"], previous, learned_from)
+        rebuilt = {"table": ObjectName(*stored["table"]), "window": own}
+        return cls(**members | rebuilt)  # type: ignore[arg-type]

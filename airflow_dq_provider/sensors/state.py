@@ -1,0 +1,72 @@
+"""What a sensor must remember from one process to the next: in history or, where there is none, in a Variable."""
+
+from __future__ import annotations
+
+import json
+import logging
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from airflow.providers.common.compat.sdk import Variable
+
+from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.store import History
+from airflow_dq_provider.model.values import digest, from_micros, to_micros, utc_now
+from airflow_dq_provider.outcomes.services import Run, first_start
+
+log = logging.getLogger(__name__)
+_RUNS_KEPT = 200
+
+
+@dataclass(frozen=True)
+class SensorState:
+    history: History | None
+    run: Run
+    try_number: int
+
+    def first_start(self) -> datetime:
+        if self.history:
+            return first_start(self.history, self.run)
+        stored = self._read()
+        starts = stored.get("starts", {})
+        if self.run.id not in starts:
+            starts = dict([*starts.items(), (self.run.id, to_micros(utc_now()))][-_RUNS_KEPT:])
+            self._write(stored | {"starts": starts})
+        return from_micros(starts[self.run.id])
+
+    def progress(self) -> dict[str, Any]:
+        """What this try has seen so far. Another try asks again, since a table may have been emptied."""
+        if self.history:
+            entry = self.history.newest("progress", self._try)
+            return dict(entry.detail) if entry else {}
+        return dict(self._read().get("progress", {}).get(self._try, {}))
+
+    def note_progress(self, seen: dict[str, Any]) -> None:
+        if self.history:
+            self.history.append([Entry("progress", self._try, reader=self.run.reader, detail=seen)])
+        else:
+            self._write(self._read() | {"progress": {self._try: seen}})
+
+    @property
+    def _try(self) -> str:
+        return digest(self.run.id, str(self.try_number), length=32)
+
+    @property
+    def _key(self) -> str:
+        return f"airflow_dq.sensor.{digest(self.run.reader)}"
+
+    # Without its notes a sensor asks again, and its window starts later. Neither can make a stale table pass.
+
+    def _read(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(Variable.get(self._key, "{}")))
+        except Exception as error:
+            log.warning("The Variable %s could not be read, so this try starts afresh: %s", self._key, error)
+            return {}
+
+    def _write(self, notes: dict[str, Any]) -> None:
+        try:
+            Variable.set(self._key, json.dumps(notes | {"format": 1}), f"Notes of {self.run.reader}. Safe to delete.")
+        except Exception as error:
+            log.warning("The Variable %s could not be written, so a retry starts afresh: %s", self._key, error)

@@ -5,8 +5,9 @@ BENCHMARKS ?= compile_speed check_speed sync_speed deferred_sensors collect_spee
 
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DATAHUB_TELEMETRY_ENABLED := false
+export DO_NOT_TRACK := 1
 
-.PHONY: install demo airflow test test-airflow2 test-install test-live lint bench lock clean
+.PHONY: install demo airflow test test-spark test-airflow2 test-install test-live lint bench lock clean
 
 install: .venv/.installed
 
@@ -19,6 +20,9 @@ airflow: install
 test: install
 	@$(BIN)/python -m compileall -q airflow_dq_provider
 	$(BIN)/pytest -n 2 --dist loadfile
+
+test-spark: install
+	$(BIN)/pytest -m spark tests
 
 test-airflow2: .venv-airflow2/.installed
 	.venv-airflow2/bin/pytest -n 2 --dist loadfile $(addprefix tests/,operators sensors triggers hooks factory dags/test_examples.py)

@@ -94,7 +94,8 @@ def main() -> int:
 
         def by_check() -> list[Any]:
             """All that the command does once Python has started: read the file, log in, look at the table, judge."""
-            with Invocation(str(file)).opened() as (project, services):
+            with Invocation(str(file)).open() as session:
+                project, services = session.project, session.services
                 return [
                     result.verdict.value for result in Check(project, services, CheckOptions(), Run()).finish().results
                 ]

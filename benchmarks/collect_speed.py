@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from airflow_dq_provider.cli.connections import open_warehouse
+from airflow_dq_provider.adapters.connections import Connections
 from airflow_dq_provider.collect.collecting import collect
 from airflow_dq_provider.collect.request import PARTS, read_request
 from airflow_dq_provider.sandbox import Sandbox
@@ -34,7 +34,7 @@ def setup() -> Iterator[str]:
 def measure(sandbox: Sandbox, parts: list[str]) -> tuple[int, float]:
     defaults = {"lookback": "30 days", "sample": 100_000, "exact_distinct": False, "examples": 0, "to_datahub": False}
     request = read_request(["bench"], include=(), exclude=(), parts=parts, **defaults)
-    with closing(open_warehouse("snowflake_default", None, None)) as warehouse:
+    with closing(Connections().snowflake) as warehouse:
         warehouse.query("SELECT 1")  # Imports Airflow and logs in.
         sent, start = len(sandbox.snowflake.statements), time.perf_counter()
         collected = collect(warehouse, request)

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 
-from airflow_dq_provider.learning.answers import COUNT, Bounds, Limits
-from airflow_dq_provider.learning.bounds import learn_bounds, points_wanted
+from airflow_dq_provider.learning.bounds import learn_bounds, max_history_points
+from airflow_dq_provider.learning.results import COUNT, Bounds, ValueRange
 from airflow_dq_provider.model.assertion import SENSITIVITIES, Sensitivity
 from benchmarks.series import KINDS, ZONE, Point, daily_flights, damage
 
@@ -52,10 +52,14 @@ class Score:
 
 
 def learned(
-    points: Sequence[Point], index: int, sensitivity: Sensitivity = "medium", zone: str = "UTC", limits: Limits = COUNT
+    points: Sequence[Point],
+    index: int,
+    sensitivity: Sensitivity = "medium",
+    zone: str = "UTC",
+    limits: ValueRange = COUNT,
 ) -> bool:
     at, value = points[index]
-    earlier = points[max(0, index - points_wanted()) : index]
+    earlier = points[max(0, index - max_history_points()) : index]
     bounds = learn_bounds(earlier, at, sensitivity=sensitivity, timezone=zone, limits=limits)
     return isinstance(bounds, Bounds) and not bounds.holds(value)
 

@@ -20,7 +20,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from airflow_dq_provider.learning.answers import ANY_NUMBER, COUNT, PERCENTAGE, Limits
+from airflow_dq_provider.learning.results import ANY_NUMBER, COUNT, PERCENTAGE, ValueRange
 
 CARRIERS = ("9E", "AA", "B6", "DL", "EV", "MQ", "UA", "US")
 ZONE = "America/New_York"
@@ -68,7 +68,7 @@ class Kind:
     digits: int = 0
     total: int | None = None
     """With this, the series is the running total of the loads, starting here."""
-    limits: Limits = COUNT
+    limits: ValueRange = COUNT
     breakable: bool = True
 
     def make(self, seed: int | str, *, broken: bool) -> tuple[list[Point], set[int]]:

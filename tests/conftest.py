@@ -5,12 +5,13 @@ from datetime import datetime, timedelta, timezone
 
 # Before anything imports Airflow, the Snowflake connector or DataHub's client.
 # A secrets backend or a connection in the developer's shell could lead a test to a real service.
-_SERVICES = ("AIRFLOW_", "SNOWFLAKE_", "DATAHUB_", "OPENLINEAGE_", "PG", "DQ_LIVE_")
+_SERVICES = ("AIRFLOW_", "SNOWFLAKE_", "DATAHUB_", "OPENLINEAGE_", "PG", "SPARK_", "DQ_LIVE_")
 _HIDDEN = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(_SERVICES)}
 _HOME = tempfile.TemporaryDirectory(prefix="airflow-dq-tests-")
 os.environ.update(
     SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true",
     DATAHUB_TELEMETRY_ENABLED="false",
+    DO_NOT_TRACK="1",
     AIRFLOW_HOME=_HOME.name,
     SNOWFLAKE_HOME=_HOME.name,
     AIRFLOW__CORE__LOAD_EXAMPLES="false",

@@ -1,20 +1,15 @@
-"""What the readers share."""
+"""What the readers of freshness sources share."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from airflow_dq_provider.metrics.measure import CLOCK_SKEW_MICROS
-from airflow_dq_provider.model.errors import ServiceError, StatementError
-from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
-from airflow_dq_provider.outcomes.services import Services
-from airflow_dq_provider.warehouse.engines import UnfilledError
+from airflow_dq_provider.model.batches import isolate_failures
+from airflow_dq_provider.model.errors import ServiceError, StatementError, UnpopulatedViewError
+from airflow_dq_provider.model.freshness import CLOCK_SKEW_MICROS, FreshnessProbe, Observation
 
 T = TypeVar("T")
-Reader = Callable[[Sequence[FreshnessProbe], Services, int], list[Observation]]
-"""Takes watches of one platform and the time in epoch microseconds, and answers each in turn."""
-
 SECOND, HOUR, DAY = 10**6, 3600 * 10**6, 86400 * 10**6
 
 
@@ -27,6 +22,8 @@ class Write(NamedTuple):
 
 
 def failure(error: ServiceError, at: int) -> Observation:
+    if isinstance(error, UnpopulatedViewError):
+        return empty(at)
     return Observation(at, error=str(error), retryable=error.retryable)
 
 
@@ -34,46 +31,43 @@ def refusal(reason: str, at: int) -> Observation:
     return Observation(at, error=reason, retryable=False)
 
 
-def gone(watch: FreshnessProbe, at: int) -> Observation:
-    return refusal(f"{'.'.join(watch.table)} does not exist, or this role may not see it.", at)
+def gone(probe: FreshnessProbe, at: int) -> Observation:
+    return refusal(f"{'.'.join(filter(None, probe.table))} does not exist, or this role may not see it.", at)
 
 
 def empty(at: int) -> Observation:
     return Observation(at, rows=0, note="the table is empty")
 
 
-def isolating(
-    ask: Callable[[Sequence[FreshnessProbe]], list[T]], watches: Sequence[FreshnessProbe], at: int
-) -> list[T | Observation]:
-    """Halve a refused statement until the tables at fault stand alone, with their errors for answers."""
+def each_or_error(
+    read: Callable[[Sequence[FreshnessProbe]], list[T]], probes: Sequence[FreshnessProbe], at: int
+) -> Sequence[T | Observation]:
+    """Return what ``read`` gives for each probe. A table that makes the statement fail gets the error instead."""
     try:
-        return list(ask(watches))
+        return isolate_failures(lambda some: list[T | Observation](read(some)), probes, lambda _, e: [failure(e, at)])
     except StatementError as error:
-        if len(watches) == 1 or error.retryable:
-            return [empty(at) if isinstance(error, UnfilledError) else failure(error, at)] * len(watches)
-    middle = len(watches) // 2
-    return [*isolating(ask, watches[:middle], at), *isolating(ask, watches[middle:], at)]
+        return [failure(error, at)] * len(probes)
 
 
 def is_believable(time: int, now: int) -> bool:
     return time <= now + CLOCK_SKEW_MICROS
 
 
-def latest_write(watch: FreshnessProbe, writes: Iterable[Write], now: int) -> int | None:
-    times = (write.at for write in writes if watch.counts(write.kind, write.user) and is_believable(write.at, now))
+def latest_write(probe: FreshnessProbe, writes: Iterable[Write], now: int) -> int | None:
+    times = (write.at for write in writes if probe.counts(write.kind, write.user) and is_believable(write.at, now))
     return max(times, default=None)
 
 
-def from_log(watch: FreshnessProbe, writes: Iterable[Write], now: int, reach: int) -> Observation:
+def from_log(probe: FreshnessProbe, writes: Iterable[Write], now: int, reach: int) -> Observation:
     """For a log without a lag, which holds nothing from before ``reach``."""
-    if (changed := latest_write(watch, writes, now)) is not None:
+    if (changed := latest_write(probe, writes, now)) is not None:
         return Observation(now, changed)
     return Observation(now, maybe=reach, note="the audit log holds no such write, as far back as it was read")
 
 
-def log_start(watches: Iterable[FreshnessProbe], now: int, most: int) -> int:
+def log_start(probes: Iterable[FreshnessProbe], now: int, most: int) -> int:
     """A week before the earliest window, so that a stale table's last write is usually found too."""
-    earliest = min(now if watch.window.start is None else watch.window.start for watch in watches)
+    earliest = min(now if probe.window.start is None else probe.window.start for probe in probes)
     return max(min(earliest, now) - 7 * DAY, now - most)
 
 

@@ -1,108 +1,107 @@
-"""What to select for one assertion, and the statement that selects it for many."""
+"""What to select for one assertion, and the one statement that selects it for all of a table's assertions."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any, NamedTuple
 
-from airflow_dq_provider.dmf.compile.encoding import Encoding
-from airflow_dq_provider.freshness.columns import aggregates
+from airflow_dq_provider.adapters.database import Row
+from airflow_dq_provider.checks.dmf_calls import dmf_measure
+from airflow_dq_provider.freshness import columns
 from airflow_dq_provider.metrics.binding import BoundAssertion
-from airflow_dq_provider.metrics.catalog import METRICS
-from airflow_dq_provider.metrics.measure import Measure, measure, metric_measure, table_scope
-from airflow_dq_provider.metrics.scope import Scope, filtered, ratio
-from airflow_dq_provider.model.assertion import Assertion
-from airflow_dq_provider.model.values import to_micros
-
-_BY_SYSTEM_NAME = {metric.system: metric for metric in METRICS.values() if metric.system}
-_ONLY_SCHEDULED = ("SCHEMA_CHANGE_", "ROW_COUNT_DIFFERENCE", "REFERENTIAL_INTEGRITY", "TABLE_SIZE_BYTES")
-_NO_TABLE = "(SELECT 1)"
+from airflow_dq_provider.metrics.measure import Measure, measure, table_scope
+from airflow_dq_provider.metrics.scope import filtered
+from airflow_dq_provider.model.assertion import DmfAssertion, FreshnessAssertion
+from airflow_dq_provider.model.batches import STATEMENT_BYTES, batches
 
 
-class NotCallableError(Exception):
-    """Snowflake runs this DMF only on a schedule."""
+class Scan(NamedTuple):
+    """A FROM clause. Aggregates that have the same one are computed in one pass."""
+
+    table: str
+    predicates: tuple[str, ...] = ()
+
+    def sql(self, joins: Iterable[str] = ()) -> str:
+        return filtered("\n".join([self.table, *joins]), *self.predicates)
 
 
-@dataclass(frozen=True, slots=True)
-class Probe:
-    """Measures without a source of their own share one scan of the table's partition."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Selection:
+    """The aggregates that one assertion needs."""
 
     bound: BoundAssertion
-    measures: tuple[Measure, ...]
-    whole_table: bool = False
-    """It has no filters for a partition to join."""
+    scan: Scan
+    aggregates: Sequence[str]
+    measure: Measure | None = None
+    """How to read their values. Freshness has its own way."""
 
-    def size(self) -> int:
-        return sum(len(one.value) + len(one.source or "") + len(one.encoded("DQ_V000")) for one in self.measures)
+    @property
+    def whole_table(self) -> bool:
+        """Whether it has no filters for a partition to join, as a user's query has not."""
+        return bool(self.measure and self.measure.unit == "query")
 
 
-def probe(bound: BoundAssertion, now: datetime, partition: str | None) -> Probe:
+def selection_for(bound: BoundAssertion, now: datetime, partition: str | None) -> Selection:
+    """Raises ``NotCallableError`` for a DMF that no query can stand in for."""
     assertion = bound.assertion
-    # Snowflake takes a correlated subquery in WHERE, but not inside an aggregate.
+    # Few platforms take a correlated subquery inside an aggregate, so a filter that has one gets a scan of its own.
     alone = bool(assertion.filter and assertion.filter.has_query)
-    scope = table_scope(bound, str(to_micros(now)), partition, shared=not alone)
-    if assertion.anomaly_detection:
-        raise NotCallableError("Snowflake detects anomalies only on a schedule. Read it with 'results'")
-    if assertion.function:
-        return _dmf_probe(bound, scope, partitioned=bool(partition))
-    if assertion.freshness:
-        measures = tuple(Measure(value, Encoding.PLAIN) for value in aggregates(assertion.freshness.source, scope))
+    scope = table_scope(bound, now, partition, shared=not alone)
+    scan = Scan(scope.table, scope.predicates if alone else (partition,) if partition else ())
+    if isinstance(assertion, FreshnessAssertion):
+        return Selection(bound, scan, columns.aggregates(assertion.source, scope))
+    if isinstance(assertion, DmfAssertion):
+        measured = dmf_measure(assertion, bound, scope, partitioned=bool(partition))
     else:
-        measures = (measure(bound, scope),)
-    if alone:
-        measures = tuple(replace(one, source=one.source or scope.rows) for one in measures)
-    return Probe(bound, measures, whole_table=assertion.type == "sql")
+        measured = measure(bound, scope)
+    return Selection(bound, Scan(measured.source) if measured.source else scan, measured.aggregates, measured)
 
 
-def only_scheduled(assertion: Assertion) -> bool:
-    """Whether it names a DMF that no query can stand in for."""
-    system = _system_name(assertion)
-    whole_table = not assertion.fields and system != "ROW_COUNT"
-    timed = system.startswith(_ONLY_SCHEDULED) or system.endswith(("_PERIOD", "_PERIODS"))
-    return bool(assertion.function) and (whole_table or timed or bool(assertion.anomaly_detection))
-
-
-def _system_name(assertion: Assertion) -> str:
-    return assertion.function.name if assertion.function and assertion.function.database == "SNOWFLAKE" else ""
-
-
-def _dmf_probe(bound: BoundAssertion, scope: Scope, *, partitioned: bool) -> Probe:
-    """A direct call where Snowflake allows one, else the query that gives the same number."""
-    function, system = bound.assertion.function, _system_name(bound.assertion)
-    metric = _BY_SYSTEM_NAME.get(system)
-    if bound.predicate:
-        failing = scope.count(f"NOT {bound.predicate}")
-        if system.endswith("_PERCENT"):
-            return Probe(bound, (Measure(ratio(f"100 * {failing}", scope.count()), Encoding.FRACTION),))
-        return Probe(bound, (Measure(failing, Encoding.PLAIN),))
-    # A direct call takes bare columns of a whole table, and for a system DMF exactly one.
-    arity_fits = (
-        (not bound.columns) if system == "ROW_COUNT" else len(bound.columns) == 1 or system == "DUPLICATE_COUNT"
+def in_batches(selections: Sequence[Selection]) -> list[list[Selection]]:
+    """Split one table's selections where a single statement would be too wide or too long."""
+    # Each scan also selects its row count.
+    wide = batches(
+        selections, len(selections), lambda one: len(one.aggregates) + 1, selections[0].bound.dialect.most_columns
     )
-    if metric and arity_fits and (bound.columns or system == "ROW_COUNT") and (partitioned or len(bound.columns) != 1):
-        return Probe(bound, (metric_measure(metric, scope),))
-    if only_scheduled(bound.assertion):
-        raise NotCallableError(f"Snowflake runs {function} like this only on a schedule. Read it with 'results'")
-    call = f"{function}(SELECT {', '.join(operand.sql for operand in scope.operands)} FROM {bound.table.name})"
-    return Probe(
-        bound, (Measure(f"COALESCE({call}, 0)" if metric else call, Encoding.PLAIN, _NO_TABLE),), whole_table=True
+    return [part for batch in wide for part in batches(batch, len(batch), _length, STATEMENT_BYTES)]
+
+
+def _length(selection: Selection) -> int:
+    join = selection.measure.join if selection.measure else None
+    return sum(
+        len(sql) + 20 for sql in (*selection.aggregates, *selection.scan.predicates, selection.scan.table, join or "")
     )
 
 
-def statement(probes: Sequence[Probe], partition: str | None) -> str:
-    """One row, with a column for each measure in turn. Each part in its FROM clause gives exactly one row."""
-    scan = filtered(str(probes[0].bound.table.name), partition)
-    aliases: dict[Measure, str] = {}
-    parts: dict[str, list[str]] = {}
-    outputs: list[str] = []
-    for one in (one for probe_ in probes for one in probe_.measures):
-        if one not in aliases:
-            aliases[one] = f"DQ_V{len(aliases)}"
-            parts.setdefault(one.source or scan, []).extend(one.columns(aliases[one]))
-        outputs.append(f"{one.encoded(aliases[one])} AS DQ_{len(outputs)}")
-    sources = [
-        "(SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}) AS DQ_PART{position}"
-        for position, (source, columns) in enumerate(parts.items())
-    ]
-    return "SELECT\n  " + ",\n  ".join(outputs) + "\nFROM " + "\nCROSS JOIN ".join(sources)
+@dataclass
+class Statement:
+    """Gives one row. It has a subquery for each scan, and selects an aggregate once however many assertions need it."""
+
+    selections: Sequence[Selection]
+    sql: str = field(init=False)
+    _aliases: dict[Scan, dict[str, str]] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        joins: dict[Scan, dict[str, None]] = {}
+        for one in self.selections:
+            aliases = self._aliases.setdefault(one.scan, {})
+            position = list(self._aliases).index(one.scan)
+            # With COUNT(*), a subquery gives exactly one row even if all else in it is a scalar subquery.
+            for aggregate in ("COUNT(*)", *one.aggregates):
+                aliases.setdefault(aggregate, f"DQ_{position}_{len(aliases)}")
+            if one.measure and one.measure.join:
+                joins.setdefault(one.scan, {})[one.measure.join] = None
+        parts = [
+            "(SELECT\n  "
+            + ",\n  ".join(map(" AS ".join, aliases.items()))
+            + f"\nFROM {scan.sql(joins.get(scan, ()))}) AS DQ_PART{position}"
+            for position, (scan, aliases) in enumerate(self._aliases.items())
+        ]
+        self.sql = "SELECT * FROM " + "\nCROSS JOIN ".join(parts)
+
+    def values(self, row: Row, selection: Selection) -> dict[str, Any]:
+        """One assertion's values in the statement's row, by the aggregate's SQL."""
+        aliases = self._aliases[selection.scan]
+        return {aggregate: row[aliases[aggregate]] for aggregate in selection.aggregates}

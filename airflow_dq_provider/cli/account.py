@@ -10,7 +10,6 @@ import click
 
 from airflow_dq_provider.cli.invocation import Invocation, project_command
 from airflow_dq_provider.cli.report import ALL_WELL, BAD_DATA, FAULT, Report, styled
-from airflow_dq_provider.model.names import Name
 from airflow_dq_provider.model.values import counted
 from airflow_dq_provider.sql.quoting import comment
 
@@ -22,10 +21,10 @@ if TYPE_CHECKING:
 @click.option("--reader-role", metavar="NAME", help="The role that reads results and runs checks, if it is another.")
 def doctor(invocation: Invocation, reader_role: str | None) -> Report:
     """Check the edition, the privileges and DataHub's token. The output is a script of the missing GRANTs."""
-    from airflow_dq_provider.diagnose.doctor import diagnose
+    from airflow_dq_provider.api import dmfs
 
-    with invocation.opened() as (project, services):
-        found = diagnose(project, services, Name.parse(reader_role).stored if reader_role else None)
+    with invocation.open() as session:
+        found = dmfs.doctor(session, reader_role)
     lines = [styled(comment(line), "green") for line in found.sound]
     lines += [*_script(found.missing, "is missing"), *_script(found.unverified, "cannot be read by us, and needs")]
     lines.append(
@@ -53,10 +52,10 @@ def _script(needs: Iterable[Need], state: str) -> Iterator[str]:
 @click.option("--days", type=click.IntRange(1, 365), default=30, help="How far back to add up credits. By default 30.")
 def cost(invocation: Invocation, days: int) -> Report:
     """Show each table's DMF runs a day and its credits, and the copies of our DMFs on other tables."""
-    from airflow_dq_provider.diagnose.cost import cost as add_up
+    from airflow_dq_provider.api import dmfs
 
-    with invocation.opened() as (project, services):
-        tables, problems = add_up(project, services, days)
+    with invocation.open() as session:
+        tables, problems = dmfs.cost(session, days)
     rows = [("Table", "DMFs", "Runs a day", f"Credits in {counted(days, 'day')}", "")]
     for one in tables:
         runs = "on change" if one.runs_a_day is None else f"{one.runs_a_day:,.12g}"

@@ -4,20 +4,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date, datetime
-from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
 
 import click
 
 from airflow_dq_provider.cli.invocation import run_command
 from airflow_dq_provider.cli.report import Report, styled
-from airflow_dq_provider.learning.answers import LIMITS_BY_KIND
+from airflow_dq_provider.learning.results import LIMITS_BY_KIND
 from airflow_dq_provider.model.assertion import SENSITIVITIES, Sensitivity
-from airflow_dq_provider.model.errors import invalid
-from airflow_dq_provider.model.problems import suggest
-from airflow_dq_provider.model.values import counted, parse_moment
+from airflow_dq_provider.model.values import counted
 
 
 @click.command()
@@ -43,34 +38,14 @@ def backtest(
     """Replay timestamp,value rows through a learned condition, and list what it would have flagged."""
 
     def work() -> Report:
-        from airflow_dq_provider.learning.backtest import replay
-        from airflow_dq_provider.learning.series_file import ReadOptions, read_series
+        from airflow_dq_provider.api.backtest import backtest
+        from airflow_dq_provider.learning.series_file import ReadOptions
 
-        zone, skipped = _zone(timezone), _dates(skip_dates)
-        rows, warnings = read_series(Path(file), ZoneInfo(zone), ReadOptions(**read_options))
-        verdicts = replay(file, rows, sensitivity=sensitivity, timezone=zone, skip_dates=skipped, kind=kind)
+        verdicts, warnings = backtest(file, ReadOptions(**read_options), sensitivity, timezone, skip_dates, kind)
         points = [verdict.to_json() for verdict in verdicts]
         return Report(lines=_lines(points, sensitivity), members={"points": points}, problems=warnings)
 
     return run_command("backtest", format_, work)
-
-
-def _zone(name: str) -> str:
-    known = {zone.casefold(): zone for zone in available_timezones()}
-    if name.casefold() not in known:
-        hint = suggest(name, known.values()) or " Write a name such as Europe/Paris."
-        raise invalid(None, f"--timezone '{name}' is not a time zone.{hint}")
-    return known[name.casefold()]
-
-
-def _dates(flags: Sequence[str]) -> frozenset[date]:
-    days = set()
-    for text in (text for flag in flags for text in flag.replace(",", " ").split()):
-        day = parse_moment(text)
-        if day is None or isinstance(day, datetime):
-            raise invalid(None, f"--skip-dates takes dates as YYYY-MM-DD, not '{text}'.")
-        days.add(day)
-    return frozenset(days)
 
 
 def _lines(points: Sequence[dict[str, Any]], sensitivity: str) -> list[str]:

@@ -17,7 +17,7 @@ from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.values import counted
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+    from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
     from airflow_dq_provider.collect.coverage import Covered
 
 _lookback = click.option("--lookback", default="30 days", metavar="D", help="How far back to look. By default 30 days.")
@@ -35,10 +35,10 @@ def warehouse_command(name: str, metavar: str) -> Callable[[Callable[..., Report
     def decorate(work: Callable[..., Report]) -> click.Command:
         @functools.wraps(work)
         def callback(format_: str, conn: str, role: str | None, warehouse: str | None, **flags: Any) -> int:
-            from airflow_dq_provider.cli.connections import open_warehouse
+            from airflow_dq_provider.api.session import Access, Session
 
-            with closing(open_warehouse(conn, role, warehouse)) as opened:
-                return run_command(name, format_, lambda: work(opened, **flags))
+            with Session.without_files(Access([conn], None, role, warehouse)) as session:
+                return run_command(name, format_, lambda: work(session.connections.snowflake, **flags))
 
         command = click.command(name)(click.argument("names", nargs=-1, required=True, metavar=metavar)(callback))
         for option in _CONNECTING:
@@ -74,9 +74,9 @@ def pattern_flags(command: Callable[..., Report]) -> Callable[..., Report]:
 @click.option("--platform-instance", metavar="NAME", help="The datasets' platform instance in DataHub.")
 def collect(warehouse: SnowflakeAdapter, names: Sequence[str], output: str, **flags: Any) -> Report:
     """Write Snowflake's metadata to a JSON file. It only reads."""
-    from airflow_dq_provider.cli.connections import open_datahub
     from airflow_dq_provider.collect import collecting
     from airflow_dq_provider.collect.request import read_request
+    from airflow_dq_provider.datahub.connection import open_datahub
     from airflow_dq_provider.datahub.profiles import dataset_settings, send_profiles
 
     conn_id = flags.pop("datahub_conn")
@@ -84,7 +84,7 @@ def collect(warehouse: SnowflakeAdapter, names: Sequence[str], output: str, **fl
     settings = dataset_settings(flags.pop("datahub_env"), flags.pop("platform_instance"))
     request = read_request(names, to_datahub=to_datahub, **flags)
     collecting.check_writable(output)
-    datahub = open_datahub(conn_id) if to_datahub else None
+    datahub = open_datahub(conn_id, outside_airflow=True) if to_datahub else None
     collected = collecting.collect(warehouse, request)
     collected.write(Path(output))
     counts = collected.counts()
@@ -106,12 +106,12 @@ def collect(warehouse: SnowflakeAdapter, names: Sequence[str], output: str, **fl
 @_lookback
 def coverage(invocation: Invocation, within: Sequence[str], lookback: str) -> Report:
     """List the tables that have no assertion, the most queried first. With --collected it needs no connection."""
-    from airflow_dq_provider.cli.connections import open_warehouse
     from airflow_dq_provider.collect.coverage import measure_coverage, read_tables
     from airflow_dq_provider.collect.request import read_lookback, read_targets
     from airflow_dq_provider.spec.collected import read_collected
 
-    project, targets = invocation.load(), read_targets(within, 1, 2) if within else []
+    session = invocation.open()
+    project, targets = session.project, read_targets(within, 1, 2) if within else []
     if collected := invocation.collected:
         if read_lookback(lookback) != read_lookback("30 days"):
             raise invalid(None, "a collected file has its own look-back. Leave out --lookback, or collect again.")
@@ -119,8 +119,8 @@ def coverage(invocation: Invocation, within: Sequence[str], lookback: str) -> Re
         if not any(table.get("usage") for table in tables):
             problems = [warning(None, f"{collected} has no usage, so the largest come first. Collect --with usage.")]
     else:
-        with closing(open_warehouse(invocation.conn, invocation.role, invocation.warehouse)) as warehouse:
-            tables, problems = read_tables(warehouse, project, targets, read_lookback(lookback))
+        with session:
+            tables, problems = read_tables(session.connections.snowflake, project, targets, read_lookback(lookback))
     found = measure_coverage(project, tables, targets)
     total = len(found.checked) + len(found.unchecked)
     summary = f"Checked: {len(found.checked):,} of {counted(total, 'table')} ({100 * len(found.checked) // total}%)."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
 import click
@@ -41,25 +40,15 @@ def compile_(file: str, platform: str, output_to: str, extras: Sequence[str], fo
 
 
 def _compile(file: str, folder: Path, extras: Sequence[str]) -> Report:
-    from airflow_dq_provider.cli.connections import open_datahub
-    from airflow_dq_provider.dmf.compile.declared_catalog import DeclaredCatalog
-    from airflow_dq_provider.dmf.compile.desired_state import desired_state, dmf_candidates
-    from airflow_dq_provider.dmf.compile.scripts import finish
+    from airflow_dq_provider.api import dmfs
 
     if malformed := [extra for extra in extras if "=" not in extra]:
         raise invalid(None, f"-x takes KEY=VALUE, not '{malformed[0]}'. Write -x DMF_SCHEMA=db.schema.")
     given = {key.strip().upper(): value for key, _, value in (extra.partition("=") for extra in extras)}
-    project = Invocation(file, dmf_schema=given.pop("DMF_SCHEMA", None), style="datahub").load()
-    if not project.settings.dmf_schema:
-        raise invalid(None, "no schema is named to hold the DMFs. Pass -x DMF_SCHEMA=db.schema.")
-    catalog = DeclaredCatalog(project.loaded, partial=True)
-    if undeclared := catalog.undeclared(dmf_candidates(project)):
-        from airflow_dq_provider.datahub.datasets import describe_dataset
-
-        with closing(open_datahub(None)) as client:
-            for entity in undeclared:
-                catalog.declare(entity, describe_dataset(client, entity))
-    report = written(finish(project, desired_state(project, catalog)), folder)
+    with Invocation(file, dmf_schema=given.pop("DMF_SCHEMA", None), style="datahub").open() as session:
+        if not session.project.settings.dmf_schema:
+            raise invalid(None, "no schema is named to hold the DMFs. Pass -x DMF_SCHEMA=db.schema.")
+        report = written(dmfs.compile_as_datahub_does(session), folder)
     report.problems = [*report.problems, *(warning(None, f"-x {key} means nothing here.") for key in given)]
     return report
 
@@ -73,11 +62,9 @@ def upsert(file: str, format_: str) -> int:
 
 
 def _upsert(file: str) -> Report:
-    from airflow_dq_provider.cli.connections import open_datahub
-    from airflow_dq_provider.outcomes.reporter import Reporter
+    from airflow_dq_provider.api import dmfs
 
-    project = Invocation(file).load()
-    with closing(open_datahub(None)) as client:
-        done = Reporter(client, None, project).register()
+    with Invocation(file).open() as session:
+        project, done = session.project, dmfs.upsert(session)
     lines = [styled(f"Update succeeded for urn {assertion.urn}.") for assertion in project.assertions]
     return Report(lines=lines, members={"registered": done.registered}, problems=project.warnings)

@@ -64,18 +64,17 @@ def _step(title: str) -> None:
 
 
 def _command(name: str, *flags: str, expected: int = ALL_WELL) -> None:
-    from airflow_dq_provider.cli.main import run
-
+    commands = click.get_current_context().find_root().command
     click.secho(" ".join(["$ airflow-dq", name, "dags/shop", *flags]), fg="cyan")
-    if (status := run([name, str(SHOP), *flags])) != expected:
+    if (status := commands.main([name, str(SHOP), *flags], standalone_mode=False)) != expected:
         raise click.ClickException(f"'{name}' exited with {status}, and the demo expects {expected}.")
 
 
 def _show_failures_in_datahub() -> None:
-    from airflow_dq_provider.cli.connections import open_datahub
+    from airflow_dq_provider.datahub.connection import open_datahub
     from airflow_dq_provider.spec.loader import load_project
 
-    with closing(open_datahub(None)) as client:
+    with closing(open_datahub(None, outside_airflow=True)) as client:
         for urn in dict.fromkeys(assertion.entity.urn for assertion in load_project(SHOP).assertions):
             click.echo(urn)
             for found in client.graphql(_LATEST_RESULTS, {"urn": urn})["dataset"]["assertions"]["assertions"]:

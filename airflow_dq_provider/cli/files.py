@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 @project_command("validate")
 def validate(invocation: Invocation) -> Report:
     """Check the files offline, and report every problem."""
-    project = invocation.load("assertion or publication")
+    project = invocation.open("assertion or publication").project
     listed = [
         {**a.to_json(), "type": a.type, "file": a.location.file, "line": a.location.line, "enabled": a.enabled}
         for a in project.selected
@@ -40,13 +39,10 @@ def validate(invocation: Invocation) -> Report:
 @click.option("-o", "--output", default="target", metavar="FOLDER", help="Where to write. By default ./target.")
 def compile_(invocation: Invocation, output: str) -> Report:
     """Write the DMFs as SQL scripts for a clean account. Offline when meta.entity_schema gives the column types."""
-    from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
-    from airflow_dq_provider.cli.connections import open_warehouse
-    from airflow_dq_provider.dmf.compile.scripts import compile_project
+    from airflow_dq_provider.api import dmfs
 
-    project = invocation.load()
-    with closing(open_warehouse(invocation.conn, invocation.role, invocation.warehouse)) as warehouse:
-        compiled = compile_project(project, lambda refs: SnowflakeCatalog(warehouse, refs))
+    with invocation.open() as session:
+        compiled = dmfs.compile_dmfs(session)
     report = written(compiled, Path(output))
     report.members |= {key: value for key, value in compiled.report().items() if key in ("dmfs", "in_pipeline")}
     return report

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import logging
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -18,10 +19,9 @@ import click
 from airflow_dq_provider.cli.report import BAD_INPUT, FAULT, Report
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, invalid
 from airflow_dq_provider.model.problems import Problem
-from airflow_dq_provider.model.project import Project
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.outcomes.services import Services
+    from airflow_dq_provider.api.session import Session
     from airflow_dq_provider.spec.loader import Subject
 
 _SHARED = (
@@ -32,12 +32,13 @@ _SHARED = (
     click.option("--env", metavar="NAME", help="An environment of dq.yml."),
     click.option("--select", multiple=True, metavar="X", help="A table, name, id, file or tag:x, with *. a,b is both."),
     click.option("--exclude", multiple=True, metavar="X", help="The same, to leave out."),
-    click.option(
-        "--conn", multiple=True, metavar="ID", help="An Airflow or connections.toml connection, per platform."
-    ),
+    click.option("--conn", multiple=True, metavar="ID|URL", help="A connection for a platform. May be repeated."),
+    click.option("--platform", metavar="NAME", help="The platform of each plain entity that names none."),
+    click.option("--file", multiple=True, metavar="NAME=PATTERN", help="Parquet, CSV or JSON lines, as a table."),
+    click.option("--query-timeout", metavar="DURATION", help="Cancel a statement that runs for longer."),
     click.option("--role", metavar="NAME", help="A Snowflake role in place of the connection's."),
     click.option("--warehouse", metavar="NAME", help="A Snowflake warehouse in place of the connection's."),
-    click.option("--history-conn", metavar="ID", help="Keep history in this PostgreSQL or SQLite connection."),
+    click.option("--history-conn", metavar="ID|URL", help="Keep history in this PostgreSQL or SQLite connection."),
     click.option("--datahub", is_flag=True, help="Report to where DataHub's own command line would."),
     click.option("--datahub-conn", metavar="ID", help="Report to this Airflow connection."),
     click.option("--allow-missing", is_flag=True, help="In plan and apply, leave absent tables and columns pending."),
@@ -65,38 +66,34 @@ class Invocation:
     datahub_conn: str | None = None
     allow_missing: bool = False
     collected: Path | None = None
+    platform: str | None = None
+    file: Sequence[str] = ()
+    query_timeout: str | None = None
 
-    def load(self, subject: Subject = "assertion") -> Project:
-        from airflow_dq_provider.spec.loader import load_project
+    def open(self, subject: Subject = "assertion") -> Session:
+        from airflow_dq_provider.api.session import Access, Session
         from airflow_dq_provider.spec.settings import Options
 
-        if not self.path.strip():
-            raise invalid(None, "PATH is empty. Give a YAML file or a folder.")
         options = Options(
-            self.dmf_schema, self.project, self.style, self.env, self.select, self.exclude, self.collected
+            *(self.dmf_schema, self.project, self.style, self.env, self.select, self.exclude, self.collected),
+            platform=self.platform,
+            files=named_files(self.file),
+            query_timeout=self.query_timeout,
         )
-        return load_project(Path(self.path), options, subject)
+        access = Access(self.conn, None, self.role, self.warehouse, self.history_conn, self.datahub, self.datahub_conn)
+        return Session.open(self.path, options, access, subject)
 
-    @contextmanager
-    def opened(self, subject: Subject = "assertion") -> Iterator[tuple[Project, Services]]:
-        """The files come first, so that bad ones are reported before anything connects."""
-        project = self.load(subject)
-        from airflow_dq_provider.cli import connections
-        from airflow_dq_provider.outcomes.services import Services
 
-        openers = connections.Openers(self.conn)
-        openers.check_needed(project)
-        services = Services.assemble(
-            project.settings,
-            connections.open_warehouse(self.conn, self.role, self.warehouse),
-            connections.open_history(self.history_conn) if self.history_conn else None,
-            connections.open_datahub(self.datahub_conn) if self.datahub or self.datahub_conn else None,
-            openers,
-        )
-        try:
-            yield project, services
-        finally:
-            services.close()
+def named_files(flags: Sequence[str]) -> dict[str, str]:
+    """The values of ``--file``, by name."""
+    files: dict[str, str] = {}
+    for flag in flags:
+        name, _, pattern = flag.partition("=")
+        if not name or not pattern:
+            raise invalid(None, f"--file takes NAME=PATTERN, not '{flag}'. Write --file orders=landing/orders.csv.")
+        if files.setdefault(name, pattern) != pattern:
+            raise invalid(None, f"--file gives '{name}' twice. To read several files as one table, use * in the path.")
+    return files
 
 
 def project_command(name: str) -> Callable[[Callable[..., Report]], click.Command]:
@@ -116,6 +113,8 @@ def project_command(name: str) -> Callable[[Callable[..., Report]], click.Comman
 
 
 def run_command(command: str, format_: str, work: Callable[[], Report]) -> int:
+    """Do a command's work, print its report or its errors, and return the exit status."""
+    os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "ERROR")  # For if a connection has to be looked up.
     out = sys.stdout
     # Airflow and its providers print and log to stdout, which here is for data alone.
     with redirect_stdout(sys.stderr), _progress_on_stderr():

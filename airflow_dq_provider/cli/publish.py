@@ -24,12 +24,12 @@ _COLOURS = {"published": "green", "in_sync": "green", "unpublished": "yellow"}
 @click.option("--show-rows", type=click.IntRange(0), default=0, metavar="N", help="Print up to N rows of each failure.")
 def run(invocation: Invocation, message: str | None, republish: bool, adopt: bool, show_rows: int) -> Report:
     """Build each publication aside, check it, and only then show it to readers."""
+    from airflow_dq_provider.api.publications import run_publications
     from airflow_dq_provider.outcomes.services import Run
     from airflow_dq_provider.publish.publishing import PublishOptions
-    from airflow_dq_provider.publish.running import publish
 
-    with invocation.opened("publication") as (project, services):
-        done = publish(project, services, PublishOptions(message, republish, adopt, show_rows), Run())
+    with invocation.open("publication") as session:
+        done = run_publications(session, Run(), PublishOptions(message, republish, adopt, show_rows))
     report = described(done.outcome)
     report.members["publications"] = [attempt.to_json() for attempt in done.attempts]
     for attempt in done.attempts:
@@ -41,16 +41,18 @@ def run(invocation: Invocation, message: str | None, republish: bool, adopt: boo
 @project_command("publish status")
 def status(invocation: Invocation) -> Report:
     """Say which targets are out of sync, and why."""
-    from airflow_dq_provider.publish.status import statuses
+    from airflow_dq_provider.api.publications import publication_statuses
 
-    with invocation.opened("publication") as (project, services):
-        found = statuses(project.selected_publications, services)
+    with invocation.open("publication") as session:
+        found = publication_statuses(session)
     lines = []
     for one in found:
         times = {"published": one.last_published, "last change": one.last_changed}
         facts = [f"{label} {describe_instant(time)}" for label, time in times.items() if time]
         lines += _lines(one.state, one.publication.name, facts, *one.reasons)
-    return Report(lines=lines, members={"publications": [one.to_json() for one in found]}, problems=project.warnings)
+    return Report(
+        lines=lines, members={"publications": [one.to_json() for one in found]}, problems=session.project.warnings
+    )
 
 
 @project_command("publish history")
@@ -59,20 +61,17 @@ def status(invocation: Invocation) -> Report:
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Only the newest N.")
 def history(invocation: Invocation, trigger: str | None, errors: bool, limit: int | None) -> Report:
     """List the runs, newest first."""
-    from airflow_dq_provider.publish.records import attempts
+    from airflow_dq_provider.api.publications import publication_history
 
-    with invocation.opened("publication") as (project, services):
-        found = attempts(
-            services.require_history(), project.selected_publications, None if trigger or errors else limit
-        )
-    kept = [one for one in found if trigger in (None, one.trigger) and (one.error or not errors)][:limit]
+    with invocation.open("publication") as session:
+        kept = publication_history(session, trigger, errors=errors, limit=limit)
     lines = []
     for one in kept:
         span = describe_instant(one.started_at) + (f" to {one.ended_at:%H:%M:%S}" if one.ended_at else "")
         facts = [span, *_size(one), one.trigger, *([f"on {one.warehouse}"] if one.warehouse else [])]
         lines += _lines(one.status, one.publication.name, facts, one.message, one.error)
     members = {"history": [one.to_json() for one in kept]}
-    return Report(lines=lines or ["No runs."], members=members, problems=project.warnings)
+    return Report(lines=lines or ["No runs."], members=members, problems=session.project.warnings)
 
 
 def _size(attempt: Attempt) -> list[str]:

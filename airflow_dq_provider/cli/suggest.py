@@ -14,7 +14,7 @@ from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.values import counted
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+    from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
     from airflow_dq_provider.suggest.suggesting import Draft
 
 _NAMES = "DATABASE.SCHEMA[.TABLE]..."

@@ -64,11 +64,12 @@ def destroy(invocation: Invocation, **flags: bool) -> Report:
 
 
 def _synced(invocation: Invocation, *, dry_run: bool, show_sql: bool, **flags: bool) -> Report:
-    from airflow_dq_provider.dmf.deploy import sync
+    from airflow_dq_provider.api import dmfs
+    from airflow_dq_provider.dmf.deploy.sync import SyncOptions
 
-    options = sync.SyncOptions(allow_missing=invocation.allow_missing, **flags)
-    with invocation.opened() as (project, services):
-        planned = (sync.plan if dry_run else sync.apply)(project, services, options)
+    options = SyncOptions(allow_missing=invocation.allow_missing, **flags)
+    with invocation.open() as session:
+        planned = (dmfs.plan if dry_run else dmfs.apply)(session, options)
     in_step = "Nothing of ours is there to remove." if options.destroy else "No changes: Snowflake matches the files."
     return _described(planned, "to make" if dry_run else "made", in_step, show_sql=show_sql)
 
@@ -95,7 +96,7 @@ def _described(planned: Plan, state: str, in_step: str, *, show_sql: bool) -> Re
             lines += [styled(textwrap.indent(f"{sql};", " " * 6), dim=True) for sql in change.statements if show_sql]
     lines += listed_with_reasons(IN_PIPELINE, planned.in_pipeline)
     lines += listed_with_reasons("Pending:", planned.pending)
-    failed = any(problem.level == "error" for problem in planned.problems)
+    failed = bool(planned.failures())
     summary = f"{counted(len(planned.changes), 'change')} {state}{_runs(planned.changes)}."
     lines.append(summary if planned.changes or failed else in_step)
     return Report(
@@ -106,10 +107,10 @@ def _described(planned: Plan, state: str, in_step: str, *, show_sql: bool) -> Re
 @project_command("register")
 def register(invocation: Invocation) -> Report:
     """Write the definitions to DataHub, and retire those that are gone."""
-    from airflow_dq_provider.outcomes import reporter
+    from airflow_dq_provider.api import dmfs
 
-    with replace(invocation, datahub=True).opened() as (project, services):
-        done = reporter.register(project, services)
+    with replace(invocation, datahub=True).open() as session:
+        done = dmfs.register(session)
     return Report(
         lines=[f"Registered {counted(len(done.registered), 'assertion')}, and retired {len(done.retired)}."],
         members={"registered": done.registered, "retired": done.retired},

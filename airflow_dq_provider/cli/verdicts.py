@@ -12,13 +12,10 @@ import click
 from airflow_dq_provider.cli.invocation import Invocation, project_command
 from airflow_dq_provider.cli.report import ALL_WELL, BAD_DATA, FAULT, Report, styled
 from airflow_dq_provider.model.result import Result, Status
-from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.spec.flags import duration, instant
 
 if TYPE_CHECKING:
     from airflow_dq_provider.outcomes.outcome import Outcome
-
-_SECONDS_BETWEEN_LOOKS = 30
 
 
 @project_command("check")
@@ -28,12 +25,13 @@ _SECONDS_BETWEEN_LOOKS = 30
 @click.option("--show-rows", type=click.IntRange(0), default=0, metavar="N", help="Print up to N rows of each failure.")
 def check(invocation: Invocation, now: str | None, partition: str | None, no_record: bool, show_rows: int) -> Report:
     """Evaluate every assertion now, by query."""
-    from airflow_dq_provider.checks.check import Check, CheckOptions
+    from airflow_dq_provider.api import verdicts
+    from airflow_dq_provider.checks.check import CheckOptions
     from airflow_dq_provider.outcomes.services import Run
 
-    with invocation.opened() as (project, services):
+    with invocation.open() as session:
         options = CheckOptions(instant(now, "--now"), partition, not no_record, show_rows)
-        return described(Check(project, services, options, Run()).finish())
+        return described(verdicts.check(session, Run(), options))
 
 
 @project_command("results")
@@ -42,19 +40,12 @@ def check(invocation: Invocation, now: str | None, partition: str | None, no_rec
 @click.option("--timeout", default="1 hour", metavar="DURATION", help="How long to wait. By default an hour.")
 def results(invocation: Invocation, wait: bool, since: str | None, timeout: str) -> Report:
     """Record and report new DMF results, and print each DMF assertion's latest."""
-    started = utc_now()
-    from airflow_dq_provider.dmf.results import gate
-    from airflow_dq_provider.dmf.results.poll import poll
+    from airflow_dq_provider.api import verdicts
     from airflow_dq_provider.outcomes.services import Run
 
-    after, deadline = instant(since, "--since"), started + duration(timeout, "--timeout")
-    with invocation.opened() as (project, services):
-        if not wait:
-            return described(poll(project, services, after))
-        gate.wait(
-            services.warehouse, *gate.awaited(project, services, after or started, deadline), _SECONDS_BETWEEN_LOOKS
-        )
-        return described(gate.settle(project, services, after or started, Run()))
+    after, limit = instant(since, "--since"), duration(timeout, "--timeout")
+    with invocation.open() as session:
+        return described(verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, after))
 
 
 def described(outcome: Outcome) -> Report:
@@ -65,13 +56,10 @@ def described(outcome: Outcome) -> Report:
     counts = ", ".join(f"{count} {status}" for status, count in outcome.counts().items() if count) or "No results"
     lines.append(f"{counts}. Recorded {outcome.recorded}, and reported {outcome.reported} to DataHub.")
     faulty = outcome.faults or any(result.status is Status.ERROR for result in outcome.results)
-    members = {
-        "results": [r.to_json() for r in outcome.results],
-        "recorded": outcome.recorded,
-        "reported": outcome.reported,
-    }
     status = FAULT if faulty else BAD_DATA if outcome.bad_data else ALL_WELL
-    return Report(lines=lines, members=members, problems=outcome.problems, results=outcome.results, status=status)
+    return Report(
+        lines=lines, members=outcome.to_json(), problems=outcome.problems, results=outcome.results, status=status
+    )
 
 
 def _result_lines(result: Result) -> str:

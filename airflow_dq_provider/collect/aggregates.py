@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect.objects import Column
-from airflow_dq_provider.metrics.scope import Operand, Scope
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.tables import Family
@@ -71,4 +70,4 @@ def finite(column: Column) -> str:
 
 def micros(column: Column) -> str:
     """A date or a time in epoch microseconds, as an assertion in UTC would read it."""
-    return Scope("", (Operand(quoting.quoted(column.name), column.type),), "").instant
+    return SnowflakeAdapter.dialect.epoch_micros(quoting.quoted(column.name), column.type)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect import dmfs, governance, snowsight
 from airflow_dq_provider.collect.dependencies import Dependencies, upstream_tables
 from airflow_dq_provider.collect.inventory import read_inventory, sift

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect.inventory import read_inventory
 from airflow_dq_provider.collect.objects import Json
 from airflow_dq_provider.collect.reading import Reader
@@ -44,7 +44,7 @@ def read_tables(
     warehouse: SnowflakeAdapter, project: Project, targets: Sequence[Target], lookback: timedelta
 ) -> tuple[list[Json], list[Problem]]:
     """The tables as a collected file has them. Without targets, those of the databases that the project checks."""
-    on_snowflake = (assertion.entity for assertion in project.loaded if assertion.entity.platform == "snowflake")
+    on_snowflake = (assertion.entity for assertion in project.loaded if assertion.entity.can_have_dmfs)
     targets = targets or sorted({(entity.table.database,) for entity in on_snowflake})
     if not targets:
         raise invalid(None, "the files name no Snowflake table, so there is nowhere to look. Pass --in DATABASE.")
@@ -58,7 +58,7 @@ def read_tables(
 def measure_coverage(project: Project, tables: Sequence[Mapping[str, Any]], targets: Sequence[Target]) -> Coverage:
     """A table is checked if an enabled assertion of the selection is on it."""
     names = TableNames(table["name"] for table in tables)
-    counts = Counter(names.pick(a.entity.table) for a in project.assertions if a.entity.platform == "snowflake")
+    counts = Counter(names.pick(a.entity.table) for a in project.assertions if a.entity.can_have_dmfs)
     schema = project.settings.dmf_schema
     found = []
     for table in tables:

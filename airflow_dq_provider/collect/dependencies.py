@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row
+from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.collect.lineage import Lineage
 from airflow_dq_provider.collect.objects import Inventory, Json, Relation, Routine, name_in
 from airflow_dq_provider.collect.reading import ACCOUNT_USAGE, Reader, among

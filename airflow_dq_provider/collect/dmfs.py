@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row
+from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.collect.lineage import Lineage
 from airflow_dq_provider.collect.masking import Withheld, find_withheld
 from airflow_dq_provider.collect.objects import Inventory, Json, instant, listed, name_in, unquoted_name_in

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row
+from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.model.names import Name, ObjectName, SchemaName
 from airflow_dq_provider.model.tables import ColumnType, Table, TableKind
 

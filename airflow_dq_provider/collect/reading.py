@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
+from airflow_dq_provider.adapters.database import Row
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.problems import Problem, warning

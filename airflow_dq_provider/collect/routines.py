@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row
+from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.collect.objects import Inventory, Routine, listed, name_in, stamps, yes
 from airflow_dq_provider.collect.reading import Reader, View
 from airflow_dq_provider.model.names import ObjectName

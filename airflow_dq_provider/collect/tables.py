@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row
+from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.collect.objects import Column, ForeignKey, Relation, instant, name_in, stamps, whole, yes
 from airflow_dq_provider.collect.reading import Reader, View
 from airflow_dq_provider.model.names import ObjectName

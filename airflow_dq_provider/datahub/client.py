@@ -20,7 +20,7 @@ import yaml
 from requests.adapters import HTTPAdapter
 from urllib3.util.retry import Retry
 
-from airflow_dq_provider.model.batches import batches
+from airflow_dq_provider.model.batches import batches, isolate_failures
 from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.model.values import parse_number
@@ -149,14 +149,16 @@ class DataHubClient:
 
     def emit_apart(self, groups: Mapping[str, Sequence[Proposal]]) -> dict[str, str]:
         """One bad proposal refuses its whole batch. This stores the other groups, and says why any failed."""
-        try:
-            self.emit(proposal for group in groups.values() for proposal in group)
-        except RejectedError as error:
-            if len(groups) == 1:
-                return dict.fromkeys(groups, str(error))
-            pairs, middle = list(groups.items()), len(groups) // 2
-            return self.emit_apart(dict(pairs[:middle])) | self.emit_apart(dict(pairs[middle:]))
-        return {}
+
+        def send(keys: Sequence[str]) -> list[tuple[str, str]]:
+            self.emit(proposal for key in keys for proposal in groups[key])
+            return []
+
+        return dict(
+            isolate_failures(
+                send, list(groups), lambda key, why: [(key, str(why))], lambda why: isinstance(why, RejectedError)
+            )
+        )
 
     def whoami(self) -> str:
         return str(self.graphql("query { me { corpUser { urn } } }")["me"]["corpUser"]["urn"])

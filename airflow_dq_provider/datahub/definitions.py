@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -11,7 +11,16 @@ from airflow_dq_provider.datahub.client import Proposal
 from airflow_dq_provider.metrics.catalog import METRICS
 from airflow_dq_provider.metrics.conditions import OPERATORS
 from airflow_dq_provider.metrics.judge import rule_of
-from airflow_dq_provider.model.assertion import Assertion, Condition, Freshness, Value
+from airflow_dq_provider.model.assertion import (
+    Assertion,
+    FreshnessAssertion,
+    MetricAssertion,
+    NumberAssertion,
+    RowAssertion,
+    SchemaAssertion,
+    SqlAssertion,
+    Value,
+)
 from airflow_dq_provider.model.names import Name
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.tables import ColumnType, Family
@@ -76,14 +85,15 @@ def _parameter(value: Value, *, numeric: bool) -> Aspect:
     return {"type": "STRING", "value": value.text}
 
 
-def _comparison(assertion: Assertion, condition: Condition) -> Aspect | None:
+def _comparison(assertion: NumberAssertion | RowAssertion) -> Aspect | None:
     """The operator with its parameters, if DataHub has that operator."""
     if assertion.learned:
         return None
+    condition = assertion.condition
     operator = OPERATORS[OPERATORS[condition.operator].on_length or condition.operator]
     if operator.wire is None:
         return None
-    numeric = operator.subject == "ordered" or not assertion.on_rows or assertion.of_length
+    numeric = operator.subject == "ordered" or not isinstance(assertion, RowAssertion) or assertion.of_length
     values = [_parameter(value, numeric=numeric) for value in condition.values]
     if operator.takes == "list":
         items = [json_number(Decimal(v["value"])) if v["type"] == "NUMBER" else v["value"] for v in values]
@@ -110,16 +120,16 @@ def _severities(config: Mapping[str, Any] | None) -> Aspect | None:
     return {"defaultSeverity": config.get("default_severity", "MEDIUM"), "rules": rules}
 
 
-def _volume(assertion: Assertion) -> Aspect | None:
-    comparison = assertion.condition and _comparison(assertion, assertion.condition)
+def _volume(assertion: MetricAssertion) -> Aspect | None:
+    comparison = _comparison(assertion)
     if comparison and assertion.change:
         return {"type": "ROW_COUNT_CHANGE", "rowCountChange": {"type": assertion.change.upper(), **comparison}}
     return {"type": "ROW_COUNT_TOTAL", "rowCountTotal": comparison} if comparison else None
 
 
-def _sql(assertion: Assertion) -> Aspect | None:
-    comparison = assertion.condition and _comparison(assertion, assertion.condition)
-    if not comparison or not assertion.statement:
+def _sql(assertion: SqlAssertion) -> Aspect | None:
+    comparison = _comparison(assertion)
+    if not comparison:
         return None
     change = {"type": "METRIC_CHANGE", "changeType": assertion.change.upper()} if assertion.change else {}
     return {"type": "METRIC", "statement": assertion.statement.written, **comparison, **change}
@@ -130,19 +140,14 @@ def field_path(name: Name) -> str:
     return name.text if name.exact else name.text.lower()
 
 
-def _field(assertion: Assertion) -> Aspect | None:
-    condition, threshold = assertion.condition, assertion.threshold
-    comparison = condition and _comparison(assertion, condition)
-    if (
-        not condition
-        or not comparison
-        or assertion.change
-        or (assertion.metric and not METRICS[assertion.metric].in_datahub)
-    ):
+def _field(assertion: MetricAssertion | RowAssertion) -> Aspect | None:
+    if not (comparison := _comparison(assertion)):
         return None
     comparison["field"] = {"path": field_path(assertion.fields[0]), "type": "", "nativeType": ""}
-    if assertion.metric:
-        return {"type": "FIELD_METRIC", "fieldMetricAssertion": {"metric": assertion.metric.upper(), **comparison}}
+    if isinstance(assertion, MetricAssertion):
+        typed = {"type": "FIELD_METRIC", "fieldMetricAssertion": {"metric": assertion.metric.upper(), **comparison}}
+        return typed if METRICS[assertion.metric].in_datahub and not assertion.change else None
+    condition, threshold = assertion.condition, assertion.threshold
     if not is_whole(threshold.value) or threshold.value > _INT32:
         return None
     values = _present(
@@ -153,12 +158,14 @@ def _field(assertion: Assertion) -> Aspect | None:
     return {"type": "FIELD_VALUES", "fieldValuesAssertion": values | comparison}
 
 
-def freshness_schedule(freshness: Freshness, timezone: str) -> Aspect | None:
+def freshness_schedule(freshness: FreshnessAssertion) -> Aspect | None:
     if freshness.since_last_check:
         return {"type": "SINCE_THE_LAST_CHECK"}
     if freshness.cron:
         return (
-            None if freshness.skip_dates else {"type": "CRON", "cron": {"cron": freshness.cron, "timezone": timezone}}
+            None
+            if freshness.skip_dates
+            else {"type": "CRON", "cron": {"cron": freshness.cron, "timezone": freshness.timezone}}
         )
     seconds = freshness.lookback or Decimal(0)
     fits = [
@@ -167,17 +174,15 @@ def freshness_schedule(freshness: Freshness, timezone: str) -> Aspect | None:
     return {"type": "FIXED_INTERVAL", "fixedInterval": {"unit": fits[0][0], "multiple": fits[0][1]}} if fits else None
 
 
-def _freshness(assertion: Assertion) -> Aspect | None:
-    schedule = assertion.freshness and freshness_schedule(assertion.freshness, assertion.timezone)
+def _freshness(assertion: FreshnessAssertion) -> Aspect | None:
+    schedule = freshness_schedule(assertion)
     severities = _severities(assertion.severity_config)
     return _present(type="DATASET_CHANGE", schedule=schedule, failureSeverityConfig=severities) if schedule else None
 
 
-def _schema(assertion: Assertion) -> Aspect | None:
-    if not assertion.schema:
-        return None
+def _schema(assertion: SchemaAssertion) -> Aspect:
     fields = []
-    for name, written in assertion.schema.columns:
+    for name, written in assertion.columns:
         family = ColumnType.parse(written).family
         kind = f"com.linkedin.schema.{_SCHEMA_TYPES.get(family, family.value.title())}Type"
         fields.append(
@@ -191,20 +196,22 @@ def _schema(assertion: Assertion) -> Aspect | None:
         "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
         "fields": fields,
     }
-    return {"schema": schema, "compatibility": "EXACT_MATCH" if assertion.schema.exact else "SUPERSET"}
+    return {"schema": schema, "compatibility": "EXACT_MATCH" if assertion.exact else "SUPERSET"}
+
+
+def _window_in_words(assertion: FreshnessAssertion) -> str | None:
+    if assertion.cron:
+        skipped = ", ".join(map(str, sorted(assertion.skip_dates)))
+        return f"a change by each tick of '{assertion.cron}' in {assertion.timezone}, except on {skipped}"
+    if assertion.learned:
+        return "a change as lately as is usual, learned from history"
+    return None if assertion.lookback else "a change after the time that each run gives"
 
 
 def _custom(assertion: Assertion) -> Aspect:
-    logic = str(rule_of(assertion))
-    if assertion.freshness and assertion.freshness.cron:
-        skipped = ", ".join(map(str, sorted(assertion.freshness.skip_dates)))
-        logic = f"a change by each tick of '{assertion.freshness.cron}' in {assertion.timezone}, except on {skipped}"
-    elif assertion.freshness and assertion.learned:
-        logic = "a change as lately as is usual, learned from history"
-    elif assertion.freshness and not assertion.freshness.lookback:
-        logic = "a change after the time that each run gives"
-    if clause := assertion.filter or assertion.predicate:
-        logic += f" where {clause.written}"
+    logic = (isinstance(assertion, FreshnessAssertion) and _window_in_words(assertion)) or str(rule_of(assertion))
+    if assertion.sql and not isinstance(assertion, SqlAssertion):
+        logic += f" where {assertion.sql[0].written}"
     field = None
     if len(assertion.fields) == 1:
         path = field_path(assertion.fields[0]).replace("(", "%28").replace(")", "%29").replace(",", "%2C")
@@ -212,7 +219,7 @@ def _custom(assertion: Assertion) -> Aspect:
     return _present(type=assertion.topic, field=field, logic=logic)
 
 
-_TYPED = {
+_TYPED: dict[str, tuple[str, str, Callable[[Any], Aspect | None]]] = {
     "volume": ("VOLUME", "volumeAssertion", _volume),
     "sql": ("SQL", "sqlAssertion", _sql),
     "field": ("FIELD", "fieldAssertion", _field),

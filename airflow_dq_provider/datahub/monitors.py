@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow_dq_provider.datahub.client import DataHubClient
 from airflow_dq_provider.datahub.definitions import field_path, freshness_schedule
-from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.assertion import FreshnessAssertion
 from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.platforms import AUDIT_LOG, OPERATION_TYPES, OPERATIONS, WATERMARK, WRITES
 
@@ -16,11 +16,10 @@ _UPSERT = """mutation($urn: String, $input: UpsertDatasetFreshnessAssertionMonit
 
 
 def upsert_monitor(
-    client: DataHubClient, assertion: Assertion, evaluation_cron: str, urn: str | None, *, active: bool
+    client: DataHubClient, assertion: FreshnessAssertion, evaluation_cron: str, urn: str | None, *, active: bool
 ) -> str:
     """The assertion's URN. Without one, it is created."""
-    assert assertion.freshness
-    schedule = freshness_schedule(assertion.freshness, assertion.timezone)
+    schedule = freshness_schedule(assertion)
     if schedule is None:
         raise invalid(None, "DataHub Cloud has no such window. Give a lookback_interval of whole seconds.")
     raises, resolves = ([{"type": f"{verb}_INCIDENT"}] for verb in ("RAISE", "RESOLVE"))
@@ -67,26 +66,24 @@ def _in_cloud(
         raise ServiceError(f"{error} {advice}", retryable=False) from None
 
 
-def _parameters(client: DataHubClient, assertion: Assertion) -> dict[str, Any]:
-    freshness = assertion.freshness
-    assert freshness
+def _parameters(client: DataHubClient, assertion: FreshnessAssertion) -> dict[str, Any]:
     if assertion.fields:
-        kind = "HIGH_WATERMARK" if freshness.source == WATERMARK else "LAST_MODIFIED"
+        kind = "HIGH_WATERMARK" if assertion.source == WATERMARK else "LAST_MODIFIED"
         return {"sourceType": "FIELD_VALUE", "field": {**_field(client, assertion), "kind": kind}}
-    types = [kind if kind in OPERATION_TYPES else WRITES[kind] for kind in freshness.operation_types]
+    types = [kind if kind in OPERATION_TYPES else WRITES[kind] for kind in assertion.operation_types]
     options: dict[str, tuple[str, dict[str, Any]]] = {
-        AUDIT_LOG: ("auditLog", {"operationTypes": types, "userName": freshness.user_name}),
+        AUDIT_LOG: ("auditLog", {"operationTypes": types, "userName": assertion.user_name}),
         OPERATIONS: (
             "dataHubOperation",
-            {"operationTypes": types, "customOperationTypes": freshness.custom_operation_types},
+            {"operationTypes": types, "customOperationTypes": assertion.custom_operation_types},
         ),
     }
-    name, members = options.get(freshness.source, ("", {}))
+    name, members = options.get(assertion.source, ("", {}))
     narrowed = {key: value for key, value in members.items() if value}
-    return {"sourceType": freshness.source.upper(), **({name: narrowed} if narrowed else {})}
+    return {"sourceType": assertion.source.upper(), **({name: narrowed} if narrowed else {})}
 
 
-def _field(client: DataHubClient, assertion: Assertion) -> dict[str, str]:
+def _field(client: DataHubClient, assertion: FreshnessAssertion) -> dict[str, str]:
     """Cloud builds its query from the column's type, so that has to be the one that it knows."""
     (name,) = assertion.fields
     known = {

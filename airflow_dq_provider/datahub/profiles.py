@@ -10,6 +10,7 @@ from airflow_dq_provider.datahub.client import DataHubClient, Proposal
 from airflow_dq_provider.datahub.events import millis
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.names import split_name
+from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.problems import Location, suggest
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.spec.entities import Dataset, Renames, entity_of
@@ -38,7 +39,7 @@ def send_profiles(client: DataHubClient, collected: Mapping[str, Any], settings:
 
 
 def _urn(name: str, settings: Settings) -> str:
-    return entity_of(Dataset(split_name(name), None, Location(name)), None, {}, settings, Renames()).urn
+    return entity_of(Dataset(split_name(name), None, Location(name)), SNOWFLAKE.name, {}, settings, Renames()).urn
 
 
 def _table_profile(table: Mapping[str, Any], at: int) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.account_state import read_account_state
 from airflow_dq_provider.dmf.deploy.associations import Association
@@ -40,7 +40,7 @@ class TableCost:
 
 def cost(project: Project, services: Services, days: int) -> tuple[list[TableCost], list[Problem]]:
     """The dearest table first."""
-    history, warehouse, problems = services.history, services.warehouse, list(project.warnings)
+    history, warehouse, problems = services.history, services.snowflake, list(project.warnings)
     found = read_account_state(
         project, warehouse, bindings.applied_tables(history) if history and not project.partial else []
     )

@@ -11,12 +11,13 @@ from airflow_dq_provider.adapters.snowflake.grants import Grants, Privilege
 from airflow_dq_provider.dmf.compile.desired_state import dmf_candidates
 from airflow_dq_provider.dmf.deploy.associations import read_functions
 from airflow_dq_provider.dmf.deploy.error_messages import explained
+from airflow_dq_provider.freshness.probes import reads_a_table
 from airflow_dq_provider.history.databases import TABLE as HISTORY
 from airflow_dq_provider.metrics.binding import tables_of
-from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, FreshnessAssertion
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, StatementError
 from airflow_dq_provider.model.names import ObjectName, SchemaName
-from airflow_dq_provider.model.platforms import AUDIT_LOG, OPERATIONS
+from airflow_dq_provider.model.platforms import AUDIT_LOG
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.tables import Table, TableKind
@@ -62,11 +63,11 @@ def diagnose(project: Project, services: Services, reader_role: str | None) -> D
     diagnosis.sound.append(f"Connected to Snowflake as {needs.deployer}.")
     if needs.with_dmfs:
         try:
-            services.warehouse.query("SHOW DATA METRIC FUNCTIONS LIKE 'ROW_COUNT' IN SCHEMA SNOWFLAKE.CORE")
+            services.snowflake.query("SHOW DATA METRIC FUNCTIONS LIKE 'ROW_COUNT' IN SCHEMA SNOWFLAKE.CORE")
             diagnosis.sound.append("The account has Data Metric Functions.")
         except StatementError as error:
             diagnosis.problems.append(Problem(None, explained(str(error))))
-    grants, schema = Grants(services.warehouse), project.settings.dmf_schema
+    grants, schema = Grants(services.snowflake), project.settings.dmf_schema
     future = grants.future_dmf_users(schema) if schema else set()
     listed: set[str] = set()
     holdings = {}
@@ -87,7 +88,7 @@ def diagnose(project: Project, services: Services, reader_role: str | None) -> D
 
 def _check_datahub(services: Services, diagnosis: Diagnosis) -> None:
     try:
-        client = services.catalog()
+        client = services.catalog
         diagnosis.sound.append(f"DataHub at {client.address} accepts the token, as {client.whoami()}.")
     except InvalidInputError as error:
         diagnosis.sound.append(f"No DataHub was tried: {error}")
@@ -97,17 +98,14 @@ def _check_datahub(services: Services, diagnosis: Diagnosis) -> None:
 
 class _Needs:
     def __init__(self, project: Project, services: Services) -> None:
-        self._settings, warehouse = project.settings, services.warehouse
+        self._settings, warehouse = project.settings, services.snowflake
         self.deployer = str(warehouse.query("SELECT CURRENT_ROLE() AS ROLE")[0]["ROLE"])
         self._checked = [
-            assertion
-            for assertion in project.assertions
-            if assertion.entity.platform == "snowflake"
-            and not (assertion.freshness and assertion.freshness.source == OPERATIONS)
+            assertion for assertion in project.assertions if assertion.entity.can_have_dmfs and reads_a_table(assertion)
         ]
         self._schema = self._settings.dmf_schema
         self.with_dmfs = dmf_candidates(project) if self._schema else []
-        own_history = services.history and services.history.table != HISTORY
+        own_history = services.history and services.history.table.in_dmf_schema
         self._history = self._schema.object(HISTORY) if self._schema and own_history else None
         self._catalog = SnowflakeCatalog(warehouse, tables_of(self._checked), filter(None, [self._history]))
         try:
@@ -149,7 +147,7 @@ class _Needs:
             yield from self._using_named_functions(role, _READ, self.with_dmfs)
         if self.with_dmfs and self._settings.execute_as_role:
             yield Need(role, _READ, Privilege("USAGE", "ROLE", (self._settings.execute_as_role,)))
-        if any(assertion.freshness and assertion.freshness.source == AUDIT_LOG for assertion in self._checked):
+        if any(isinstance(one, FreshnessAssertion) and one.source == AUDIT_LOG for one in self._checked):
             yield Need(
                 role, "to read the audit log", Privilege("USAGE", "DATABASE_ROLE", ("SNOWFLAKE", "GOVERNANCE_VIEWER"))
             )
@@ -185,7 +183,7 @@ class _Needs:
 
     def _using_named_functions(self, role: str, purpose: str, assertions: Iterable[Assertion]) -> Iterator[Need]:
         for function in dict.fromkeys(
-            a.function for a in assertions if a.function and a.function.database != "SNOWFLAKE"
+            a.function for a in assertions if isinstance(a, DmfAssertion) and not a.system_name
         ):
             yield from _entering(role, purpose, SchemaName(*function[:2]))
             yield _using(role, purpose, function)

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from airflow_dq_provider.model.project import Project
     from airflow_dq_provider.model.publication import Publication
 
-_READ_WITH = ("dmf_schema", "project", "style", "env")
-_OF_CHECKS = ("conn_id", "partition", "now", "no_record", "deferrable", "poll_interval")
+_READ_WITH = ("dmf_schema", "project", "style", "env", "platform")
+_OF_CHECKS = ("conn_id", "platform", "files", "partition", "now", "no_record", "deferrable", "poll_interval")
 _OF_PUBLISHING = ("message", "republish", "adopt")
 
 
@@ -79,13 +79,18 @@ def monitor_dags(
     :param arguments: For each task, such as ``datahub_conn_id``, ``env`` or ``on_failure_callback``.
     """
     from airflow_dq_provider.model.values import counted
-    from airflow_dq_provider.operators.base import many
+    from airflow_dq_provider.spec.flags import many
     from airflow_dq_provider.spec.loader import load_project
     from airflow_dq_provider.spec.monitor_schedules import by_schedule, publications_by_schedule
     from airflow_dq_provider.spec.settings import Options
 
     located = Path(sys._getframe(1).f_globals.get("__file__", "dag.py")).parent / path
-    options = Options(select=many(select), exclude=many(exclude), **{key: arguments.get(key) for key in _READ_WITH})
+    options = Options(
+        select=many(select),
+        exclude=many(exclude),
+        **{key: arguments[key] for key in arguments.keys() & _READ_WITH},
+        files=arguments.get("files") or {},
+    )
     project = load_project(located, options, "assertion or publication")
     named = ["dq", project.settings.project or located.resolve().stem, project.settings.env]
     prefix = dag_id_prefix or re.sub(r"[^\w.-]+", "_", "_".join(filter(None, named)))

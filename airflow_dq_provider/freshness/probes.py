@@ -1,183 +1,141 @@
-"""From freshness assertions to watches: names resolved, windows fixed and baselines read."""
+"""From freshness assertions to probes: names resolved, windows fixed and baselines read."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.freshness import windows
+from airflow_dq_provider.history.entries import Series
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.learning.changes import CHANGES_WANTED
-from airflow_dq_provider.metrics.arguments import check_types
-from airflow_dq_provider.metrics.binding import BoundAssertion, bind, tables_of
-from airflow_dq_provider.model.assertion import Assertion, Freshness
-from airflow_dq_provider.model.errors import MissingObjectError
-from airflow_dq_provider.model.fragment import Fragment, Mention
+from airflow_dq_provider.learning.freshness import CHANGE_HISTORY_WINDOW
+from airflow_dq_provider.metrics.binding import BoundAssertion
+from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
+from airflow_dq_provider.model.errors import raise_on_errors
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation, Window
-from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import METADATA, OPERATIONS
-from airflow_dq_provider.model.problems import Problem, suggest
-from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.model.values import to_micros
-from airflow_dq_provider.outcomes import baselines
+from airflow_dq_provider.outcomes import baselines, format1
 from airflow_dq_provider.outcomes.records import series_of
 from airflow_dq_provider.outcomes.services import Run, Services
-from airflow_dq_provider.sql.dialects import Dialect
-from airflow_dq_provider.warehouse.columns import EngineCatalog, pick
 
-_CLOSEST_LOOKS = timedelta(minutes=10)
+_CLOSEST_CHECKS = timedelta(minutes=10)
 
 
-@dataclass
-class Resolved:
-    """Both are by assertion id."""
+@dataclass(frozen=True)
+class ResolvedFreshness:
+    """A freshness assertion and its table. The source ``datahub_operation`` needs no table."""
 
-    watches: dict[str, FreshnessProbe] = field(default_factory=dict)
-    missing: dict[str, str] = field(default_factory=dict)
+    assertion: FreshnessAssertion
+    bound: BoundAssertion | None
 
+    def series(self, reader: str, partition: str | None = None) -> Series:
+        former = format1.freshness_fingerprint(self.assertion, self.bound, partition)
+        return series_of(self.assertion, reader, partition, former)
 
-def catalog_for(assertions: Sequence[Assertion], services: Services) -> SnowflakeCatalog:
-    """It connects only if some assertion reads Snowflake."""
-    here = (a for a in assertions if a.entity.platform == "snowflake")
-    return SnowflakeCatalog(
-        services.warehouse, tables_of(a for a in here if not a.freshness or _of(a).source != OPERATIONS)
-    )
-
-
-def resolve(assertions: Sequence[Assertion], services: Services, catalog: SnowflakeCatalog | None = None) -> Resolved:
-    """Raises ``InvalidInputError`` for a column of the wrong type. A ``catalog`` must already know the tables."""
-    catalog = catalog or catalog_for(assertions, services)
-    catalogs: dict[str, EngineCatalog] = {}
-    resolved = Resolved()
-    for assertion in assertions:
-        platform = assertion.entity.platform
-        try:
-            if _of(assertion).source == OPERATIONS:
-                watch = _watch(assertion, assertion.entity.table.assumed)
-            elif platform == "snowflake":
-                watch = watch_of(bind(assertion, catalog))
-            else:
-                watch = _elsewhere(assertion, catalogs.setdefault(platform, EngineCatalog(services.engine(platform))))
-        except MissingObjectError as error:
-            resolved.missing[assertion.id] = error.problems[0].message
-        else:
-            resolved.watches[assertion.id] = watch
-    return resolved
+    def probe(self, window: Window | None = None) -> FreshnessProbe:
+        assertion, bound = self.assertion, self.bound
+        probe = FreshnessProbe(
+            assertion.source,
+            assertion.entity.platform,
+            bound.table.name if bound else assertion.entity.table.assumed,
+            assertion.entity.urn,
+            timezone=assertion.timezone,
+            operation_types=assertion.operation_types,
+            custom_operation_types=assertion.custom_operation_types,
+            user_name=assertion.user_name,
+            pass_on_no_data=assertion.pass_on_no_data,
+            window=window or Window(),
+            conn=assertion.entity.conn,
+        )
+        if bound:
+            probe = replace(probe, kind=bound.table.kind.value, filter=bound.filter)
+        for name, type_ in bound.columns if bound else ():
+            probe = replace(probe, column=name, column_type=type_.name, native_type=type_.native)
+        return probe
 
 
-def watch_of(bound: BoundAssertion) -> FreshnessProbe:
-    watch = replace(_watch(bound.assertion, bound.table.name), kind=bound.table.kind.value, filter=bound.filter)
-    return (
-        replace(watch, column=bound.columns[0].name, column_type=bound.columns[0].type.name) if bound.columns else watch
-    )
+def reads_a_table(assertion: Assertion) -> bool:
+    """False for freshness that asks DataHub alone."""
+    return not (isinstance(assertion, FreshnessAssertion) and assertion.source == OPERATIONS)
 
 
-def with_windows(
-    watches: Mapping[str, FreshnessProbe],
-    assertions: Mapping[str, Assertion],
-    series: Mapping[str, str],
+def freshness_among(assertions: Iterable[Assertion], bound: Mapping[str, BoundAssertion]) -> list[ResolvedFreshness]:
+    """The freshness assertions that can be asked about. ``bound`` is by id."""
+    return [
+        ResolvedFreshness(assertion, bound.get(assertion.id))
+        for assertion in assertions
+        if isinstance(assertion, FreshnessAssertion) and (assertion.id in bound or not reads_a_table(assertion))
+    ]
+
+
+def resolve(assertions: Sequence[Assertion], services: Services) -> tuple[list[ResolvedFreshness], dict[str, str]]:
+    """Return the assertions whose tables exist, and by id why the others' do not. An outage or a wrong type raises."""
+    bindings = services.bind(filter(reads_a_table, assertions))
+    for _, error in bindings.unreachable:
+        raise error
+    raise_on_errors(problem for _, problem in bindings.mistyped)
+    resolved = freshness_among(assertions, {bound.assertion.id: bound for bound in bindings.bound})
+    return resolved, {assertion.id: problem.message for assertion, problem in bindings.missing}
+
+
+def probes_at(
+    at: datetime,
+    resolved: Sequence[ResolvedFreshness],
+    series: Mapping[str, Series],
     history: History | None,
     run: Run,
-    at: datetime,
     changed_after: datetime | None = None,
     *,
     whole_table: bool = True,
 ) -> dict[str, FreshnessProbe]:
-    """``at`` is the evaluation time or, for a wait, the start of its first try."""
-    remembering = [own for own, watch in watches.items() if assertions[own].needs_memory or watch.source == METADATA]
-    entries = (
-        history.baselines([series[own] for own in remembering], until=to_micros(at), run=run.id) if history else []
+    """Return each assertion's probe with its window, by id. For a wait, ``at`` is the start of its first try."""
+    assertions = [one.assertion for one in resolved]
+    remembering = [series[a.id] for a in assertions if a.needs_history or a.source == METADATA]
+    latest = history.baselines(remembering, until=to_micros(at), run=run.id) if history else {}
+    previous = {entry.assertion_id: Observation.from_json(entry.baseline or "") for (entry,) in latest.values()}
+    learning = [one for one in resolved if one.assertion.learned and not changed_after]
+    earlier = (
+        _earlier_observations(learning, series, history, run, at, borrow=whole_table) if history and learning else {}
     )
-    previous = {entry.assertion_id: Observation.from_json(entry.baseline) for entry in entries if entry.baseline}
-    learning = [assertions[own] for own in watches if assertions[own].learned and not changed_after]
-    looks: dict[str, list[Observation]] = {}
-    if history and learning:
-        # When a table changed is the same for every reader, so a new one need not learn it all again.
-        lenders = history.readers_of([one.id for one in learning]) - {run.reader} if whole_table else set()
-        known_by = {
-            one.id: [series[one.id], *(series_of(one.id, watches[one.id].fingerprint, reader) for reader in lenders)]
-            for one in learning
-        }
-        looks = _earlier_looks(known_by, baselines.seeds(history, learning) if whole_table else {}, history, run, at)
 
-    def window(assertion: Assertion) -> Window:
+    def window(assertion: FreshnessAssertion) -> Window:
         before = previous.get(assertion.id)
         if changed_after:
             return windows.after(changed_after, before)
         if assertion.learned:
-            return windows.learned_window(assertion.learned, at, looks.get(assertion.id, ()), before)
-        return windows.window_of(_of(assertion), assertion.timezone, at, before)
+            return windows.learned_window(assertion.learned, at, earlier.get(assertion.id, ()), before)
+        return windows.window_of(assertion, at, before)
 
-    return {own: replace(watch, window=window(assertions[own])) for own, watch in watches.items()}
+    return {one.assertion.id: one.probe(window(one.assertion)) for one in resolved}
 
 
-def _earlier_looks(
-    series: Mapping[str, Sequence[str]],
-    ages: Mapping[str, baselines.Measurements],
+def _earlier_observations(
+    learning: Sequence[ResolvedFreshness],
+    series: Mapping[str, Series],
     history: History,
     run: Run,
     at: datetime,
+    *,
+    borrow: bool,
 ) -> dict[str, list[Observation]]:
-    """``series`` are each assertion's own first, and then any others that may tell of the time before.
-
-    ``ages`` are the seeds.
-    """
+    """When a table changed is the same for every reader, so a new one may borrow from the time before its first run."""
+    assertions = [one.assertion for one in learning]
+    lenders = history.readers_of([assertion.id for assertion in assertions]) - {run.reader} if borrow else set()
+    ages = baselines.seeds(history, assertions) if borrow else {}
+    known_by = {one.assertion.id: [series[one.assertion.id], *map(one.series, lenders)] for one in learning}
 
     def wanted(spacing: timedelta) -> int:
-        return CHANGES_WANTED // max(spacing, _CLOSEST_LOOKS)
+        return CHANGE_HISTORY_WINDOW // max(spacing, _CLOSEST_CHECKS)
 
-    keys = {key for own in series.values() for key in own}
-    entries = baselines.baseline_entries(history, keys, to_micros(at), run.id, wanted)
-    looks = {}
-    for own in series:
-        seen, *others = ([Observation.from_json(e.baseline or "") for e in entries.get(key, ())] for key in series[own])
+    entries = baselines.baseline_entries(
+        history, {s for own in known_by.values() for s in own}, to_micros(at), run.id, wanted
+    )
+    observations = {}
+    for own, known in known_by.items():
+        seen, *others = ([Observation.from_json(e.baseline or "") for e in entries.get(one.key, ())] for one in known)
         others.append([Observation(time, time - int(age) * 10**6) for time, age in ages.get(own, {}).items()])
         first = seen[0].at if seen else to_micros(at)
-        looks[own] = [*(observe for other in others for observe in other if observe.at < first), *seen]
-    return looks
-
-
-def _of(assertion: Assertion) -> Freshness:
-    assert assertion.freshness
-    return assertion.freshness
-
-
-def _watch(assertion: Assertion, table: ObjectName) -> FreshnessProbe:
-    freshness = _of(assertion)
-    return FreshnessProbe(
-        freshness.source,
-        assertion.entity.platform,
-        table,
-        assertion.entity.urn,
-        timezone=assertion.timezone,
-        operation_types=freshness.operation_types,
-        custom_operation_types=freshness.custom_operation_types,
-        user_name=freshness.user_name,
-        pass_on_no_data=assertion.pass_on_no_data,
-    )
-
-
-def _elsewhere(assertion: Assertion, catalog: EngineCatalog) -> FreshnessProbe:
-    table = catalog.table(assertion.entity.table)
-    watch = _watch(assertion, table.name)
-    if not assertion.fields:
-        return watch
-    (name,) = assertion.fields
-    column = pick(name, table.columns)
-    if column is None:
-        message = f"{assertion.entity.table} has no column '{name}'.{suggest(name.text, table.columns)}"
-        raise MissingObjectError([Problem(None, message)])
-    check_types(assertion, [(column, table.columns[column])])
-    kept = _filter(assertion.filter, table, catalog.engine.dialect) if assertion.filter else None
-    return replace(watch, column=column, column_type=table.columns[column].name, filter=kept)
-
-
-def _filter(fragment: Fragment, table: Table, dialect: Dialect) -> str:
-    def in_own_schema(mention: Mention) -> str | None:
-        if mention.kind != "table" or len(mention.parts) > 1:
-            return None
-        return f"{dialect.name(*table.name[:2])}.{fragment.text[mention.start : mention.end]}"
-
-    return f"({fragment.rewrite(in_own_schema)})"
+        observations[own] = [*(one for other in others for one in other if one.at < first), *seen]
+    return observations

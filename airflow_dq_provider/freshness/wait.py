@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from airflow_dq_provider.freshness.probes import resolve, with_windows
+from airflow_dq_provider.freshness.probes import probes_at, resolve
 from airflow_dq_provider.freshness.sources import observe
 from airflow_dq_provider.freshness.windows import judge_observation
-from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
 from airflow_dq_provider.model.errors import invalid, raise_on_errors
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.platforms import WATERMARK
@@ -27,7 +27,7 @@ from airflow_dq_provider.outcomes.services import Run, Services
 class PollState:
     """The part of a wait that a triggerer can carry on. Keys are series, so an edited assertion starts afresh."""
 
-    watches: Mapping[str, FreshnessProbe]
+    probes: Mapping[str, FreshnessProbe]
     blocking: frozenset[str]
     seen: dict[str, Observation] = field(default_factory=dict)
 
@@ -36,8 +36,8 @@ class PollState:
         sound = (Status.PASS, Status.LEARNING)
         return [
             key
-            for key, watch in self.watches.items()
-            if key not in self.seen or judge_observation(watch, self.seen[key]).status not in sound
+            for key, probe in self.probes.items()
+            if key not in self.seen or judge_observation(probe, self.seen[key]).status not in sound
         ]
 
     @property
@@ -48,7 +48,7 @@ class PollState:
 
     def poll(self, services: Services) -> set[str]:
         """Ask about those still stale, and return the faults that may pass."""
-        asking = {key: self.watches[key] for key in self.stale if key not in self.seen or self.seen[key].retryable}
+        asking = {key: self.probes[key] for key in self.stale if key not in self.seen or self.seen[key].retryable}
         answers = observe(asking, services, utc_now(), self.seen)
         self.seen |= answers
         faults = {seen.error for seen in answers.values() if seen.error and seen.retryable}
@@ -65,12 +65,12 @@ class PollState:
         return {(key, replace(seen, at=0, note="")) for key, seen in self.seen.items() if not seen.error}
 
     def recall(self, remembered: Mapping[str, Any]) -> None:
-        self.seen = {key: Observation.from_json(seen) for key, seen in remembered.items() if key in self.watches}
+        self.seen = {key: Observation.from_json(seen) for key, seen in remembered.items() if key in self.probes}
 
 
 def freshness_only(project: Project, changed_after: datetime | None, services: Services) -> Project:
     """The project as a sensor sees it. Raises for what cannot be waited for."""
-    chosen = tuple(assertion for assertion in project.assertions if assertion.freshness)
+    chosen = tuple(assertion for assertion in project.assertions if isinstance(assertion, FreshnessAssertion))
     if not chosen:
         raise invalid(None, "no enabled freshness assertion is selected, so there is nothing to wait for.")
     problems = list(project.warnings)
@@ -81,7 +81,7 @@ def freshness_only(project: Project, changed_after: datetime | None, services: S
     problems += [
         Problem(a.location, "a high watermark has no time to compare with changed_after. Leave one of them out.")
         for a in chosen
-        if changed_after and a.freshness and a.freshness.source == WATERMARK
+        if changed_after and a.source == WATERMARK
     ]
     return replace(project, selected=chosen, warnings=raise_on_errors(problems))
 
@@ -95,17 +95,19 @@ class FreshnessWait:
         """``started`` is when the run's first try did. Every later try then has the same windows and watermarks."""
         self._project, self._run = project, run
         self._assertions = {assertion.id: assertion for assertion in project.assertions}
-        resolved = resolve(project.assertions, services)
-        self._missing = resolved.missing
-        self._series = {own: series_of(own, "", run.reader) for own in self._missing}
-        self._series |= {own: series_of(own, w.fingerprint, run.reader) for own, w in resolved.watches.items()}
-        watches = with_windows(
-            resolved.watches, self._assertions, self._series, services.history, run, started, changed_after
-        )
+        resolved, self._missing = resolve(project.assertions, services)
+        self._series = {own: series_of(self._assertions[own], run.reader) for own in self._missing}
+        self._series |= {one.assertion.id: one.series(run.reader) for one in resolved}
+        probes = probes_at(started, resolved, self._series, services.history, run, changed_after)
         self.polling = PollState(
-            {self._series[own]: watch for own, watch in watches.items()},
-            frozenset(self._series[own] for own in watches if self._assertions[own].severity == "error"),
+            {self._series[own].key: probe for own, probe in probes.items()},
+            frozenset(self._series[own].key for own in probes if self._assertions[own].severity == "error"),
         )
+
+    def recall(self, observations: Mapping[str, Any]) -> None:
+        """Take up the stored observations of earlier polls, which the first release kept under other keys."""
+        keys = {series.former_key: series.key for series in self._series.values()}
+        self.polling.recall({keys.get(key, key): one for key, one in observations.items()})
 
     @property
     def is_over(self) -> bool:
@@ -113,7 +115,7 @@ class FreshnessWait:
 
     @property
     def has_polled(self) -> bool:
-        return self.polling.seen.keys() == self.polling.watches.keys()
+        return self.polling.seen.keys() == self.polling.probes.keys()
 
     def finish(self, services: Services) -> Outcome:
         """Record and report how things stood at the last poll."""
@@ -128,13 +130,14 @@ class FreshnessWait:
             if result.status is Status.LEARNING
         ]
         entries = [
-            to_entry(result, self._run.reader, self._series[result.assertion.id], self._run.id) for result in results
+            to_entry(result, self._run.reader, self._series[result.assertion.id].key, self._run.id)
+            for result in results
         ]
         return record_and_report(Outcome(results, problems), entries, self._run.reader, self._project, services)
 
     def _result(self, assertion: Assertion) -> Result:
         if assertion.id in self._missing:
             return Result(assertion, Verdict(Status.ERROR, self._missing[assertion.id]), utc_now())
-        key = self._series[assertion.id]
+        key = self._series[assertion.id].key
         seen = self.polling.seen[key]
-        return Result(assertion, judge_observation(self.polling.watches[key], seen), from_micros(seen.at))
+        return Result(assertion, judge_observation(self.polling.probes[key], seen), from_micros(seen.at))

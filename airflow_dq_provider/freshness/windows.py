@@ -8,9 +8,9 @@ from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 
-from airflow_dq_provider.learning.answers import AgeLimit
-from airflow_dq_provider.learning.changes import CHANGES_KEPT, learn_age_limit
-from airflow_dq_provider.model.assertion import Freshness, Learned
+from airflow_dq_provider.learning.freshness import MIN_CHANGES_KEPT, learn_age_limit
+from airflow_dq_provider.learning.results import AgeLimit
+from airflow_dq_provider.model.assertion import FreshnessAssertion, Learned
 from airflow_dq_provider.model.cron import ticks_back
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation, Window
 from airflow_dq_provider.model.platforms import METADATA, WATERMARK
@@ -18,14 +18,18 @@ from airflow_dq_provider.model.result import Status, Verdict
 from airflow_dq_provider.model.values import describe_duration, describe_instant, from_micros, to_micros
 
 
-def window_of(freshness: Freshness, zone: str, at: datetime, previous: Observation | None) -> Window:
+def window_of(freshness: FreshnessAssertion, at: datetime, previous: Observation | None) -> Window:
     """The window as it stands at one moment. A wait keeps that of its first try, however long it takes."""
     if freshness.lookback:
         start = to_micros(at) - int(freshness.lookback * 10**6)
         words = f"within {describe_duration(freshness.lookback)}, since {_when(start)}"
         return Window(start - 1, words, previous)
     if freshness.cron:
-        due = (tick for tick in ticks_back(freshness.cron, zone, at) if tick.date() not in freshness.skip_dates)
+        due = (
+            tick
+            for tick in ticks_back(freshness.cron, freshness.timezone, at)
+            if tick.date() not in freshness.skip_dates
+        )
         return after(next(itertools.islice(due, 1, None)), previous)
     if previous is None:
         return Window(None, "the first look")
@@ -33,27 +37,33 @@ def window_of(freshness: Freshness, zone: str, at: datetime, previous: Observati
     return Window(max(previous.at, previous.changed or 0), f"since the last check, at {_when(previous.at)}", previous)
 
 
-def learned_window(how: Learned, at: datetime, looks: Sequence[Observation], previous: Observation | None) -> Window:
-    changes = sorted({time for observe in looks for time in (*observe.before, observe.changed) if time is not None})
+def learned_window(
+    how: Learned, at: datetime, observations: Sequence[Observation], previous: Observation | None
+) -> Window:
+    changes = sorted(
+        {time for observe in observations for time in (*observe.before, observe.changed) if time is not None}
+    )
     limit = learn_age_limit(
         map(from_micros, changes),
         at,
-        looks=(from_micros(observe.at) for observe in looks),
+        check_times=(from_micros(observe.at) for observe in observations),
         sensitivity=how.sensitivity,
         timezone=how.timezone,
         skip_dates=how.skip_dates,
     )
     start = to_micros(at) - limit.seconds * 10**6 - 1 if isinstance(limit, AgeLimit) else None
-    return Window(start, limit.sentence.removeprefix("expected a change "), previous, tuple(changes[-CHANGES_KEPT:]))
+    return Window(
+        start, limit.explanation.removeprefix("expected a change "), previous, tuple(changes[-MIN_CHANGES_KEPT:])
+    )
 
 
 def after(instant: datetime, previous: Observation | None = None) -> Window:
     return Window(to_micros(instant), f"after {describe_instant(instant)}", previous)
 
 
-def with_earlier_observation(watch: FreshnessProbe, seen: Observation, earlier: Observation | None) -> Observation:
+def with_earlier_observation(probe: FreshnessProbe, seen: Observation, earlier: Observation | None) -> Observation:
     """Metadata shows only the last thing that happened to a table. An earlier look can tell what that hides."""
-    if watch.source != METADATA or not earlier or seen.error or earlier.error or seen.rows == 0 or earlier.at > seen.at:
+    if probe.source != METADATA or not earlier or seen.error or earlier.error or seen.rows == 0 or earlier.at > seen.at:
         return seen
     if seen.mark and seen.mark == earlier.mark:
         return replace(earlier, at=seen.at, note=earlier.note or seen.note)
@@ -62,15 +72,15 @@ def with_earlier_observation(watch: FreshnessProbe, seen: Observation, earlier: 
     return replace(seen, changed=max((time for time in known if time is not None), default=None))
 
 
-def judge_observation(watch: FreshnessProbe, seen: Observation) -> Verdict:
+def judge_observation(probe: FreshnessProbe, seen: Observation) -> Verdict:
     """The verdict carries what the reader's next window starts from, unless the source could not tell."""
     if seen.error:
         return Verdict(Status.ERROR, f"the latest change could not be read: {seen.error}")
-    verdict = _judge_watermark(watch, seen) if watch.source == WATERMARK else _judge_time(watch.window, seen)
+    verdict = _judge_watermark(probe, seen) if probe.source == WATERMARK else _judge_time(probe.window, seen)
     if verdict.status is not Status.NO_DATA:
         return verdict
     # A doubt that was let through is used up. Otherwise one comment would pass every later run.
-    return replace(verdict, status=Status.PASS) if watch.pass_on_no_data else replace(verdict, mark=None)
+    return replace(verdict, status=Status.PASS) if probe.pass_on_no_data else replace(verdict, mark=None)
 
 
 def _judge_time(window: Window, seen: Observation) -> Verdict:
@@ -91,14 +101,14 @@ def _judge_time(window: Window, seen: Observation) -> Verdict:
     return replace(verdict, upper=Decimal(max(0, seen.at - window.start) // 10**6))
 
 
-def _judge_watermark(watch: FreshnessProbe, seen: Observation) -> Verdict:
-    previous = watch.window.previous
+def _judge_watermark(probe: FreshnessProbe, seen: Observation) -> Verdict:
+    previous = probe.window.previous
     before = previous.mark if previous else None
 
     def shown(mark: str) -> str:
-        return mark if watch.column_type in ("NUMBER", "FLOAT") else _when(int(mark))
+        return mark if probe.column_type in ("NUMBER", "FLOAT") else _when(int(mark))
 
-    subject = f"the high watermark of {watch.column}"
+    subject = f"the high watermark of {probe.column}"
     if seen.mark is None:
         # The old one stays, so that loading the same rows again is no rise.
         return Verdict(
@@ -111,7 +121,7 @@ def _judge_watermark(watch: FreshnessProbe, seen: Observation) -> Verdict:
     elif Decimal(seen.mark) < Decimal(before):
         status, what = Status.FAIL, f"went down from {shown(before)} to {shown(seen.mark)}, where the next run starts"
     else:
-        status, what = Status.FAIL, f"is still {shown(before)} (expected a rise {watch.window.words})"
+        status, what = Status.FAIL, f"is still {shown(before)} (expected a rise {probe.window.words})"
     return Verdict(status, f"{subject} {what}", mark=seen.to_text())
 
 

@@ -1,86 +1,73 @@
-"""The three places where history can live, behind one interface."""
+"""The three places where history can live: the DMF schema in Snowflake, PostgreSQL and SQLite."""
 
 from __future__ import annotations
 
-import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
-from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError
+from airflow_dq_provider.adapters import airflow_connections
+from airflow_dq_provider.adapters.base import Target
+from airflow_dq_provider.adapters.connections import Connections, adapter_class
+from airflow_dq_provider.adapters.database import Database, Row
+from airflow_dq_provider.model import urls
+from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.names import SchemaName
+from airflow_dq_provider.model.platforms import PLATFORMS
 
 TABLE = "DQ_HISTORY"
 _INDEXED = {"KEY": "OWNER_ID, KIND, ENTRY_KEY", "SERIES": "SERIES, AT_MICROS", "SOURCE": "SOURCE_ID, AT_MICROS"}
-_INDEXES = tuple(f"CREATE INDEX IF NOT EXISTS {TABLE}_{name} ON {TABLE} ({on})" for name, on in _INDEXED.items())
-_POSTGRES_UNDEFINED_TABLE = "42P01"
+_POSTGRES = PLATFORMS["postgres"]
 
 
 @dataclass(frozen=True)
-class Database:
-    """``query`` takes ``%s`` marks, commits by itself, and raises a ``missing`` StatementError for an absent table."""
+class HistoryTable:
+    database: Database
+    name: str = TABLE
+    in_dmf_schema: bool = False
 
-    table: str
-    query: Callable[[str, Sequence[Any]], list[Row]]
-    close: Callable[[], None]
-    indexes: tuple[str, ...] = ()
+    @property
+    def escaped_name(self) -> str:
+        """For a statement with parameters, which Snowflake's connector fills in with the % operator."""
+        return self.name.replace("%", "%%")
 
+    @property
+    def indexes(self) -> list[str]:
+        indexed = {} if self.in_dmf_schema else _INDEXED
+        return [f"CREATE INDEX IF NOT EXISTS {TABLE}_{name} ON {TABLE} ({on})" for name, on in indexed.items()]
 
-def in_snowflake(warehouse: SnowflakeAdapter, schema: SchemaName) -> Database:
-    # The connector formats the statement with the % operator, even when that leaves nothing to fill in.
-    table = str(schema.object(TABLE)).replace("%", "%%")
-    return Database(
-        table, lambda sql, values: warehouse.query(sql if values else sql % (), values or None), lambda: None
-    )
-
-
-def in_sqlite(path: str) -> Database:
-    return _through_dbapi(
-        "SQLite",
-        lambda: sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False),
-        "?",
-        lambda error: "no such table" in str(error),
-    )
-
-
-def in_postgres(connect: Callable[[], Any]) -> Database:
-    def open_connection() -> Any:
-        connection = connect()
-        connection.autocommit = True
-        return connection
-
-    def is_missing(error: Exception) -> bool:
-        return _POSTGRES_UNDEFINED_TABLE in (getattr(error, "pgcode", None), getattr(error, "sqlstate", None))
-
-    return _through_dbapi("PostgreSQL", open_connection, "%s", is_missing)
-
-
-def _through_dbapi(
-    name: str, connect: Callable[[], Any], mark: str, is_missing: Callable[[Exception], bool]
-) -> Database:
-    opened: list[Any] = []
-
-    def query(sql: str, values: Sequence[Any]) -> list[Row]:
+    def query(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         try:
-            if not opened:
-                opened.append(connect())
-        except DataQualityError:
+            return self.database.query(sql, values)
+        except ServiceError as error:
+            if not self.in_dmf_schema:  # The message must not be taken for one about a checked table.
+                error.args = (f"The history in {self.database.title} failed: {error}",)
             raise
-        except Exception as error:
-            raise ServiceError(f"Cannot open the history in {name}: {error}") from None
-        try:
-            cursor = opened[0].cursor()
-            cursor.execute(sql.replace("%s", mark), tuple(values))
-            names = [column[0].upper() for column in cursor.description or ()]
-            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()] if names else []
-        except opened[0].Error as error:
-            lasting = not isinstance(error, (opened[0].OperationalError, opened[0].InterfaceError))
-            message = f"The history in {name} failed: {error}"
-            raise StatementError(message, missing=is_missing(error), retryable=not lasting) from None
 
-    def close() -> None:
-        while opened:
-            opened.pop().close()
 
-    return Database(TABLE, query, close, _INDEXES)
+def in_dmf_schema(connections: Connections, schema: SchemaName) -> HistoryTable:
+    return HistoryTable(connections.snowflake, str(schema.object(TABLE)), in_dmf_schema=True)
+
+
+def in_sqlite(path: str) -> HistoryTable:
+    from airflow_dq_provider.adapters.sqlite import SqliteDatabase
+
+    return HistoryTable(SqliteDatabase(path))
+
+
+def open_history_table(conn: str, connections: Connections) -> HistoryTable:
+    """``conn`` is the id or the URL of a PostgreSQL or SQLite connection."""
+    if urls.is_url(conn):
+        kind, path = urls.scheme_of(conn), urls.file_of(conn)
+    else:
+        connection = airflow_connections.find(conn)
+        # Airflow reads sqlite:////var/history.db as a schema, and sqlite://history.db as a host.
+        kind, path = connection.conn_type, connection.host or connection.schema
+    if kind in _POSTGRES.conn_types:
+        target = Target(conn, timeout=connections.query_timeout, tag=connections.tag, read_only=False)
+        return HistoryTable(adapter_class(_POSTGRES.name)(target))
+    if kind != "sqlite":
+        raise invalid(None, f"history needs a postgres or sqlite connection, and '{urls.shown(conn)}' is {kind}.")
+    if not path:
+        raise invalid(None, f"connection '{conn}' must have the SQLite file's path as its host.")
+    return in_sqlite(path)

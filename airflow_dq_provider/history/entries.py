@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from airflow_dq_provider.model.errors import ServiceError
 
@@ -44,6 +44,14 @@ COLUMNS = {
     "DETAIL": "VARCHAR",
 }
 """Numbers are text and times are integers, so that they mean exactly the same in all three databases."""
+
+
+class Series(NamedTuple):
+    """The results of one assertion, measured one way, for one reader."""
+
+    key: str
+    former_key: str
+    """What the first release called the same series. Entries under either key belong to it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,8 +17,6 @@ RESTATED = "restated"
 """The source of an entry that judges a DMF's latest measurement again. Its time is not the measurement's."""
 _ALL = ", ".join(COLUMNS)
 _IDS_A_QUERY = 5000
-# The three databases read JSON in three ways. Inside a JSON text a quote is escaped, so only a key matches these.
-_PARTITIONED, _LOWER, _UPPER = (f'%"{key}": %' for key in ("partition", "lower", "upper"))
 _WORST_FIRST = "CASE STATUS WHEN 'fail' THEN 0 WHEN 'error' THEN 1 WHEN 'no_data' THEN 2 ELSE 3 END"
 
 
@@ -41,14 +39,15 @@ def latest_results(history: History, ids: Collection[str], *, until: int) -> lis
         # Grouping finds the few candidates far sooner than ranking all of history would.
         times = (
             "SELECT SERIES AS OWN_SERIES, MAX(AT_MICROS) AS OWN_AT FROM {results} "
-            f"AND {_among(batch)} AND AT_MICROS <= %s AND DETAIL NOT LIKE %s GROUP BY SERIES"
+            f"AND {_among(history, batch)} AND AT_MICROS <= {history.mark} "
+            f"AND NOT {_has(history, 'partition')} GROUP BY SERIES"
         )
         sql = (
             f"SELECT {_ALL} FROM (SELECT {_ALL}, ROW_NUMBER() OVER (PARTITION BY {per} ORDER BY {order}) AS PLACE "
             f"FROM ({times}) AS TIMES JOIN {{table}} ON SERIES = OWN_SERIES AND AT_MICROS = OWN_AT "
             "WHERE {ours}) AS RANKED WHERE PLACE = 1"
         )
-        entries += map(Entry.from_row, history.read(sql, [*batch, until, _PARTITIONED]))
+        entries += map(Entry.from_row, history.read(sql, [*batch, until]))
     return entries
 
 
@@ -58,10 +57,11 @@ def latest_partitions(history: History, ids: Collection[str], *, since: int, cou
     for batch in batches(ids, _IDS_A_QUERY):
         sql = (
             f"SELECT {_ALL} FROM (SELECT {_ALL}, ROW_NUMBER() OVER (PARTITION BY ASSERTION_ID ORDER BY AT_MICROS DESC) "
-            f"AS PLACE FROM {{results}} AND {_among(batch)} AND AT_MICROS >= %s AND DETAIL LIKE %s) AS RANKED "
+            f"AS PLACE FROM {{results}} AND {_among(history, batch)} AND AT_MICROS >= {history.mark} "
+            f"AND {_has(history, 'partition')}) AS RANKED "
             f"WHERE PLACE <= {count} ORDER BY AT_MICROS DESC, RECORDED_MICROS DESC"
         )
-        entries += map(Entry.from_row, history.read(sql, [*batch, since, _PARTITIONED]))
+        entries += map(Entry.from_row, history.read(sql, [*batch, since]))
     newest: dict[tuple[str, str], Entry] = {}
     for entry in entries:
         newest.setdefault((entry.assertion_id, entry.detail["partition"]), entry)
@@ -77,15 +77,18 @@ def traces(
     for batch in batches(ids, _IDS_A_QUERY):
         sql = (
             f"SELECT {columns}, NOTES FROM (SELECT {columns}, "
-            "CASE WHEN STATUS <> 'pass' OR DETAIL LIKE %s OR DETAIL LIKE %s THEN DETAIL END AS NOTES, "
+            f"CASE WHEN STATUS <> 'pass' OR {_has(history, 'lower')} OR {_has(history, 'upper')} "
+            "THEN DETAIL END AS NOTES, "
             "ROW_NUMBER() OVER (PARTITION BY ASSERTION_ID, READER ORDER BY AT_MICROS DESC) AS AGE, "
             f"ROW_NUMBER() OVER (PARTITION BY ASSERTION_ID, READER, CAST(AT_MICROS / {int(bucket)} AS BIGINT) "
             f"ORDER BY {_WORST_FIRST}, AT_MICROS DESC) AS PLACE "
-            f"FROM {{results}} AND {_among(batch)} AND AT_MICROS BETWEEN %s AND %s AND DETAIL NOT LIKE %s "
+            f"FROM {{results}} AND {_among(history, batch)} "
+            f"AND AT_MICROS BETWEEN {history.mark} AND {history.mark} "
+            f"AND NOT {_has(history, 'partition')} "
             f"AND NOT (SOURCE_ID = '{RESTATED}' AND STATUS = 'pass')) AS RANKED "
             f"WHERE PLACE = 1 OR AGE <= {int(recent)}"
         )
-        rows = history.read(sql, [_LOWER, _UPPER, *batch, since, until, _PARTITIONED])
+        rows = history.read(sql, [*batch, since, until])
         # Of two results for one moment, the one that was recorded later stands.
         rows.sort(key=lambda row: row["RECORDED_MICROS"])
         for row in rows:
@@ -103,5 +106,9 @@ def traces(
     return dict(by_assertion)
 
 
-def _among(ids: Collection[str]) -> str:
-    return f"ASSERTION_ID IN ({', '.join(['%s'] * len(ids))})"
+def _among(history: History, ids: Collection[str]) -> str:
+    return f"ASSERTION_ID IN ({history.marks(ids)})"
+
+
+def _has(history: History, member: str) -> str:
+    return f"({history.table.database.json_member('DETAIL', member)} IS NOT NULL)"

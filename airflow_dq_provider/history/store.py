@@ -6,13 +6,14 @@ reader drops repeats. Reading never creates the table: until the first write, hi
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row
-from airflow_dq_provider.history.databases import Database
-from airflow_dq_provider.history.entries import COLUMNS, Entry, Kind
+from airflow_dq_provider.adapters.database import Row
+from airflow_dq_provider.history.databases import HistoryTable
+from airflow_dq_provider.history.entries import COLUMNS, Entry, Kind, Series
 from airflow_dq_provider.model.batches import STATEMENT_BYTES, batches
 from airflow_dq_provider.model.errors import ServiceError, StatementError
 from airflow_dq_provider.model.values import to_micros, utc_now
@@ -25,36 +26,37 @@ _PAGE = 10_000
 
 
 class History:
-    def __init__(self, database: Database, owner: str) -> None:
-        self._database = database
+    def __init__(self, table: HistoryTable, owner: str) -> None:
+        self.table = table
+        self.mark = table.database.placeholder
         self._owner = owner
         self._current: dict[Kind, dict[str, Entry]] = {}
 
-    @property
-    def table(self) -> str:
-        return self._database.table
+    def marks(self, values: Collection[Any]) -> str:
+        """A placeholder for each value."""
+        return ", ".join([self.mark] * len(values))
 
     def forget(self) -> None:
         """Read again what another run may have written since."""
         self._current.clear()
 
     def close(self) -> None:
-        self._database.close()
+        self.table.database.close()
 
     def append(self, entries: Iterable[Entry]) -> None:
         now = to_micros(utc_now())
         rows = (replace(entry, recorded=entry.recorded or now).to_row(self._owner) for entry in entries)
         for batch in batches(rows, _ROWS_AN_INSERT, lambda row: len(str(row)), STATEMENT_BYTES):
-            marks = ", ".join([f"({_marks(COLUMNS)})"] * len(batch))
-            insert = f"INSERT INTO {self._database.table} ({_ALL}) VALUES {marks}"
+            marks = ", ".join([f"({self.marks(COLUMNS)})"] * len(batch))
+            insert = f"INSERT INTO {self.table.escaped_name} ({_ALL}) VALUES {marks}"
             values = [value for row in batch for value in row]
             try:
-                self._database.query(insert, values)
+                self.table.query(insert, values)
             except StatementError as error:
                 if not error.missing:
                     raise
                 self._create()
-                self._database.query(insert, values)
+                self.table.query(insert, values)
 
     def current(self, kind: Kind) -> dict[str, Entry]:
         """The entry in force for each key."""
@@ -65,10 +67,14 @@ class History:
 
     def find(self, kind: Kind, key: str) -> Entry | None:
         """A fact, as it was first written."""
-        return next(iter(self._top(kind, "ENTRY_KEY = %s", [key], per="ENTRY_KEY", by="RECORDED_MICROS")), None)
+        return next(
+            iter(self._top(kind, f"ENTRY_KEY = {self.mark}", [key], per="ENTRY_KEY", by="RECORDED_MICROS")), None
+        )
 
     def newest(self, kind: Kind, key: str) -> Entry | None:
-        return next(iter(self._top(kind, "ENTRY_KEY = %s", [key], per="ENTRY_KEY", by="RECORDED_MICROS DESC")), None)
+        return next(
+            iter(self._top(kind, f"ENTRY_KEY = {self.mark}", [key], per="ENTRY_KEY", by="RECORDED_MICROS DESC")), None
+        )
 
     def put(self, entries: Iterable[Entry]) -> None:
         """Bring these into force, writing only those that change something."""
@@ -90,7 +96,9 @@ class History:
         return [
             entry
             for batch in batches(sources, _KEYS_A_QUERY)
-            for entry in self._top("result", f"SOURCE_ID IN ({_marks(batch)})", batch, "SERIES, SOURCE_ID", count=count)
+            for entry in self._top(
+                "result", f"SOURCE_ID IN ({self.marks(batch)})", batch, "SERIES, SOURCE_ID", count=count
+            )
         ]
 
     def latest_of(self, reader: str, assertion_ids: Collection[str]) -> list[Entry]:
@@ -100,7 +108,11 @@ class History:
             entry
             for batch in batches(assertion_ids, _KEYS_A_QUERY)
             for entry in self._top(
-                "result", f"READER = %s AND ASSERTION_ID IN ({_marks(batch)})", [reader, *batch], "ASSERTION_ID", order
+                "result",
+                f"READER = {self.mark} AND ASSERTION_ID IN ({self.marks(batch)})",
+                [reader, *batch],
+                "ASSERTION_ID",
+                order,
             )
         ]
 
@@ -109,7 +121,7 @@ class History:
         return [
             entry
             for batch in batches(series, _KEYS_A_QUERY)
-            for entry in self._top(kind, f"SERIES IN ({_marks(batch)})", batch, "SERIES", count=count)
+            for entry in self._top(kind, f"SERIES IN ({self.marks(batch)})", batch, "SERIES", count=count)
         ]
 
     def readers_of(self, assertion_ids: Collection[str]) -> set[str]:
@@ -118,38 +130,53 @@ class History:
             entry.reader
             for batch in batches(assertion_ids, _KEYS_A_QUERY)
             for entry in self._top(
-                "result", f"ASSERTION_ID IN ({_marks(batch)}) AND BASELINE_TEXT IS NOT NULL", batch, "READER"
+                "result", f"ASSERTION_ID IN ({self.marks(batch)}) AND BASELINE_TEXT IS NOT NULL", batch, "READER"
             )
         }
 
-    def baselines(self, series: Collection[str], *, until: int, run: str = "", count: int = 1) -> list[Entry]:
-        """The newest sound results of each series, as things stood before the first try of ``run``."""
+    def baselines(
+        self, series: Collection[Series], *, until: int, run: str = "", count: int = 1
+    ) -> dict[str, list[Entry]]:
+        """Return the newest results that can be compared with, by each series' key and oldest first.
+
+        Those that ``run`` recorded, or that came after its first try, are left out, so a retry has the same baseline.
+        """
         entries = []
-        for batch in batches(series, _KEYS_A_QUERY):
+        for batch in batches({key for one in series for key in one}, _KEYS_A_QUERY):
             first_tries = (
-                f"SELECT SERIES AS TRIED, MIN(RECORDED_MICROS) AS FIRST_TRY FROM {self._database.table} "
-                "WHERE KIND = 'result' AND SOURCE_ID = %s GROUP BY SERIES"
+                f"SELECT SERIES AS TRIED, MIN(RECORDED_MICROS) AS FIRST_TRY FROM {self.table.escaped_name} "
+                f"WHERE KIND = 'result' AND SOURCE_ID = {self.mark} GROUP BY SERIES"
             )
             entries += self._top(
                 "result",
-                f"SERIES IN ({_marks(batch)}) AND BASELINE_TEXT IS NOT NULL AND AT_MICROS <= %s "
+                f"SERIES IN ({self.marks(batch)}) AND BASELINE_TEXT IS NOT NULL AND AT_MICROS <= {self.mark} "
                 "AND (FIRST_TRY IS NULL OR RECORDED_MICROS < FIRST_TRY)",
                 [*batch, until],
                 per="SERIES",
                 count=count,
                 join=(f"LEFT JOIN ({first_tries}) AS TRIES ON TRIED = SERIES", [run]),
             )
-        return entries
+        by_key = defaultdict(list)
+        for entry in entries:
+            by_key[entry.series].append(entry)
+        merged = {one.key: [entry for key in set(one) for entry in by_key[key]] for one in series}
+        return {
+            key: sorted(own, key=lambda entry: (entry.at, entry.recorded))[-count:]
+            for key, own in merged.items()
+            if own
+        }
 
     def undelivered(self, destination: str, reader: str, assertion_ids: Collection[str]) -> Iterable[list[Entry]]:
         """Pages of results, oldest first."""
-        table = self._database.table
+        table = self.table.escaped_name
         for batch in batches(assertion_ids, _KEYS_A_QUERY):
             sql = (
-                f"SELECT {_ALL} FROM {table} AS R WHERE OWNER_ID = %s AND KIND = 'result' AND READER = %s "
-                f"AND ASSERTION_ID IN ({_marks(batch)}) AND NOT EXISTS (SELECT 1 FROM {table} AS D "
-                "WHERE D.OWNER_ID = %s AND D.KIND = 'delivered' AND D.SOURCE_ID = %s AND D.ENTRY_KEY = R.ENTRY_KEY) "
-                "AND (AT_MICROS > %s OR (AT_MICROS = %s AND ENTRY_KEY > %s)) "
+                f"SELECT {_ALL} FROM {table} AS R WHERE OWNER_ID = {self.mark} AND KIND = 'result' "
+                f"AND READER = {self.mark} AND ASSERTION_ID IN ({self.marks(batch)}) "
+                f"AND NOT EXISTS (SELECT 1 FROM {table} AS D "
+                f"WHERE D.OWNER_ID = {self.mark} AND D.KIND = 'delivered' AND D.SOURCE_ID = {self.mark} "
+                "AND D.ENTRY_KEY = R.ENTRY_KEY) "
+                f"AND (AT_MICROS > {self.mark} OR (AT_MICROS = {self.mark} AND ENTRY_KEY > {self.mark})) "
                 f"ORDER BY AT_MICROS, ENTRY_KEY LIMIT {_PAGE}"
             )
             after: list[Any] = [-(2**62), 0, ""]
@@ -161,9 +188,9 @@ class History:
 
     def read(self, sql: str, values: Sequence[Any]) -> list[Row]:
         """For ``reading``: ``{ours}`` is true of this owner's results in ``{table}``, and ``{results}`` joins both."""
-        table, ours = self._database.table, f"OWNER_ID = {quoting.text(self._owner)} AND KIND = 'result'"
+        table, ours = self.table.escaped_name, f"OWNER_ID = {quoting.text(self._owner)} AND KIND = 'result'"
         try:
-            return self._database.query(sql.format(table=table, ours=ours, results=f"{table} WHERE {ours}"), values)
+            return self.table.query(sql.format(table=table, ours=ours, results=f"{table} WHERE {ours}"), values)
         except StatementError as error:
             if error.missing:
                 return []
@@ -181,25 +208,26 @@ class History:
     ) -> list[Entry]:
         sql = (
             f"SELECT {_ALL} FROM (SELECT {_ALL}, DENSE_RANK() OVER (PARTITION BY {per} ORDER BY {by}) AS PLACE "
-            f"FROM {self._database.table} {join[0]} WHERE OWNER_ID = %s AND KIND = %s AND {where}) AS RANKED "
+            f"FROM {self.table.escaped_name} {join[0]} "
+            f"WHERE OWNER_ID = {self.mark} AND KIND = {self.mark} AND {where}) AS RANKED "
             f"WHERE PLACE <= {count} ORDER BY AT_MICROS, RECORDED_MICROS"
         )
         return _distinct(self._select(sql, [*join[1], self._owner, kind, *values]))
 
     def _select(self, sql: str, values: Sequence[Any]) -> list[Entry]:
         try:
-            return [Entry.from_row(row) for row in self._database.query(sql, values)]
+            return [Entry.from_row(row) for row in self.table.query(sql, values)]
         except StatementError as error:
             if error.missing:
                 return []
             raise
 
     def _create(self) -> None:
-        table = self._database.table
+        table = self.table.name
         columns = ", ".join(f"{name} {type_}" for name, type_ in COLUMNS.items())
-        for statement in (f"CREATE TABLE IF NOT EXISTS {table} ({columns})", *self._database.indexes):
+        for statement in (f"CREATE TABLE IF NOT EXISTS {table} ({columns})", *self.table.indexes):
             try:
-                self._database.query(statement, ())
+                self.table.query(statement, ())
             except StatementError as error:
                 # PostgreSQL refuses the slower of two runs that create it at the same moment.
                 if "already exists" not in str(error):
@@ -208,10 +236,6 @@ class History:
                         "Its schema must exist, and the role needs CREATE TABLE there.",
                         retryable=error.retryable,
                     ) from None
-
-
-def _marks(values: Collection[Any]) -> str:
-    return ", ".join(["%s"] * len(values))
 
 
 def _distinct(entries: list[Entry]) -> list[Entry]:

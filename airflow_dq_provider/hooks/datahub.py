@@ -7,7 +7,6 @@ from datetime import datetime, timezone
 from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from airflow.providers.common.compat.sdk import BaseHook
 
@@ -41,17 +40,9 @@ class DataHubHook(BaseHook):
 
     @cached_property
     def _client(self) -> DataHubClient:
-        from airflow_dq_provider.datahub.client import DataHubClient, Server
-        from airflow_dq_provider.hooks.connections import find_connection
-        from airflow_dq_provider.model.errors import invalid
+        from airflow_dq_provider.datahub.connection import open_datahub
 
-        connection = find_connection(self.datahub_conn_id)
-        if not connection.host or (connection.conn_type or "").endswith(("kafka", "file")):
-            raise invalid(None, f"connection '{self.datahub_conn_id}' must have DataHub's HTTP address as its host.")
-        parts = urlsplit(connection.host if "://" in connection.host else f"http://{connection.host}")
-        if connection.port and not parts.port:
-            parts = parts._replace(netloc=f"{parts.netloc}:{connection.port}")
-        return DataHubClient(Server.with_options(parts.geturl(), connection.password, connection.extra_dejson))
+        return open_datahub(self.datahub_conn_id)
 
     def test_connection(self) -> tuple[bool, str]:
         """Whether DataHub answers, and accepts the token."""
@@ -116,6 +107,7 @@ class DataHubHook(BaseHook):
         :param keys: Those of a freshness assertion: a window, a source, ``description`` and ``incident``.
         """
         from airflow_dq_provider.datahub.monitors import upsert_monitor
+        from airflow_dq_provider.model.assertion import FreshnessAssertion
         from airflow_dq_provider.model.errors import invalid
         from airflow_dq_provider.spec import flags
         from airflow_dq_provider.spec.arguments import project_of
@@ -125,6 +117,7 @@ class DataHubHook(BaseHook):
         if others := sorted(keys.keys() - set(taken)):
             raise invalid(None, f"a monitor in DataHub Cloud has no '{others[0]}'. It takes: {', '.join(taken)}.")
         (assertion,) = project_of([entity], keys, "cloud").loaded
+        assert isinstance(assertion, FreshnessAssertion)
         cron = flags.cron(evaluation_cron, "evaluation_cron")
         return upsert_monitor(self._client, assertion, cron, assertion_urn, active=active)
 

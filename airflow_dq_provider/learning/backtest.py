@@ -10,8 +10,8 @@ from itertools import pairwise
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from airflow_dq_provider.learning.answers import LIMITS_BY_KIND, Learning, Limits
-from airflow_dq_provider.learning.bounds import learn_bounds, points_wanted
+from airflow_dq_provider.learning.bounds import learn_bounds, max_history_points
+from airflow_dq_provider.learning.results import LIMITS_BY_KIND, NotEnoughHistory, ValueRange
 from airflow_dq_provider.learning.series_file import Row
 from airflow_dq_provider.learning.text import format_number
 from airflow_dq_provider.model.assertion import Sensitivity
@@ -60,7 +60,7 @@ def replay(
     """
     limits = _limits(file, rows, kind)
     gaps = sorted(later.at - earlier.at for earlier, later in pairwise(rows) if later.at > earlier.at)
-    wanted = max(points_wanted(), points_wanted(gaps[len(gaps) // 3] if gaps else None))
+    wanted = max(max_history_points(), max_history_points(gaps[len(gaps) // 3] if gaps else None))
     history: list[tuple[datetime, Decimal]] = []
     points = []
     for at, value, line in rows:
@@ -69,8 +69,8 @@ def replay(
             bounds = learn_bounds(
                 history, at, sensitivity=sensitivity, timezone=timezone, skip_dates=skip_dates, limits=limits
             )
-            status, message = Status.LEARNING, f"{format_number(value)} ({bounds.sentence})"
-            if not isinstance(bounds, Learning):
+            status, message = Status.LEARNING, f"{format_number(value)} ({bounds.explanation})"
+            if not isinstance(bounds, NotEnoughHistory):
                 status = Status.PASS if bounds.holds(value) else Status.FAIL
                 lower, upper = bounds.lower, bounds.upper
             history.append((at, value))
@@ -79,7 +79,7 @@ def replay(
     return points
 
 
-def _limits(file: str, rows: Sequence[Row], kind: str | None) -> Limits:
+def _limits(file: str, rows: Sequence[Row], kind: str | None) -> ValueRange:
     """Return the limits of this kind of value, and refuse a row that is outside them."""
     kind = kind or ("number" if any(row.value and row.value < 0 for row in rows) else "count")
     limits = LIMITS_BY_KIND[kind]

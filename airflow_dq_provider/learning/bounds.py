@@ -11,9 +11,9 @@ from itertools import pairwise, takewhile
 from zoneinfo import ZoneInfo
 
 from airflow_dq_provider.learning import growth
-from airflow_dq_provider.learning.answers import ANY_NUMBER, AgeLimit, Bounds, Learning, Limits
-from airflow_dq_provider.learning.changes import has_rhythm, learn_age_limit
 from airflow_dq_provider.learning.forecast import NEW_ZERO_POINTS, Forecast, Range, forecast
+from airflow_dq_provider.learning.freshness import is_regular, learn_age_limit
+from airflow_dq_provider.learning.results import ANY_NUMBER, AgeLimit, Bounds, NotEnoughHistory, ValueRange
 from airflow_dq_provider.learning.robust_stats import median
 from airflow_dq_provider.learning.text import format_clock, format_duration, format_number, format_weekday
 from airflow_dq_provider.learning.timeline import (
@@ -28,12 +28,12 @@ from airflow_dq_provider.learning.timeline import (
 from airflow_dq_provider.model.assertion import Sensitivity
 from airflow_dq_provider.model.values import EXACT, counted, is_whole
 
-LEAST_POINTS = 14
+MIN_POINTS = 14
 _MIN_DAYS = 3
 _MIN_CHANGES = 4
 
 
-def points_wanted(spacing: timedelta | None = None) -> int:
+def max_history_points(spacing: timedelta | None = None) -> int:
     """Return how many of the latest points ``learn_bounds`` can use. The default spacing is one hour."""
     return history_size(spacing.total_seconds() if spacing else 3600)
 
@@ -45,20 +45,20 @@ def learn_bounds(
     sensitivity: Sensitivity = "medium",
     timezone: str = "UTC",
     skip_dates: Collection[date] = (),
-    limits: Limits = ANY_NUMBER,
-) -> Bounds | Learning:
-    """Return the bounds of the value measured at ``at``, or ``Learning`` if there is too little history.
+    limits: ValueRange = ANY_NUMBER,
+) -> Bounds | NotEnoughHistory:
+    """Return the bounds of the value measured at ``at``, or ``NotEnoughHistory`` if there is too little history.
 
     ``earlier`` should hold every measurement, failed ones too, in any order. Those at or after ``at`` are ignored.
-    On a skipped date the result is ``Learning`` with ``needed`` 0, so that a holiday is not judged.
+    On a skipped date the result is ``NotEnoughHistory`` with ``needed`` 0, so that a holiday is not judged.
     """
     zone = ZoneInfo(timezone)
     if (today := at.astimezone(zone).date()) in skip_dates:
-        return Learning(0, f"not judged, as {today} is a skipped date")
+        return NotEnoughHistory(0, f"not judged, as {today} is a skipped date")
     timeline = build_timeline([(time.timestamp(), value) for time, value in earlier], at.timestamp(), zone, skip_dates)
     if needed := _points_missing(timeline):
         have = counted(len(timeline.values), "earlier measurement")
-        return Learning(needed, f"still learning: it has {have} and needs {needed:,} more")
+        return NotEnoughHistory(needed, f"still learning: it has {have} and needs {needed:,} more")
     predictor = _Predictor(sensitivity, zone, skip_dates, limits, all(map(is_whole, timeline.values[-60:])))
     bounds = _compute_bounds(timeline, predictor, timezone)
     if (outage := _outage_length(timeline, limits)) and bounds.holds(timeline.values[-1]):
@@ -67,7 +67,7 @@ def learn_bounds(
     return bounds
 
 
-def _outage_length(timeline: Timeline, limits: Limits) -> int:
+def _outage_length(timeline: Timeline, limits: ValueRange) -> int:
     """Return how many of the latest values are stuck at 0 or at the highest limit, or 0 if that has become normal."""
     last = timeline.values[-1]
     if last not in (0, limits.highest):
@@ -100,7 +100,7 @@ def _compute_bounds(timeline: Timeline, predictor: _Predictor, timezone: str, le
 
 
 def _points_missing(timeline: Timeline) -> int:
-    needed = LEAST_POINTS - len(timeline.values)
+    needed = MIN_POINTS - len(timeline.values)
     if len(timeline.values) > 1 and timeline.scheduled:
         # Fourteen hourly points do not show a whole day, so a scheduled series also needs a few days.
         short = _MIN_DAYS * DAY - (timeline.times[-1] - timeline.times[0])
@@ -126,7 +126,7 @@ def _changes_only(timeline: Timeline, zone: tzinfo) -> Timeline | None:
 def _next_change_can_wait(changes: Timeline, timezone: str, skip_dates: Collection[date]) -> bool:
     """Return whether an unchanged value is acceptable, because the next load is not overdue yet."""
     *times, now = (datetime.fromtimestamp(time, ZoneInfo(timezone)) for time in changes.times)
-    if not has_rhythm(times[1:], timezone=timezone):
+    if not is_regular(times[1:], timezone=timezone):
         return True
     limit = learn_age_limit(times[1:], now, timezone=timezone, skip_dates=skip_dates)
     return not isinstance(limit, AgeLimit) or changes.times[-1] - changes.times[-2] <= limit.seconds
@@ -151,7 +151,7 @@ class _Predictor:
     sensitivity: Sensitivity
     zone: tzinfo
     skip_dates: Collection[date]
-    limits: Limits
+    limits: ValueRange
     whole: bool
 
     def predict(self, timeline: Timeline) -> _Prediction:

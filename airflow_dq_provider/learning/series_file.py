@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import charset_normalizer
-from dateutil import parser  # type: ignore[import-untyped, unused-ignore]
+from dateutil import parser
 
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
 from airflow_dq_provider.model.problems import Location, Problem, suggest, warning

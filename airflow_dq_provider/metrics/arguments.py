@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, timezone
-from zoneinfo import ZoneInfo
+from datetime import date, datetime, timezone, tzinfo
 
 from airflow_dq_provider.metrics.catalog import METRICS
-from airflow_dq_provider.metrics.conditions import OPERATORS
-from airflow_dq_provider.model.assertion import Assertion, Value
+from airflow_dq_provider.metrics.conditions import LENGTH, OPERATORS
+from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion, MetricAssertion, RowAssertion, Value
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.platforms import WATERMARK
-from airflow_dq_provider.model.tables import UNSTATED, ColumnType, Family
+from airflow_dq_provider.model.tables import NO_VALUES, UNSTATED, ColumnType, Family
 from airflow_dq_provider.model.values import as_datetime, parse_moment
-from airflow_dq_provider.sql import quoting
+from airflow_dq_provider.model.zones import zone_of
+from airflow_dq_provider.sql.dialect import Dialect
 
 _TIMES = (Family.DATE, Family.TIMESTAMP)
 _ACCEPTS = {
@@ -29,7 +29,8 @@ _SHORT = re.compile(r"-?\d{1,13}(\.\d{1,5})?")
 _TRUTHS = {"true": "TRUE", "1": "TRUE", "false": "FALSE", "0": "FALSE"}
 
 
-def check_types(assertion: Assertion, columns: Sequence[tuple[str, ColumnType]]) -> None:
+def check_types(assertion: Assertion, columns: Sequence[tuple[str, ColumnType]], advice: str = "") -> None:
+    """Raise unless each column's type suits the assertion."""
     what, accepts = _demands(assertion)
     for name, type_ in columns if accepts else ():
         if type_ == UNSTATED:
@@ -39,23 +40,36 @@ def check_types(assertion: Assertion, columns: Sequence[tuple[str, ColumnType]])
             wanted = " or ".join(family.value for family in accepts)
             raise invalid(
                 assertion.at("metric", "condition", "field"),
-                f"{what} needs a {wanted} column, and {name} is {type_.name}. "
-                "Choose another, or cast the column in an assertion of type sql.",
+                f"{what} needs a {wanted} column, and {name} is {type_.native or type_.name}. "
+                + (advice or "Choose another, or cast the column in an assertion of type sql."),
             )
 
 
+def fitting_type(assertion: Assertion) -> ColumnType:
+    """The type to give a column that holds only NULLs, and so has none of its own."""
+    families = _demands(assertion)[1] or (Family.TEXT,)
+    values = assertion.condition.values if isinstance(assertion, RowAssertion) else ()
+    if Family.TEXT in families:
+        name = "VARCHAR"
+    else:
+        name = "FLOAT" if Family.NUMBER in families and all(v.number is not None for v in values) else "TIMESTAMP_NTZ"
+    return NO_VALUES._replace(name=name)
+
+
 def _demands(assertion: Assertion) -> tuple[str, tuple[Family, ...] | None]:
-    if assertion.freshness:
-        if assertion.freshness.source == WATERMARK:
+    """What needs a column of certain families, and which those are. None stands for any."""
+    match assertion:
+        case FreshnessAssertion() if assertion.source == WATERMARK:
             return "high_watermark_field", _ACCEPTS["ordered"]
-        return "last_modified_field", _TIMES
-    if assertion.metric:
-        return assertion.metric, METRICS[assertion.metric].accepts
-    if assertion.type != "field" or not assertion.condition:
-        return "", None
-    if assertion.of_length:
-        return "field_transform: length", _ACCEPTS["length"]
-    return assertion.condition.operator, _ACCEPTS[OPERATORS[assertion.condition.operator].subject]
+        case FreshnessAssertion():
+            return "last_modified_field", _TIMES
+        case MetricAssertion():
+            return assertion.metric, METRICS[assertion.metric].accepts
+        case RowAssertion(of_length=True):
+            return "field_transform: length", _ACCEPTS["length"]
+        case RowAssertion():
+            return assertion.topic, _ACCEPTS[OPERATORS[assertion.topic].subject]
+    return "", None
 
 
 def _require_utc(assertion: Assertion, column: str) -> None:
@@ -64,35 +78,32 @@ def _require_utc(assertion: Assertion, column: str) -> None:
         raise invalid(assertion.at("field"), message)
 
 
-def compares_instants(assertion: Assertion, type_: ColumnType) -> bool:
+def compares_instants(assertion: RowAssertion, type_: ColumnType) -> bool:
     """Whether times are compared with a column that may or may not have a zone, which only epochs can do safely."""
-    condition = assertion.condition
-    if type_ != UNSTATED or not condition or OPERATORS[condition.operator].subject != "ordered":
-        return False
-    return condition.values[0].number is None
+    ordered = OPERATORS[assertion.topic].subject == "ordered"
+    return type_ == UNSTATED and ordered and assertion.condition.values[0].number is None
 
 
-def literals(assertion: Assertion, column: str, type_: ColumnType) -> tuple[str, ...]:
-    """The values of a row condition."""
-    condition = assertion.condition
-    if condition is None:
-        return ()
-    subject = OPERATORS[condition.operator].subject
+def literals(assertion: RowAssertion, column: str, type_: ColumnType, dialect: Dialect) -> tuple[str, ...]:
+    """The values of a row condition, as SQL of the column's type."""
+    values, subject = assertion.condition.values, OPERATORS[assertion.topic].subject
+    if assertion.topic == "matches_regex":
+        return (dialect.pattern(values[0].text),)
     if assertion.of_length or subject == "length":
-        type_ = ColumnType("NUMBER")
+        type_ = LENGTH
     elif compares_instants(assertion, type_):
         _require_utc(assertion, column)
-        zoned = literals(assertion, column, ColumnType("TIMESTAMP_TZ"))
-        return tuple(f"DATE_PART(EPOCH_MICROSECOND, {literal})" for literal in zoned)
+        zoned = ColumnType("TIMESTAMP_TZ")
+        return tuple(dialect.epoch_micros(literal, zoned) for literal in literals(assertion, column, zoned, dialect))
     found = []
-    for value in condition.values:
-        own = _guess(condition.values, subject) if type_ == UNSTATED else type_
-        literal = _literal(value, own, assertion.timezone)
+    for value in values:
+        literal = _literal(value, _guess(values, subject) if type_ == UNSTATED else type_, assertion.timezone, dialect)
         if literal is None:
             raise invalid(
                 assertion.at("condition"),
-                f"{column} is {type_.name}, and {value} is not a {type_.family.value}, so they never compare. "
-                f"Give a {type_.family.value}{', as YYYY-MM-DD [HH:MM:SS]' if type_.family in _TIMES else ''}.",
+                f"{column} is {type_.native or type_.name}, and {value} is not a {type_.family.value}, so they never "
+                f"compare. Give a {type_.family.value}"
+                f"{', as YYYY-MM-DD [HH:MM:SS]' if type_.family in _TIMES else ''}.",
             )
         found.append(literal)
     return tuple(found)
@@ -106,24 +117,23 @@ def _guess(values: Sequence[Value], subject: str) -> ColumnType:
 
 def depends_on_type(assertion: Assertion) -> bool:
     """Whether a row condition means something else on a column with a zone than on one without."""
-    condition = assertion.condition
-    if not assertion.on_rows or not condition or OPERATORS[condition.operator].subject != "equatable":
+    if not isinstance(assertion, RowAssertion) or OPERATORS[assertion.topic].subject != "equatable":
         return False
-    return any(parse_moment(value.text) for value in condition.values)
+    return any(parse_moment(value.text) for value in assertion.condition.values)
 
 
-def _literal(value: Value, type_: ColumnType, zone: str) -> str | None:
+def _literal(value: Value, type_: ColumnType, zone: str, dialect: Dialect) -> str | None:
     if type_.family is Family.NUMBER:
-        return None if value.number is None else quoting.number(value.number)
+        return None if value.number is None else dialect.number(value.number, type_)
     if type_.family is Family.BOOLEAN:
         return _TRUTHS.get(value.text.lower())
     if type_.family in _TIMES:
         moment = parse_moment(value.text)
-        return quoting.moment(_as_column(moment, type_, ZoneInfo(zone))) if moment else None
-    return quoting.text(value.text)
+        return dialect.moment(_as_column(moment, type_, zone_of(zone))) if moment else None
+    return dialect.text(value.text)
 
 
-def _as_column(moment: date, type_: ColumnType, zone: ZoneInfo) -> date:
+def _as_column(moment: date, type_: ColumnType, zone: tzinfo) -> date:
     """The moment with a zone if the column has one and without if not, so that the session's zone has no say."""
     if type_.family is Family.DATE and not isinstance(moment, datetime):
         return moment

@@ -8,18 +8,26 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
+from airflow_dq_provider.metrics.scope import Operand
 from airflow_dq_provider.model.assertion import Condition
+from airflow_dq_provider.model.tables import ColumnType
+from airflow_dq_provider.sql.dialect import Dialect
 
 NumberTest = Callable[[Decimal, Sequence[Decimal]], bool]
 
 
+Test = Callable[[Dialect, Operand, Sequence[str]], str]
+"""Gives a condition's SQL, from its subject and its arguments as literals."""
+LENGTH = ColumnType("NUMBER", 0)
+
+
 @dataclass(frozen=True)
 class Operator:
-    """In ``sql`` and ``words``, ``{x}`` is the subject, ``{0}`` and ``{1}`` the arguments and ``{all}`` their list."""
+    """In a template, ``{x}`` is the subject, ``{0}`` and ``{1}`` are the arguments, and ``{all}`` is their list."""
 
     takes: Literal["nothing", "value", "list", "range", "reference"]
     subject: Literal["any", "equatable", "ordered", "text", "length", "truth"]
-    sql: str
+    test: Test
     words: str
     wire: str | None = None
     """DataHub's operator, where it has one."""
@@ -29,12 +37,28 @@ class Operator:
     """The condition that this one is short for, under ``field_transform: length``."""
 
 
+def _fill(template: str, subject: str, arguments: Sequence[str]) -> str:
+    return template.format(*arguments, x=subject, all=", ".join(arguments))
+
+
+def _standard(template: str) -> Test:
+    """For SQL that every platform spells alike."""
+    return lambda _, x, arguments: _fill(template, x.sql, arguments)
+
+
 def _comparison(symbol: str, wire: str, compare: Callable[[Decimal, Decimal], bool]) -> Operator:
     subject: Literal["equatable", "ordered"] = "equatable" if symbol in ("=", "<>") else "ordered"
-    return Operator("value", subject, f"{{x}} {symbol} {{0}}", f"{symbol} {{0}}", wire, lambda x, a: compare(x, a[0]))
+    test = _standard(f"{{x}} {symbol} {{0}}")
+    return Operator("value", subject, test, f"{symbol} {{0}}", wire, lambda x, a: compare(x, a[0]))
 
 
-_BETWEEN = "{x} >= {0} AND {x} <= {1}"
+def _on_length(takes: Literal["value", "range"], comparison: str, short_for: str) -> Operator:
+    def test(sql: Dialect, x: Operand, arguments: Sequence[str]) -> str:
+        return _fill(f"{{x}} {comparison}", sql.length(x.sql), arguments)
+
+    return Operator(takes, "length", test, f"length {comparison.lower()}", on_length=short_for)
+
+
 OPERATORS: dict[str, Operator] = {
     "equal_to": _comparison("=", "EQUAL_TO", operator.eq),
     "not_equal_to": _comparison("<>", "NOT_EQUAL_TO", operator.ne),
@@ -42,35 +66,45 @@ OPERATORS: dict[str, Operator] = {
     "greater_than_or_equal_to": _comparison(">=", "GREATER_THAN_OR_EQUAL_TO", operator.ge),
     "less_than": _comparison("<", "LESS_THAN", operator.lt),
     "less_than_or_equal_to": _comparison("<=", "LESS_THAN_OR_EQUAL_TO", operator.le),
-    "between": Operator("range", "ordered", _BETWEEN, "between {0} and {1}", "BETWEEN", lambda x, a: a[0] <= x <= a[1]),
-    "in": Operator("list", "equatable", "{x} IN ({all})", "in ({all})", "IN", lambda x, a: x in a),
-    "not_in": Operator("list", "equatable", "{x} NOT IN ({all})", "not in ({all})", "NOT_IN", lambda x, a: x not in a),
-    "is_null": Operator("nothing", "any", "{x} IS NULL", "is null", "NULL", lambda x, a: False),
-    "is_not_null": Operator("nothing", "any", "{x} IS NOT NULL", "is not null", "NOT_NULL", lambda x, a: True),
-    "is_true": Operator("nothing", "truth", "CAST({x} AS BOOLEAN)", "is true", "IS_TRUE", lambda x, a: x != 0),
-    "is_false": Operator("nothing", "truth", "NOT CAST({x} AS BOOLEAN)", "is false", "IS_FALSE", lambda x, a: x == 0),
-    "contains": Operator("value", "text", "CONTAINS({x}, {0})", "contains {0}", "CONTAIN"),
-    "starts_with": Operator("value", "text", "STARTSWITH({x}, {0})", "starts with {0}", "START_WITH"),
-    "ends_with": Operator("value", "text", "ENDSWITH({x}, {0})", "ends with {0}", "END_WITH"),
-    "matches_regex": Operator("value", "text", "REGEXP_LIKE({x}, {0})", "matches {0}", "REGEX_MATCH"),
-    "not_empty": Operator("nothing", "length", "TRIM({x}) <> ''", "is not empty"),
-    "length_greater_than": Operator("value", "length", "LENGTH({x}) > {0}", "length > {0}", on_length="greater_than"),
-    "length_less_than": Operator("value", "length", "LENGTH({x}) < {0}", "length < {0}", on_length="less_than"),
-    "length_between": Operator(
-        "range", "length", "LENGTH({x}) BETWEEN {0} AND {1}", "length between {0} and {1}", on_length="between"
+    "between": Operator(
+        "range",
+        "ordered",
+        _standard("{x} >= {0} AND {x} <= {1}"),
+        "between {0} and {1}",
+        "BETWEEN",
+        lambda x, a: a[0] <= x <= a[1],
     ),
-    # The alias keeps a name that the other table lacks from silently meaning a column of this one.
-    "references": Operator("reference", "equatable", "{x} IN (SELECT DQ_REF.{1} FROM {0} AS DQ_REF)", "is in {0}.{1}"),
+    "in": Operator("list", "equatable", _standard("{x} IN ({all})"), "in ({all})", "IN", lambda x, a: x in a),
+    "not_in": Operator(
+        "list", "equatable", _standard("{x} NOT IN ({all})"), "not in ({all})", "NOT_IN", lambda x, a: x not in a
+    ),
+    "is_null": Operator("nothing", "any", _standard("{x} IS NULL"), "is null", "NULL", lambda x, a: False),
+    "is_not_null": Operator(
+        "nothing", "any", _standard("{x} IS NOT NULL"), "is not null", "NOT_NULL", lambda x, a: True
+    ),
+    "is_true": Operator(
+        "nothing", "truth", lambda sql, x, _: sql.as_boolean(*x), "is true", "IS_TRUE", lambda x, a: x != 0
+    ),
+    "is_false": Operator(
+        "nothing", "truth", lambda sql, x, _: f"NOT {sql.as_boolean(*x)}", "is false", "IS_FALSE", lambda x, a: x == 0
+    ),
+    "contains": Operator("value", "text", lambda sql, x, a: sql.contains(x.sql, *a), "contains {0}", "CONTAIN"),
+    "starts_with": Operator(
+        "value", "text", lambda sql, x, a: sql.starts_with(x.sql, *a), "starts with {0}", "START_WITH"
+    ),
+    "ends_with": Operator("value", "text", lambda sql, x, a: sql.ends_with(x.sql, *a), "ends with {0}", "END_WITH"),
+    "matches_regex": Operator("value", "text", lambda sql, x, a: sql.matches(x.sql, *a), "matches {0}", "REGEX_MATCH"),
+    "not_empty": Operator("nothing", "length", lambda sql, x, _: f"{sql.trim(x.sql)} <> ''", "is not empty"),
+    "length_greater_than": _on_length("value", "> {0}", "greater_than"),
+    "length_less_than": _on_length("value", "< {0}", "less_than"),
+    "length_between": _on_length("range", "BETWEEN {0} AND {1}", "between"),
+    "references": Operator("reference", "equatable", lambda sql, x, a: sql.is_among(x.sql, *a), "is in {0}.{1}"),
 }
 NULL_TESTS = ("is_null", "is_not_null")
 EXPECTATION, LEARNED, ANYTHING = "expectation", "learned", "anything"
 """Conditions on a number alone. The last is that of an assertion which only Snowflake's anomaly detection judges."""
 _UNBOUNDED = {LEARNED: "within learned bounds", ANYTHING: "with no anomaly"}
 _SHOWN_VALUES = 8
-
-
-def fill(template: str, subject: str, arguments: Sequence[str]) -> str:
-    return template.format(*arguments, x=subject, all=", ".join(arguments))
 
 
 def numbers(condition: Condition) -> list[Decimal]:
@@ -100,4 +134,4 @@ def describe(condition: Condition) -> str:
     shown = [str(argument) for argument in condition.reference or condition.values[:_SHOWN_VALUES]]
     if len(condition.values) > _SHOWN_VALUES:
         shown.append(f"and {len(condition.values) - _SHOWN_VALUES} more")
-    return fill(OPERATORS[condition.operator].words, "", shown)
+    return _fill(OPERATORS[condition.operator].words, "", shown)

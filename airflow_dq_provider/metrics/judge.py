@@ -1,29 +1,30 @@
-"""The one place where a number becomes a verdict, and the same rule as an expectation for Snowflake to apply."""
+"""The one place where a number becomes a verdict."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
-from airflow_dq_provider.dmf.compile.encoding import NO_DATA, Encoding
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.catalog import METRICS
-from airflow_dq_provider.model.assertion import Assertion, Condition, Learned, Value
+from airflow_dq_provider.model.assertion import (
+    Assertion,
+    Condition,
+    DmfAssertion,
+    FreshnessAssertion,
+    Learned,
+    MetricAssertion,
+    NumberAssertion,
+    RowAssertion,
+    Value,
+)
 from airflow_dq_provider.model.result import Measurement, Status, Verdict
-from airflow_dq_provider.model.values import EXACT, from_micros, is_whole, rounded
+from airflow_dq_provider.model.values import EXACT, from_micros, rounded
 from airflow_dq_provider.sql import quoting
-
-_ROUNDINGS = {
-    "greater_than": (ROUND_FLOOR,),
-    "greater_than_or_equal_to": (ROUND_CEILING,),
-    "less_than": (ROUND_CEILING,),
-    "less_than_or_equal_to": (ROUND_FLOOR,),
-    "between": (ROUND_CEILING, ROUND_FLOOR),
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,36 +79,36 @@ class Baseline:
 
 def rule_of(assertion: Assertion) -> Rule:
     fields = ", ".join(map(str, assertion.fields))
-    condition = assertion.condition
-    if assertion.freshness:
+    if isinstance(assertion, FreshnessAssertion):
         subject = f"seconds since the latest {fields or 'change'}"
-        return Rule(subject, _at_most(assertion.freshness.lookback or Decimal(0)), Status.FAIL)
-    if condition is None:
-        return Rule("columns that differ from the schema", _at_most(Decimal(0)))
-    if assertion.on_rows:
-        test = f"{'length of ' if assertion.of_length else ''}{fields} {conditions.describe(condition)}"
+        return Rule(subject, _at_most(assertion.lookback or Decimal(0)), Status.FAIL)
+    if isinstance(assertion, RowAssertion):
+        test = f"{'length of ' if assertion.of_length else ''}{fields} {conditions.describe(assertion.condition)}"
         limit = assertion.threshold
         return Rule(f"rows failing [{test}]", _at_most(limit.value), suffix="%" if limit.percentage else "")
-    subject = str(assertion.function.name if assertion.function else assertion.metric or "query result")
+    if not isinstance(assertion, NumberAssertion):
+        return Rule("columns that differ from the schema", _at_most(Decimal(0)))
+    subject, unit = _number_of(assertion)
     subject += f" of {fields}" if fields else ""
-    percentage = assertion.change == "percentage" or (
-        assertion.metric and METRICS[assertion.metric].unit == "percentage"
-    )
-    allowed = assertion.pass_on_no_data or (condition.operator == "is_null" and not assertion.change)
+    allowed = assertion.pass_on_no_data or (assertion.condition.operator == "is_null" and not assertion.change)
     return Rule(
         f"change in {subject}" if assertion.change else subject,
-        condition,
+        assertion.condition,
         Status.PASS if allowed else Status.NO_DATA,
         assertion.change,
-        "%" if percentage else "",
+        "%" if "percentage" in (assertion.change, unit) else "",
         assertion.learned,
-        METRICS[assertion.metric].unit if assertion.metric else "count" if _counts(assertion) else "",
+        unit,
     )
 
 
-def _counts(assertion: Assertion) -> bool:
-    function = assertion.function
-    return bool(function and function.database == "SNOWFLAKE" and function.name.endswith("_COUNT"))
+def _number_of(assertion: NumberAssertion) -> tuple[str, str]:
+    """What to call the number, and its unit where that is known."""
+    if isinstance(assertion, MetricAssertion):
+        return assertion.metric, METRICS[assertion.metric].unit
+    if isinstance(assertion, DmfAssertion):
+        return assertion.function.name, "count" if assertion.system_name.endswith("_COUNT") else ""
+    return "query result", ""
 
 
 def _at_most(limit: Decimal) -> Condition:
@@ -151,11 +152,11 @@ def _change(rule: Rule, previous: Decimal, measured: Decimal) -> Decimal | None:
 def _by_history(
     rule: Rule, how: Learned, value: Decimal, earlier: Baseline
 ) -> tuple[Status, str, Decimal | None, Decimal | None]:
-    from airflow_dq_provider.learning import answers
+    from airflow_dq_provider.learning import results
     from airflow_dq_provider.learning.bounds import learn_bounds
 
     points = earlier.points()
-    limits = {"count": answers.COUNT, "length": answers.COUNT, "percentage": answers.PERCENTAGE}.get(rule.unit)
+    limits = {"count": results.COUNT, "length": results.COUNT, "percentage": results.PERCENTAGE}.get(rule.unit)
     if rule.change:
         changes = ((at, _change(rule, before, after)) for (_, before), (at, after) in pairwise(points))
         points, limits = [(at, change) for at, change in changes if change is not None], None
@@ -165,71 +166,12 @@ def _by_history(
         sensitivity=how.sensitivity,
         timezone=how.timezone,
         skip_dates=how.skip_dates,
-        limits=limits or answers.ANY_NUMBER,
+        limits=limits or results.ANY_NUMBER,
     )
-    if isinstance(answer, answers.Learning):
-        return Status.LEARNING, answer.sentence, None, None
-    return Status.PASS if answer.holds(value) else Status.FAIL, answer.sentence, answer.lower, answer.upper
-
-
-def judge_stored(rule: Rule, encoding: Encoding, stored: object, earlier: Baseline | None = None) -> Verdict:
-    """Judge what a DMF or a query returned."""
-    measurement = encoding.decode(stored)
-    if encoding is not Encoding.VERDICT:
-        return judge(rule, measurement, earlier)
-    if measurement.value not in (0, 1):
-        return judge(rule, Measurement(error=f"the DMF returned {stored} rather than 1 or 0"))
-    if measurement.value:
-        return Verdict(Status.PASS, f"{rule} holds")
-    return Verdict(Status.FAIL, f"{rule} does not hold, or there was nothing to measure")
+    if isinstance(answer, results.NotEnoughHistory):
+        return Status.LEARNING, answer.explanation, None, None
+    return Status.PASS if answer.holds(value) else Status.FAIL, answer.explanation, answer.lower, answer.upper
 
 
 def _show(value: Decimal) -> str:
     return quoting.number(value)
-
-
-def expectation(rule: Rule, encoding: Encoding, subject: str = "VALUE") -> str:
-    """True exactly when ``judge`` would pass the encoded value, in the few operators that expectations allow."""
-    if rule.change or rule.condition.operator in (conditions.LEARNED, conditions.ANYTHING):
-        # Snowflake knows no baseline. The expectation is still needed, to mark the association as one that we use.
-        return _always(subject)
-    if rule.condition.operator == conditions.EXPECTATION:
-        return rule.condition.values[0].text
-    operator, numbers = rule.condition.operator, list(map(encoding.of_threshold, conditions.numbers(rule.condition)))
-    if encoding is not Encoding.PLAIN:
-        operator, numbers = _on_integers(operator, numbers)
-    limits = list(map(quoting.number, numbers))
-    encoded = Condition(operator, tuple(map(Value, limits)))
-    test = _comparison(operator, subject, limits)
-    for marker in encoding.markers:
-        wanted = marker == NO_DATA and rule.on_no_data is Status.PASS
-        if conditions.holds(encoded, Decimal(marker)) != wanted:
-            joined = f"OR {subject} = {marker}" if wanted else f"AND {subject} <> {marker}"
-            test = f"({test}) {joined}" if " OR " in test else f"{test} {joined}"
-    return test
-
-
-def _on_integers(operator: str, limits: list[Decimal]) -> tuple[str, list[Decimal]]:
-    """The same condition with whole limits, since comparing a 38-digit marker with a fraction would overflow."""
-    if operator in _ROUNDINGS:
-        return operator, [limit.to_integral_value(way) for limit, way in zip(limits, _ROUNDINGS[operator], strict=True)]
-    whole = list(filter(is_whole, limits))
-    if limits and not whole:
-        return "is_null" if operator in ("equal_to", "in") else "is_not_null", []
-    return operator, whole
-
-
-def _always(subject: str) -> str:
-    return f"{subject} >= 0 OR {subject} < 0"
-
-
-def _comparison(operator: str, subject: str, limits: list[str]) -> str:
-    spelt_out = {
-        "in": " OR ".join(f"{subject} = {limit}" for limit in limits),
-        "not_in": " AND ".join(f"{subject} <> {limit}" for limit in limits),
-        "is_true": f"{subject} <> 0",
-        "is_false": f"{subject} = 0",
-        "is_null": f"{subject} > 0 AND {subject} < 0",
-        "is_not_null": _always(subject),
-    }
-    return spelt_out.get(operator) or conditions.fill(conditions.OPERATORS[operator].sql, subject, limits)

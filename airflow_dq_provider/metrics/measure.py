@@ -1,160 +1,159 @@
-"""The SQL that measures an assertion, and the query that finds the rows behind a failure."""
+"""The aggregates that measure an assertion, and the measurement that their values make."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
+from typing import Any
 
-from airflow_dq_provider.dmf.compile.encoding import Encoding
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.arguments import compares_instants
-from airflow_dq_provider.metrics.binding import BoundAssertion
-from airflow_dq_provider.metrics.catalog import METRICS, Metric
-from airflow_dq_provider.metrics.scope import Operand, Scope, filtered, share
-from airflow_dq_provider.model.assertion import Condition
+from airflow_dq_provider.metrics.binding import BoundAssertion, Reference
+from airflow_dq_provider.metrics.catalog import METRICS, Metric, Unit
+from airflow_dq_provider.metrics.scope import Operand, Ratio, Scope
+from airflow_dq_provider.model.assertion import MetricAssertion, RowAssertion, SqlAssertion
+from airflow_dq_provider.model.result import Measurement
 from airflow_dq_provider.model.tables import UNSTATED
-from airflow_dq_provider.model.values import digest, to_micros
-from airflow_dq_provider.sql import quoting
+from airflow_dq_provider.model.values import EXACT, digest, rounded
 
-CLOCK_SKEW_MICROS = 15 * 60 * 10**6
-"""How far ahead of the clock a last-modified value may lie and still count."""
+NOT_FINITE = Measurement(error="the value is NaN, infinite or too large")
+SEVERAL_VALUES = Measurement(error="the query must return one column and at most one row, and returns more")
+_MOST_DIGITS = 100
 
 
 @dataclass(frozen=True, slots=True)
 class Measure:
     """An aggregate over the scope's rows, or over a ``source`` of its own."""
 
-    value: str
-    encoding: Encoding
+    value: str | Ratio
+    unit: Unit = "count"
+    zero_on_no_rows: bool = True
     source: str | None = None
+    join: str | None = None
+    """What the scan has to join for it. It never adds or removes a row."""
+    nans: str | None = None
+    """Counts the NaNs among the values, which a minimum or a median would pass over."""
+    is_extreme: bool = False
 
-    def columns(self, alias: str) -> list[str]:
-        """What an inner query selects, for ``encoded`` to read."""
-        counted = [f"COUNT(*) AS {alias}_ROWS"] if self.encoding is Encoding.QUERY else []
-        return [f"{self.value} AS {alias}", *counted]
+    @property
+    def aggregates(self) -> list[str]:
+        """What a query selects for ``read``."""
+        own = list(self.value) if isinstance(self.value, Ratio) else [self.value]
+        return [*own, *filter(None, (self.nans, "COUNT(*)" if self.unit == "query" else None))]
 
-    def encoded(self, alias: str) -> str:
-        return self.encoding.sql(alias, f"{alias}_ROWS")
+    def read(self, values: Mapping[str, Any]) -> Measurement:
+        """The measurement, from the value of each of the aggregates."""
+        if self.unit == "query" and values["COUNT(*)"] > 1:
+            return SEVERAL_VALUES
+        try:
+            number, divisor = (
+                map(_number, map(values.get, self.value))
+                if isinstance(self.value, Ratio)
+                else (_number(values[self.value]), Decimal(1))
+            )
+        except ArithmeticError:
+            return Measurement(error="the query must return a number or a boolean")
+        if self.nans and values[self.nans]:
+            return NOT_FINITE
+        if number is None or not divisor:
+            return Measurement(Decimal(0) if self.zero_on_no_rows else None)
+        if not number.is_finite() or number.adjusted() > _MOST_DIGITS:
+            return NOT_FINITE
+        exact = EXACT.divide(EXACT.multiply(number, 100 if self.unit == "percentage" else 1), divisor)
+        # A minimum of 1e-12 is above zero, and must not be judged as zero.
+        return Measurement(rounded(exact) or (exact if self.is_extreme else Decimal(0)))
 
-    def query(self, scope: Scope) -> str:
-        """A query for this measure alone. Its one column is DQ_VALUE."""
-        inner = f"SELECT {', '.join(self.columns('DQ_VALUE'))}\nFROM {self.source or scope.rows}"
-        return (
-            inner
-            if self.encoding is Encoding.PLAIN
-            else f"SELECT {self.encoded('DQ_VALUE')} AS DQ_VALUE\nFROM ({inner})"
-        )
+
+def _number(value: Any) -> Decimal | None:
+    return None if value is None else Decimal(value if isinstance(value, int) else str(value))
 
 
-def table_scope(bound: BoundAssertion, now: str, partition: str | None = None, *, shared: bool = False) -> Scope:
+def table_scope(
+    bound: BoundAssertion, now: datetime | None, partition: str | None = None, *, shared: bool = False
+) -> Scope:
     """The real table. With ``shared``, the scan is of the whole partition and each aggregate filters for itself."""
     return Scope(
-        rows=filtered(str(bound.table.name), partition, bound.filter),
-        operands=tuple(Operand(quoting.quoted(column.name), column.type) for column in bound.columns),
-        now=now,
-        timezone=bound.assertion.timezone,
-        gate=bound.filter if shared else None,
+        bound.dialect,
+        bound.dialect.table(bound.table),
+        tuple(filter(None, (partition, bound.filter))),
+        tuple(Operand(bound.dialect.quoted(column.name), column.type) for column in bound.columns),
+        now,
+        bound.assertion.timezone,
+        bound.filter if shared else None,
     )
 
 
 def measure(bound: BoundAssertion, scope: Scope) -> Measure:
+    """For a row, metric or sql assertion."""
     assertion = bound.assertion
-    if assertion.statement:
-        return _query(bound.statement or "", assertion.statement.width)
-    if assertion.freshness:
-        return Measure(_age(scope), Encoding.WHOLE)
-    if assertion.metric:
+    if isinstance(assertion, MetricAssertion):
         return metric_measure(METRICS[assertion.metric], scope)
-    failing, considered = _row_tests(bound, scope)
-    if assertion.threshold.percentage:
-        return Measure(share(scope.count(failing), scope.count(considered)), Encoding.SHARE)
-    return Measure(scope.count(failing), Encoding.PLAIN)
+    if isinstance(assertion, SqlAssertion):
+        # Two rows stand in for several columns: the error is then a result, and not a DMF that cannot be created.
+        query = "SELECT 0 UNION ALL SELECT 0" if (assertion.statement.width or 1) > 1 else bound.statement
+        return Measure(scope.dialect.any_value("DQ_RESULT"), "query", False, scope.dialect.one_column(query or ""))
+    assert isinstance(assertion, RowAssertion)
+    join, joined = (
+        _joined(bound.reference, scope) if bound.reference and scope.dialect.joins_references else (None, None)
+    )
+    failing = scope.count(failing_test(assertion, bound, scope, joined))
+    if not assertion.threshold.percentage:
+        return Measure(failing, join=join)
+    every_row = not assertion.exclude_nulls or assertion.topic in conditions.NULL_TESTS
+    return Measure(
+        Ratio(failing, scope.count(None if every_row else f"{scope.column} IS NOT NULL")), "percentage", join=join
+    )
 
 
 def metric_measure(metric: Metric, scope: Scope) -> Measure:
-    if metric.zero_on_no_rows:
-        encoding = Encoding.SHARE if metric.unit == "percentage" else Encoding.PLAIN
-    elif metric.unit == "length" or (metric.unit == "column" and scope.type.whole):
-        encoding = Encoding.WHOLE
-    else:
-        encoding = Encoding.FRACTION
-    return Measure(metric.value(scope), encoding, metric.source(scope) if metric.source else None)
+    of_numbers = metric.unit in ("column", "fraction") and scope.dialect.can_be_nan(scope.type)
+    return Measure(
+        metric.value(scope),
+        metric.unit,
+        metric.zero_on_no_rows,
+        metric.source(scope) if metric.source else None,
+        nans=scope.count(f"NOT ({scope.dialect.is_not_nan(scope.x)})") if of_numbers else None,
+        is_extreme=bool(metric.extreme_of),
+    )
 
 
-def fingerprint(bound: BoundAssertion) -> str:
-    """Differs when an assertion measures something else, so that an edited one is not compared with its past."""
-    assertion = bound.assertion
-    texts = (bound.filter, bound.statement, *(column.name for column in bound.columns))
-    return digest(*bound.table.name, assertion.metric, *(" ".join((text or "").split()) for text in texts), length=12)
-
-
-def _query(statement: str, width: int | None) -> Measure:
-    if width is not None and width > 1:
-        # Two rows stand in for it: the error is then this assertion's result, and not a DMF that cannot be created.
-        statement = "SELECT 0 UNION ALL SELECT 0"
-    # The empty first arm names the column, and makes a SELECT * of several columns an error.
-    source = f"(SELECT NULL AS DQ_RESULT WHERE FALSE UNION ALL SELECT * FROM (\n{statement}\n))"
-    return Measure("MAX(DQ_RESULT)", Encoding.QUERY, source)
-
-
-def _age(scope: Scope) -> str:
-    """Whole seconds, rounded up so that a moment too late is late."""
-    then, now = scope.instant, scope.now
-    age = f"CASE WHEN {then} <= {now} THEN {now} - {then} WHEN {then} <= {now} + {CLOCK_SKEW_MICROS} THEN 0 END"
-    return f"CEIL(MIN({scope.kept(age)}) / 1000000)"
-
-
-def _row_tests(bound: BoundAssertion, scope: Scope) -> tuple[str, str | None]:
-    """Which rows fail a row condition, and which are considered at all."""
-    assertion = bound.assertion
+def failing_test(assertion: RowAssertion, bound: BoundAssertion, scope: Scope, holds: str | None = None) -> str:
+    """The test that is true of the rows which fail. ``holds`` replaces the SQL of the condition itself."""
     name = assertion.topic
     if name in conditions.NULL_TESTS:
-        return f"{scope.x} IS {'NOT ' if name == 'is_null' else ''}NULL", None
-    operator = conditions.OPERATORS[name]
-    subject = scope.text if operator.subject in ("text", "length") else scope.x
-    if assertion.of_length:
-        subject = f"LENGTH({scope.text})"
-    elif compares_instants(assertion, scope.type):
-        subject = scope.instant
-    test = conditions.fill(operator.sql, subject, bound.arguments)
-    if scope.type.name == "FLOAT" and name.startswith("greater_than") and not assertion.of_length:
-        # Snowflake sorts NaN above every number.
-        test += f" AND {subject} <> CAST('NaN' AS FLOAT)"
-    elif scope.type == UNSTATED and name.startswith("greater_than") and subject == scope.x:
-        test += f" AND {scope.text} <> 'NaN'"
+        return f"{scope.column} IS {'NOT ' if name == 'is_null' else ''}NULL"
+    holds = holds or _condition_test(assertion, bound, scope)
     # A value that is not among others is NULL rather than FALSE when those hold a NULL.
-    fails = f"NOT COALESCE({test}, FALSE)" if name == "references" else f"NOT ({test})"
-    if not assertion.exclude_nulls:
-        return f"{scope.x} IS NULL OR {fails}", None
-    return f"{scope.x} IS NOT NULL AND {fails}", f"{scope.x} IS NOT NULL"
-
-
-def rows_query(bound: BoundAssertion, at: datetime, partition: str | None = None) -> str:
-    """The rows at fault where single rows are, and otherwise those that the number was made from."""
-    assertion = bound.assertion
-    scope = table_scope(bound, str(to_micros(at)), partition)
-    if bound.statement:
-        return bound.statement
-    if assertion.schema:
-        return f"DESCRIBE TABLE {bound.table.name}"
-    if assertion.freshness and scope.operands:
-        return f"SELECT * FROM {scope.rows} ORDER BY {scope.x} DESC NULLS LAST"
-    clause = None
-    if assertion.metric and assertion.condition:
-        clause = _metric_rows(METRICS[assertion.metric], assertion.condition, scope)
-    elif assertion.on_rows:
-        clause = f"WHERE {_row_tests(bound, scope)[0]}"
-    if clause and clause.startswith("WHERE ") and (bound.filter or partition):
-        clause = f"AND ({clause.removeprefix('WHERE ')})"
-    return " ".join(filter(None, ["SELECT * FROM", scope.rows, clause]))
-
-
-def _metric_rows(metric: Metric, condition: Condition, scope: Scope) -> str | None:
-    if metric.counted:
-        return metric.counted(scope)
-    if not metric.extreme_of or condition.operator == conditions.LEARNED:
-        return None
-    limits = [quoting.number(limit) for limit in conditions.numbers(condition)]
+    fails = f"NOT COALESCE({holds}, FALSE)" if bound.reference else f"NOT ({holds})"
     return (
-        f"WHERE NOT ({conditions.fill(conditions.OPERATORS[condition.operator].sql, metric.extreme_of(scope), limits)})"
+        f"{scope.column} IS NOT NULL AND {fails}" if assertion.exclude_nulls else f"{scope.column} IS NULL OR {fails}"
     )
+
+
+def _condition_test(assertion: RowAssertion, bound: BoundAssertion, scope: Scope) -> str:
+    sql, operator = scope.dialect, conditions.OPERATORS[assertion.topic]
+    if assertion.of_length:
+        return operator.test(sql, Operand(sql.length(scope.text), conditions.LENGTH), bound.arguments)
+    if compares_instants(assertion, scope.type):
+        return operator.test(sql, Operand(sql.epoch_micros(scope.x, scope.type), scope.type), bound.arguments)
+    subject = scope.text if operator.subject in ("text", "length") else scope.x
+    test = operator.test(sql, Operand(subject, scope.type), bound.arguments)
+    # Most platforms sort NaN above every number.
+    if assertion.topic.startswith("greater_than") and sql.can_be_nan(scope.type):
+        return f"{test} AND {sql.is_not_nan(subject)}"
+    if assertion.topic.startswith("greater_than") and scope.type == UNSTATED:
+        return f"{test} AND {scope.text} <> 'NaN'"
+    return test
+
+
+def _joined(reference: Reference, scope: Scope) -> tuple[str, str]:
+    """A join to the other table's distinct values, and the test of whether a row found one."""
+    own, other = scope.x, reference.column
+    if "FLOAT" in (scope.type.name, reference.type.name):
+        # Two whole numbers can equal one float, and the join would then double the row for every other assertion.
+        other = scope.dialect.as_float(other)
+    key = f"DQ_KEY_{digest(own, reference.table, other, length=8)}"
+    keys = f"(SELECT DISTINCT {other} AS {key} FROM {reference.table}) AS {key}_ROWS"
+    return f"LEFT JOIN {keys} ON {key} = {own}", f"{key} IS NOT NULL"

@@ -3,32 +3,55 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
-from airflow_dq_provider.model.tables import UNSTATED, ColumnType, Family
-from airflow_dq_provider.sql import quoting
+from airflow_dq_provider.model.tables import ColumnType, Family
+from airflow_dq_provider.sql.dialect import Dialect
 
 
 class Operand(NamedTuple):
+    """A checked column."""
+
     sql: str
     type: ColumnType
 
 
+class Ratio(NamedTuple):
+    """Two aggregates to divide. A query returns both, so no platform's rules of division have a say."""
+
+    numerator: str
+    denominator: str
+
+
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """A DMF's argument or a real table. The same metric text serves both, which is why they cannot disagree."""
+    """A real table or a DMF's argument. One definition of a metric serves both, so they cannot disagree."""
 
-    rows: str
-    """What follows FROM to give the filtered rows."""
+    dialect: Dialect
+    table: str
+    """What follows FROM."""
+    predicates: tuple[str, ...]
+    """Bracketed conditions that keep the rows to check."""
     operands: tuple[Operand, ...]
-    now: str
-    """The evaluation time, in epoch microseconds."""
+    now: datetime | None = None
+    """The evaluation time. In a DMF it is that of each run."""
     timezone: str = "UTC"
-    gate: str | None = None
+    own_filter: str | None = None
     """In a scan that many assertions share, the filter that each aggregate has to apply for itself."""
 
     @property
-    def x(self) -> str:
+    def rows(self) -> str:
+        """What follows FROM to give the rows to check."""
+        return filtered(self.table, *self.predicates)
+
+    def where(self, test: str) -> str:
+        """What follows FROM to give those of them that meet a test."""
+        return filtered(self.table, *self.predicates, f"({test})" if self.predicates else test)
+
+    @property
+    def column(self) -> str:
+        """The first checked column, as it is stored."""
         return self.operands[0].sql
 
     @property
@@ -36,39 +59,30 @@ class Scope:
         return self.operands[0].type
 
     @property
-    def text(self) -> str:
-        return self.x if self.type.family is Family.TEXT else f"CAST({self.x} AS VARCHAR)"
+    def x(self) -> str:
+        """The same column, to compare."""
+        return self.dialect.comparable(*self.operands[0])
 
     @property
-    def instant(self) -> str:
-        """The column in epoch microseconds. DATE and zone-less values are read in the assertion's zone."""
-        value = f"CAST({self.x} AS TIMESTAMP_NTZ)" if self.type.family is Family.DATE else self.x
-        if self.type == UNSTATED:
-            value = f"DATEADD(SECOND, 0, {value})"  # A DATE has no microseconds. This makes it a timestamp.
-        if self.timezone != "UTC" and not self.type.zoned:
-            value = f"CONVERT_TIMEZONE({quoting.text(self.timezone)}, 'UTC', {value})"
-        return f"DATE_PART(EPOCH_MICROSECOND, {value})"
+    def text(self) -> str:
+        return self.x if self.type.family is Family.TEXT else self.dialect.as_text(self.x)
+
+    @property
+    def key(self) -> str:
+        """All the checked columns, to group by."""
+        return ", ".join(self.dialect.comparable(*operand) for operand in self.operands)
 
     def kept(self, value: str) -> str:
-        """An aggregate's argument: the value on the rows that count, and NULL on the others."""
-        return f"CASE WHEN {self.gate} THEN {value} END" if self.gate else value
+        """An aggregate's argument: the value on the rows to check, and NULL on the others."""
+        return f"CASE WHEN {self.own_filter} THEN {value} END" if self.own_filter else value
 
-    def count(self, predicate: str | None = None) -> str:
-        test = f"{self.gate} AND ({predicate})" if self.gate and predicate else self.gate or predicate
-        # COUNT_IF is NULL over no rows.
-        return f"COALESCE(COUNT_IF({test}), 0)" if test else "COUNT(*)"
+    def count(self, test: str | None = None) -> str:
+        """The aggregate that counts the rows to check, or those of them that meet a test."""
+        both = f"{self.own_filter} AND ({test})" if self.own_filter and test else self.own_filter or test
+        return self.dialect.count_if(both) if both else "COUNT(*)"
 
 
 def filtered(source: str, *predicates: str | None) -> str:
     """Predicates must come bracketed, so that an OR stays inside its own."""
     where = " AND ".join(filter(None, predicates))
     return f"{source} WHERE {where}" if where else source
-
-
-def ratio(numerator: str, denominator: str) -> str:
-    """NULL over zero. Snowflake keeps only six decimals when it divides integers, so the numerator is widened."""
-    return f"CAST({numerator} AS NUMBER(38,12)) / NULLIF({denominator}, 0)"
-
-
-def share(part: str, whole: str) -> str:
-    return f"COALESCE({ratio(f'100 * {part}', whole)}, 0)"

@@ -1,4 +1,4 @@
-"""An assertion, after defaults, ``for_each`` and the environment have been applied."""
+"""The types of assertion, after defaults, ``for_each`` and the environment have been applied."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from airflow_dq_provider.model.fragment import Fragment
 from airflow_dq_provider.model.names import Name, ObjectName, TableRef
+from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.model.tables import ColumnType, TableKind
 from airflow_dq_provider.model.values import parse_number
@@ -66,28 +67,6 @@ class Schedule:
     seconds: Decimal = Decimal(0)
 
 
-@dataclass(frozen=True, slots=True)
-class Freshness:
-    """A change source and one window, or none if a sensor brings its own. Any column is the assertion's field."""
-
-    source: str
-    lookback: Decimal | None = None
-    cron: str | None = None
-    since_last_check: bool = False
-    skip_dates: frozenset[date] = frozenset()
-    operation_types: tuple[str, ...] = ()
-    custom_operation_types: tuple[str, ...] = ()
-    user_name: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class ExpectedSchema:
-    """Each column with its type as written."""
-
-    columns: tuple[tuple[Name, str], ...]
-    exact: bool
-
-
 class Incident(NamedTuple):
     raises: bool = False
     resolves: bool = False
@@ -104,35 +83,25 @@ class Entity:
     kind: TableKind = TableKind.TABLE
     qualified: bool = False
     """The files name the table itself, rather than leave it to be read off a URN."""
+    conn: str | None = field(default=None, repr=False)
+    """The entry's own connection, in place of the platform's."""
+
+    @property
+    def can_have_dmfs(self) -> bool:
+        """Whether the table is in the account that ``apply`` connects to."""
+        return self.platform in PLATFORMS and PLATFORMS[self.platform].has_dmfs and not self.conn
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Assertion:
+    """What every type of assertion has. Each type is a subclass below, with only its own fields."""
+
     id: str
     name: str
-    type: Literal["volume", "field", "sql", "freshness", "schema", "dmf"]
     entity: Entity
     location: Location
     places: Mapping[str, Location] = field(default_factory=dict)
-    """Where the keys stand that a later stage may find fault with."""
-
-    fields: tuple[Name, ...] = ()
-    filter: Fragment | None = None
-    metric: str | None = None
-    condition: Condition | None = None
-    of_length: bool = False
-    exclude_nulls: bool = True
-    threshold: Threshold = field(default_factory=Threshold)
-    statement: Fragment | None = None
-    change: Literal["absolute", "percentage"] | None = None
-    freshness: Freshness | None = None
-    schema: ExpectedSchema | None = None
-    function: ObjectName | None = None
-    predicate: Fragment | None = None
-    learned: Learned | None = None
-    anomaly_detection: Sensitivity | None = None
-    """Snowflake's own, with its sensitivity."""
-
+    """The position of each key that a later error may have to point at."""
     schedule: Schedule | None = None
     timezone: str = "UTC"
     enabled: bool = True
@@ -145,29 +114,176 @@ class Assertion:
     runbook: str | None = None
     severity_config: Mapping[str, Any] | None = None
     downstream: tuple[str, ...] = ()
-    """What is made from its table, the nearest first, if a collected file was given."""
+    """The tables that are made from its table, the nearest first, if a collected file was given."""
+
+    @property
+    def type(self) -> str:
+        """Its ``type`` in YAML."""
+        raise NotImplementedError
+
+    @property
+    def topic(self) -> str:
+        """One word for what it checks: its metric, its row condition or its type."""
+        return self.type
+
+    @property
+    def fields(self) -> tuple[Name, ...]:
+        """The columns that it checks."""
+        return ()
+
+    @property
+    def filter(self) -> Fragment | None:
+        return None
+
+    @property
+    def sql(self) -> tuple[Fragment, ...]:
+        """All the SQL that the user wrote for it."""
+        return (self.filter,) if self.filter else ()
+
+    @property
+    def learned(self) -> Learned | None:
+        """How its bounds are taken from history, if they are."""
+        return None
+
+    @property
+    def needs_history(self) -> bool:
+        """Whether its verdict depends on earlier runs."""
+        return bool(self.learned)
 
     @property
     def urn(self) -> str:
         return f"urn:li:assertion:{self.id}"
 
-    @property
-    def on_rows(self) -> bool:
-        """Whether its condition applies to each row, rather than to one number."""
-        return self.type == "field" and not self.metric
-
-    @property
-    def topic(self) -> str:
-        """One word for what it checks: its metric, its row condition or its type."""
-        return self.metric or (self.condition.operator if self.on_rows and self.condition else self.type)
-
-    @property
-    def needs_memory(self) -> bool:
-        return bool(self.change or self.learned or (self.freshness and self.freshness.since_last_check))
-
     def at(self, *keys: str) -> Location:
-        """Where the first of these keys stands, else the entry itself."""
+        """The position of the first of these keys that the entry has, else of the entry itself."""
         return next((self.places[key] for key in keys if key in self.places), self.location)
 
     def to_json(self) -> dict[str, Any]:
         return {"id": self.id, "name": self.name, "entity": self.entity.urn, "table": str(self.entity.table)}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RowAssertion(Assertion):
+    """``type: field`` with a condition that each row's value must meet."""
+
+    fields: tuple[Name, ...] = field()
+    condition: Condition
+    filter: Fragment | None = None
+    of_length: bool = False
+    exclude_nulls: bool = True
+    threshold: Threshold = field(default_factory=Threshold)
+
+    @property
+    def type(self) -> str:
+        return "field"
+
+    @property
+    def topic(self) -> str:
+        return self.condition.operator
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NumberAssertion(Assertion):
+    """The base of the types whose condition applies to one number."""
+
+    condition: Condition
+    change: Literal["absolute", "percentage"] | None = None
+    learned: Learned | None = None
+
+    @property
+    def needs_history(self) -> bool:
+        return bool(self.change or self.learned)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MetricAssertion(NumberAssertion):
+    """``type: field`` with a metric, or ``type: volume``, whose metric is ``row_count``."""
+
+    metric: str
+    fields: tuple[Name, ...] = ()
+    filter: Fragment | None = None
+    exclude_nulls: bool = False
+    """For ``duplicate_count``: leave out the rows with a NULL in any of the fields."""
+
+    @property
+    def type(self) -> str:
+        return "field" if self.fields else "volume"
+
+    @property
+    def topic(self) -> str:
+        return self.metric
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SqlAssertion(NumberAssertion):
+    statement: Fragment
+
+    @property
+    def type(self) -> str:
+        return "sql"
+
+    @property
+    def sql(self) -> tuple[Fragment, ...]:
+        return (self.statement,)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DmfAssertion(NumberAssertion):
+    """``type: dmf``: one of Snowflake's system DMFs, or someone's own, used as it is."""
+
+    function: ObjectName
+    fields: tuple[Name, ...] = ()
+    predicate: Fragment | None = None
+    """That of ACCEPTED_VALUES."""
+    anomaly_detection: Sensitivity | None = None
+    """The sensitivity of Snowflake's own anomaly detection, if that is on."""
+
+    @property
+    def type(self) -> str:
+        return "dmf"
+
+    @property
+    def sql(self) -> tuple[Fragment, ...]:
+        return (self.predicate,) if self.predicate else ()
+
+    @property
+    def system_name(self) -> str:
+        """The function's name if it is one of Snowflake's, else empty."""
+        return self.function.name if self.function.database == "SNOWFLAKE" else ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FreshnessAssertion(Assertion):
+    """A change source and one window. It has no window when a sensor or a trigger brings its own."""
+
+    source: str
+    fields: tuple[Name, ...] = ()
+    """The column that the source reads, if it reads one."""
+    filter: Fragment | None = None
+    lookback: Decimal | None = None
+    cron: str | None = None
+    since_last_check: bool = False
+    learned: Learned | None = None
+    skip_dates: frozenset[date] = frozenset()
+    operation_types: tuple[str, ...] = ()
+    custom_operation_types: tuple[str, ...] = ()
+    user_name: str | None = None
+
+    @property
+    def type(self) -> str:
+        return "freshness"
+
+    @property
+    def needs_history(self) -> bool:
+        return bool(self.learned or self.since_last_check)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SchemaAssertion(Assertion):
+    columns: tuple[tuple[Name, str], ...]
+    """Each expected column, with its type as written."""
+    exact: bool
+
+    @property
+    def type(self) -> str:
+        return "schema"

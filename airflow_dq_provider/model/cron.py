@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
-from zoneinfo import ZoneInfo
 
 from croniter import CroniterError, croniter
+
+from airflow_dq_provider.model.zones import zone_of
 
 Fields = tuple[tuple[int | str, ...], ...]
 _MONTH_OR_DAY = r"(?:\d+|[A-Z]{3})"
@@ -50,7 +52,7 @@ def expand(cron: str) -> Fields:
 def ticks_back(cron: str, zone: str, until: datetime) -> Iterator[datetime]:
     """The ticks at or before an instant, latest first, each in the cron's own zone."""
     # Step through wall-clock times, so that a day of 23 or 25 hours keeps its ticks where the clock shows them.
-    place = ZoneInfo(zone)
+    place = zone_of(zone)
     wall = until.astimezone(place).replace(tzinfo=None) + timedelta(hours=2)
     steps = croniter(for_croniter(cron), wall)
     latest = until.astimezone(timezone.utc) + timedelta(microseconds=1)
@@ -59,3 +61,8 @@ def ticks_back(cron: str, zone: str, until: datetime) -> Iterator[datetime]:
         if tick < latest:
             latest = tick
             yield tick.astimezone(place)
+
+
+def second_latest_tick(cron: str, zone: str, until: datetime) -> datetime:
+    """The tick before the latest one that is due. A result from before it has missed two runs."""
+    return next(itertools.islice(ticks_back(cron, zone, until), 1, None))

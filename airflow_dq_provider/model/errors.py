@@ -44,6 +44,18 @@ class StatementError(ServiceError):
         """The statement names an object that does not exist, or that our role may not see."""
 
 
+class QueryTimeoutError(ServiceError):
+    """A statement ran past ``query_timeout``, and was cancelled."""
+
+
+class CancelledError(ServiceError):
+    """Someone stopped the run."""
+
+
+class UnpopulatedViewError(StatementError):
+    """A materialized view has never been refreshed, so it cannot be read."""
+
+
 def invalid(location: Location | None, message: str) -> InvalidInputError:
     return InvalidInputError([Problem(location, message)])
 

@@ -37,6 +37,8 @@ class Fragment:
     has_query: bool
     volatile: str | None
     """What it uses that a DMF may not, if anything."""
+    platform: str
+    """Whose SQL it is."""
     width: int | None = None
     """How many columns a query returns, where the text shows it."""
     compares_null: bool = False

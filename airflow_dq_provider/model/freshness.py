@@ -1,4 +1,4 @@
-"""What to ask about one table, and what the answer was. Triggers carry both, so they hold only plain values."""
+"""A question about when a table last changed, and its answer. Triggers store both, so they hold plain values."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from typing import Any
 
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import WRITES
-from airflow_dq_provider.model.values import digest
 
 FORMAT_VERSION = 1
+CLOCK_SKEW_MICROS = 15 * 60 * 10**6
+"""How far ahead of the clock a change may lie and still count."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,12 +81,9 @@ class FreshnessProbe:
     user_name: str | None = None
     pass_on_no_data: bool = False
     window: Window = Window()
-
-    @property
-    def fingerprint(self) -> str:
-        """Differs when an assertion watches something else, so that an edited one does not start from its past."""
-        options = (*self.operation_types, "", *self.custom_operation_types, self.user_name, self.timezone)
-        return digest(self.source, *self.table, self.column, " ".join((self.filter or "").split()), *options, length=12)
+    conn: str | None = None
+    """The entry's own connection."""
+    native_type: str = ""
 
     def counts(self, write: str, user: str | None) -> bool:
         """Whether a statement in an audit log is one that the assertion asks for."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -48,11 +48,15 @@ class Name(NamedTuple):
         """The spelling that Snowflake would store for it."""
         return self.text if self.exact else self.text.upper()
 
-    def pick(self, existing: Collection[str]) -> str | None:
-        """The name it means among those that exist: the stored spelling, else the only one that differs in case."""
-        if self.stored in existing:
-            return self.stored
-        alike = [] if self.exact else [name for name in existing if name.upper() == self.stored]
+    def folded(self, fold: Callable[[str], str]) -> str:
+        """The spelling that it has on a platform which stores unquoted names as ``fold`` gives them."""
+        return self.text if self.exact else fold(self.text)
+
+    def pick(self, existing: Collection[str], fold: Callable[[str], str] = str.upper) -> str | None:
+        """The existing name that it means: its folded spelling, else the only one that differs just in case."""
+        if (folded := self.folded(fold)) in existing:
+            return folded
+        alike = [] if self.exact else [name for name in existing if name.upper() == self.text.upper()]
         return alike[0] if len(alike) == 1 else None
 
     def __str__(self) -> str:
@@ -85,7 +89,7 @@ class SchemaName(NamedTuple):
 
 
 class ObjectName(NamedTuple):
-    """A table, view or function, in stored spelling. As text it is valid SQL."""
+    """A table, view or function, in stored spelling. As text it is valid Snowflake SQL."""
 
     database: str
     schema: str
@@ -96,7 +100,7 @@ class ObjectName(NamedTuple):
 
 
 class TableRef(NamedTuple):
-    """A table as the files name it, before the warehouse has said how it is spelt."""
+    """A table as the files name it, before the platform has said how it is spelt. A part left out is empty."""
 
     database: Name
     schema: Name
@@ -104,7 +108,12 @@ class TableRef(NamedTuple):
 
     @classmethod
     def exactly(cls, table: ObjectName) -> TableRef:
-        return cls(*(Name(part, exact=True) for part in table))
+        return cls(*(Name(part, exact=bool(part)) for part in table))
+
+    @classmethod
+    def of(cls, parts: Sequence[Name]) -> TableRef:
+        """From the last three parts of a name, or as many as it has."""
+        return cls(*(Name(""), Name(""), *parts)[-3:])
 
     @property
     def assumed(self) -> ObjectName:

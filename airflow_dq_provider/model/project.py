@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.files import FileTables
 from airflow_dq_provider.model.names import SchemaName
+from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.model.values import digest
@@ -25,6 +28,15 @@ class Settings:
     platform_instance: str | None = None
     publish_to: tuple[SchemaName, ...] | None = None
     """The only schemas that publications may be in, if they are limited."""
+    platform: str = SNOWFLAKE.name
+    """That of each plain entity that names none."""
+    connections: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """A connection id or a URL, by platform."""
+    history: str | None = field(default=None, repr=False)
+    """A connection id or a URL, if history is not in the DMF schema."""
+    files: FileTables = field(default_factory=FileTables)
+    query_timeout: float | None = None
+    """In seconds."""
 
     @cached_property
     def owner(self) -> str:

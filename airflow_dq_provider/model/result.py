@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Any
 
 from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.values import json_number, some_of
 
 
@@ -54,6 +55,8 @@ class Result:
     measured_at: datetime | None
     rows_query: str | None = None
     partition: str | None = None
+    table: ObjectName | None = None
+    """The entity's table as its platform spells it, where that was looked up."""
     rows: Sequence[Mapping[str, Any]] = ()
     """Some of the failing rows, on request. They are shown, and never stored or reported."""
 

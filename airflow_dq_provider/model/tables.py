@@ -6,9 +6,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from airflow_dq_provider.model.names import ObjectName
+
+TimeKind = Literal["date", "naive", "zoned"]
+"""What a column of times holds: days, wall-clock times without a zone, or instants."""
 
 
 class Family(str, Enum):
@@ -28,9 +31,9 @@ class Family(str, Enum):
 
 # Canonical name: its family, and its other spellings.
 _TYPES = {
-    "NUMBER": (Family.NUMBER, "DECIMAL DEC NUMERIC FIXED"),
-    "INTEGER": (Family.NUMBER, "INT BIGINT SMALLINT TINYINT BYTEINT"),
-    "FLOAT": (Family.NUMBER, "FLOAT4 FLOAT8 DOUBLE DOUBLEPRECISION REAL"),
+    "NUMBER": (Family.NUMBER, "DECIMAL DEC NUMERIC FIXED BIGNUMERIC"),
+    "INTEGER": (Family.NUMBER, "INT BIGINT SMALLINT TINYINT BYTEINT HUGEINT INT64 LONG SHORT BYTE"),
+    "FLOAT": (Family.NUMBER, "FLOAT4 FLOAT8 DOUBLE FLOAT64 DOUBLEPRECISION REAL"),
     "DECFLOAT": (Family.NUMBER, ""),
     "VARCHAR": (Family.TEXT, "TEXT STRING CHAR CHARACTER NCHAR NVARCHAR NVARCHAR2 CHARVARYING CHARACTERVARYING ENUM"),
     "BOOLEAN": (Family.BOOLEAN, "BOOL"),
@@ -39,9 +42,9 @@ _TYPES = {
     "TIMESTAMP_LTZ": (Family.TIMESTAMP, "TIMESTAMPLTZ TIMESTAMPWITHLOCALTIMEZONE"),
     "TIMESTAMP_TZ": (Family.TIMESTAMP, "TIMESTAMPTZ TIMESTAMPWITHTIMEZONE"),
     "TIME": (Family.TIME, ""),
-    "BINARY": (Family.BYTES, "VARBINARY BYTES"),
+    "BINARY": (Family.BYTES, "VARBINARY BYTES BYTEA BLOB"),
     "ARRAY": (Family.ARRAY, "VECTOR"),
-    "VARIANT": (Family.STRUCT, "UNION"),
+    "VARIANT": (Family.STRUCT, "UNION JSON JSONB SUPER"),
     "OBJECT": (Family.STRUCT, "STRUCT"),
     "MAP": (Family.STRUCT, ""),
     "GEOGRAPHY": (Family.STRUCT, ""),
@@ -57,6 +60,8 @@ class ColumnType(NamedTuple):
 
     name: str
     scale: int | None = None
+    native: str = ""
+    """The platform's own name for it, where that says more: a FLOAT may be a 32-bit REAL, or a VARCHAR a UUID."""
 
     @classmethod
     def parse(cls, written: str) -> ColumnType:
@@ -79,6 +84,12 @@ class ColumnType(NamedTuple):
     def zoned(self) -> bool:
         return self.name in ("TIMESTAMP_LTZ", "TIMESTAMP_TZ")
 
+    @property
+    def time_kind(self) -> TimeKind | None:
+        if self.family is Family.TIMESTAMP:
+            return "zoned" if self.zoned else "naive"
+        return "date" if self.family is Family.DATE else None
+
     def __str__(self) -> str:
         # Precision never matters to a match, and leaving it out lets more columns share a function.
         return f"NUMBER(38,{self.scale or 0})" if self.name == "NUMBER" else self.name
@@ -86,6 +97,8 @@ class ColumnType(NamedTuple):
 
 UNSTATED = ColumnType("")
 """The type of a column that a partial ``meta.entity_schema`` leaves out."""
+NO_VALUES = ColumnType("NULL", native="NULL")
+"""The type of a file's or a frame's column that holds only NULLs, and so suits any assertion."""
 
 
 class TableKind(str, Enum):
@@ -112,3 +125,9 @@ class Table:
     kind: TableKind = TableKind.TABLE
     partial: bool = False
     owner: str | None = None
+    source: str = ""
+    """For a file or a frame, the SQL that reads it, in place of its name."""
+    type_advice: str = ""
+    """How to have a column read as another type, where the types were guessed from a file."""
+    warnings: tuple[str, ...] = ()
+    """What the user should know of how a file was read."""

@@ -16,9 +16,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _NINE_DECIMALS = Decimal("1e-9")
 _DECIMAL = re.compile(r"[-+]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+]?\d{1,4})?", re.ASCII)
 _RADIX = re.compile(r"0x[0-9a-fA-F]{1,64}|0o[0-7]{1,64}")
-_MOMENT = re.compile(
-    r"(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(?:(:\d\d)(?:\.(\d{1,6})0*)?)? ?(?:([Zz])|([-+]\d\d):?(\d\d)?)?)?", re.ASCII
-)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)? ?(Z|[-+]\d\d:?(\d\d)?)?)?", re.ASCII)
 _DURATION = re.compile(r"(\d{1,12}(?:\.\d+)?|\.\d+)\s*([a-z]*)", re.ASCII)
 _UNITS = {
     spelling: seconds
@@ -44,7 +42,7 @@ def parse_number(text: str) -> Decimal | None:
 
 def rounded(value: Decimal) -> Decimal:
     """To nine decimals, halves away from zero as in Snowflake."""
-    return EXACT.quantize(value, _NINE_DECIMALS)
+    return value if is_whole(value) else EXACT.quantize(value, _NINE_DECIMALS)
 
 
 def is_whole(value: Decimal) -> bool:
@@ -82,18 +80,18 @@ def counted(count: Decimal | int, noun: str) -> str:
 
 
 def parse_moment(text: str) -> date | None:
-    """An ISO date or time. Python 3.10 reads fewer forms than later versions do, so they are normalised first."""
-    match = _MOMENT.fullmatch(text.strip())
-    if not match:
+    """An ISO 8601 date or time. Pendulum reads more forms, such as a bare year, which here are numbers or text."""
+    if not _MOMENT.fullmatch(text := text.strip().upper()):
         return None
-    day, minute, second, fraction, utc, hours, minutes = match.groups()
-    offset = "+00:00" if utc else f"{hours}:{minutes or '00'}" if hours else ""
+    import pendulum
+
     try:
-        if not minute:
-            return date.fromisoformat(day)
-        return datetime.fromisoformat(f"{day}T{minute}{second or ':00'}.{fraction or '':0<6}{offset}")
+        moment = pendulum.parsing.parse(re.sub(r" (?=[Z+-])", "", text), exact=True)
     except ValueError:
         return None
+    if isinstance(moment, datetime) and (offset := moment.utcoffset()) is not None:
+        return moment.replace(tzinfo=timezone(offset))
+    return moment if isinstance(moment, date) else None
 
 
 def as_datetime(moment: date) -> datetime:

@@ -5,8 +5,9 @@ A DAG file is parsed every few seconds, so these modules import the layers below
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,19 +18,30 @@ from airflow_dq_provider.operators.links import DataHubLink
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
 
-    from airflow_dq_provider.hooks.connections import Connections
+    from airflow_dq_provider.api.session import Access, Session
     from airflow_dq_provider.model.problems import Problem
     from airflow_dq_provider.model.project import Project
     from airflow_dq_provider.outcomes.services import Services
     from airflow_dq_provider.spec.loader import Subject
+    from airflow_dq_provider.spec.settings import Options
 
 DEFAULT_DEFERRABLE = conf.getboolean("operators", "default_deferrable", fallback=False)
+
+
+def dag_folder(operator: BaseOperator) -> Path:
+    return Path(dag.folder if (dag := operator.get_dag()) else ".")
 
 
 class ProjectOperator(BaseOperator):
     """Internal. Each task reads the files for itself, so none needs a disk shared with another.
 
     :param path: A YAML file or a folder of them, relative to the DAG's folder.
+    :param assertions: In place of ``path``, a list with a dict for each assertion. Its texts are templated.
+    :param conn_id: A connection's id or URL, or one for each platform. By default those of ``dq.yml``, and else each
+        platform's default one.
+    :param platform: The platform of each plain entity that names none.
+    :param files: Files to check as tables, as in ``dq.yml``. Paths are relative to the DAG's folder.
+    :param query_timeout: Cancel a statement that runs for longer than this many seconds, or this duration.
     :param snowflake_conn_id: The Snowflake connection.
     :param history_conn_id: A PostgreSQL or SQLite connection to keep history in, instead of the DMF schema.
     :param datahub_conn_id: The DataHub connection to report to.
@@ -46,6 +58,11 @@ class ProjectOperator(BaseOperator):
 
     template_fields: Sequence[str] = (
         "path",
+        "assertions",
+        "conn_id",
+        "platform",
+        "files",
+        "query_timeout",
         "snowflake_conn_id",
         "history_conn_id",
         "datahub_conn_id",
@@ -60,14 +77,17 @@ class ProjectOperator(BaseOperator):
         "collected",
     )
     ui_color = "#e3f2ed"
-    conn_id: str | Sequence[str] | None = None
-    """Only those that can read other warehouses take it."""
     _subject: Subject = "assertion"
 
     def __init__(
         self,
         *,
-        path: str | Path,
+        path: str | Path | None = None,
+        assertions: Sequence[Mapping[str, Any]] | None = None,
+        conn_id: str | Sequence[str] | None = None,
+        platform: str | None = None,
+        files: Mapping[str, Any] | None = None,
+        query_timeout: float | str | timedelta | None = None,
         snowflake_conn_id: str = "snowflake_default",
         history_conn_id: str | None = None,
         datahub_conn_id: str | None = None,
@@ -84,6 +104,11 @@ class ProjectOperator(BaseOperator):
     ) -> None:
         super().__init__(**kwargs)
         self.path = str(path) if isinstance(path, Path) else path
+        self.assertions = assertions
+        self.conn_id = conn_id
+        self.platform = platform
+        self.files = files
+        self.query_timeout = query_timeout
         self.snowflake_conn_id = snowflake_conn_id
         self.history_conn_id = history_conn_id
         self.datahub_conn_id = datahub_conn_id
@@ -96,56 +121,58 @@ class ProjectOperator(BaseOperator):
         self.role = role
         self.warehouse = warehouse
         self.collected = str(collected) if isinstance(collected, Path) else collected
-        self._services: Services | None = None
+        self._session: Session | None = None
 
     def on_kill(self) -> None:
-        if self._services:
-            self._services.warehouse.cancel()
+        if self._session:
+            self._session.cancel()
 
-    def _in_dag_folder(self, path: str | Path) -> Path:
-        return Path(dag.folder if (dag := self.get_dag()) else ".") / path
-
-    def _load(self) -> Project:
-        from airflow_dq_provider.model.errors import invalid
-        from airflow_dq_provider.spec.loader import load_project
+    def _options(self) -> Options:
+        from airflow_dq_provider.spec.flags import many
         from airflow_dq_provider.spec.settings import Options
 
-        if not str(self.path or "").strip():
-            raise invalid(None, "path is empty. Give a YAML file or a folder.")
-        collected = self._in_dag_folder(self.collected) if self.collected else None
-        patterns = many(self.select), many(self.exclude)
-        options = Options(self.dmf_schema, self.project, self.style, self.env, *patterns, collected)
-        return load_project(self._in_dag_folder(self.path), options, self._subject)
+        folder = dag_folder(self)
+        return Options(
+            *(self.dmf_schema, self.project, self.style, self.env, many(self.select), many(self.exclude)),
+            collected=folder / self.collected if self.collected else None,
+            platform=self.platform,
+            files=self.files or {},
+            query_timeout=self.query_timeout,
+            folder=folder,
+        )
 
-    def _connections(self) -> Connections:
-        from airflow_dq_provider.hooks.connections import Connections
+    def _access(self) -> Access:
+        from airflow_dq_provider.api.session import Access
+        from airflow_dq_provider.spec.flags import many
 
-        return Connections(many(self.conn_id), self.snowflake_conn_id, self.role, self.warehouse, self.datahub_conn_id)
+        return Access(
+            *(many(self.conn_id), self.snowflake_conn_id, self.role, self.warehouse, self.history_conn_id),
+            datahub_conn=self.datahub_conn_id,
+            task=f"{self.dag_id}.{self.task_id}",
+        )
+
+    def _load(self) -> Project:
+        from airflow_dq_provider.api.session import load
+        from airflow_dq_provider.model.errors import invalid
+
+        if self.path and self.assertions is not None:
+            raise invalid(None, "path and assertions are both given. Leave one out.")
+        source = self.path or "" if self.assertions is None else self.assertions
+        return load(source, self._options(), self._subject)
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple[Project, Services]]:
+    def _opened(self) -> Iterator[Session]:
         """Bad files fail the task for good. Anything else that is raised is Airflow's to retry."""
-        from airflow_dq_provider.hooks import connections
+        from airflow_dq_provider.api.session import Session
         from airflow_dq_provider.model.errors import InvalidInputError
-        from airflow_dq_provider.outcomes.services import Services
 
         try:
-            project, given = self._load(), self._connections()
-            given.check_needed(project)
-            self._services = Services.assemble(
-                project.settings,
-                given.open_warehouse(),
-                connections.open_history(self.history_conn_id) if self.history_conn_id else None,
-                connections.open_datahub(self.datahub_conn_id) if self.datahub_conn_id else None,
-                given,
-            )
-            yield project, self._services
+            with Session(self._load(), self._access(), dag_folder(self)) as self._session:
+                yield self._session
         except InvalidInputError as error:
             raise AirflowFailException(str(error)) from None
         finally:
-            if self._services:
-                self._services.close()
-                self._services = None
+            self._session = None
 
     def _push_summary(self, context: Context, summary: dict[str, Any]) -> None:
         """For a task that is about to fail, and so to return nothing. Its notifiers find it where they always do."""
@@ -159,7 +186,3 @@ class ProjectOperator(BaseOperator):
     def _log_problems(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
             (self.log.error if problem.level == "error" else self.log.warning)("%s", problem)
-
-
-def many(patterns: str | Sequence[str] | None) -> list[str]:
-    return [pattern for pattern in ([patterns] if isinstance(patterns, str) else patterns or ()) if pattern]

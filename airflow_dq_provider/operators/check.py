@@ -16,21 +16,19 @@ if TYPE_CHECKING:
 class CheckAssertionsOperator(VerdictOperator):
     """Evaluates the assertions by query, one statement a table, and fails if any of them blocks.
 
-    :param conn_id: Connections for freshness on other warehouses. By default each platform's default one.
     :param partition: A SQL condition that is joined to each assertion's filters, such as ``day = '{{ ds }}'``.
     :param now: The evaluation time. By default it is the moment that the task starts.
     :param no_record: Write nothing to history.
     :param show_rows: Log up to this many rows of each failure.
-    :param deferrable: Wait for the queries in the triggerer.
+    :param deferrable: Wait for Snowflake's queries in the triggerer. Those of other platforms run in the task.
     :param poll_interval: Seconds between the triggerer's looks at the queries.
     """
 
-    template_fields: Sequence[str] = (*VerdictOperator.template_fields, "conn_id", "partition", "now")
+    template_fields: Sequence[str] = (*VerdictOperator.template_fields, "partition", "now")
 
     def __init__(
         self,
         *,
-        conn_id: str | Sequence[str] | None = None,
         partition: str | None = None,
         now: str | datetime | None = None,
         no_record: bool = False,
@@ -40,7 +38,6 @@ class CheckAssertionsOperator(VerdictOperator):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.conn_id = conn_id
         self.partition = partition
         self.now = now
         self.no_record = no_record
@@ -58,19 +55,25 @@ class CheckAssertionsOperator(VerdictOperator):
     def _check(
         self, context: Context, now: str | datetime | None, submitted: Mapping[str, str] | None
     ) -> dict[str, Any]:
-        from airflow_dq_provider.checks.check import Check, CheckOptions
+        from airflow_dq_provider.api import verdicts
+        from airflow_dq_provider.checks.check import CheckOptions
+        from airflow_dq_provider.model.platforms import SNOWFLAKE
         from airflow_dq_provider.spec.flags import instant
         from airflow_dq_provider.triggers import QueriesFinishedTrigger
 
-        with self._opened() as (project, services):
+        def defer(at: datetime, started: dict[str, str]) -> None:
+            trigger = QueriesFinishedTrigger(
+                query_ids=list(started.values()),
+                connections=session.connections.to_json([SNOWFLAKE.name]),
+                poll_interval=self.poll_interval,
+                resume={"now": at.isoformat(), "submitted": started},
+            )
+            self.defer(trigger=trigger, method_name="execute_complete")
+
+        with self._opened() as session:
             options = CheckOptions(instant(now, "now"), self.partition, not self.no_record, self.show_rows)
-            check = Check(project, services, options, run_of(context))
-            if self.deferrable and submitted is None and (submitted := check.submit()):
-                trigger = QueriesFinishedTrigger(
-                    query_ids=list(submitted.values()),
-                    connections=self._connections().to_json(),
-                    poll_interval=self.poll_interval,
-                    resume={"now": check.now.isoformat(), "submitted": submitted},
-                )
-                self.defer(trigger=trigger, method_name="execute_complete")
-            return self._conclude(context, check.finish(submitted), services, gate=True, remember=options.record)
+            first = self.deferrable and submitted is None
+            outcome = verdicts.check(
+                session, run_of(context), options, defer=defer if first else None, submitted=submitted
+            )
+            return self._conclude(context, outcome, session.services, gate=True, remember=options.record)

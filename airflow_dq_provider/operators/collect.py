@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, BaseOperator
 
-from airflow_dq_provider.operators.base import ProjectOperator, many
+from airflow_dq_provider.operators.base import ProjectOperator
 
 if TYPE_CHECKING:
     from datetime import timedelta
 
     from airflow.providers.common.compat.sdk import Context
 
-    from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+    from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 
 
 class CollectMetadataOperator(BaseOperator):
@@ -113,10 +113,12 @@ class CollectMetadataOperator(BaseOperator):
             self._sessions.cancel()
 
     def _collect(self, stack: ExitStack) -> dict[str, Any]:
+        from airflow_dq_provider.api.session import Access, Session
         from airflow_dq_provider.collect.collecting import collect
         from airflow_dq_provider.collect.request import read_request
+        from airflow_dq_provider.datahub.connection import open_datahub
         from airflow_dq_provider.datahub.profiles import dataset_settings, send_profiles
-        from airflow_dq_provider.hooks import connections
+        from airflow_dq_provider.spec.flags import many
 
         request = read_request(
             many(self.target),
@@ -131,8 +133,10 @@ class CollectMetadataOperator(BaseOperator):
         )
         settings, destination = dataset_settings(self.datahub_env, self.platform_instance), self._destination()
         conn_id = self.datahub_conn_id
-        datahub = stack.enter_context(closing(connections.open_datahub(conn_id))) if conn_id else None
-        self._sessions = connections.open_warehouse(self.snowflake_conn_id, self.role, self.warehouse)
+        datahub = stack.enter_context(closing(open_datahub(conn_id))) if conn_id else None
+        self._sessions = Session.without_files(
+            Access((), self.snowflake_conn_id, self.role, self.warehouse, task=f"{self.dag_id}.{self.task_id}")
+        ).connections.snowflake
         collected = collect(stack.enter_context(closing(self._sessions)), request)
         for problem in collected.warnings:
             self.log.warning("%s", problem)

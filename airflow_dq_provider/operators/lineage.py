@@ -11,46 +11,48 @@ from airflow.providers.openlineage.extractors import OperatorLineage
 from openlineage.client.event_v2 import InputDataset
 from openlineage.client.facet_v2 import data_quality_assertions_dataset as facet
 
-from airflow_dq_provider.hooks.connections import find_connection, snowflake_hook
+from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.metrics.judge import rule_of
+from airflow_dq_provider.model.assertion import FreshnessAssertion
+from airflow_dq_provider.model.errors import DataQualityError
+from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.platforms import PLATFORMS, Platform
 from airflow_dq_provider.model.result import Result, Status
+from airflow_dq_provider.outcomes.services import Services
 from airflow_dq_provider.sql import quoting
 
 _STATUSES = {Status.PASS: "pass", Status.FAIL: "fail", Status.LEARNING: "skip"}
 
 
-def lineage_of(results: Sequence[Result], snowflake_conn_id: str) -> Any:
-    by_table: dict[str, list[facet.Assertion]] = defaultdict(list)
+def lineage_of(results: Sequence[Result], services: Services) -> Any:
+    by_table: dict[tuple[Adapter, ObjectName], list[facet.Assertion]] = defaultdict(list)
     for result in results:
-        if result.assertion.entity.platform == "snowflake":
-            by_table[".".join(result.assertion.entity.table.assumed)].append(_assertion(result))
-    if not by_table:
-        return OperatorLineage()
-    # The namespace and names are those of Snowflake's own operators, so that the datasets join up.
-    database = snowflake_hook(snowflake_conn_id).get_openlineage_database_info(find_connection(snowflake_conn_id))
-    return OperatorLineage(
-        inputs=[
-            InputDataset(
-                namespace=f"{database.scheme}://{database.authority}",
-                name=table,
-                inputFacets={"dataQualityAssertions": facet.DataQualityAssertionsDatasetFacet(assertions=assertions)},
-            )
-            for table, assertions in by_table.items()
-        ]
-    )
+        entity = result.assertion.entity
+        if platform := PLATFORMS.get(entity.platform):
+            table = result.table or ObjectName(*(part.folded(platform.fold) for part in entity.table))
+            by_table[services.adapter(entity), table].append(_assertion(result, platform))
+    inputs = []
+    for (adapter, table), assertions in by_table.items():
+        try:
+            namespace, name = adapter.lineage_dataset(table)
+        except DataQualityError:  # Freshness by DataHub's operations needs no connection to the table's platform.
+            continue
+        facets = {"dataQualityAssertions": facet.DataQualityAssertionsDatasetFacet(assertions=assertions)}
+        inputs.append(InputDataset(namespace=namespace, name=name, inputFacets=dict(facets)))
+    return OperatorLineage(inputs=list(inputs))
 
 
-def _assertion(result: Result) -> facet.Assertion:
+def _assertion(result: Result, platform: Platform) -> facet.Assertion:
     assertion, value = result.assertion, result.verdict.value
     members: dict[str, Any] = {
         "assertion": assertion.topic,
         "success": result.status is Status.PASS,
-        "column": assertion.fields[0].stored if len(assertion.fields) == 1 else None,
+        "column": assertion.fields[0].folded(platform.fold) if len(assertion.fields) == 1 else None,
         "name": assertion.name,
         "description": assertion.description,
         "severity": assertion.severity,
         "status": _STATUSES.get(result.status, "error"),
-        "expected": None if assertion.freshness else str(rule_of(assertion)),
+        "expected": None if isinstance(assertion, FreshnessAssertion) else str(rule_of(assertion)),
         "actual": None if value is None else quoting.number(value),
     }
     # Older clients know only the first three.

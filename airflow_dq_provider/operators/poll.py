@@ -12,6 +12,8 @@ from airflow_dq_provider.operators.verdicts import VerdictOperator, run_of
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
 
+    from airflow_dq_provider.dmf.results.gate import Awaited
+
 
 class PollDmfResultsOperator(VerdictOperator):
     """Records and reports new DMF results and, as a gate, waits for them.
@@ -46,42 +48,41 @@ class PollDmfResultsOperator(VerdictOperator):
         self.poll_interval = poll_interval
 
     def execute(self, context: Context) -> dict[str, Any]:
-        from airflow_dq_provider.dmf.results import gate
-        from airflow_dq_provider.model.values import utc_now
-        from airflow_dq_provider.outcomes.services import first_start
-        from airflow_dq_provider.spec.flags import duration, instant
-        from airflow_dq_provider.triggers import DmfResultsTrigger
-
-        with self._opened() as (project, services):
-            since = instant(self.since, "since")
-            if self.wait:
-                deadline = utc_now() + duration(self.timeout, "timeout")
-                since = since or first_start(services.require_history(), run_of(context))
-                awaited, until = gate.awaited(project, services, since, deadline)
-                if awaited and self.deferrable:
-                    trigger = DmfResultsTrigger(
-                        cursors=[list(cursor) for cursor in awaited],
-                        deadline=until.isoformat(),
-                        connections=self._connections().to_json(),
-                        poll_interval=self.poll_interval,
-                        resume={"since": since.isoformat()},
-                    )
-                    self.defer(trigger=trigger, method_name="execute_complete")
-                gate.wait(services.warehouse, awaited, until, self.poll_interval)
-        return self.execute_complete(context, {"since": since})
+        return self._poll(context, self.since, waited=False)
 
     def execute_complete(self, context: Context, event: Mapping[str, Any]) -> dict[str, Any]:
         """Internal: where the task resumes. Whatever ended the wait, the results themselves decide."""
-        from airflow_dq_provider.dmf.results.gate import settle
-        from airflow_dq_provider.dmf.results.poll import poll
-        from airflow_dq_provider.spec.flags import instant
+        return self._poll(context, event["since"], waited=True)
 
-        with self._opened() as (project, services):
-            gate = self.wait if self.fail_on_violation is None else self.fail_on_violation
-            since = instant(event["since"], "since")
-            outcome = (
-                settle(project, services, since, run_of(context))
-                if self.wait and since
-                else poll(project, services, since)
+    def _poll(self, context: Context, since: str | datetime | None, *, waited: bool) -> dict[str, Any]:
+        from airflow_dq_provider.api import verdicts
+        from airflow_dq_provider.model.platforms import SNOWFLAKE
+        from airflow_dq_provider.spec.flags import duration, instant
+        from airflow_dq_provider.triggers import DmfResultsTrigger
+
+        def defer(after: datetime, awaited: Awaited) -> None:
+            trigger = DmfResultsTrigger(
+                cursors=[list(cursor) for cursor in awaited.cursors],
+                deadline=awaited.until.isoformat(),
+                connections=session.connections.to_json([SNOWFLAKE.name]),
+                poll_interval=self.poll_interval,
+                resume={"since": after.isoformat()},
             )
-            return self._conclude(context, outcome, services, gate=gate)
+            self.defer(trigger=trigger, method_name="execute_complete")
+
+        with self._opened() as session:
+            after = instant(since, "since")
+            if self.wait:
+                timeout = None if waited else duration(self.timeout, "timeout")
+                outcome = verdicts.gate(
+                    session,
+                    run_of(context),
+                    after,
+                    timeout,
+                    self.poll_interval,
+                    defer=defer if self.deferrable else None,
+                )
+            else:
+                outcome = verdicts.results(session, after)
+            fails = self.wait if self.fail_on_violation is None else self.fail_on_violation
+            return self._conclude(context, outcome, session.services, gate=fails)

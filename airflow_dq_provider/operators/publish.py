@@ -50,19 +50,19 @@ class PublishOperator(VerdictOperator):
         return AssetAlias(f"published by {self.dag_id}.{self.task_id}")
 
     def execute(self, context: Context) -> dict[str, Any]:
+        from airflow_dq_provider.api.publications import run_publications
         from airflow_dq_provider.model.errors import ServiceError, invalid
         from airflow_dq_provider.publish.publishing import PublishOptions
-        from airflow_dq_provider.publish.running import publish
 
         by_hand = getattr(context.get("dag_run"), "run_type", "manual") == "manual"
-        with self._opened() as (project, services):
+        with self._opened() as session:
             if not isinstance(self.republish, bool) or not isinstance(self.adopt, bool):
                 # A template is not filled in here, and as text even "False" would give leave to overwrite.
                 raise invalid(None, "republish and adopt take True or False, and are not templated.")
             options = PublishOptions(
                 self.message, self.republish, self.adopt, self.show_rows, "manual" if by_hand else "scheduled"
             )
-            done = publish(project, services, options, run_of(context))
+            done = run_publications(session, run_of(context), options)
             for attempt in done.attempts:
                 self.log.info("%s", attempt.explain())
                 self._update_asset(context, attempt)
@@ -70,7 +70,7 @@ class PublishOperator(VerdictOperator):
                 return self._conclude(
                     context,
                     done.outcome,
-                    services,
+                    session.services,
                     gate=True,
                     members={"publications": [attempt.to_json() for attempt in done.attempts]},
                     notes=[attempt.explain() for attempt in done.attempts],

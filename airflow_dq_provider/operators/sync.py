@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from airflow_dq_provider.operators.base import ProjectOperator
+from airflow_dq_provider.operators.base import ProjectOperator, dag_folder
 from airflow_dq_provider.operators.links import DataHubLink
 
 if TYPE_CHECKING:
@@ -26,15 +26,14 @@ class CompileAssertionsOperator(ProjectOperator):
         self.output_dir = output_dir
 
     def execute(self, context: Context) -> dict[str, int]:
-        from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
-        from airflow_dq_provider.dmf.compile.scripts import compile_project
+        from airflow_dq_provider.api import dmfs
 
-        with self._opened() as (project, services):
-            compiled = compile_project(project, lambda refs: SnowflakeCatalog(services.warehouse, refs))
+        with self._opened() as session:
+            compiled = dmfs.compile_dmfs(session)
             self._log_problems(compiled.warnings)
             for assertion, reason in compiled.desired.in_pipeline:
                 self.log.info("'%s' runs in the pipeline: %s", assertion.name, reason)
-            for file in compiled.write(self._in_dag_folder(self.output_dir)) if self.output_dir else ():
+            for file in compiled.write(dag_folder(self) / self.output_dir) if self.output_dir else ():
                 self.log.info("Wrote %s", file)
             return compiled.counts()
 
@@ -72,18 +71,19 @@ class ApplyDmfsOperator(ProjectOperator):
         self.adopt_datahub = adopt_datahub
 
     def execute(self, context: Context) -> dict[str, Any]:
-        from airflow_dq_provider.dmf.deploy import sync
+        from airflow_dq_provider.api import dmfs
+        from airflow_dq_provider.dmf.deploy.sync import SyncOptions
         from airflow_dq_provider.model.errors import ServiceError
 
-        options = sync.SyncOptions(
+        options = SyncOptions(
             self.allow_missing,
             self.change_shared_schedules,
             self.allow_mass_removal,
             self.prune_copies,
             self.adopt_datahub,
         )
-        with self._opened() as (project, services):
-            plan = (sync.plan if self.plan_only else sync.apply)(project, services, options)
+        with self._opened() as session:
+            plan = (dmfs.plan if self.plan_only else dmfs.apply)(session, options)
         for change in plan.changes:
             self.log.info(
                 "%s %s: %s\n%s", change.action.value, change.table or "", change.reason, ";\n".join(change.statements)
@@ -98,9 +98,9 @@ class ApplyDmfsOperator(ProjectOperator):
             "pending": len(plan.pending),
             "in_pipeline": len(plan.in_pipeline),
         }
-        if errors := [str(problem) for problem in plan.problems if problem.level == "error"]:
+        if failures := plan.failures():
             self._push_summary(context, summary)
-            raise ServiceError("\n".join(["Some changes were not made:", *errors]))
+            raise ServiceError("\n".join(failures))
         return summary
 
 
@@ -116,12 +116,12 @@ class RegisterAssertionsOperator(ProjectOperator):
         super().__init__(datahub_conn_id=datahub_conn_id, **kwargs)
 
     def execute(self, context: Context) -> dict[str, int]:
+        from airflow_dq_provider.api import dmfs
         from airflow_dq_provider.model.errors import ServiceError
-        from airflow_dq_provider.outcomes.reporter import register
 
-        with self._opened() as (project, services):
-            done = register(project, services)
-            self._link(context, services, (assertion.entity.urn for assertion in project.assertions))
+        with self._opened() as session:
+            done = dmfs.register(session)
+            self._link(context, session.services, (assertion.entity.urn for assertion in session.project.assertions))
         self._log_problems(done.problems)
         if errors := [str(problem) for problem in done.problems if problem.level == "error"]:
             raise ServiceError("\n".join(errors))

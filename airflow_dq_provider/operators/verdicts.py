@@ -36,7 +36,7 @@ class VerdictOperator(ProjectOperator):
     """Internal. An operator whose work ends in results."""
 
     operator_extra_links = (DataHubLink(),)
-    _results: Sequence[Result] = ()
+    _checked: tuple[Sequence[Result], Services] | None = None
 
     def _conclude(
         self,
@@ -57,7 +57,7 @@ class VerdictOperator(ProjectOperator):
         from airflow_dq_provider.model.problems import Problem
         from airflow_dq_provider.outcomes.outcome import transitions
 
-        self._results = outcome.results
+        self._checked = outcome.results, services
         for result in outcome.results:
             (self.log.warning if result.is_failure else self.log.info)("%s", result.explain())
             for row in result.rows:
@@ -79,10 +79,7 @@ class VerdictOperator(ProjectOperator):
             "recovered": [result.to_brief_json() for result in recovered[:_LISTED_IN_XCOM]],
             **(members or {}),
         }
-        lines = [str(fault) for fault in outcome.faults]
-        if gate and blockers:
-            heading = f"{len(blockers)} of {len(outcome.results)} assertions block:"
-            lines = [heading, *(result.explain() for result in blockers), *lines]
+        lines = outcome.failures(gate=gate)
         if not lines:
             return summary
         self._push_summary(context, summary)
@@ -90,6 +87,8 @@ class VerdictOperator(ProjectOperator):
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
         """Each table as an input, with its assertions' outcomes. OpenLineage also calls this for a failed task."""
+        from airflow.providers.openlineage.extractors import OperatorLineage
+
         from airflow_dq_provider.operators.lineage import lineage_of
 
-        return lineage_of(self._results, self._connections().for_snowflake)
+        return lineage_of(*self._checked) if self._checked else OperatorLineage()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
@@ -13,7 +14,7 @@ from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status
 from airflow_dq_provider.model.values import digest
-from airflow_dq_provider.outcomes.services import Run, Services
+from airflow_dq_provider.outcomes.services import HISTORY_ADVICE, Run, Services
 
 
 @dataclass
@@ -35,13 +36,26 @@ class Outcome:
     def counts(self) -> dict[str, int]:
         return {status.value: sum(result.status is status for result in self.results) for status in Status}
 
+    def failures(self, *, gate: bool = True) -> list[str]:
+        """What on-call reads: each result that blocks, unless the run is no ``gate``, and each fault."""
+        blockers = [result.explain() for result in self.results if gate and result.blocks]
+        heading = [f"{len(blockers)} of {len(self.results)} assertions block:"] if blockers else []
+        return [*heading, *blockers, *map(str, self.faults)]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "results": [one.to_json() for one in self.results],
+            "recorded": self.recorded,
+            "reported": self.reported,
+        }
+
 
 def history_problems(assertions: Iterable[Assertion], services: Services, *, own_window: bool = False) -> list[Problem]:
     """With ``own_window`` the caller replaces each freshness window."""
     return [
-        Problem(a.location, f"'{a.name}' needs a memory of earlier runs. Set dmf_schema, or give a history connection.")
+        Problem(a.location, f"'{a.name}' needs a memory of earlier runs. {HISTORY_ADVICE}")
         for a in (() if services.history else assertions)
-        if (a.needs_memory and not own_window) or (services.datahub and any(a.incident))
+        if (a.needs_history and not own_window) or (services.datahub and any(a.incident))
     ]
 
 

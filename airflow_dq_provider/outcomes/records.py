@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from decimal import Decimal
 
-from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.entries import Entry, Series
+from airflow_dq_provider.metrics.fingerprint import fingerprint
+from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.result import Result, Status, Verdict
 from airflow_dq_provider.model.values import digest, to_micros, utc_now
 from airflow_dq_provider.sql import quoting
@@ -13,12 +15,19 @@ DMF_READER = "dmf"
 _DOWNSTREAM_KEPT = 100
 
 
-def series_of(assertion_id: str, fingerprint: str, reader: str, partition: str | None = None) -> str:
-    """One assertion, measured one way, for one reader. Baselines never cross from one series to another."""
-    return digest(assertion_id, fingerprint, reader, partition, length=24)
+def series_of(assertion: Assertion, reader: str, partition: str | None = None, former: str = "") -> Series:
+    """Baselines never cross from one series to another. ``former`` is a fingerprint from ``format1``."""
+    now, then = (digest(assertion.id, own, reader, partition, length=24) for own in (fingerprint(assertion), former))
+    return Series(now, then)
 
 
-def to_entry(result: Result, reader: str, series: str, source: str) -> Entry:
+def status_series(assertion: Assertion) -> str:
+    """The key for entries that are about a DMF rather than a measurement, such as that it has gone silent."""
+    return digest(assertion.id, "", DMF_READER, None, length=24)
+
+
+def to_entry(result: Result, reader: str, series: str, source: str, **others: str | None) -> Entry:
+    """``others`` are further members of its detail."""
     verdict, at = result.verdict, to_micros(result.measured_at or utc_now())
     detail = {
         "name": result.assertion.name,
@@ -29,6 +38,7 @@ def to_entry(result: Result, reader: str, series: str, source: str) -> Entry:
         "partition": result.partition,
         "rows_query": result.rows_query if result.is_failure else None,
         "downstream": list(result.assertion.downstream[:_DOWNSTREAM_KEPT]) or None if result.is_failure else None,
+        **others,
     }
     return Entry(
         "result",

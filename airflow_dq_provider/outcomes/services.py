@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from functools import cached_property
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
-from airflow_dq_provider.history import databases
-from airflow_dq_provider.history.databases import Database
+from airflow_dq_provider.adapters.base import Adapter
+from airflow_dq_provider.adapters.connections import Connections
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.model.errors import invalid
-from airflow_dq_provider.model.project import Settings
+from airflow_dq_provider.metrics.binding import Bindings, bind_all, tables_of
+from airflow_dq_provider.model.assertion import Assertion, Entity
+from airflow_dq_provider.model.errors import CancelledError, ServiceError, invalid
 from airflow_dq_provider.model.values import from_micros, to_micros, utc_now
 
 if TYPE_CHECKING:
+    from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
     from airflow_dq_provider.datahub.client import DataHubClient
-    from airflow_dq_provider.warehouse.engines import Engine
+
+HISTORY_ADVICE = "Write 'history: .dq/history.db' or set dmf_schema in dq.yml, or give a history connection."
 
 
 @dataclass(frozen=True)
@@ -38,56 +43,55 @@ def first_start(history: History, run: Run) -> datetime:
     return from_micros(entry.at)
 
 
-class Openers(Protocol):
-    """How to reach what only freshness reads."""
-
-    def open_engine(self, platform: str) -> Engine: ...
-
-    def open_catalog(self) -> DataHubClient: ...
-
-
 @dataclass(frozen=True)
 class Services:
-    warehouse: SnowflakeAdapter
-    history: History | None
-    datahub: DataHubClient | None
+    connections: Connections
+    history: History | None = None
+    datahub: DataHubClient | None = None
     """Where to report, if anywhere."""
-    openers: Openers
-    _opened: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def snowflake(self) -> SnowflakeAdapter:
+        """The account that holds the DMFs and the publications."""
+        return self.connections.snowflake
+
+    def adapter(self, entity: Entity) -> Adapter:
+        return self.connections.adapter(entity.platform, entity.conn)
 
     def require_history(self) -> History:
         if self.history is None:
-            raise invalid(None, "there is nowhere to keep history. Set dmf_schema, or give a history connection.")
+            raise invalid(None, f"there is nowhere to keep history. {HISTORY_ADVICE}")
         return self.history
 
-    def engine(self, platform: str) -> Engine:
-        """A warehouse other than Snowflake."""
-        if platform not in self._opened:
-            self._opened[platform] = self.openers.open_engine(platform)
-        return cast("Engine", self._opened[platform])
-
+    @cached_property
     def catalog(self) -> DataHubClient:
         """DataHub to read from, even in a run that reports nothing."""
-        if "datahub" not in self._opened:
-            self._opened["datahub"] = self.datahub or self.openers.open_catalog()
-        return cast("DataHubClient", self._opened["datahub"])
+        from airflow_dq_provider.datahub.connection import open_datahub
+
+        given = self.connections
+        return self.datahub or open_datahub(given.catalog_conn_id, outside_airflow=given.outside_airflow)
+
+    def bind(self, assertions: Iterable[Assertion]) -> Bindings:
+        """Bind assertions on any platforms. One connection's outage is listed, and does not hide the others' tables."""
+        by_adapter: dict[Adapter, list[Assertion]] = defaultdict(list)
+        for assertion in assertions:
+            by_adapter[self.adapter(assertion.entity)].append(assertion)
+        bindings = Bindings()
+        for adapter, own in by_adapter.items():
+            try:
+                found = bind_all(own, adapter.catalog(tables_of(own)))
+            except CancelledError:
+                raise
+            except ServiceError as error:
+                bindings.unreachable += [(assertion, error) for assertion in own]
+            else:
+                bindings.bound += found.bound
+                bindings.missing += found.missing
+                bindings.mistyped += found.mistyped
+        return bindings
 
     def close(self) -> None:
         """They connect again if they are used after this."""
-        for service in (*self._opened.values(), self.history, self.datahub, self.warehouse):
+        for service in (vars(self).get("catalog"), self.history, self.datahub, self.connections):
             if service:
                 service.close()
-
-    @classmethod
-    def assemble(
-        cls,
-        settings: Settings,
-        warehouse: SnowflakeAdapter,
-        database: Database | None,
-        datahub: DataHubClient | None,
-        openers: Openers,
-    ) -> Services:
-        """History is in ``database`` if there is one, else in the DMF schema if there is one."""
-        if database is None and settings.dmf_schema:
-            database = databases.in_snowflake(warehouse, settings.dmf_schema)
-        return cls(warehouse, History(database, settings.owner) if database else None, datahub, openers)

@@ -6,19 +6,15 @@ import logging
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import closing
-from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from airflow_dq_provider.hooks.connections import Connections, open_history
+from airflow_dq_provider.api.publications import report
+from airflow_dq_provider.api.session import Access, Session
 from airflow_dq_provider.model.errors import InvalidInputError
-from airflow_dq_provider.outcomes.services import Services
 from airflow_dq_provider.plugin.settings import Source, read_settings
 from airflow_dq_provider.provider_info import SECTION
-from airflow_dq_provider.publish.overview import overview
-from airflow_dq_provider.report.page import Link, build_page, notice
-from airflow_dq_provider.spec.loader import load_project
+from airflow_dq_provider.report.page import Link, notice
 from airflow_dq_provider.spec.settings import Options
 
 log = logging.getLogger(__name__)
@@ -63,12 +59,12 @@ class Pages:
 
 def _build(source: Source, days: int, links: Sequence[Link]) -> Answer:
     try:
-        project = load_project(Path(source.path), Options(source.dmf_schema, source.project, source.style, source.env))
-        connections = Connections((), source.snowflake_conn_id, source.role, source.warehouse)
-        database = open_history(source.history_conn_id) if source.history_conn_id else None
-        services = Services.assemble(project.settings, connections.open_warehouse(), database, None, connections)
-        with closing(services):
-            return Answer(200, build_page(project, services, overview(project, services), days=days, links=links).html)
+        options = Options(source.dmf_schema, source.project, source.style, source.env)
+        access = Access(
+            (), source.snowflake_conn_id, source.role, source.warehouse, source.history_conn_id, task="page"
+        )
+        with Session.open(source.path, options, access) as session:
+            return Answer(200, report(session, days, links).html)
     except InvalidInputError as error:
         problems = [str(problem) for problem in error.problems if problem.level == "error"]
         return Answer(500, notice(f"{source.name} cannot be shown", problems[:_MOST_PROBLEMS], links))

@@ -16,7 +16,7 @@ def announce(
     client: DataHubClient, publication: Publication, showing: Showing, rows: int, at: datetime, project: Project
 ) -> None:
     # An assertion that names its table by URN knows better than we do how DataHub spells it.
-    stated = {a.entity.table.assumed: a.entity.urn for a in project.loaded if a.entity.platform == "snowflake"}
+    stated = {a.entity.table.assumed: a.entity.urn for a in project.loaded if a.entity.can_have_dmfs}
     urn, *sources = (stated.get(one.table.assumed, one.urn) for one in (publication.entity, *publication.sources))
     if showing.statement:
         proposals = [operation(urn, at, "CREATE" if showing.creates else "INSERT", rows=rows)]

@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
+from airflow_dq_provider.adapters.database import Row
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.metrics.binding import tables_of
-from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.assertion import Assertion, DmfAssertion
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import Name, ObjectName
 from airflow_dq_provider.model.problems import Problem, warning
@@ -67,9 +68,10 @@ class Detours:
         return warning(assertion.location, f"'{assertion.name}' uses {unknown[0]}, {doubt}.")
 
     def _called_by(self, assertion: Assertion) -> set[_Used]:
-        dmf = assertion.function
-        used = {_Used("function", dmf)} if dmf and dmf.database != "SNOWFLAKE" else set()
-        for sql in filter(None, (assertion.statement, assertion.filter, assertion.predicate)):
+        used = set()
+        if isinstance(assertion, DmfAssertion) and not assertion.system_name:
+            used.add(_Used("function", assertion.function))
+        for sql in assertion.sql:
             _, calls = objects_used(sql.text) or ((), ())
             for parts in calls:
                 homes = [self._target.name] if len(parts) == 3 else self._search_path

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.dmf.compile import ddl
 from airflow_dq_provider.dmf.compile.naming import assertion_hash
 from airflow_dq_provider.dmf.deploy import sync
@@ -35,7 +35,7 @@ def attach_again(
     if not selected:
         return
     if edition.dmf_schedule:
-        services.warehouse.query(ddl.set_schedule(table, edition.dmf_schedule))
+        services.snowflake.query(ddl.set_schedule(table, edition.dmf_schedule))
     narrowed = replace(project, selected=selected, partial="only one publication's assertions are selected")
     applied = sync.apply(narrowed, replace(services, datahub=None), sync.SyncOptions(allow_missing=True))
     if faults := [problem.message for problem in applied.problems if problem.level == "error"]:

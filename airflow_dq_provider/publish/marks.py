@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.metadata import (
     TABLES_A_STATEMENT,
     TableMetadata,

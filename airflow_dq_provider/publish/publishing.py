@@ -61,7 +61,7 @@ class Publishing:
         """It ended in an error that only a change to the files, the flags or the target can mend."""
         self._standing, self._setting, self._publication = standing, setting, standing.publication
         self._project, self._services = setting.project, setting.services
-        self._warehouse, self._history = setting.services.warehouse, setting.services.require_history()
+        self._warehouse, self._history = setting.services.snowflake, setting.services.require_history()
         self._source = f"{setting.run.id}/{attempt.id}"
         self._gate = Gate(standing, setting.project, setting.services)
 

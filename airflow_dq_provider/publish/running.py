@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from graphlib import CycleError
 from uuid import uuid4
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.model.errors import StatementError, raise_on_errors
 from airflow_dq_provider.model.names import ObjectName, SchemaName
 from airflow_dq_provider.model.problems import Location, Problem
@@ -36,7 +36,7 @@ class Published:
 
 def publish(project: Project, services: Services, options: PublishOptions, run: Run) -> Published:
     """Raises, before anything is built, if any selected target would be overwritten by surprise."""
-    warehouse, staging = services.warehouse, project.settings.require_dmf_schema()
+    warehouse, staging = services.snowflake, project.settings.require_dmf_schema()
     standings = {one.publication.target: one for one in survey(project.selected_publications, services)}
     objections = (p for s in standings.values() for p in s.objections(republish=options.republish, adopt=options.adopt))
     raise_on_errors([*project.warnings, *objections, *_missing_schemas(warehouse, staging, list(standings.values()))])

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.dmf.deploy.associations import read_schedule
 from airflow_dq_provider.model.errors import InvalidInputError, StatementError
 from airflow_dq_provider.model.problems import Problem

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Problem
@@ -86,7 +86,7 @@ def look(publications: Sequence[Publication], warehouse: SnowflakeAdapter) -> li
 
 def survey(publications: Sequence[Publication], services: Services) -> list[Standing]:
     history, targets = services.require_history(), [publication.target for publication in publications]
-    found = look(publications, services.warehouse)
+    found = look(publications, services.snowflake)
     published, intents = editions(history, "publication", targets), editions(history, "intent", targets)
     return [
         _with_intent(replace(standing, edition=published.get(str(target))), intents.get(str(target)))

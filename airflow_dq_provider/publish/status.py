@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.metadata import TableMetadata
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.publication import Publication
@@ -51,8 +51,8 @@ def statuses(publications: Sequence[Publication], services: Services) -> list[Sy
     # The role that published may have seen less than ours does, and then a view's token is all that it noted.
     noted = (pair for standing in standings if standing.edition for pair in standing.edition.upstream.items())
     reads = (name for publication in publications for name in publication.reads)
-    lineage = trace(services.warehouse, reads, tokened={name for name, mark in noted if mark.stamp.token})
-    return [_status(standing, lineage, services.warehouse) for standing in standings]
+    lineage = trace(services.snowflake, reads, tokened={name for name, mark in noted if mark.stamp.token})
+    return [_status(standing, lineage, services.snowflake) for standing in standings]
 
 
 def _status(standing: Standing, lineage: Lineage, warehouse: SnowflakeAdapter) -> SyncStatus:

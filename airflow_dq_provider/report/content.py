@@ -71,11 +71,11 @@ def _by_assertion(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
 
 def _definition(assertion: Assertion) -> dict[str, Any]:
     lower, upper = (None if end is None else quoting.number(end) for end in rules.fixed_bounds(assertion))
-    platform = assertion.entity.platform
+    entity = assertion.entity
     return {
         "id": assertion.id,
         "name": assertion.name,
-        "table": str(assertion.entity.table) + ("" if platform == "snowflake" else f" ({platform})"),
+        "table": str(entity.table) + ("" if entity.can_have_dmfs else f" ({entity.platform})"),
         "type": assertion.type,
         "rule": rules.describe_rule(assertion),
         "filter": assertion.filter.text if assertion.filter else None,

@@ -6,13 +6,13 @@ from decimal import Decimal
 
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.judge import rule_of
-from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
 from airflow_dq_provider.model.values import describe_duration
 
 
 def fixed_bounds(assertion: Assertion) -> tuple[Decimal | None, Decimal | None]:
-    if assertion.freshness:
-        return None, assertion.freshness.lookback or None
+    if isinstance(assertion, FreshnessAssertion):
+        return None, assertion.lookback or None
     condition = rule_of(assertion).condition
     if condition.operator not in conditions.OPERATORS or not (numbers := conditions.numbers(condition)):
         return None, None
@@ -23,8 +23,8 @@ def fixed_bounds(assertion: Assertion) -> tuple[Decimal | None, Decimal | None]:
 
 def breaks(assertion: Assertion, value: Decimal) -> bool:
     """Whether a value fails the fixed condition as the files now have it."""
-    if assertion.freshness:
-        lookback = assertion.freshness.lookback
+    if isinstance(assertion, FreshnessAssertion):
+        lookback = assertion.lookback
         return value > lookback if lookback else False
     condition = rule_of(assertion).condition
     known = conditions.OPERATORS.get(condition.operator)
@@ -33,18 +33,17 @@ def breaks(assertion: Assertion, value: Decimal) -> bool:
 
 
 def unit_of(assertion: Assertion) -> str:
-    return "s" if assertion.freshness else rule_of(assertion).suffix
+    return "s" if isinstance(assertion, FreshnessAssertion) else rule_of(assertion).suffix
 
 
 def describe_rule(assertion: Assertion) -> str:
-    freshness = assertion.freshness
-    if not freshness:
+    if not isinstance(assertion, FreshnessAssertion):
         return str(rule_of(assertion))
-    if freshness.lookback:
-        return f"changed within {describe_duration(freshness.lookback)}"
-    if freshness.cron:
-        return f"changed between the ticks of {freshness.cron} ({assertion.timezone})"
-    return "changed since the last check" if freshness.since_last_check else "changed as lately as it usually has"
+    if assertion.lookback:
+        return f"changed within {describe_duration(assertion.lookback)}"
+    if assertion.cron:
+        return f"changed between the ticks of {assertion.cron} ({assertion.timezone})"
+    return "changed since the last check" if assertion.since_last_check else "changed as lately as it usually has"
 
 
 def describe_schedule(assertion: Assertion) -> str | None:

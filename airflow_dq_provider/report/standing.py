@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.page_queries import RESTATED, SILENCE
-from airflow_dq_provider.model.assertion import Assertion
-from airflow_dq_provider.model.cron import ticks_back
+from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
+from airflow_dq_provider.model.cron import second_latest_tick
 from airflow_dq_provider.model.values import describe_duration, to_micros
 from airflow_dq_provider.outcomes.records import DMF_READER
 from airflow_dq_provider.report.rules import breaks
@@ -79,8 +79,8 @@ class Assessor:
         if deadline is not None:
             return f"Its schedule has come round twice since the latest result.{hint}" if latest.at < deadline else None
         patience = _patience(times)
-        if assertion.freshness and assertion.freshness.lookback and len(times) < _ENOUGH_RESULTS:
-            patience = min(patience, max(int(assertion.freshness.lookback) * 10**6, _HOUR))
+        if isinstance(assertion, FreshnessAssertion) and assertion.lookback and len(times) < _ENOUGH_RESULTS:
+            patience = min(patience, max(int(assertion.lookback) * 10**6, _HOUR))
         if to_micros(self.now) - latest.at > patience:
             return f"There has been no result for over {describe_duration(patience // _HOUR * 3600)}.{hint}"
         return None
@@ -95,7 +95,7 @@ class Assessor:
         elif not schedule and assertion.id not in self.placement.in_pipeline:
             clock = as_cron(self.placement.schedules.get(assertion.entity.table.assumed, ""))
         if clock and clock not in self._deadlines:
-            self._deadlines[clock] = to_micros(next(islice(ticks_back(*clock, self.now - RESULT_DELAY), 1, None)))
+            self._deadlines[clock] = to_micros(second_latest_tick(*clock, self.now - RESULT_DELAY))
         return self._deadlines[clock] if clock else None
 
 

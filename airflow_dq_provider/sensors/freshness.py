@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 from datetime import timezone as zones
-from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,7 @@ from airflow.providers.common.compat.sdk import (
 )
 
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, invalid
-from airflow_dq_provider.operators.base import DEFAULT_DEFERRABLE
+from airflow_dq_provider.operators.base import DEFAULT_DEFERRABLE, dag_folder
 from airflow_dq_provider.operators.verdicts import VerdictOperator, run_of
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
 
 _WINDOW_KEYS = ("lookback_interval", "since_last_check", "cron", "skip_dates", "sensitivity")
 _SOURCE_KEYS = (
-    *("platform", "source_type", "last_modified_field", "high_watermark_field", "filters", "timezone"),
+    *("source_type", "last_modified_field", "high_watermark_field", "filters", "timezone"),
     *("operation_types", "custom_operation_types", "user_name"),
 )
 
@@ -47,13 +46,11 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
 
     :param entity: ``DATABASE.SCHEMA.TABLE`` or a DataHub dataset URN, or a list of them.
     :param changed_after: Wait for a change later than this time, in place of any other window.
-    :param conn_id: The warehouse's connection, or one for each platform. By default each platform's default one.
     :param deferrable: Wait in the triggerer.
     """
 
     template_fields: Sequence[str] = (
         *VerdictOperator.template_fields,
-        "conn_id",
         "entity",
         "changed_after",
         *_SOURCE_KEYS,
@@ -62,17 +59,14 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
     def __init__(
         self,
         *,
-        path: str | Path | None = None,
         entity: str | Sequence[str] | None = None,
         changed_after: str | datetime | None = None,
-        conn_id: str | Sequence[str] | None = None,
         deferrable: bool = DEFAULT_DEFERRABLE,
         lookback_interval: str | timedelta | None = None,
         since_last_check: bool | None = None,
         cron: str | None = None,
         skip_dates: Sequence[str | date] | None = None,
         sensitivity: str | None = None,
-        platform: str | None = None,
         source_type: str | None = None,
         last_modified_field: str | None = None,
         high_watermark_field: str | None = None,
@@ -83,17 +77,15 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         user_name: str | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(path=path or "", **kwargs)
+        super().__init__(**kwargs)
         self.entity = entity
         self.changed_after = changed_after
-        self.conn_id = conn_id
         self.deferrable = deferrable
         self.lookback_interval = lookback_interval
         self.since_last_check = since_last_check
         self.cron = cron
         self.skip_dates = skip_dates
         self.sensitivity = sensitivity
-        self.platform = platform
         self.source_type = source_type
         self.last_modified_field = last_modified_field
         self.high_watermark_field = high_watermark_field
@@ -106,6 +98,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         self._loaded: Project | None = None
         self._wait: FreshnessWait | None = None
         self._fault = ""
+        self._connections: dict[str, Any] = {}
 
     def execute(self, context: Context) -> Any:
         self._loaded = self._wait = None
@@ -146,9 +139,9 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
 
         polling = self._wait.polling if self._wait else None
         trigger = FreshnessTrigger(
-            watches={key: polling.watches[key].to_json() for key in polling.stale} if polling else {},
+            watches={key: polling.probes[key].to_json() for key in polling.stale} if polling else {},
             blocking=sorted(polling.blocking & set(polling.stale)) if polling else [],
-            connections=self._connections().to_json(),
+            connections=self._connections,
             poll_interval=self.poke_interval,
             deadline=(deadline if polling else min(deadline, now + timedelta(seconds=self.poke_interval))).isoformat(),
             resume={**event, "seen": polling.remembered() if polling else event["seen"]},
@@ -156,36 +149,45 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         self.defer(trigger=trigger, method_name="execute_complete")
 
     def _load(self) -> Project:
-        from airflow_dq_provider.spec.arguments import project_of
+        from airflow_dq_provider.api.session import load_freshness
+        from airflow_dq_provider.spec.settings import Options
 
         if self._time_was_given and self.changed_after is None:
             raise invalid(None, "changed_after came out as None, so there is no time to wait for. Check its template.")
         keys = {key: getattr(self, key) for key in (*_WINDOW_KEYS, *_SOURCE_KEYS) if getattr(self, key) is not None}
         if self.entity is None:
-            if keys or not self.path:
+            if keys or not (self.path or self.assertions):
                 raise invalid(None, f"give 'entity'{f' with {min(keys)}' if keys else ', or the files as path'}.")
             self._loaded = self._loaded or super()._load()
         elif self._loaded is None:
-            if self.path or self.select or self.exclude or self.env:
+            if self.path or self.assertions or self.select or self.exclude or self.env:
                 raise invalid(None, "path, select, exclude and env are for files. Leave out either those or 'entity'.")
             given = self.changed_after is not None
             keys = {key: value for key, value in keys.items() if not given or key not in _WINDOW_KEYS}
-            keys = {**self._connections().implied_platform(self.entity), **keys}
+            options = Options(
+                self.dmf_schema, files=self.files or {}, query_timeout=self.query_timeout, folder=dag_folder(self)
+            )
             reader = f"{self.dag_id}/{self.task_id}"
-            self._loaded = project_of(self.entity, keys, reader, self.dmf_schema, given_window=given)
+            self._loaded = load_freshness(
+                self.entity, {**keys, "platform": self.platform}, reader, options, self._access(), given_window=given
+            )
         return self._loaded
 
     def _poll(self, context: Context, seen: Mapping[str, Any] | None) -> bool:
         """Whether the wait is over. An outage only means that it is not."""
-        with _past_soft_fail(), self._opened() as (project, services):
+        with _past_soft_fail(), self._opened() as session:
             try:
-                return self._look(context, project, services, seen)
+                over = self._look(context, session.project, session.services, seen)
             except ServiceError as error:
                 if not error.retryable:
                     raise _CannotWaitError(str(error)) from None
                 self._fault = str(error)
                 self.log.warning("This look failed, and there will be another: %s", error)
-                return False
+                over = False
+            if self.deferrable and not over:
+                awaited = [self._wait.polling.probes[key] for key in self._wait.polling.stale] if self._wait else []
+                self._connections = session.connections.for_probes(awaited)
+            return over
 
     def _look(self, context: Context, project: Project, services: Services, seen: Mapping[str, Any] | None) -> bool:
         from airflow_dq_provider.freshness.wait import FreshnessWait, freshness_only
@@ -200,13 +202,13 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
             # A table's place among mapped tasks can differ from run to run, and its baseline has to follow it.
             run = _unmapped_run(context)
             self._wait = FreshnessWait(project, services, run, utc_now() if after else notes.first_start(), after)
-            self._wait.polling.recall(notes.progress() if seen is None and self.reschedule else seen or {})
+            self._wait.recall(notes.progress() if seen is None and self.reschedule else seen or {})
         polling = self._wait.polling
         before = polling.state
         for fault in polling.poll(services):
             self.log.warning("This look failed, and there will be another: %s", fault)
         if not self._wait.is_over:
-            self.log.info("Waiting for %d of %d", len(polling.stale), len(polling.watches))
+            self.log.info("Waiting for %d of %d", len(polling.stale), len(polling.probes))
             if seen is None and self.reschedule and not polling.state <= before:
                 notes.note_progress(polling.remembered())
         return self._wait.is_over
@@ -216,10 +218,10 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         wait, late = self._wait, f"Timed out after {timedelta(seconds=self.timeout)}."
         if wait is None or not wait.has_polled:
             raise ServiceError(f"{late} {self._fault}")
-        with _past_soft_fail(), self._opened() as (_, services):
-            outcome = wait.finish(services)
+        with _past_soft_fail(), self._opened() as session:
+            outcome = wait.finish(session.services)
             try:
-                return self._conclude(context, outcome, services, gate=True)
+                return self._conclude(context, outcome, session.services, gate=True)
             except (AirflowFailException, ServiceError) as error:
                 if wait.is_over and any(result.blocks for result in outcome.results):
                     raise _CannotWaitError(str(error)) from None

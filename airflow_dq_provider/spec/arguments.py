@@ -4,25 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any
 
 from airflow_dq_provider.model.errors import raise_on_errors
 from airflow_dq_provider.model.platforms import OPERATIONS
-from airflow_dq_provider.model.problems import Problem
+from airflow_dq_provider.model.problems import Location, Problem
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.spec.entries import EntryReader
 from airflow_dq_provider.spec.freshness import GIVEN_WINDOW
-from airflow_dq_provider.spec.nodes import Node
+from airflow_dq_provider.spec.nodes import node_of
 from airflow_dq_provider.spec.settings import Options, configure
 
 
 def project_of(
-    entity: Any, keys: Mapping[str, Any], reader: str, dmf_schema: str | None = None, *, given_window: bool = False
+    entity: Any, keys: Mapping[str, Any], reader: str, options: Options | None = None, *, given_window: bool = False
 ) -> Project:
     """One assertion for each entity. The reader is in its id, so it is never taken for one in the files."""
     problems: list[Problem] = []
-    configuration = configure(None, Options(dmf_schema), problems)
+    configuration = configure(None, options or Options(), problems)
     entry = {
         **{key: value for key, value in keys.items() if value is not None},
         "type": "freshness",
@@ -32,7 +31,9 @@ def project_of(
     }
     extra = {GIVEN_WINDOW: True} if given_window else {}
 
-    read = EntryReader(configuration.settings, configuration.renames, {}, problems, extra).read(_node(entry))
+    read = EntryReader(configuration.settings, configuration.renames, {}, problems, extra).read(
+        node_of(entry, Location("arguments"))
+    )
     assertions = tuple({assertion.id: assertion for assertion in read}.values())
     warnings = raise_on_errors(replace(problem, location=None) for problem in problems)
     return Project(configuration.settings, assertions, assertions, "it has no files", warnings)
@@ -42,13 +43,3 @@ def urn_of(entity: str, platform: str | None) -> str:
     """A URN as it is. A plain name stands for its lower-cased one in PROD."""
     keys = {"platform": platform, "source_type": OPERATIONS, "since_last_check": True}
     return project_of([entity], keys, "").loaded[0].entity.urn
-
-
-def _node(value: Any) -> Node:
-    if isinstance(value, Mapping):
-        return Node({key: (_node(key), _node(member)) for key, member in value.items()}, "arguments", 1, 1)
-    if isinstance(value, (list, tuple, set, frozenset)):
-        return Node([_node(item) for item in value], "arguments", 1, 1)
-    if isinstance(value, timedelta):
-        value = f"{value.total_seconds():f} seconds"
-    return Node(str(value), "arguments", 1, 1, plain=not isinstance(value, str))

@@ -7,9 +7,23 @@ from typing import Any, NamedTuple
 
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.judge import rule_of
-from airflow_dq_provider.model.assertion import Assertion, Condition, Incident, Learned, Threshold, Value
+from airflow_dq_provider.model.assertion import (
+    Assertion,
+    Condition,
+    DmfAssertion,
+    FreshnessAssertion,
+    Incident,
+    Learned,
+    MetricAssertion,
+    RowAssertion,
+    SchemaAssertion,
+    SqlAssertion,
+    Threshold,
+    Value,
+)
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.names import Name, ObjectName, TableRef, split_name
+from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.spec.conditions import check_can_hold
@@ -17,7 +31,6 @@ from airflow_dq_provider.spec.entities import Renames, entity_of
 from airflow_dq_provider.spec.freshness import read_freshness
 from airflow_dq_provider.spec.ids import assertion_id
 from airflow_dq_provider.spec.nodes import Members, Node
-from airflow_dq_provider.spec.scalars import read_filter
 from airflow_dq_provider.spec.shapes import child
 
 _PLACES = {
@@ -43,32 +56,24 @@ class Written(NamedTuple):
 
 
 def build_assertion(entry: Written, settings: Settings, renames: Renames) -> Assertion:
+    """The entry's values must include its platform, and its SQL must have been parsed."""
     values, members = entry.values, entry.members
-    entity = entity_of(values["entity"], values.get("platform"), values.get("meta", {}), settings, renames)
+    entity = entity_of(
+        values["entity"], values["platform"], values.get("meta", {}), settings, renames, values.get("conn")
+    )
     places = {_PLACES[key]: members[key][1].location for key in members if key in _PLACES}
     places["entity"] = values["entity"].location
     if "condition" in members:
         places["condition.value"] = child(members["condition"][1], "value").location
-    specific, learned = _specific(entry, entity.platform), _learned(entry)
-    dialect = entity.platform if values["type"] == "freshness" else "snowflake"
-    if "filters" in values and values["type"] == "freshness":
-        values["filters"] = read_filter(Node(values["filters"].written, *entry.at("filters")), "filters", dialect)
     if renames.rules:
-        _rename(values, specific, renames, dialect)
-    assertion = Assertion(
+        _rename_in_sql(values, renames)
+    kind, own = _typed(entry, settings, renames)
+    assertion = kind(
         id=_own_id(values, entity.urn, settings, renames),
         name=values.get("name", ""),
-        type=values["type"],
         entity=entity,
         location=entry.node.location,
         places=places,
-        filter=values.get("filters"),
-        of_length="field_transform" in values,
-        exclude_nulls=values.get("exclude_nulls", True),
-        threshold=values.get("failure_threshold", Threshold()),
-        statement=values.get("statement"),
-        change=values.get("change_type"),
-        predicate=values.get("predicate"),
         schedule=values.get("schedule"),
         timezone=values.get("timezone", "UTC"),
         enabled=values.get("enabled", True),
@@ -80,8 +85,7 @@ def build_assertion(entry: Written, settings: Settings, renames: Renames) -> Ass
         owner=values.get("owner"),
         runbook=values.get("runbook"),
         severity_config=values.get("failure_severity_config"),
-        learned=learned,
-        **specific,
+        **own,
     )
     check_can_hold(assertion)
     return assertion if assertion.name else replace(assertion, name=_label(assertion))
@@ -114,26 +118,74 @@ def _learned(entry: Written) -> Learned | None:
     return Learned(sensitivity, values.get("timezone", "UTC"), frozenset(values.get("skip_dates", ())))
 
 
-def _specific(entry: Written, platform: str) -> dict[str, Any]:
-    """The members of an assertion that depend on its type."""
-    values = entry.values
-    kind, condition = values["type"], values.get("condition")
+def _typed(entry: Written, settings: Settings, renames: Renames) -> tuple[type[Assertion], dict[str, Any]]:
+    """Return the entry's type of assertion, and the fields that only that type has."""
+    values, learned = entry.values, _learned(entry)
+    kind, condition, kept = values["type"], values.get("condition"), values.get("filters")
     if kind == "freshness":
-        freshness, column = read_freshness(values, platform, entry.at)
-        return {"freshness": freshness, "fields": (Name.parse(column),) if column else ()}
+        return FreshnessAssertion, {
+            **read_freshness(values, values["platform"], entry.at),
+            "filter": kept,
+            "learned": learned,
+        }
     if kind == "schema":
-        return {"schema": condition}
+        return SchemaAssertion, values["condition"]
     if kind == "dmf":
-        return _dmf(entry)
+        return DmfAssertion, {**_dmf(entry, renames), "learned": learned}
+    number = {"condition": condition, "change": values.get("change_type"), "learned": learned}
+    if kind == "sql":
+        return SqlAssertion, {**number, "statement": values["statement"]}
+    columns = {"fields": _fields(entry), "filter": kept}
+    if kind == "volume":
+        return MetricAssertion, {**number, **columns, "metric": "row_count"}
+    if "metric" in values:
+        if "exclude_nulls" in values and values["metric"] != "duplicate_count":
+            raise invalid(
+                entry.at("exclude_nulls"), "of the metrics, only duplicate_count takes 'exclude_nulls'. Remove it."
+            )
+        return MetricAssertion, {
+            **number,
+            **columns,
+            "metric": values["metric"],
+            "exclude_nulls": values.get("exclude_nulls", False),
+        }
+    return RowAssertion, {
+        **columns,
+        "condition": _with_reference(entry, settings, renames),
+        "of_length": "field_transform" in values,
+        "exclude_nulls": values.get("exclude_nulls", True),
+        "threshold": values.get("failure_threshold", Threshold()),
+    }
+
+
+def _fields(entry: Written) -> tuple[Name, ...]:
+    values = entry.values
     fields = [values["field"]] if isinstance(values.get("field"), str) else values.get("field", ())
     if len(fields) > 1 and values.get("metric") != "duplicate_count":
         message = "only duplicate_count takes a list of fields. To check each one, write for_each: {field: [...]}."
         raise invalid(entry.at("field"), message)
-    metric = "row_count" if kind == "volume" else values.get("metric")
-    return {"condition": condition, "fields": tuple(map(Name.parse, fields)), "metric": metric}
+    return tuple(map(Name.parse, fields))
 
 
-def _dmf(entry: Written) -> dict[str, Any]:
+def _with_reference(entry: Written, settings: Settings, renames: Renames) -> Condition:
+    """The row condition, with the table that it references renamed, if it references one."""
+    condition: Condition = entry.values["condition"]
+    if not condition.reference:
+        return condition
+    (table, column), platform = condition.reference, entry.values["platform"]
+    location = child(entry.members["condition"][1], "entity").location
+    if platform in PLATFORMS and not PLATFORMS[platform].reads_files and not table.database.text:
+        is_file = settings.files.find(renames.table(table))
+        advice = (
+            f"It is a file, which {PLATFORMS[platform].title} cannot read."
+            if is_file
+            else "Write DATABASE.SCHEMA.TABLE."
+        )
+        raise invalid(location, f"'{table}' names no table beside this entity. {advice}")
+    return replace(condition, reference=(renames.table(table), column))
+
+
+def _dmf(entry: Written, renames: Renames) -> dict[str, Any]:
     values, at = entry.values, entry.at
     parts = split_name(values["function"])
     if len(parts) not in (1, 3):
@@ -154,7 +206,15 @@ def _dmf(entry: Written) -> dict[str, Any]:
     mentioned = {mention.parts[-1].text.upper() for mention in predicate.mentions} if predicate else set()
     if predicate and (len(fields) != 1 or mentioned != {fields[0].text.upper()}):
         raise invalid(at("predicate"), f"{function.name} takes one field, and a predicate on that field alone.")
-    return {"function": function, "fields": fields, "condition": condition, "anomaly_detection": anomalies}
+    if function.database != "SNOWFLAKE" and (renamed := renames.table(TableRef.exactly(function)).assumed) != function:
+        function, values["function"] = renamed, str(renamed)
+    return {
+        "function": function,
+        "fields": fields,
+        "predicate": predicate,
+        "condition": condition,
+        "anomaly_detection": anomalies,
+    }
 
 
 def _dmf_condition(entry: Written) -> Condition:
@@ -168,24 +228,17 @@ def _dmf_condition(entry: Written) -> Condition:
     return values.get("condition") or Condition(conditions.ANYTHING)
 
 
-def _rename(values: dict[str, Any], specific: dict[str, Any], renames: Renames, dialect: str) -> None:
+def _rename_in_sql(values: dict[str, Any], renames: Renames) -> None:
     from airflow_dq_provider.sql.parsing import parse_filter, parse_query
 
     home = (values.get("meta", {}).get("entity_qualified_name") or values["entity"].table)[0]
-    for key, parse in (("filters", lambda text: parse_filter(text, dialect)), ("statement", parse_query)):
+    for key, parse in (("filters", parse_filter), ("statement", parse_query)):
         if key in values and (text := renames.sql(values[key], home)):
-            values[key] = parse(text)
-    condition = specific.get("condition")
-    if condition and condition.reference:
-        table, column = condition.reference
-        specific["condition"] = replace(condition, reference=(renames.table(table), column))
-    function = specific.get("function")
-    if function and function.database != "SNOWFLAKE":
-        renamed = renames.table(TableRef.exactly(function)).assumed
-        if renamed != function:
-            specific["function"], values["function"] = renamed, str(renamed)
+            values[key] = parse(text, values[key].platform)
 
 
 def _label(assertion: Assertion) -> str:
-    what = assertion.type if assertion.freshness or assertion.schema else rule_of(assertion).subject
+    what = (
+        assertion.type if isinstance(assertion, (FreshnessAssertion, SchemaAssertion)) else rule_of(assertion).subject
+    )
     return f"{assertion.entity.table.name} {what}"

@@ -61,8 +61,7 @@ def with_downstream(
     downstream = Downstream(read_collected(file), ((read, one.target) for one in publications for read in one.reads))
     names_of = cache(lambda table: tuple(downstream.of(table)))
     return [
-        replace(one, downstream=names_of(one.entity.table)) if one.entity.platform == "snowflake" else one
-        for one in assertions
+        replace(one, downstream=names_of(one.entity.table)) if one.entity.can_have_dmfs else one for one in assertions
     ]
 
 

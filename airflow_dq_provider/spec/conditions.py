@@ -9,7 +9,15 @@ from typing import Any
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.catalog import METRICS
 from airflow_dq_provider.metrics.conditions import OPERATORS
-from airflow_dq_provider.model.assertion import SENSITIVITIES, Assertion, Condition, ExpectedSchema, Value
+from airflow_dq_provider.model.assertion import (
+    SENSITIVITIES,
+    Assertion,
+    Condition,
+    MetricAssertion,
+    NumberAssertion,
+    RowAssertion,
+    Value,
+)
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.names import Name
 from airflow_dq_provider.model.problems import suggest
@@ -112,19 +120,19 @@ CONDITION = by_type(
 def _type_word(node: Node, key: str) -> str:
     written = shapes.text_of(node, key).strip()
     if ColumnType.parse(written).family is Family.UNKNOWN:
-        advice = suggest(written, TYPE_WORDS) or " Use string, number, boolean, date, timestamp or a Snowflake type."
+        advice = suggest(written, TYPE_WORDS) or " Use string, number, boolean, date, timestamp or a SQL type."
         raise invalid(node.location, f"unknown column type {node}.{advice}")
     return written
 
 
-def _expected_schema(values: dict[str, Any], node: Node) -> ExpectedSchema:
+def _expected_schema(values: dict[str, Any], node: Node) -> dict[str, Any]:
     columns = tuple((Name.parse(column["name"]), column["type"]) for column in values["columns"])
     seen = set()
     for name, _ in columns:
         if name.stored in seen:
             raise invalid(child(node, "columns").location, f"the column '{name}' is listed twice. Remove one.")
         seen.add(name.stored)
-    return ExpectedSchema(columns, exact=values["type"] == "exact_match")
+    return {"columns": columns, "exact": values["type"] == "exact_match"}
 
 
 _SCHEMA_COLUMN = Record({"name": COLUMN, "type": Shape(_type_word, {"type": "string"})}, ("name", "type")).shape()
@@ -135,25 +143,25 @@ SCHEMA_CONDITION = Record(
 
 def check_can_hold(assertion: Assertion) -> None:
     """What a condition means depends on what it is applied to, so this comes once the whole entry is read."""
-    condition = assertion.condition
-    if condition is None or condition.operator not in OPERATORS:
+    if not isinstance(assertion, (RowAssertion, NumberAssertion)) or assertion.condition.operator not in OPERATORS:
         return
-    operator = OPERATORS[condition.operator]
-    on_rows = assertion.on_rows
-    if on_rows and not assertion.of_length:
+    condition, operator = assertion.condition, OPERATORS[assertion.condition.operator]
+    if isinstance(assertion, RowAssertion) and not assertion.of_length:
         if operator.on_length:
             _check_range(assertion, Condition(operator.on_length, condition.values), "a length", "length")
         return
-    subject = "a length" if on_rows else assertion.metric or "the result"
+    metric = METRICS[assertion.metric] if isinstance(assertion, MetricAssertion) else None
+    subject, unit = (assertion.topic, metric.unit) if metric else ("the result", "")
+    if isinstance(assertion, RowAssertion):
+        subject, unit = "a length", "length"
     if operator.holds is None:
         message = f"{condition.operator} is not a condition on a number, which {subject} is. Compare it with a number."
         raise invalid(assertion.at("condition"), message)
     _check_numbers(assertion, condition, subject)
-    unit = "length" if on_rows else METRICS[assertion.metric].unit if assertion.metric else None
-    if unit and not assertion.change and condition.operator not in conditions.NULL_TESTS:
+    change = isinstance(assertion, NumberAssertion) and assertion.change
+    if not change and condition.operator not in conditions.NULL_TESTS:
         _check_range(assertion, condition, subject, unit)
-    never_null = assertion.change or (assertion.metric and METRICS[assertion.metric].zero_on_no_rows)
-    if condition.operator == "is_null" and never_null:
+    if condition.operator == "is_null" and (change or (metric and metric.zero_on_no_rows)):
         raise invalid(assertion.at("condition"), f"{subject} is never NULL, so this can never hold. Use equal_to.")
 
 
@@ -167,7 +175,7 @@ def _check_numbers(assertion: Assertion, condition: Condition, subject: str) -> 
 
 
 def _check_range(assertion: Assertion, condition: Condition, subject: str, unit: str) -> None:
-    if unit not in ("count", "length", "percentage") and assertion.metric != "stddev":
+    if unit not in ("count", "length", "percentage") and subject != "stddev":
         return
     limits = conditions.numbers(condition)
     location = assertion.at("condition.value", "condition")

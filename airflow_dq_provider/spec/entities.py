@@ -13,17 +13,22 @@ from airflow_dq_provider.model.assertion import Entity
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import Name, TableRef, split_name
-from airflow_dq_provider.model.platforms import PLATFORMS
+from airflow_dq_provider.model.platforms import FOR_FILES, PLATFORMS
 from airflow_dq_provider.model.problems import Location, Problem
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.tables import ColumnType, TableKind
 from airflow_dq_provider.spec.nodes import Node
 from airflow_dq_provider.spec.scalars import COLUMN, dotted
 from airflow_dq_provider.spec.shapes import FILLED, TEXT, Record, Shape, list_of, text_of
-from airflow_dq_provider.sql import quoting
 
 _URN = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),(.+),([A-Za-z_]+)\)", re.DOTALL)
 _URN_ESCAPES = {"(": "%28", ")": "%29", ",": "%2C"}
+
+
+_HOW_TO_NAME = (
+    "Write DATABASE.SCHEMA.TABLE, a name from 'files', or a URN such as "
+    "urn:li:dataset:(urn:li:dataPlatform:snowflake,db.schema.table,PROD), in quotes inside { } or [ ]."
+)
 
 
 class Dataset(NamedTuple):
@@ -35,13 +40,17 @@ class Dataset(NamedTuple):
 
     @property
     def table(self) -> TableRef:
-        if len(self.parts) < 3 and self.urn and self.urn[0] not in PLATFORMS:
-            # We never query such a platform, so the name is only ever shown.
-            return TableRef(*(Name(""), Name(""), *self.parts)[-3:])
-        if len(self.parts) < 3:
+        return TableRef.of(self.parts)
+
+    def check_complete(self, platform: str) -> None:
+        """Raise if the platform needs more parts than the name has."""
+        # A platform that we never query needs none, since its names are only ever shown.
+        if len(self.parts) >= 3 or platform not in PLATFORMS or PLATFORMS[platform].reads_files:
+            return
+        if self.urn:
             message = "the URN does not name a database, a schema and a table. Add meta.entity_qualified_name."
             raise invalid(self.location, message)
-        return TableRef(*self.parts[-3:])
+        raise invalid(self.location, f"'{self.table}' names no table. {_HOW_TO_NAME}")
 
 
 @lru_cache(maxsize=4096)
@@ -52,17 +61,13 @@ def _parse(written: str) -> tuple[tuple[Name, ...], tuple[str, str, str] | None]
             name = name.replace(escape, character)
         return split_name(name), (match[1], match[2], match[3])
     parts = split_name(written)
-    return (parts if len(parts) == 3 and not written.lower().startswith("urn:") else ()), None
+    return (parts if len(parts) <= 3 and not written.lower().startswith("urn:") else ()), None
 
 
 def _dataset(node: Node, key: str) -> Dataset:
     parts, urn = _parse(text_of(node, key).strip())
     if not parts:
-        raise invalid(
-            node.location,
-            f"{key} {node} names no table. Write DATABASE.SCHEMA.TABLE, or a URN such as "
-            "urn:li:dataset:(urn:li:dataPlatform:snowflake,db.schema.table,PROD), in quotes inside { } or [ ].",
-        )
+        raise invalid(node.location, f"{key} {node} names no table. {_HOW_TO_NAME}")
     return Dataset(parts, urn, node.location)
 
 
@@ -113,6 +118,7 @@ class Renames:
 
     def sql(self, fragment: Fragment, home: Name) -> str | None:
         """The text with its names changed, if any are. ``home`` is the database that a two-part name is in."""
+        from airflow_dq_provider.sql.parsing import spell_name
 
         def rename(mention: Mention) -> str | None:
             own = {"function": 0, "table": 1, "column": 2}[mention.kind]
@@ -124,7 +130,7 @@ class Renames:
             # The entity's own database may have moved, so a name that relied on it must say where it stays.
             if after == before and self._stays_whole(home):
                 return None
-            return quoting.qualified(*(part.stored for part in (*after, *mention.parts[cut:])))
+            return spell_name([*after, *mention.parts[cut:]], fragment.platform)
 
         text = fragment.rewrite(rename)
         return None if text == fragment.text else text
@@ -133,27 +139,41 @@ class Renames:
         return not any(len(old) == len(new) == 2 and old[0] == database.stored for old, new in self.rules.items())
 
 
+def platform_of(dataset: Dataset, default: str, settings: Settings, renames: Renames) -> str:
+    """The platform of an entity whose entry names none: its URN's, one that can read its file, else the default."""
+    if dataset.urn:
+        return dataset.urn[0]
+    if (file := settings.files.find(renames.table(dataset.table))) is None:
+        return default
+    return file.platform or (default if PLATFORMS[default].reads_files else FOR_FILES.name)
+
+
 def entity_of(
-    dataset: Dataset, platform: str | None, meta: Mapping[str, Any], settings: Settings, renames: Renames
+    dataset: Dataset,
+    platform: str,
+    meta: Mapping[str, Any],
+    settings: Settings,
+    renames: Renames,
+    conn: str | None = None,
 ) -> Entity:
-    qualified = meta.get("entity_qualified_name")
+    if not (qualified := meta.get("entity_qualified_name")):
+        dataset.check_complete(platform)
     table = renames.table(TableRef(*qualified) if qualified else dataset.table)
     if dataset.urn:
         stated, name, env = dataset.urn
-        if platform and platform != stated:
+        if platform != stated:
             raise invalid(dataset.location, f"the URN is on {stated}, but platform says {platform}. Remove platform.")
-        platform = stated
         if len(dataset.parts) >= 3 and (renamed := renames.table(dataset.table)) != dataset.table:
             case = str.upper if dataset.table.database.text.isupper() else str.lower
             parts = [case(renamed.database.text), case(renamed.schema.text), renamed.name.text]
             name = _urn_name([*(part.text for part in dataset.parts[:-3]), *parts])
     else:
-        platform, env = platform or "snowflake", settings.datahub_env
-        parts = [part.text.lower() for part in renames.table(dataset.table)]
+        env = settings.datahub_env
+        parts = [part.text.lower() for part in renames.table(dataset.table) if part.text]
         name = _urn_name([settings.platform_instance, *parts] if settings.platform_instance else parts)
     urn = f"urn:li:dataset:(urn:li:dataPlatform:{platform},{name},{env})"
     kind = next((kind for kind in TableKind if kind.value == meta.get("entity_kind", "").lower()), TableKind.TABLE)
-    return Entity(urn, platform, table, meta.get("entity_schema", ()), kind, bool(qualified or not dataset.urn))
+    return Entity(urn, platform, table, meta.get("entity_schema", ()), kind, bool(qualified or not dataset.urn), conn)
 
 
 def _urn_name(parts: Sequence[str]) -> str:

@@ -5,17 +5,20 @@ from __future__ import annotations
 import itertools
 import math
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from airflow_dq_provider.model.assertion import Assertion, Schedule
+from airflow_dq_provider.model.assertion import Assertion, Condition, Schedule
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
+from airflow_dq_provider.model.fragment import Fragment
+from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
 from airflow_dq_provider.model.problems import Problem, nearest, warning
 from airflow_dq_provider.model.project import Settings
-from airflow_dq_provider.spec import scalars
+from airflow_dq_provider.model.zones import find_zone
+from airflow_dq_provider.spec import rules, scalars
 from airflow_dq_provider.spec.assertions import Written, build_assertion
-from airflow_dq_provider.spec.entities import Renames
+from airflow_dq_provider.spec.entities import Renames, platform_of
 from airflow_dq_provider.spec.freshness import SOURCE_KEYS, WINDOWS, options_of, says_learned, stated_source
 from airflow_dq_provider.spec.language import ALL_KEYS, PRE_RELEASE_KEYS, TYPE, TYPES, VARIANTS
 from airflow_dq_provider.spec.nodes import Members, Node
@@ -30,6 +33,12 @@ _INCIDENTAL = frozenset(
     "runbook schedule severity tags timezone".split()
 )
 """A fault in one of these keys does not keep the rest of the entry from being checked."""
+
+
+_SQL_READERS: dict[str, Callable[[Node, str], Fragment]] = {
+    "filters": scalars.read_filter,
+    "statement": lambda node, platform: scalars.read_query(node, "statement", platform),
+}
 
 
 def check_defaults(node: Node, problems: list[Problem]) -> Members:
@@ -52,26 +61,46 @@ class EntryReader:
         """Adds whatever is wrong to ``problems``, and yields all that is whole enough to be compared with others."""
         try:
             own = members_of(node, "an assertion", "entity: ..., type: ...")
-            label = self._variant(own, node)
-            members = self._with_defaults(own, VARIANTS[label])
-            values = self._values(members, node, label)
-            # A misspelt key is taken for the one that it resembles, so that what follows from it is not reported too.
-            unread = {
-                nearest(key, ALL_KEYS) or key for key in members.keys() - values.keys() if not members[key][1].is_null
-            }
-            if unread - _INCIDENTAL or not values.keys() >= set(VARIANTS[label].required):
-                return
-            combinations = _combinations(values, members, node)
+            use = own.get("use") or (None if "type" in own else self.defaults.get("use"))
+            for entry in rules.expand(own, use[1]) if use and not use[1].is_null else [own]:
+                yield from self._read_entry(entry, node)
         except InvalidInputError as error:
             self.problems.extend(error.problems)
+
+    def _read_entry(self, own: Members, node: Node) -> Iterator[Assertion]:
+        label = self._variant(own, node)
+        members = self._with_defaults(own, VARIANTS[label])
+        values = self._values(members, node, label)
+        # A misspelt key is taken for the one that it resembles, so that what follows from it is not reported too.
+        unread = {
+            nearest(key, ALL_KEYS) or key for key in members.keys() - values.keys() if not members[key][1].is_null
+        }
+        if unread - _INCIDENTAL or not values.keys() >= set(VARIANTS[label].required):
+            self._with_platform(values, own, members)  # Its SQL may have faults of its own.
             return
-        for combination in combinations:
+        for combination in _combinations(values, members, node):
+            whole = self._with_platform({**values, **combination, **self.given}, own, members)
             try:
-                entry = Written({**values, **combination, **self.given}, members, node)
-                yield build_assertion(entry, self.settings, self.renames)
+                if "statement" in whole or label != "sql":
+                    yield build_assertion(Written(whole, members, node), self.settings, self.renames)
             except InvalidInputError as error:
                 self.problems.extend(error.problems)
-        self.problems.extend(_warnings(values, members))
+
+    def _with_platform(self, values: dict[str, Any], own: Members, members: Members) -> dict[str, Any]:
+        """Return the values with the platform settled, and the SQL parsed as that platform's or else left out."""
+        platform = values.get("platform", self.settings.platform)
+        dataset = values.get("entity") or next(iter(values.get("for_each", {}).get("entity", ())), None)
+        # An entry that names its own platform or connection means the table there, even if a file has that name.
+        if dataset and not ("platform" in values and "platform" in own) and (dataset.urn or "conn" not in values):
+            platform = platform_of(dataset, platform, self.settings, self.renames)
+        parsed = {key: value for key, value in values.items() if key not in _SQL_READERS} | {"platform": platform}
+        for key in values.keys() & _SQL_READERS.keys():
+            try:
+                parsed[key] = _SQL_READERS[key](values[key], platform if platform in PLATFORMS else SNOWFLAKE.name)
+            except InvalidInputError as error:
+                self.problems.extend(error.problems)
+        self.problems.extend(_warnings(parsed, members))
+        return parsed
 
     def _variant(self, own: Members, node: Node) -> str:
         stated = own.get("type") or self.defaults.get("type")
@@ -107,6 +136,7 @@ class EntryReader:
             "for_each": bool(loops) and all(key in own or key not in variant.keys for key in loops),
             "platform": "entity" in own and str(own["entity"][1].value).startswith("urn:"),
             "metric": variant is VARIANTS["volume"],
+            "exclude_nulls": variant is VARIANTS["field metric"],  # As a default, it is for row conditions.
         }
         return {key for key, outranked in applies.items() if outranked}
 
@@ -143,7 +173,7 @@ class EntryReader:
             # An inherited schedule ignores the entry's own zone, or one entry's zone would split its table's schedule.
             inherited = members["schedule"] is self.defaults.get("schedule")
             zone = (self.defaults if inherited else members).get("timezone")
-            name = scalars.find_zone(str(zone[1].value).strip()) if zone else None
+            name = find_zone(str(zone[1].value).strip()) if zone else None
             values["schedule"] = replace(schedule, timezone=name or "UTC")
         return values
 
@@ -185,7 +215,8 @@ def _warnings(values: dict[str, Any], members: Members) -> Iterator[Problem]:
         message = "filters compares with NULL, which is never true. Write IS NULL or IS NOT NULL."
         yield warning(members["filters"][1].location, message)
     texts: dict[str, str] = {key: values[key].text for key in ("filters", "statement") if key in values}
-    texts["condition"] = " ".join(value.text for value in getattr(values.get("condition"), "values", ()))
+    if isinstance(values.get("condition"), Condition):
+        texts["condition"] = " ".join(value.text for value in values["condition"].values)
     for key, text in texts.items():
         if not text.isascii() and ("\u00a0" in text or not unicodedata.is_normalized("NFC", text)):
             message = (

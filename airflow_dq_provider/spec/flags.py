@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 
 from airflow_dq_provider.model.errors import invalid
@@ -30,6 +31,12 @@ def duration(given: float | str | timedelta, name: str) -> timedelta:
     return timedelta(seconds=float(seconds))
 
 
+def positive_duration(given: float | str | timedelta, name: str) -> timedelta:
+    if (length := duration(given, name)) <= timedelta(0):
+        raise invalid(None, f"{name} must be longer than nothing. Leave it out to have no limit.")
+    return length
+
+
 def count(given: int | str | None, name: str) -> int | None:
     """A template gives its number as text, and a missing one as "None"."""
     text = str(given).strip()
@@ -46,3 +53,8 @@ def cron(given: str, name: str) -> str:
     if fault := cron_fault(str(given)):
         raise invalid(None, f"{name} '{given}' cannot be used: {fault}.")
     return given
+
+
+def many(given: str | Sequence[str] | None) -> list[str]:
+    """One text or several, as a list."""
+    return [one for one in ([given] if isinstance(given, str) else given or ()) if one]

@@ -7,8 +7,8 @@ from typing import Any
 
 from airflow_dq_provider.metrics.conditions import LEARNED
 from airflow_dq_provider.model import platforms
-from airflow_dq_provider.model.assertion import Freshness
 from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.names import Name
 from airflow_dq_provider.model.platforms import AUDIT_LOG, LAST_MODIFIED, OPERATIONS, WATERMARK
 from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.spec import scalars
@@ -68,22 +68,22 @@ def options_of(source: str) -> set[str]:
     return {key for key, homes in _OPTIONS.items() if source in homes}
 
 
-def read_freshness(values: Mapping[str, Any], platform: str, at: At) -> tuple[Freshness, str | None]:
-    """The source and window, and the column that the source reads."""
+def read_freshness(values: Mapping[str, Any], platform: str, at: At) -> dict[str, Any]:
+    """Return the source and the window, as the fields of a ``FreshnessAssertion``."""
     source = _source(values, platform, at)
     _check_options(values, source, at)
     _check_window(values, source, at)
-    freshness = Freshness(
-        source,
-        lookback=None if values.get("lookback_interval") == LEARNED else values.get("lookback_interval"),
-        cron=values.get("cron"),
-        since_last_check=values.get("since_last_check", False),
-        skip_dates=frozenset(values.get("skip_dates", ())),
-        operation_types=tuple(sorted(set(values.get("operation_types", ())))),
-        custom_operation_types=tuple(sorted(set(values.get("custom_operation_types", ())))),
-        user_name=values.get("user_name"),
-    )
-    return freshness, values.get(_FIELDS.get(source, ""))
+    return {
+        "source": source,
+        "fields": (Name.parse(values[_FIELDS[source]]),) if source in _FIELDS else (),
+        "lookback": None if values.get("lookback_interval") == LEARNED else values.get("lookback_interval"),
+        "cron": values.get("cron"),
+        "since_last_check": values.get("since_last_check", False),
+        "skip_dates": frozenset(values.get("skip_dates", ())),
+        "operation_types": tuple(sorted(set(values.get("operation_types", ())))),
+        "custom_operation_types": tuple(sorted(set(values.get("custom_operation_types", ())))),
+        "user_name": values.get("user_name"),
+    }
 
 
 def _source(values: Mapping[str, Any], platform: str, at: At) -> str:

@@ -15,6 +15,7 @@ from airflow_dq_provider.spec.conditions import CONDITION, SCHEMA_CONDITION, SEN
 from airflow_dq_provider.spec.entities import ENTITY, META
 from airflow_dq_provider.spec.freshness import FRESHNESS_KEYS, SKIP_DATES
 from airflow_dq_provider.spec.nodes import Node
+from airflow_dq_provider.spec.rules import USE
 from airflow_dq_provider.spec.scalars import COLUMN
 from airflow_dq_provider.spec.shapes import (
     BOOLEAN,
@@ -77,13 +78,10 @@ _SEVERITY_RULE = Record(
 _FIELD = scalar_or(COLUMN, list_of(COLUMN))
 
 
-def _filters(predicate: Shape) -> Shape:
-    keys = {"type": choice(["sql"]), "sql": Shape(lambda node, _: predicate.read(node, "filters"), FILLED.schema)}
-    as_mapping = Record(keys, ("sql",)).shape(lambda values, _: values["sql"])
-    return scalar_or(predicate, as_mapping).about("A SQL condition that keeps the rows to check.")
-
-
-_FILTERS = _filters(scalars.PREDICATE)
+_FILTERS = scalar_or(
+    scalars.UNPARSED_SQL,
+    Record({"type": choice(["sql"]), "sql": scalars.UNPARSED_SQL}, ("sql",)).shape(lambda values, _: values["sql"]),
+).about("A SQL condition that keeps the rows to check.")
 _CONDITION = CONDITION.about("What must hold.")
 _CHANGE = choice(["absolute", "percentage"]).about("Judge the change since the previous measurement.")
 _ANOMALY_DETECTION = scalar_or(
@@ -93,8 +91,10 @@ _ANOMALY_DETECTION = scalar_or(
 
 _COMMON: dict[str, Shape] = {
     "type": TYPE,
-    "entity": ENTITY.about("DATABASE.SCHEMA.TABLE, or a DataHub dataset URN."),
+    "entity": ENTITY.about("DATABASE.SCHEMA.TABLE, a name from files, or a DataHub dataset URN."),
     "platform": choice(PLATFORMS).about("Where a plain entity lives."),
+    "conn": scalars.CONNECTION.about("A connection id or a URL, in place of the platform's."),
+    "use": USE,
     "name": TEXT.about("The label in output. It also tells two assertions of one kind apart."),
     "id": TEXT.about("Used as the id, unchanged."),
     "id_raw": TEXT.about("Mixed into the id in place of the name."),
@@ -157,6 +157,7 @@ VARIANTS: dict[str, Record] = {
         {
             "field": _FIELD,
             "metric": choice(FIELD_METRICS),
+            "exclude_nulls": BOOLEAN.about("For duplicate_count: leave out the rows with a NULL among the fields."),
             "condition": _CONDITION,
             "filters": _FILTERS,
             "change_type": _CHANGE,
@@ -166,7 +167,7 @@ VARIANTS: dict[str, Record] = {
     ),
     "sql": _variant(
         {
-            "statement": scalars.QUERY.about("One read-only query that returns one number."),
+            "statement": scalars.UNPARSED_SQL.about("One read-only query that returns one number."),
             "condition": _CONDITION,
             "change_type": _CHANGE,
             "skip_dates": SKIP_DATES,
@@ -174,7 +175,7 @@ VARIANTS: dict[str, Record] = {
         "statement",
         "condition",
     ),
-    "freshness": _variant({**FRESHNESS_KEYS, "filters": _filters(scalars.PREDICATE_OF_ANY_PLATFORM)}),
+    "freshness": _variant({**FRESHNESS_KEYS, "filters": _FILTERS}),
     "schema": _variant({"condition": SCHEMA_CONDITION}, "condition"),
     "dmf": _variant(
         {

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import InvalidInputError, invalid, raise_on_errors
@@ -14,7 +14,7 @@ from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.spec.collected import with_downstream
 from airflow_dq_provider.spec.entries import MAX_ASSERTIONS, TOO_MANY, EntryReader
-from airflow_dq_provider.spec.nodes import Node, parse_documents
+from airflow_dq_provider.spec.nodes import Node, node_of, parse_documents
 from airflow_dq_provider.spec.placement import place
 from airflow_dq_provider.spec.publications import PUBLICATION, clashes, read_publication
 from airflow_dq_provider.spec.selection import choose
@@ -76,6 +76,27 @@ def load_project(path: Path, options: Options | None = None, subject: Subject = 
     partial = _why_partial(path, settings_file, configuration.settings.project, options)
     warnings = raise_on_errors(problems)
     return Project(configuration.settings, tuple(loaded), selected, partial, warnings, tuple(publications), chosen)
+
+
+def load_entries(entries: Sequence[Any], options: Options) -> Project:
+    """The same for assertions that are given as Python values. An error's line is the entry's place in the list."""
+    if isinstance(entries, (str, bytes, Mapping)) or not isinstance(entries, Iterable) or not entries:
+        raise invalid(None, "assertions must be a list with an entry for each, such as [{'entity': ..., 'type': ...}].")
+    problems: list[Problem] = []
+    configuration = configure(None, options, problems)
+    reader = EntryReader(configuration.settings, configuration.renames, {}, problems)
+    loaded = [
+        one for at, entry in enumerate(entries, 1) for one in reader.read(node_of(entry, Location("assertions", at)))
+    ]
+    raise_on_errors(
+        [*problems, *_shared_ids(loaded), *(placed := place(loaded, configuration.settings.style).problems)]
+    )
+    if options.collected:
+        loaded = with_downstream(loaded, (), options.collected)
+    selected, _ = _select(loaded, [], options, "assertion", problems)
+    return Project(
+        configuration.settings, tuple(loaded), selected, "it has no files", raise_on_errors([*problems, *placed])
+    )
 
 
 def _read_files(

@@ -8,8 +8,11 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 import yaml
@@ -58,6 +61,17 @@ class Node:
 
 
 Members = dict[str, tuple[Node, Node]]
+
+
+def node_of(value: Any, at: Location) -> Node:
+    """A Python value as the node that its YAML would give, so that arguments are read by the same rules as files."""
+    if isinstance(value, Mapping):
+        return Node({str(key): (node_of(key, at), node_of(member, at)) for key, member in value.items()}, *at)
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return Node([node_of(item, at) for item in value], *at)
+    if isinstance(value, timedelta):
+        value = f"{value.total_seconds():f} seconds"
+    return Node("null" if value is None else str(value), *at, plain=not isinstance(value, (str, PurePath)))
 
 
 def parse_documents(text: str, file: str, problems: list[Problem]) -> list[Node]:

@@ -9,7 +9,13 @@ from decimal import Decimal
 
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.catalog import METRICS
-from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.assertion import (
+    Assertion,
+    DmfAssertion,
+    FreshnessAssertion,
+    MetricAssertion,
+    SchemaAssertion,
+)
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import LAST_MODIFIED
 from airflow_dq_provider.model.problems import Problem, warning
@@ -46,27 +52,33 @@ def place(
         if schedule := _shared_schedule(dmfs, placement.problems):
             placement.schedules[table] = schedule
         for assertion in dmfs:
-            if assertion.freshness and schedule == ON_CHANGE:
+            if isinstance(assertion, FreshnessAssertion) and schedule == ON_CHANGE:
                 _place_on_change_freshness(assertion, style, placement)
-            if style == "datahub" and not assertion.function:
+            if isinstance(assertion, DmfAssertion):
+                placement.problems += _passes_on_nothing(assertion)
+            elif style == "datahub":
                 placement.problems += _datahub_problems(assertion)
-            placement.problems += _passes_on_nothing(assertion)
     return placement
 
 
 def _why_no_dmf(assertion: Assertion, style: str) -> str | None:
     schedule = assertion.schedule.kind if assertion.schedule else None
-    freshness = assertion.freshness
-    volatile = next((sql.volatile for sql in (assertion.statement, assertion.filter) if sql and sql.volatile), None)
+    freshness = assertion if isinstance(assertion, FreshnessAssertion) else None
+    volatile = (
+        None
+        if isinstance(assertion, DmfAssertion)
+        else next((sql.volatile for sql in assertion.sql if sql.volatile), None)
+    )
     reasons = (
         (schedule == "manual", "its schedule is manual"),
-        (assertion.entity.platform != "snowflake", "only Snowflake has DMFs"),
-        (assertion.schema, "a DMF cannot read a table's schema"),
+        (assertion.entity.conn, "it has a connection of its own"),
+        (not assertion.entity.can_have_dmfs, "only Snowflake has DMFs"),
+        (isinstance(assertion, SchemaAssertion), "a DMF cannot read a table's schema"),
         (volatile, f"its SQL uses {volatile}, and a DMF may not"),
         (freshness and freshness.source != LAST_MODIFIED, "a DMF can only read a last-modified column"),
         (freshness and not freshness.lookback, "a DMF can only hold a fixed interval"),
         (freshness and schedule == "on_table_change" and style == "native", STALL_UNSEEN),
-        (assertion.needs_memory and style == "datahub", "a DMF of the datahub style knows no earlier value"),
+        (assertion.needs_history and style == "datahub", "a DMF of the datahub style knows no earlier value"),
     )
     return next((reason for applies, reason in reasons if applies), None)
 
@@ -99,9 +111,9 @@ def _place_on_change_freshness(assertion: Assertion, style: str, placement: Plac
         placement.problems.append(warning(assertion.at("schedule"), message))
 
 
-def _passes_on_nothing(assertion: Assertion) -> Iterable[Problem]:
+def _passes_on_nothing(assertion: DmfAssertion) -> Iterable[Problem]:
     function, condition = assertion.function, assertion.condition
-    if not function or not condition or function.database != "SNOWFLAKE" or not assertion.fields:
+    if not assertion.system_name or not assertion.fields:
         return
     counts = function.name.endswith(("_COUNT", "_PERCENT")) or function.name == "ACCEPTED_VALUES"
     fixed = not assertion.learned and condition.operator != conditions.ANYTHING
@@ -119,8 +131,9 @@ def _datahub_problems(assertion: Assertion) -> Iterable[Problem]:
             f"misread '{own}'. Use up to {_LONGEST_DATAHUB_ID} characters, with no capitals, '__' or leading '_'."
         )
         yield Problem(assertion.at("id"), message)
-    percentage = assertion.metric and METRICS[assertion.metric].unit == "percentage"
-    limits = conditions.numbers(assertion.condition) if percentage and assertion.condition else []
+    if not isinstance(assertion, MetricAssertion) or METRICS[assertion.metric].unit != "percentage":
+        return
+    limits = conditions.numbers(assertion.condition)
     if limits and 0 < max(limits) <= 1:
         message = (
             f"{max(limits)} means {max(limits)}%. DataHub's compiler took it for {max(limits) * 100:f}%: "

@@ -13,6 +13,7 @@ from airflow_dq_provider.model.assertion import Entity, Schedule
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
 from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import Name, ObjectName, SchemaName, TableRef
+from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.problems import Location, Problem, suggest
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.publication import Publication, upstreams
@@ -109,7 +110,7 @@ def _build(values: dict[str, Any], node: Node, settings: Settings, renames: Rena
     from airflow_dq_provider.sql.parsing import parse_query
 
     def entity(parts: Sequence[Name]) -> Entity:
-        return entity_of(Dataset(tuple(parts), None, node.location), None, {}, settings, renames)
+        return entity_of(Dataset(tuple(parts), None, node.location), SNOWFLAKE.name, {}, settings, renames)
 
     if ("sql" in values) == ("sql_file" in values):
         message = "a publication takes either 'sql' or 'sql_file'. Give one of them."

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-import zoneinfo
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
-from functools import cache, lru_cache
+from pathlib import Path
 
-from airflow_dq_provider.model.errors import InvalidInputError, invalid
+from airflow_dq_provider.model import urls
+from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.fragment import Fragment
 from airflow_dq_provider.model.names import Name, split_name
-from airflow_dq_provider.model.platforms import PLATFORMS
+from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.problems import suggest
 from airflow_dq_provider.model.values import parse_duration, parse_moment, parse_number
+from airflow_dq_provider.model.zones import find_zone, zone_names
 from airflow_dq_provider.spec.nodes import Node
 from airflow_dq_provider.spec.shapes import FILLED, Shape, text_of
 
@@ -40,21 +40,11 @@ def _duration(node: Node, key: str) -> Decimal:
     return seconds
 
 
-@cache
-def _zones() -> dict[str, str]:
-    return {zone.lower(): zone for zone in zoneinfo.available_timezones() - {"localtime", "Factory"}}
-
-
-@lru_cache(maxsize=256)
-def find_zone(written: str) -> str | None:
-    return "UTC" if written.upper() == "UTC" else _zones().get(written.lower())
-
-
 def _zone(node: Node, key: str) -> str:
     written = text_of(node, key).strip()
     if zone := find_zone(written):
         return zone
-    advice = suggest(written, _zones().values()) or " Use a name from the tz database, such as Europe/Oslo."
+    advice = suggest(written, zone_names().values()) or " Use a name from the tz database, such as Europe/Oslo."
     raise invalid(node.location, f"unknown {key} {node}.{advice}")
 
 
@@ -86,33 +76,30 @@ def dotted(form: str) -> Shape:
     return Shape(read, _STRING)
 
 
-def read_filter(node: Node, key: str, platform: str = "snowflake") -> Fragment:
+def read_filter(node: Node, platform: str) -> Fragment:
     from airflow_dq_provider.sql.parsing import parse_filter
 
-    if "{{" in text_of(node, key):
+    if "{{" in text_of(node, "filters"):
         raise invalid(
             node.location,
-            f"{key} holds '{{{{', but files are never templated. To check one run's slice, give the predicate as "
+            "filters holds '{{', but files are never templated. To check one run's slice, give the predicate as "
             "'partition' to CheckAssertionsOperator, or as --partition to the check command.",
         )
-    return _sql(node, key, lambda text: parse_filter(text, platform))
+    return _sql(node, "filters", lambda text: parse_filter(text, platform))
 
 
-def _filter_of_any_platform(node: Node, key: str) -> Fragment:
-    """It is read again, as its own platform's SQL, once the entity is known."""
-    for platform in PLATFORMS:
-        with suppress(InvalidInputError):
-            return read_filter(node, key, platform)
-    return read_filter(node, key)
-
-
-def _query(node: Node, key: str) -> Fragment:
+def read_query(node: Node, key: str, platform: str = SNOWFLAKE.name) -> Fragment:
     from airflow_dq_provider.sql.parsing import parse_query
 
     if template := _TEMPLATE.search(text_of(node, key)):
         message = f"{key} holds {template[0]}, but files are never templated. Write the value out, or see 'partition'."
         raise invalid(node.location, message)
-    return _sql(node, key, parse_query)
+    return _sql(node, key, lambda text: parse_query(text, platform))
+
+
+def _connection(node: Node, key: str) -> str:
+    """A database file's path is relative to the file that names it."""
+    return urls.anchored(FILLED.read(node, key).strip(), Path(node.file).parent)
 
 
 def _predicate(node: Node, key: str) -> Fragment:
@@ -150,8 +137,9 @@ ZONE = Shape(_zone, _STRING)
 CRON = Shape(_cron, _STRING)
 DATE = Shape(_date, {"type": "string", "pattern": r"^\d{4}-\d\d-\d\d$"})
 COLUMN = FILLED
-PREDICATE = Shape(read_filter, _STRING)
-PREDICATE_OF_ANY_PLATFORM = Shape(_filter_of_any_platform, _STRING)
+CONNECTION = Shape(_connection, _STRING)
+UNPARSED_SQL = Shape(lambda node, _: node, _STRING)
+"""For ``read_filter`` or ``read_query``, once it is known which platform's SQL it is."""
 LAMBDA = Shape(_predicate, _STRING)
-QUERY = Shape(_query, _STRING)
+QUERY = Shape(read_query, _STRING)
 EXPECTATION = Shape(_expectation, _STRING)

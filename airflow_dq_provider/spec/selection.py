@@ -59,7 +59,8 @@ def _labels(item: Assertion | Publication) -> set[str]:
     if isinstance(item, Assertion):
         labels.add(item.id)
     for start in range(3):
-        labels |= {".".join(part.text for part in table[start:]), ".".join(map(str, table[start:]))}
+        parts = [part for part in table[start:] if part.text]
+        labels |= {".".join(part.text for part in parts), ".".join(map(str, parts))}
     return {label.casefold() for label in labels}
 
 

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from airflow_dq_provider.model.errors import InvalidInputError, invalid
+from airflow_dq_provider.model import urls
+from airflow_dq_provider.model.errors import InvalidInputError, invalid, raise_on_errors
+from airflow_dq_provider.model.files import FileTables
 from airflow_dq_provider.model.names import Name, SchemaName, split_name
-from airflow_dq_provider.model.problems import Problem, suggest
+from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
+from airflow_dq_provider.model.problems import Location, Problem, suggest
 from airflow_dq_provider.model.project import Settings
+from airflow_dq_provider.spec import flags
 from airflow_dq_provider.spec.entities import Renames
 from airflow_dq_provider.spec.entries import check_defaults
-from airflow_dq_provider.spec.nodes import Members, Node, parse_documents
-from airflow_dq_provider.spec.scalars import dotted
+from airflow_dq_provider.spec.file_tables import FILES, frame_table
+from airflow_dq_provider.spec.nodes import Members, Node, node_of, parse_documents
+from airflow_dq_provider.spec.scalars import CONNECTION, DURATION, dotted
 from airflow_dq_provider.spec.shapes import (
     FILLED,
     JsonSchema,
@@ -43,6 +49,13 @@ class Options:
     select: Sequence[str] = ()
     exclude: Sequence[str] = ()
     collected: Path | None = None
+    platform: str | None = None
+    files: Mapping[str, Any] = field(default_factory=dict)
+    """As in ``dq.yml``."""
+    frames: Mapping[str, Any] = field(default_factory=dict)
+    query_timeout: float | str | timedelta | None = None
+    folder: Path = Path()
+    """What the paths in ``files`` are relative to."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,10 @@ def _defaults(node: Node, _: str) -> Members:
     return members
 
 
+def _history(node: Node, key: str) -> str:
+    return urls.history_conn(FILLED.read(node, key).strip(), Path(node.file).parent, (".db", ".sqlite", ".sqlite3"))
+
+
 VERSION = Shape(_version, {"enum": [1, "1"]})
 DEFAULTS = Shape(_defaults, {"$ref": "#/definitions/defaults"}).about("Entry keys for every entry that can have them.")
 _KEYS: dict[str, Shape] = {
@@ -87,6 +104,11 @@ _KEYS: dict[str, Shape] = {
     "execute_as_role": dotted("ROLE").about("Attach with SELECT alone, without owning the tables."),
     "datahub": Record({"env": choice(DATAHUB_ENVS), "platform_instance": FILLED}).shape(),
     "defaults": DEFAULTS,
+    "platform": choice(PLATFORMS).about("That of each plain entity that names none. By default snowflake."),
+    "connections": Record(dict.fromkeys(PLATFORMS, CONNECTION)).shape().about("A connection id or a URL, by platform."),
+    "history": Shape(_history, FILLED.schema).about("A SQLite file, or a PostgreSQL or SQLite connection."),
+    "files": FILES,
+    "query_timeout": DURATION.about("A statement that runs for longer is cancelled."),
     "publish_to": list_of(dotted("DATABASE.SCHEMA"), or_one=True, may_be_empty=True).about(
         "The only schemas that publications may be in."
     ),
@@ -127,13 +149,20 @@ def configure(file: Path | None, options: Options, problems: list[Problem]) -> C
         problems.append(Problem(None, f"unknown environment '{options.env}'.{advice}"))
     overrides = environments.get(options.env or "", {})
     renames: Renames = overrides.get("rename", Renames())
+    written_files = [*values.get("files", ()), *overrides.get("files", ())]
     if "dmf_schema" in values:
         values["dmf_schema"] = renames.container(*values["dmf_schema"])
     if "publish_to" in values:
         values["publish_to"] = [renames.container(*parts) for parts in values["publish_to"]]
     for key, value in overrides.items():
-        values[key] = values.get(key, {}) | value if key in ("datahub", "defaults") else value
-    values |= _flags(options, problems)
+        values[key] = values.get(key, {}) | value if key in ("datahub", "defaults", "connections") else value
+    given = _flags(options, problems)
+    tables = [
+        *(one.in_folder(file.parent) for one in written_files if file),
+        *(one.in_folder(options.folder) for one in given.pop("files", ())),
+        *(frame_table(name, frame) for name, frame in options.frames.items()),
+    ]
+    values |= given
     schema: tuple[Name, ...] = values.get("dmf_schema", ())
     settings = Settings(
         project=values.get("project"),
@@ -146,8 +175,21 @@ def configure(file: Path | None, options: Options, problems: list[Problem]) -> C
         publish_to=tuple(SchemaName(a.stored, b.stored) for a, b in values["publish_to"])
         if "publish_to" in values
         else None,
+        platform=values.get("platform", SNOWFLAKE.name),
+        connections=values.get("connections", {}),
+        history=values.get("history"),
+        files=FileTables(replace(one, name=renames.table(one.name)) for one in tables),
+        query_timeout=float(values["query_timeout"]) if "query_timeout" in values else None,
     )
     return Configuration(settings, renames, values.get("defaults", {}))
+
+
+def settings_of(options: Options) -> Settings:
+    """The settings that flags give when there is no ``dq.yml``."""
+    problems: list[Problem] = []
+    settings = configure(None, options, problems).settings
+    raise_on_errors(problems)
+    return settings
 
 
 def _read(file: Path, problems: list[Problem]) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
@@ -171,10 +213,12 @@ def _read(file: Path, problems: list[Problem]) -> tuple[dict[str, Any], dict[str
 
 def _flags(options: Options, problems: list[Problem]) -> dict[str, Any]:
     values = {}
-    for key in ("dmf_schema", "project", "style"):
+    for key in ("dmf_schema", "project", "style", "platform", "files"):
         if written := getattr(options, key):
             try:
-                values[key] = _KEYS[key].read(Node(str(written), "", 1, 1), key)
+                values[key] = _KEYS[key].read(node_of(written if key == "files" else str(written), Location("")), key)
             except InvalidInputError as error:
                 problems += [Problem(None, problem.message) for problem in error.problems]
+    if options.query_timeout not in (None, ""):
+        values["query_timeout"] = flags.positive_duration(options.query_timeout or 0, "query_timeout").total_seconds()
     return values

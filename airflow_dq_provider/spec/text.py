@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 from pathlib import Path
 
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.problems import Location
 
 MAX_FILE_BYTES = 50 * 1024 * 1024
-# UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def read_text(path: Path) -> str:
@@ -26,7 +19,7 @@ def read_text(path: Path) -> str:
         raise invalid(Location(str(path)), f"cannot be read: {error.strerror}.") from None
     if len(raw) > MAX_FILE_BYTES:
         raise invalid(Location(str(path)), "is over the limit of 50 MB for one file. Split it into several.")
-    encoding = _encoding(raw)
+    encoding = json.detect_encoding(raw).removesuffix("-sig")  # YAML and JSON tell their encodings in the same way.
     try:
         text = raw.decode(encoding)
     except UnicodeDecodeError as error:
@@ -38,15 +31,6 @@ def read_text(path: Path) -> str:
         raise invalid(locate(str(path), before, len(before)), message) from None
     # Joining files leaves byte order marks at the start of later lines, and old DOS tools end a file with Ctrl-Z.
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n").rstrip("\x1a")
-
-
-def _encoding(raw: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return encoding
-    if len(raw) > 1 and 0 in raw[:2]:
-        return "utf-16-le" if raw[0] else "utf-16-be"
-    return "utf-8"
 
 
 def locate(file: str, text: str, position: int) -> Location:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import itertools
+from functools import lru_cache
 
-from sqlglot.dialects.snowflake import Snowflake
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.values import digest
+from airflow_dq_provider.sql.parsing import dialect_of
 
 _POLICY_KINDS = ("MASKING", "ACCESS", "AGGREGATION", "PROJECTION", "JOIN", "PRIVACY", "LIFECYCLE")
 
 
-def gist(query: str) -> str:
+@lru_cache(maxsize=4096)
+def gist(query: str, platform: str = SNOWFLAKE.name) -> str:
     """A hash that spacing, comments and the letter case of bare words do not change."""
-    return digest(*_words(query))
+    return digest(*_words(query, platform))
 
 
 def gist_of_view(definition: str | None) -> str | None:
@@ -36,10 +39,10 @@ def _head(words: list[str]) -> list[str]:
     return words[: next((at for at, depth in enumerate(depths) if words[at] == "AS" and not depth), None)]
 
 
-def _words(text: str) -> list[str]:
+def _words(text: str, platform: str = SNOWFLAKE.name) -> list[str]:
     try:
         # The bracket keeps the tokenizer from taking a statement that it does not know for one word.
-        tokens: list[Token] = Snowflake().tokenize(f"({text}")[1:]
+        tokens: list[Token] = dialect_of(platform).tokenize(f"({text}")[1:]
     except SqlglotError:
         return text.split()
     words, in_path, before = [], False, None

@@ -6,20 +6,21 @@ Importing sqlglot takes longer than compiling a thousand plain assertions, so ca
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
-from sqlglot.dialects.snowflake import Snowflake
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from airflow_dq_provider.model.fragment import Fragment, Mention
-from airflow_dq_provider.model.names import Name
+from airflow_dq_provider.model.names import Name, qualified
+from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
 
-_DIALECT = Snowflake()
-_QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.L_PAREN)
+_SNOWFLAKE = SNOWFLAKE.name
+_QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
+_STATEMENT_CHAINS = {_SNOWFLAKE: (TokenType.DARROW,)}
 _WRITES = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Command, exp.NextValueFor)
 _CLOCKS = ("CurrentDate", "CurrentTime", "Localtime", "Systimestamp", "UtcDate", "UtcTime")
 _UNREPEATABLE = ("Current", "SessionUser", "Rand", "Uuid", "TableSample", "HistoricalData")
@@ -53,15 +54,15 @@ class SqlRefusedError(ValueError):
 
 
 @lru_cache(maxsize=4096)
-def parse_filter(written: str, platform: str = "snowflake") -> Fragment:
+def parse_filter(written: str, platform: str = _SNOWFLAKE) -> Fragment:
     """Where a quote or a comment ends differs among platforms, so each has to be read as its own."""
     text, tree = parse_expression(written, platform)
     if isinstance(tree, (exp.Query, exp.Tuple, exp.Alias, exp.Star, exp.Literal, exp.Lambda)):
         raise SqlRefusedError("must be one SQL condition, such as status <> 'VOID'")
     for node in tree.find_all(exp.AggFunc, exp.Window, exp.Star):
         if not node.find_ancestor(exp.Query):
-            raise SqlRefusedError(f"must be about one row at a time, which {node.sql(_DIALECT)} is not")
-    return _fragment(written, text, tree, offset=1)
+            raise SqlRefusedError(f"must be about one row at a time, which {node.sql(dialect_of(platform))} is not")
+    return _fragment(written, text, tree, platform, offset=1)
 
 
 def parse_predicate(written: str) -> Fragment:
@@ -73,13 +74,13 @@ def parse_predicate(written: str) -> Fragment:
 
 
 @lru_cache(maxsize=4096)
-def parse_query(written: str) -> Fragment:
-    text, tokens = _without_comments(written)
-    tree = _parse(text) if tokens[0].token_type in _QUERY_STARTS else None
+def parse_query(written: str, platform: str = _SNOWFLAKE) -> Fragment:
+    text, tokens = _without_comments(written, platform=platform)
+    tree = _parse(text, platform) if tokens[0].token_type in _QUERY_STARTS else None
     if not isinstance(tree, exp.Query):
         raise SqlRefusedError("must be one read-only query, starting with SELECT or WITH")
     starred = any(select.find(exp.Star) and not select.find(exp.AggFunc) for select in tree.selects)
-    return _fragment(written, text, tree, offset=0, width=None if starred else len(tree.selects))
+    return _fragment(written, text, tree, platform, offset=0, width=None if starred else len(tree.selects))
 
 
 def tables_read(definition: str) -> set[tuple[Name, ...]]:
@@ -114,7 +115,7 @@ def objects_used(definition: str) -> tuple[set[tuple[Name, ...]], set[tuple[Name
     return tables_read(definition), calls
 
 
-def parse_expression(written: str, platform: str = "snowflake") -> tuple[str, exp.Expr]:
+def parse_expression(written: str, platform: str = _SNOWFLAKE) -> tuple[str, exp.Expr]:
     """The clean text and its tree, whose positions are one too high."""
     # The bracket keeps a column called CALL or SHOW from being read as the start of a command.
     text, tokens = _without_comments(f"({written}", skip=1, platform=platform)
@@ -124,9 +125,9 @@ def parse_expression(written: str, platform: str = "snowflake") -> tuple[str, ex
     return text, tree.unnest() if isinstance(tree, exp.Paren) else tree
 
 
-def _without_comments(written: str, skip: int = 0, platform: str = "snowflake") -> tuple[str, list[Token]]:
+def _without_comments(written: str, skip: int = 0, platform: str = _SNOWFLAKE) -> tuple[str, list[Token]]:
     try:
-        tokens = _dialect(platform).tokenize(written)[skip:]
+        tokens = dialect_of(platform).tokenize(written)[skip:]
     except SqlglotError:
         raise SqlRefusedError("has a quote or a comment that is never closed") from None
     while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
@@ -146,12 +147,11 @@ def _without_comments(written: str, skip: int = 0, platform: str = "snowflake") 
 
 def _check_contained(tokens: list[Token], platform: str) -> None:
     """Nothing in the text may end the bracket or the statement that we put around it."""
+    # In Snowflake, ->> starts another statement. Elsewhere it reads JSON.
+    ends = (TokenType.SEMICOLON, *_STATEMENT_CHAINS.get(platform, ()))
     depth = 0
     for token in tokens:
-        # Snowflake's ->> starts another statement. Elsewhere it reads JSON.
-        if token.token_type == TokenType.SEMICOLON or (
-            token.token_type == TokenType.DARROW and platform == "snowflake"
-        ):
+        if token.token_type in ends:
             raise SqlRefusedError(f"must be a single expression or query, but goes on after '{token.text}'")
         if token.token_type == TokenType.VAR and set(token.text) & set("\u2018\u2019\u201c\u201d"):
             raise SqlRefusedError(f"has curly quotes in {token.text}. SQL needs straight ones")
@@ -163,30 +163,44 @@ def _check_contained(tokens: list[Token], platform: str) -> None:
 
 
 @cache
-def _dialect(platform: str) -> Dialect:
+def dialect_of(platform: str) -> Dialect:
+    """sqlglot's dialect for a platform."""
     return Dialect.get_or_raise(platform)
 
 
-def _parse(text: str, platform: str = "snowflake") -> exp.Expr:
+def spell_name(parts: Sequence[Name], platform: str) -> str:
+    """A dotted name as a user of the platform would write it in SQL."""
+    if PLATFORMS[platform].has_dmfs:  # A DMF is named by the hash of its body, so this spelling must never change.
+        return qualified(*(part.stored for part in parts))
+    return ".".join(
+        exp.to_identifier(p.text, quoted=p.exact or None).sql(dialect_of(platform)) for p in parts if p.text
+    )
+
+
+def _parse(text: str, platform: str = _SNOWFLAKE) -> exp.Expr:
     try:
-        trees = _dialect(platform).parse(text)
+        trees = dialect_of(platform).parse(text)
     except ParseError as error:
         near = error.errors[0].get("highlight") if error.errors else None
-        raise SqlRefusedError(f"is not valid {platform.title()} SQL{f' near {near!r}' if near else ''}") from None
+        raise SqlRefusedError(
+            f"is not valid {PLATFORMS[platform].title} SQL{f' near {near!r}' if near else ''}"
+        ) from None
     except RecursionError:
         raise SqlRefusedError("is nested too deeply") from None
     except (SqlglotError, ValueError, IndexError, AttributeError, TypeError):
         # sqlglot's builders raise plain errors for a function that is given the wrong arguments.
-        raise SqlRefusedError(f"is not valid {platform.title()} SQL") from None
+        raise SqlRefusedError(f"is not valid {PLATFORMS[platform].title} SQL") from None
     if len(trees) != 1 or trees[0] is None:
         raise SqlRefusedError("must be a single expression or query")
     return trees[0]
 
 
-def _fragment(written: str, text: str, tree: exp.Expr, *, offset: int, width: int | None = None) -> Fragment:
+def _fragment(
+    written: str, text: str, tree: exp.Expr, platform: str, *, offset: int, width: int | None = None
+) -> Fragment:
     nodes = list(tree.walk())
     for node in nodes:
-        _check_allowed(node)
+        _check_allowed(node, platform)
     # sqlglot copies some arguments as it builds a function, so one name can turn up twice.
     mentions = sorted({mention for node in nodes for mention in _mentions(node, offset)}, key=lambda m: m.start)
     return Fragment(
@@ -195,6 +209,7 @@ def _fragment(written: str, text: str, tree: exp.Expr, *, offset: int, width: in
         mentions=tuple(mentions),
         has_query=any(isinstance(node, exp.Query) for node in nodes),
         volatile=next(filter(None, map(_volatility, nodes)), None),
+        platform=platform,
         width=width,
         compares_null=any(isinstance(n, exp.Null) and isinstance(n.parent, (exp.EQ, exp.NEQ)) for n in nodes),
         aliases=frozenset(
@@ -203,14 +218,14 @@ def _fragment(written: str, text: str, tree: exp.Expr, *, offset: int, width: in
     )
 
 
-def _check_allowed(node: exp.Expr) -> None:
+def _check_allowed(node: exp.Expr, platform: str) -> None:
     name = node.name.upper() if isinstance(node, (exp.Anonymous, exp.Column)) else ""
     acts = isinstance(node, exp.Anonymous) and name.startswith("SYSTEM$")
     advances = isinstance(node, exp.Column) and name == "NEXTVAL" and node.table
     if isinstance(node, _WRITES) or advances or (acts and not name.startswith(_READING_SYSTEM_FUNCTIONS)):
         raise SqlRefusedError(f"must only read, as a query does, but holds {name or node.key.upper()}")
     if isinstance(node, (exp.Placeholder, exp.Parameter)):
-        raise SqlRefusedError(f"holds the variable {node.sql(_DIALECT)}, which nothing would fill in")
+        raise SqlRefusedError(f"holds the variable {node.sql(dialect_of(platform))}, which nothing would fill in")
     if isinstance(node, exp.DynamicIdentifier) or (
         isinstance(node, exp.TableFromRows) and isinstance(node.this, exp.Literal)
     ):

@@ -1,4 +1,7 @@
-"""Which regular expressions Snowflake has: POSIX extended ones, with a few of Perl's escapes."""
+"""The regular expressions that assertions may use: Snowflake's, which are POSIX's with a few of Perl's escapes.
+
+The same ones are accepted for every platform, so that a rule means the same wherever it runs.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +9,13 @@ import re
 import warnings
 
 _CLASSES = "alnum|alpha|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit"
-_PIECE = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\{(?:\d+(?:,\d*)?|,\d+)\}|.", re.DOTALL)
+_PIECE = re.compile(r"\\x[0-9a-fA-F]{2}|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\{(?:\d+(?:,\d*)?|,\d+)\}|.", re.DOTALL)
 _ESCAPED_LETTERS = "dDsSwWbBfnrtvx"
+
+
+def split_pattern(pattern: str) -> list[str]:
+    """Its escapes, bracket expressions, repeat counts and single characters, in order."""
+    return _PIECE.findall(pattern)
 
 
 def regex_fault(pattern: str) -> str | None:
@@ -15,7 +23,7 @@ def regex_fault(pattern: str) -> str | None:
     if set(pattern) & set("\0\a\b\x1b"):
         return "double quotes turned a backslash escape into a control character. Use single quotes"
     previous = ""
-    for piece in _PIECE.findall(pattern):
+    for piece in split_pattern(pattern):
         if fault := _piece_fault(previous, piece):
             return fault
         previous = piece

@@ -74,7 +74,7 @@ class Clock(NamedTuple):
     seen: Seen
     age: int
     longest_pause: int
-    has_rhythm: bool
+    is_regular: bool
 
 
 @dataclass

@@ -16,9 +16,9 @@ from typing import Any
 from airflow_dq_provider.collect.aggregates import COMPARABLE, TIMES, aggregate, count_of, finite, micros
 from airflow_dq_provider.collect.objects import Column, Relation
 from airflow_dq_provider.collect.reading import Reader
-from airflow_dq_provider.learning.changes import has_rhythm
-from airflow_dq_provider.metrics.measure import CLOCK_SKEW_MICROS
+from airflow_dq_provider.learning.freshness import is_regular
 from airflow_dq_provider.model.batches import batches
+from airflow_dq_provider.model.freshness import CLOCK_SKEW_MICROS
 from airflow_dq_provider.model.tables import Family
 from airflow_dq_provider.model.values import from_micros, to_micros
 from airflow_dq_provider.sql import quoting
@@ -142,5 +142,5 @@ def _find_clock(reader: Reader, evidence: Evidence) -> Clock | None:
     if len(times) < (1 if named else 3):
         return None
     pause = max((later - earlier for earlier, later in pairwise(times)), default=0)
-    rhythmic = now - latest < _RECENT and has_rhythm(map(from_micros, times))
+    rhythmic = now - latest < _RECENT and is_regular(map(from_micros, times))
     return Clock(seen, max(now - latest, 0) // 10**6, pause // 10**6, rhythmic)

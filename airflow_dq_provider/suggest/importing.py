@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect.inventory import read_inventory
 from airflow_dq_provider.collect.reading import Reader
 from airflow_dq_provider.collect.request import Target
@@ -16,7 +16,7 @@ from airflow_dq_provider.dmf.deploy.associations import Association, read_attach
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.values import describe_duration
-from airflow_dq_provider.spec.scalars import find_zone
+from airflow_dq_provider.model.zones import find_zone
 from airflow_dq_provider.spec.schedules import ON_CHANGE, as_cron
 from airflow_dq_provider.sql.expectation import parse_attainable
 from airflow_dq_provider.sql.parsing import SqlRefusedError

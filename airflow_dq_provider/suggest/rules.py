@@ -85,7 +85,7 @@ def keys(evidence: Evidence) -> Iterator[Entry]:
 def freshness(evidence: Evidence) -> Iterator[Entry]:
     if evidence.clock is None:
         return
-    seen, age, pause, has_rhythm = evidence.clock
+    seen, age, pause, is_regular = evidence.clock
     stale = age > max(3 * pause, 3 * _DAY)
     # A DATE is its midnight, so even today's is up to a day old.
     needed = max(pause + _DAY * (seen.family is Family.DATE), 0 if stale else age) * 1.25
@@ -102,7 +102,7 @@ def freshness(evidence: Evidence) -> Iterator[Entry]:
         },
     )
     yield entry.disabled("It would fail now. Enable it if the table is still loaded.") if stale else entry
-    if has_rhythm and not stale:
+    if is_regular and not stale:
         keys = {"name": f"{field} is as recent as usual", "lookback_interval": "learned"}
         evidence_ = "Its rows arrive in a rhythm. A learned limit knows the quiet times, so it notices a stall sooner."
         why = "It needs history. Set dmf_schema, and enable it."

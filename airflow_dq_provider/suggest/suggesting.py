@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect.inventory import read_inventory, sift
 from airflow_dq_provider.collect.lineage import Lineage
 from airflow_dq_provider.collect.masking import Withheld, find_withheld

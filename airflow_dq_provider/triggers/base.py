@@ -41,9 +41,10 @@ class PollingTrigger(BaseTrigger):
         return f"airflow_dq_provider.triggers.{type(self).__name__}", shared | own
 
     def _open(self) -> Services:
-        from airflow_dq_provider.hooks.connections import Connections
+        from airflow_dq_provider.adapters.connections import Connections
+        from airflow_dq_provider.outcomes.services import Services
 
-        return Connections(**self.connections).for_reading()
+        return Services(Connections.from_json(self.connections))
 
     @abstractmethod
     def _is_done(self, services: Services) -> bool: ...

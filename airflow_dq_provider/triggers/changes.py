@@ -13,6 +13,7 @@ from airflow.providers.common.compat.sdk import Variable
 from airflow.triggers import base
 
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, invalid
+from airflow_dq_provider.model.urls import secrets_in
 from airflow_dq_provider.triggers.threads import ThreadRunner
 
 if TYPE_CHECKING:
@@ -57,6 +58,10 @@ class TableChangeTrigger(BaseEventTrigger):
             raise RuntimeError("TableChangeTrigger needs Airflow 3. On Airflow 2, wait with FreshnessSensor.")
         if not isinstance(entity, str):
             raise TypeError("TableChangeTrigger watches one table. Give each its own AssetWatcher.")
+        if conn_id and secrets_in(conn_id):
+            raise ValueError(
+                "Airflow stores a trigger's arguments, so give a connection's id, not a URL with a secret."
+            )
         super().__init__()  # type: ignore[no-untyped-call]
         self.entity, self.conn_id, self.datahub_conn_id = entity, conn_id, datahub_conn_id
         self.poll_interval = poll_interval.total_seconds() if isinstance(poll_interval, timedelta) else poll_interval
@@ -124,22 +129,20 @@ class TableChangeTrigger(BaseEventTrigger):
         return event, keep
 
     def _resolved(self) -> tuple[Services, FreshnessProbe]:
+        from airflow_dq_provider.api.session import Access, Session, load_freshness
         from airflow_dq_provider.freshness.probes import resolve
-        from airflow_dq_provider.hooks.connections import Connections
-        from airflow_dq_provider.spec.arguments import project_of
+        from airflow_dq_provider.outcomes.services import Services
+        from airflow_dq_provider.spec.flags import many
+        from airflow_dq_provider.spec.settings import Options
 
         if self._services is None or self._watch is None:
-            connections = Connections(
-                conn_ids=[self.conn_id] if self.conn_id else [], catalog_conn_id=self.datahub_conn_id
-            )
-            keys = {**connections.implied_platform(self.entity), **self.keys, "since_last_check": True}
-            project = project_of(self.entity, keys, "trigger")
-            connections.check_needed(project)
-            self._services = connections.for_reading()
-            found = resolve(project.assertions, self._services)
-            for reason in found.missing.values():
+            access = Access(many(self.conn_id), datahub_conn=self.datahub_conn_id, task="TableChangeTrigger")
+            project = load_freshness(self.entity, {**self.keys, "since_last_check": True}, "trigger", Options(), access)
+            self._services = Services(Session(project, access).checked_connections())
+            resolved, missing = resolve(project.assertions, self._services)
+            for reason in missing.values():
                 raise invalid(None, reason)
-            (self._watch,) = found.watches.values()
+            self._watch = resolved[0].probe()
         return self._services, self._watch
 
     def _store(self) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from airflow_dq_provider.triggers.base import PollingTrigger
@@ -23,13 +24,17 @@ class QueriesFinishedTrigger(PollingTrigger):
         return self._serialized(query_ids=self.query_ids)
 
     def _is_done(self, services: Services) -> bool:
-        while self.query_ids and not services.warehouse.is_running(self.query_ids[-1]):
+        while self.query_ids and not services.snowflake.is_running(self.query_ids[-1]):
             self.query_ids = self.query_ids[:-1]
         return not self.query_ids
 
     async def on_kill(self) -> None:
         """Someone ended the task. A restart of the triggerer does not call this, and leaves the queries running."""
-        await asyncio.to_thread(lambda: self._open().warehouse.cancel(self.query_ids))
+        await asyncio.to_thread(self._cancel)
+
+    def _cancel(self) -> None:
+        with closing(self._open()) as services:
+            services.snowflake.cancel_submitted(self.query_ids)
 
 
 class DmfResultsTrigger(PollingTrigger):
@@ -45,6 +50,6 @@ class DmfResultsTrigger(PollingTrigger):
     def _is_done(self, services: Services) -> bool:
         from airflow_dq_provider.dmf.results.results_query import Cursor, still_awaited
 
-        awaited = still_awaited(services.warehouse, [Cursor(*one) for one in self.cursors])
+        awaited = still_awaited(services.snowflake, [Cursor(*one) for one in self.cursors])
         self.cursors = [list(cursor) for cursor in awaited]
         return not self.cursors

@@ -82,12 +82,14 @@ def test_an_unreadable_table_is_not_searched_for_a_culprit(shop, files, dq):
         ({"type": "freshness", "last_modified_field": "id", "lookback_interval": "1h"}, "needs a date or timestamp"),
     ],
 )
-def test_a_condition_that_does_not_suit_its_column_is_caught_before_anything_runs(shop, files, dq, entry, words):
-    files.write(volume(), entry)
+def test_a_condition_that_does_not_suit_its_column_is_an_error_that_hides_no_other(shop, files, dq, entry, words):
+    files.write(volume(), {**entry, "name": "unsuited"})
     with shop.watching() as sent:
-        for command in ("check", "apply"):
-            assert words in dq(command, status=2).said()
+        assert words in dq("apply", status=2).said()
     assert all("INFORMATION_SCHEMA" in sql or sql.startswith("SELECT FORMAT_VERSION") for sql in sent)
+    ran = dq("check", status=3)
+    assert ran.verdicts == {"volume": ("pass", 4), "unsuited": ("error", None)}
+    assert words in ran.results["unsuited"]["message"]
 
 
 def test_a_number_keeps_its_spelling_against_text_and_times_take_the_assertions_zone(account, files, dq):
@@ -219,9 +221,10 @@ def test_a_warning_blocks_nothing_and_junit_says_so(shop, files, dq):
 
 def test_cancelling_stops_the_running_query_and_starts_no_other(shop, files):
     files.write(volume(), query(ENDLESS))
-    with Invocation(str(files.folder)).opened() as (project, services):
+    with Invocation(str(files.folder)).open() as session:
+        project, services = session.project, session.services
         check = Check(project, services, CheckOptions(), Run())
-        cancel = threading.Timer(0.3, services.warehouse.cancel)
+        cancel = threading.Timer(0.3, services.snowflake.cancel)
         shop.snowflake.intercept = lambda sql: scans([sql]) and cancel.start()
         with shop.watching() as sent, pytest.raises(ServiceError, match="cancel"):
             check.finish()

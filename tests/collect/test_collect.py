@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect import reading
 from airflow_dq_provider.sandbox import SandboxError
 from tests.support.command import invoke

@@ -2,7 +2,7 @@
 
 import pytest
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect.governance import ENTITY, TAG
 
 GOVERNED = """

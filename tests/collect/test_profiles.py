@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect import dmfs
 from tests.support.command import invoke
 from tests.support.files import ORDERS_URN

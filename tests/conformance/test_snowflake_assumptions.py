@@ -9,13 +9,13 @@ from decimal import Decimal
 
 import pytest
 
+from airflow_dq_provider.adapters.connections import Connections
 from airflow_dq_provider.adapters.snowflake.metadata import read_metadata_of, read_view_sources
 from airflow_dq_provider.dmf.compile import ddl
 from airflow_dq_provider.dmf.compile.encoding import NO_DATA, Encoding
 from airflow_dq_provider.dmf.compile.naming import Claim, Signature, function_prefix
 from airflow_dq_provider.dmf.deploy.associations import read_attached, read_functions, read_schedule
 from airflow_dq_provider.dmf.deploy.error_messages import is_race
-from airflow_dq_provider.hooks.connections import open_warehouse
 from airflow_dq_provider.model.names import SchemaName
 from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.publish.marks import trace
@@ -52,7 +52,7 @@ class Product:
 
 @pytest.fixture(scope="module")
 def product(scratch):
-    with closing(open_warehouse("snowflake_default")) as warehouse:
+    with closing(Connections().snowflake) as warehouse:
         yield Product(scratch, warehouse)
 
 
@@ -334,7 +334,7 @@ def test_a_views_definition_names_its_tables(scratch, idle, product):
     idle("named", values="(1), (2), (3)")
     scratch.run("CREATE VIEW naming COMMENT = 'FROM elsewhere' AS SELECT n FROM named")
     (beneath,) = read_view_sources(product.warehouse, [product.table("NAMING").name]).values()
-    assert [stamp.rows for stamp in beneath.stamps] == [3]
+    assert [stamp.rows for stamp in beneath.tables] == [3]
 
 
 @matters_to("publish/marks.py. Otherwise a published view always looks edited, and each run replaces it.")

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 import yaml
 
-from airflow_dq_provider.hooks.connections import Connections
+from airflow_dq_provider.adapters.connections import Connections
 from airflow_dq_provider.model.errors import ServiceError
 from tests.support.files import CASES, fresh
 
@@ -128,7 +128,7 @@ def test_a_refused_login_is_not_waited_out(execute, postgres, monkeypatch, diffe
     )
     monkeypatch.setenv("AIRFLOW_CONN_LAKE", json.dumps(postgres | differences))
     with pytest.raises(ServiceError, match=said) as failure:
-        Connections(["lake"]).open_engine("postgres").query("SELECT 1")
+        Connections(["lake"]).adapter("postgres").query("SELECT 1")
     assert not failure.value.retryable
 
 

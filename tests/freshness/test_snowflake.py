@@ -198,7 +198,7 @@ def test_without_history_a_memory_is_refused(shop, files, dq):
 
 def test_a_watermark_needs_a_column_that_has_an_order(shop, files, dq):
     files.write(fresh(since_last_check=True, high_watermark_field="status"))
-    assert "STATUS is VARCHAR" in dq("check", status=2).said()
+    assert "STATUS is VARCHAR" in dq("check", status=3).results["fresh"]["message"]
 
 
 def test_a_doubt_that_was_let_through_does_not_pass_the_next_run(stale, files, look):

@@ -2,8 +2,6 @@
 
 import pytest
 
-from airflow_dq_provider.freshness import sources
-from airflow_dq_provider.model import platforms
 from tests.support import vendors
 from tests.support.files import fresh
 from tests.support.vendors import utc
@@ -37,11 +35,6 @@ def check(files, dq):
         return run.ran.verdicts
 
     return run
-
-
-def test_every_source_that_validation_offers_has_a_reader():
-    offered = {(platform, source) for platform in platforms.PLATFORMS for source in platforms.sources_of(platform)}
-    assert {pair for pair in offered if pair[1] not in sources._ANYWHERE} == sources._BY_PLATFORM.keys()
 
 
 @pytest.mark.parametrize("platform", ["redshift", "bigquery", "databricks"])
@@ -181,7 +174,7 @@ def test_an_outage_is_told_from_a_refusal(redshift, databricks):
     import redshift_connector
     from databricks.sql.exc import RequestError
 
-    from airflow_dq_provider.hooks.connections import Connections
+    from airflow_dq_provider.adapters.connections import Connections
     from airflow_dq_provider.model.errors import ServiceError
 
     outages = [
@@ -190,7 +183,7 @@ def test_an_outage_is_told_from_a_refusal(redshift, databricks):
         (databricks, RequestError("Error during request to server")),
     ]
     for vendor, outage in outages:
-        engine = Connections().open_engine(vendor.platform)
+        engine = Connections().adapter(vendor.platform)
         for vendor.fault, retryable in ((outage, True), (None, False)):
             with pytest.raises(ServiceError) as failure:
                 engine.query("SELECT * FROM lake.raw.absent")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from airflow_dq_provider.cli.invocation import Invocation
-from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.errors import ServiceError
 from tests.support.files import metric, volume
@@ -27,8 +27,8 @@ def conn(request, shop, files, tmp_path, monkeypatch):
 @pytest.fixture
 def history(conn, files):
     files.write()
-    with Invocation(str(files.folder), history_conn=conn).opened() as (_, services):
-        yield services.history
+    with Invocation(str(files.folder), history_conn=conn).open() as session:
+        yield session.services.history
 
 
 def result(at, source, baseline="1", recorded=None):
@@ -55,8 +55,8 @@ def test_entries_come_back_whole_and_once(history):
 def test_the_newest_word_on_a_key_is_in_force_and_owners_are_apart(history):
     for status in ("open", "closed", "closed"):
         history.put([Entry("table", "k", status=status)])
-    assert History(history._database, history._owner).current("table")["k"].status == "closed"
-    assert History(history._database, "other").current("table") == {}
+    assert History(history.table, history._owner).current("table")["k"].status == "closed"
+    assert History(history.table, "other").current("table") == {}
 
 
 def test_a_baseline_is_the_latest_sound_entry_before_this_runs_first_try(history):
@@ -65,7 +65,7 @@ def test_a_baseline_is_the_latest_sound_entry_before_this_runs_first_try(history
     )
 
     def baseline(**options):
-        return [entry.source for entry in history.baselines(["s"], **options)]
+        return [entry.source for entry in history.baselines([Series("s", "old")], **options).get("s", ())]
 
     assert (baseline(until=9, run="this"), baseline(until=9, run="next"), baseline(until=4)) == (
         ["old"],
@@ -90,8 +90,7 @@ def test_a_whole_life_cycle(conn, shop, files, dq):
 
 def test_entries_of_a_later_format_are_refused_rather_than_misread(history):
     history.append([result(1, "x")])
-    history._database.query(
-        f"UPDATE {history._database.table} SET FORMAT_VERSION = 2 WHERE OWNER_ID = %s", [history._owner]
-    )
+    update = f"UPDATE {history.table.name} SET FORMAT_VERSION = 2 WHERE OWNER_ID = {history.mark}"
+    history.table.query(update, [history._owner])
     with pytest.raises(ServiceError, match="Upgrade"):
         history.latest_by_source(["x"], 1)

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_dq_provider.learning.answers import ANY_NUMBER, COUNT, PERCENTAGE, Bounds, Learning
-from airflow_dq_provider.learning.bounds import learn_bounds, points_wanted
+from airflow_dq_provider.learning.bounds import learn_bounds, max_history_points
+from airflow_dq_provider.learning.results import ANY_NUMBER, COUNT, PERCENTAGE, Bounds, NotEnoughHistory
 from airflow_dq_provider.model.assertion import SENSITIVITIES
 from benchmarks.learned_bounds import Score, learned, on_flights
 from benchmarks.series import KINDS, ZONE, daily_flights
@@ -80,7 +80,7 @@ def test_what_is_flagged(values, failing):
 
 
 def test_it_says_how_many_more_points_it_needs():
-    assert after([]) == Learning(14, "still learning: it has 0 earlier measurements and needs 14 more")
+    assert after([]) == NotEnoughHistory(14, "still learning: it has 0 earlier measurements and needs 14 more")
     assert after([5] * 13).needed == 1
     assert isinstance(after([5] * 14), Bounds)
     assert after([5] * 20, hours=1).needed == 52
@@ -91,13 +91,13 @@ def test_it_says_how_many_more_points_it_needs():
 def test_the_sentence_says_what_and_why():
     values = [1000 * WEEK[n % 7] for n in range(41)]
     values[30] = 0
-    assert after(values, limits=COUNT).sentence == (
+    assert after(values, limits=COUNT).explanation == (
         "expected 216 to 416: about 300 is usual on a Sunday; learned from 41 earlier measurements, "
         "leaving out 1 incident"
     )
-    assert "it was 1,290 and grows by about 10" in after([1000 + 10 * n for n in range(30)]).sentence
-    assert "at a new level since 2024-01-31" in after(noisy(1000, 30) + noisy(2000, 6)).sentence
-    assert "rising by 7% a week" in after([900 * 1.01**n * WEEK[n % 7] for n in range(40)]).sentence
+    assert "it was 1,290 and grows by about 10" in after([1000 + 10 * n for n in range(30)]).explanation
+    assert "at a new level since 2024-01-31" in after(noisy(1000, 30) + noisy(2000, 6)).explanation
+    assert "rising by 7% a week" in after([900 * 1.01**n * WEEK[n % 7] for n in range(40)]).explanation
 
 
 def test_a_point_is_never_in_its_own_baseline():
@@ -121,7 +121,7 @@ def test_incidents_do_not_widen_the_bounds(shape):
     ours, theirs = after(broken), after(clean)
     assert float(ours.lower) == pytest.approx(float(theirs.lower), rel=0.04)
     assert float(ours.upper) == pytest.approx(float(theirs.upper), rel=0.04)
-    assert "7 incidents" in ours.sentence
+    assert "7 incidents" in ours.explanation
 
 
 def test_nor_do_they_when_they_are_over_a_quarter_of_a_short_history():
@@ -142,14 +142,14 @@ def test_a_drop_to_zero_takes_two_weeks_to_accept(values):
 
 
 @pytest.mark.parametrize(("hours", "looks"), [(24, 1), (1, 6)])
-def test_a_total_with_uneven_loads_can_be_still_for_too_long(hours, looks):
+def test_a_total_with_uneven_loads_can_be_still_for_too_long(hours, check_times):
     def still_for(periods):
-        return after([value for value in UNEVEN + UNEVEN[-1:] * periods for _ in range(looks)], hours)
+        return after([value for value in UNEVEN + UNEVEN[-1:] * periods for _ in range(check_times)], hours)
 
     assert still_for(5).holds(UNEVEN[-1])
     stalled = still_for(18)
     assert [stalled.holds(UNEVEN[-1] + gain) for gain in (0, 700)] == [False, True]
-    assert "has been" in stalled.sentence
+    assert "has been" in stalled.explanation
 
 
 def test_a_higher_sensitivity_is_narrower():
@@ -161,7 +161,7 @@ def test_skipped_dates_are_neither_judged_nor_learned():
     values = noisy(1000, 30) + [100] * 9 + noisy(1000, 10)
     holidays = {date(2024, 1, 31) + timedelta(days=n) for n in range(9)}
     assert flagged(series(values), skip_dates=holidays) == []
-    assert after(values[:30], skip_dates=holidays) == Learning(0, "not judged, as 2024-01-31 is a skipped date")
+    assert after(values[:30], skip_dates=holidays) == NotEnoughHistory(0, "not judged, as 2024-01-31 is a skipped date")
     assert not after(values[:39], skip_dates=holidays).holds(100)
     resting = TOTAL[:30] + [TOTAL[29]] * 9 + TOTAL[30:40]
     assert flagged(series(resting), skip_dates=holidays) == []
@@ -173,7 +173,7 @@ def test_the_rhythm_is_that_of_the_zone_across_a_change_of_the_clocks():
     points = [(at, Decimal(5000 if at.astimezone(zone).hour == 9 else 100)) for at in times]
     assert flagged(points, 27 * 24, timezone=ZONE) == []
     assert flagged(points, 27 * 24, timezone="UTC")
-    assert "about 5,000 is usual at 09:00 EDT" in learn_bounds(points, times[-11], timezone=ZONE).sentence
+    assert "about 5,000 is usual at 09:00 EDT" in learn_bounds(points, times[-11], timezone=ZONE).explanation
 
 
 def test_a_daily_check_around_midnight_keeps_its_weekday():
@@ -221,7 +221,7 @@ def test_a_share_is_judged_by_its_distance_from_the_limit():
 
 def test_more_history_than_is_wanted_changes_nothing():
     points, at = series(noisy(1000, 400, shape=WEEK)), MONDAY + timedelta(days=400)
-    assert learn_bounds(points[-points_wanted(timedelta(days=1)) :], at) == learn_bounds(points, at)
+    assert learn_bounds(points[-max_history_points(timedelta(days=1)) :], at) == learn_bounds(points, at)
 
 
 NUMBERS = st.sampled_from([0, 1, -1, 10**38 - 1, -(10**37), Decimal("1e-9")]) | st.integers(-50, 10**6)
@@ -237,7 +237,7 @@ def test_any_series_gets_an_orderly_answer(runs, limits, slope):
     steps = [(gap, Decimal(value) + slope * n) for gap, value, count in runs for n in range(count)]
     times = [MONDAY + timedelta(seconds=s) for s in accumulate([gap for gap, _ in steps], initial=0)]
     answer = learn_bounds(zip(times, (v for _, v in steps), strict=False), times[-1], timezone=ZONE, limits=limits)
-    if isinstance(answer, Learning):
+    if isinstance(answer, NotEnoughHistory):
         assert answer.needed > 0
     else:
         assert (limits.lowest or answer.lower) <= answer.lower <= answer.expected <= answer.upper

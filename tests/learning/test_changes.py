@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_dq_provider.learning.answers import AgeLimit, Learning
-from airflow_dq_provider.learning.changes import has_rhythm, learn_age_limit
+from airflow_dq_provider.learning.freshness import is_regular, learn_age_limit
+from airflow_dq_provider.learning.results import AgeLimit, NotEnoughHistory
 from airflow_dq_provider.model.assertion import SENSITIVITIES
 
 MONDAY = datetime(2024, 1, 1, tzinfo=timezone.utc)
@@ -57,7 +57,7 @@ SCHEDULES = {
 @pytest.mark.parametrize("name", SCHEDULES)
 def test_a_table_that_keeps_its_habits_is_not_late_and_one_that_stops_soon_is(name):
     changes, rhythm, hours = SCHEDULES[name]
-    assert has_rhythm(changes) is rhythm
+    assert is_regular(changes) is rhythm
     assert [now for hour in range(0, 28 * 24, 5) if is_late(changes, now := at(35, hour + 0.2))] == []
     place = bisect_right(changes, at(57))
     assert is_late(changes[:place], changes[place] + timedelta(hours=hours))
@@ -65,7 +65,7 @@ def test_a_table_that_keeps_its_habits_is_not_late_and_one_that_stops_soon_is(na
 
 def test_a_weekday_table_is_quiet_on_sunday_and_missed_on_monday():
     until_friday = WEEKDAYS[:30]
-    assert learn_age_limit(until_friday, at(41, 12)).sentence == (
+    assert learn_age_limit(until_friday, at(41, 12)).explanation == (
         "expected a change within the last 56 hours: on a Sunday at 12:00 UTC it is usually 54 hours old; "
         "learned from 30 changes"
     )
@@ -83,11 +83,11 @@ def test_past_outages_do_not_excuse_the_next():
 
 
 def test_it_learns_for_a_week_and_six_changes():
-    assert learn_age_limit([], at(0)) == Learning(6, "still learning: it knows 0 changes and needs 6 more")
+    assert learn_age_limit([], at(0)) == NotEnoughHistory(6, "still learning: it knows 0 changes and needs 6 more")
     assert learn_age_limit(WEEKDAYS[:4] * 3, at(4)).needed == 4
     assert learn_age_limit([at(0, hour) for hour in range(48)], at(2)).needed == 120
     assert isinstance(learn_age_limit(WEEKDAYS[:6], at(7, 12)), AgeLimit)
-    assert not has_rhythm(WEEKDAYS[:3])
+    assert not is_regular(WEEKDAYS[:3])
 
 
 def test_a_table_that_stops_while_we_learn_fails_in_the_end():
@@ -103,7 +103,7 @@ def test_no_change_is_expected_on_a_skipped_date(changes):
 
 def test_months():
     firsts = [datetime(2023, month, 1, 6, tzinfo=timezone.utc) for month in range(1, 13)]
-    assert has_rhythm(firsts)
+    assert is_regular(firsts)
     assert [is_late(firsts, at(day, 7)) for day in (-10, 0, 6)] == [False, False, True]
 
 
@@ -118,16 +118,16 @@ def test_the_clocks_change(start):
 
 
 def test_a_daily_look_does_not_wait_for_a_load_that_was_always_in_by_then():
-    changes, looks = [at(day, 7.5) for day in range(30)], [at(day, 8) for day in range(30)]
+    changes, check_times = [at(day, 7.5) for day in range(30)], [at(day, 8) for day in range(30)]
     assert not is_late(changes, at(30, 8))
-    assert is_late(changes, at(30, 8), looks=looks)
-    assert not is_late([*changes, at(30, 7.9)], at(30, 8), looks=looks)
+    assert is_late(changes, at(30, 8), check_times=check_times)
+    assert not is_late([*changes, at(30, 7.9)], at(30, 8), check_times=check_times)
 
 
 def test_weeks_in_which_nobody_looked_are_not_taken_for_quiet_ones():
     days = [*range(14), *range(42, 50)]
-    changes, looks = [at(day, 6) for day in days], [at(day, 12) for day in days]
-    assert is_late(changes, at(51, 12), looks=looks)
+    changes, check_times = [at(day, 6) for day in days], [at(day, 12) for day in days]
+    assert is_late(changes, at(51, 12), check_times=check_times)
 
 
 def test_a_higher_sensitivity_waits_less():
@@ -142,8 +142,8 @@ def test_a_higher_sensitivity_waits_less():
 )
 def test_any_changes_get_an_answer(runs, quiet, looked):
     times = [at(0, s / 3600) for s in accumulate([gap for gap, count in runs for _ in range(count)], initial=0)]
-    answer = learn_age_limit(times, times[-1] + timedelta(seconds=quiet), looks=times[::3] * looked)
-    assert (answer.needed if isinstance(answer, Learning) else answer.seconds) > 0
+    answer = learn_age_limit(times, times[-1] + timedelta(seconds=quiet), check_times=times[::3] * looked)
+    assert (answer.needed if isinstance(answer, NotEnoughHistory) else answer.seconds) > 0
 
 
 @pytest.mark.parametrize("outage", [range(2, 6), range(9, 13)])

@@ -3,9 +3,10 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_dq_provider.dmf.compile.encoding import Encoding
+from airflow_dq_provider.dmf.compile.encoding import Encoding, judge_stored
+from airflow_dq_provider.dmf.compile.expectations import expectation
 from airflow_dq_provider.metrics.conditions import OPERATORS
-from airflow_dq_provider.metrics.judge import Rule, expectation, judge_stored
+from airflow_dq_provider.metrics.judge import Rule
 from airflow_dq_provider.model.assertion import Condition, Value
 from airflow_dq_provider.model.result import Status
 from airflow_dq_provider.sql.expectation import parse_expectation

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import pytest
 from airflow.providers.common.compat.sdk import AirflowFailException, TaskDeferred
 
-from airflow_dq_provider.hooks.connections import open_warehouse
+from airflow_dq_provider.adapters.connections import Connections
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.operators import (
     ApplyDmfsOperator,
@@ -89,7 +89,7 @@ def test_a_deferred_query_outlives_a_triggerer_restart_and_not_a_kill(shop, file
     files.write(query(ENDLESS))
     trigger = restarted(deferral(task(CheckAssertionsOperator, deferrable=True, poll_interval=0.05), context()))
     asyncio.run(trigger.cleanup())
-    with closing(open_warehouse("snowflake_default")) as warehouse:
+    with closing(Connections().snowflake) as warehouse:
         assert warehouse.is_running(trigger.query_ids[0])
     asyncio.run(trigger.on_kill())
     assert first_event(trigger).keys() == {"now", "submitted"}

@@ -3,16 +3,15 @@
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
-from airflow_dq_provider.hooks.connections import Connections
-from airflow_dq_provider.outcomes.services import Run, Services
+from airflow_dq_provider.api.session import Access, Session
+from airflow_dq_provider.outcomes.services import Run
 from airflow_dq_provider.publish.publishing import PublishOptions
 from airflow_dq_provider.publish.running import publish
 from airflow_dq_provider.sandbox import NetworkError
-from airflow_dq_provider.spec.loader import load_project
+from airflow_dq_provider.spec.settings import Options
 from tests.support.files import metric, volume
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET, WIDER
 
@@ -27,11 +26,8 @@ def seen(mart):
 
 def publish_in_thread(mart):
     """The command redirects the process's output, so two of it cannot share one."""
-    project, connections = load_project(mart.files.folder, None, "publication"), Connections()
-    with closing(
-        Services.assemble(project.settings, connections.open_warehouse(), None, None, connections)
-    ) as services:
-        (attempt,) = publish(project, services, PublishOptions(), Run()).attempts
+    with Session.open(mart.files.folder, Options(), Access(), "publication") as session:
+        (attempt,) = publish(session.project, session.services, PublishOptions(), Run()).attempts
     return attempt
 
 

@@ -76,7 +76,7 @@ PUBLICATIONS = describe_publications(
 
 
 def entry(assertion, verdict, at, reader="dmf", source="run", partition=None, query=None, recorded=None, **detail):
-    series = series_of(assertion.id, source, reader, partition)
+    series = series_of(assertion, reader, partition, source).former_key
     made = to_entry(Result(assertion, verdict, at, query, partition), reader, series, source)
     return replace(made, recorded=to_micros(recorded or at), detail={**made.detail, **detail})
 

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_dq_provider.cli.connections import open_warehouse
+from airflow_dq_provider.adapters.connections import Connections
 from airflow_dq_provider.model.names import split_name
 from airflow_dq_provider.sql import quoting
 
@@ -9,7 +9,7 @@ AWKWARD = st.text(st.sampled_from("'\"\\$%\n\r\t\0 .;-/*xun0é😀"), max_size=1
 
 
 def test_any_text_comes_back_from_snowflake_as_it_went(account):
-    warehouse = open_warehouse("snowflake_default", None, None)
+    warehouse = Connections().snowflake
 
     @settings(max_examples=30)
     @given(st.lists(AWKWARD, min_size=5, max_size=20))

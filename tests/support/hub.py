@@ -79,7 +79,7 @@ class Hub:
 @contextmanager
 def own_corner(mark, patience=0):
     from airflow_dq_provider.datahub.client import DataHubClient
-    from airflow_dq_provider.hooks.connections import open_datahub
+    from airflow_dq_provider.datahub.connection import open_datahub
 
     emit = DataHubClient.emit
 

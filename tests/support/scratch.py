@@ -17,9 +17,9 @@ def rehome(text, schema):
 
 
 def _connect():
-    from airflow_dq_provider.hooks.connections import snowflake_hook
+    from airflow_dq_provider.adapters.connections import Connections
 
-    return snowflake_hook("snowflake_default").get_conn()
+    return Connections().snowflake.hook().get_conn()
 
 
 class Scratch:

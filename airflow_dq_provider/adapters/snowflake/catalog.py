@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
+from airflow_dq_provider.adapters.database import Database, Row
+from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import Name, ObjectName, TableRef
@@ -17,7 +18,9 @@ _TABLES_A_QUERY = 1000
 
 
 class SnowflakeCatalog:
-    def __init__(self, warehouse: SnowflakeAdapter, refs: Iterable[TableRef], also: Iterable[ObjectName] = ()) -> None:
+    dialect = SnowflakeDialect()
+
+    def __init__(self, warehouse: Database, refs: Iterable[TableRef], also: Iterable[ObjectName] = ()) -> None:
         """``also`` are exact names, which nobody needs a suggestion for if they are gone."""
         self._warehouse = warehouse
         self._listings: dict[tuple[str, ...], list[str]] = {}

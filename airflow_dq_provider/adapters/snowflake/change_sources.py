@@ -11,14 +11,14 @@ from airflow_dq_provider.adapters.change_sources import (
     HOUR,
     SECOND,
     Write,
+    each_or_error,
     empty,
     from_metadata,
     gone,
-    isolating,
     latest_write,
     refusal,
 )
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.database import Database
 from airflow_dq_provider.adapters.snowflake.metadata import (
     TABLES_A_STATEMENT,
     TableMetadata,
@@ -32,7 +32,6 @@ from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.tables import TableKind
 from airflow_dq_provider.model.values import describe_instant, from_micros
-from airflow_dq_provider.outcomes.services import Services
 from airflow_dq_provider.sql import quoting
 
 _LOG_LAG, _LOG_REACH = 3 * HOUR, 365 * DAY
@@ -46,38 +45,36 @@ _USE_A_COLUMN = "Give it a last_modified_field."
 _UNSEEN = "this role cannot see all that the view reads, so that change may be DDL"
 
 
-def read_metadata(watches: Sequence[FreshnessProbe], services: Services, now: int) -> list[Observation]:
-    stamps = _stamps(watches, services.warehouse, now)
-    views = [watch.table for watch, stamp in zip(watches, stamps, strict=True) if _is_view(stamp)]
-    beneath = read_view_sources(services.warehouse, views)
+def read_metadata(warehouse: Database, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
+    by_table = _metadata_of(probes, warehouse, now)
+    views = [probe.table for probe, metadata in zip(probes, by_table, strict=True) if _is_view(metadata)]
+    beneath = read_view_sources(warehouse, views)
     return [
-        stamp
-        if isinstance(stamp, Observation)
-        else _as_of(_of_view(stamp, beneath[watch.table], now) if watch.table in views else _of_table(stamp, now))
-        for watch, stamp in zip(watches, stamps, strict=True)
+        metadata
+        if isinstance(metadata, Observation)
+        else _as_of(_of_view(metadata, beneath[probe.table], now) if probe.table in views else _of_table(metadata, now))
+        for probe, metadata in zip(probes, by_table, strict=True)
     ]
 
 
-def _is_view(stamp: TableMetadata | Observation) -> bool:
+def _is_view(metadata: TableMetadata | Observation) -> bool:
     """As it is now: a table may have been replaced by a view while we watched."""
-    return isinstance(stamp, TableMetadata) and stamp.is_view
+    return isinstance(metadata, TableMetadata) and metadata.is_view
 
 
-def _stamps(
-    watches: Sequence[FreshnessProbe], warehouse: SnowflakeAdapter, now: int
-) -> list[TableMetadata | Observation]:
+def _metadata_of(probes: Sequence[FreshnessProbe], warehouse: Database, now: int) -> list[TableMetadata | Observation]:
     """A table that has none gets its answer here."""
 
     def ask(batch: Sequence[FreshnessProbe]) -> list[TableMetadata | Observation]:
-        found = read_metadata_of(warehouse, [watch.table for watch in batch if watch.kind != TableKind.EXTERNAL])
+        found = read_metadata_of(warehouse, [probe.table for probe in batch if probe.kind != TableKind.EXTERNAL])
         return [
             refusal(f"Snowflake keeps no reliable time of change for an external table. {_USE_A_COLUMN}", now)
-            if watch.kind == TableKind.EXTERNAL
-            else found.get(watch.table) or gone(watch, now)
-            for watch in batch
+            if probe.kind == TableKind.EXTERNAL
+            else found.get(probe.table) or gone(probe, now)
+            for probe in batch
         ]
 
-    answers = warehouse.map(lambda batch: isolating(ask, batch, now), batches(watches, TABLES_A_STATEMENT))
+    answers = warehouse.map(lambda batch: each_or_error(ask, batch, now), batches(probes, TABLES_A_STATEMENT))
     return [answer for batch in answers for answer in batch]
 
 
@@ -85,58 +82,62 @@ def _as_of(seen: Observation) -> Observation:
     return from_metadata(seen.changed, seen.at, maybe=seen.maybe, mark=seen.mark, rows=seen.rows, note=seen.note)
 
 
-def _of_table(stamp: TableMetadata, now: int) -> Observation:
-    if stamp.rows == 0:
-        return replace(empty(now), mark=stamp.token)
-    seen = Observation(now, stamp.written, mark=stamp.token, rows=stamp.rows)
-    if stamp.hidden_until is None:
+def _of_table(metadata: TableMetadata, now: int) -> Observation:
+    if metadata.rows == 0:
+        return replace(empty(now), mark=metadata.token)
+    seen = Observation(now, metadata.written, mark=metadata.token, rows=metadata.rows)
+    if metadata.hidden_until is None:
         return seen
-    return replace(seen, maybe=stamp.hidden_until, note=_hidden(stamp.hidden_until))
+    return replace(seen, maybe=metadata.hidden_until, note=_hidden(metadata.hidden_until))
 
 
-def _of_view(stamp: TableMetadata, underlying: ViewSources, now: int) -> Observation:
+def _of_view(metadata: TableMetadata, underlying: ViewSources, now: int) -> Observation:
     """Only the token follows a view's tables. DDL may move it too, so DDL at that very time puts it in doubt."""
-    time, (beneath, whole) = stamp.committed, underlying
+    time, (beneath, whole) = metadata.committed, underlying
     if time is None:
         return Observation(
-            now, maybe=now, mark=stamp.token, note=f"the view's change token tells no time. {_USE_A_COLUMN}"
+            now, maybe=now, mark=metadata.token, note=f"the view's change token tells no time. {_USE_A_COLUMN}"
         )
     if whole and all(one.rows == 0 for one in beneath if not one.is_view):
-        return replace(empty(now), mark=stamp.token, note="the tables that it reads are empty")
-    if not any(abs(one.ddl - time) <= SECOND and one.ddl >= one.altered for one in (stamp, *beneath)):
-        return Observation(now, time, mark=stamp.token, note="" if whole else _UNSEEN)
+        return replace(empty(now), mark=metadata.token, note="the tables that it reads are empty")
+    if not any(abs(one.ddl - time) <= SECOND and one.ddl >= one.altered for one in (metadata, *beneath)):
+        return Observation(now, time, mark=metadata.token, note="" if whole else _UNSEEN)
     known = max((one.written for one in beneath if one.written is not None), default=None)
-    return Observation(now, known, maybe=time, mark=stamp.token, note=_hidden(time))
+    return Observation(now, known, maybe=time, mark=metadata.token, note=_hidden(time))
 
 
 def _hidden(until: int) -> str:
     return f"DDL at {describe_instant(from_micros(until))} hides any load before it"
 
 
-def read_log(watches: Sequence[FreshnessProbe], services: Services, now: int) -> list[Observation]:
+def read_log(warehouse: Database, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
     """The log lags by hours, but the metadata does not, and tells whether there is anything for the lag to hide."""
-    stamps = _stamps(watches, services.warehouse, now)
-    live = [(watch, stamp) for watch, stamp in zip(watches, stamps, strict=True) if isinstance(stamp, TableMetadata)]
-    starts = [_log_start(watch, stamp, now) for watch, stamp in live]
-    writes = _read_writes(services.warehouse, {watch.table: stamp for watch, stamp in live}, min(starts, default=now))
+    by_table = _metadata_of(probes, warehouse, now)
+    live = [
+        (probe, metadata)
+        for probe, metadata in zip(probes, by_table, strict=True)
+        if isinstance(metadata, TableMetadata)
+    ]
+    starts = [_log_start(probe, metadata, now) for probe, metadata in live]
+    writes = _read_writes(warehouse, {probe.table: metadata for probe, metadata in live}, min(starts, default=now))
     return [
-        stamp if isinstance(stamp, Observation) else _of_log(watch, stamp, writes[watch.table], now)
-        for watch, stamp in zip(watches, stamps, strict=True)
+        metadata if isinstance(metadata, Observation) else _of_log(probe, metadata, writes[probe.table], now)
+        for probe, metadata in zip(probes, by_table, strict=True)
     ]
 
 
-def _log_start(watch: FreshnessProbe, stamp: TableMetadata, now: int) -> int:
+def _log_start(probe: FreshnessProbe, metadata: TableMetadata, now: int) -> int:
     """The views are slow, so they are read only from the window's start, or a stale table's last alteration."""
-    start = now if watch.window.start is None else watch.window.start
-    return max(max(min(start, stamp.altered), start - 30 * DAY) - DAY, 0)
+    start = now if probe.window.start is None else probe.window.start
+    return max(max(min(start, metadata.altered), start - 30 * DAY) - DAY, 0)
 
 
-def _of_log(watch: FreshnessProbe, stamp: TableMetadata, writes: Sequence[Write], now: int) -> Observation:
-    if stamp.is_view:
+def _of_log(probe: FreshnessProbe, metadata: TableMetadata, writes: Sequence[Write], now: int) -> Observation:
+    if metadata.is_view:
         return refusal("nothing writes to a view, so the audit log never shows it. Use information_schema.", now)
-    if stamp.rows == 0:
+    if metadata.rows == 0:
         return empty(now)
-    changed, touched = latest_write(watch, writes, now), stamp.touched
+    changed, touched = latest_write(probe, writes, now), metadata.touched
     if touched > now - _LOG_LAG and touched > max((write.at for write in writes), default=0) + SECOND:
         note = f"it was altered at {describe_instant(from_micros(touched))}, and the audit log lags by up to 3 hours"
         return Observation(now, changed, maybe=min(touched, now), note=note)
@@ -148,10 +149,10 @@ def _of_log(watch: FreshnessProbe, stamp: TableMetadata, writes: Sequence[Write]
 
 
 def _read_writes(
-    warehouse: SnowflakeAdapter, stamps: dict[ObjectName, TableMetadata], start: int
+    warehouse: Database, by_table: dict[ObjectName, TableMetadata], start: int
 ) -> dict[ObjectName, list[Write]]:
     # It is not documented whether the log quotes a name that needs it.
-    names = {spelt: table for table in stamps for spelt in (".".join(table), str(table))}
+    names = {spelt: table for table in by_table for spelt in (".".join(table), str(table))}
     since, name = quoting.moment(from_micros(start)), 'O.VALUE:"objectName"::VARCHAR'
     statements = (
         f"SELECT {name} AS NAME, Q.QUERY_TYPE, Q.USER_NAME,\n"
@@ -176,7 +177,7 @@ def _read_writes(
     writes: dict[ObjectName, list[Write]] = defaultdict(list)
     for row in rows:
         table = names[row["NAME"]]
-        committed = stamps[table].committed
+        committed = by_table[table].committed
         # A statement that began after the table's last commit was rolled back, or is in a transaction still open.
         if row["QUERY_TYPE"] in _WRITES and (committed is None or int(row["BEGAN"]) <= committed + SECOND):
             writes[table].append(Write(int(row["ENDED"]), _WRITES[row["QUERY_TYPE"]], row["USER_NAME"]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.database import Database
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import SchemaName, split_name
 from airflow_dq_provider.sql import quoting
@@ -37,7 +37,7 @@ class Holdings:
 
 @dataclass
 class Grants:
-    warehouse: SnowflakeAdapter
+    warehouse: Database
     _direct: dict[tuple[str, tuple[str, ...]], list[Privilege] | None] = field(default_factory=dict)
 
     def of(self, role: str) -> Holdings:

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
+from airflow_dq_provider.adapters.database import Database, Row
+from airflow_dq_provider.model.batches import batches, isolate_failures
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.sql import quoting
@@ -70,11 +71,11 @@ class TableMetadata:
 class ViewSources(NamedTuple):
     """What a view reads, as far as our role may see it. These stamps have no tokens."""
 
-    stamps: list[TableMetadata]
+    tables: list[TableMetadata]
     whole: bool
 
 
-def read_metadata_of(warehouse: SnowflakeAdapter, tables: Collection[ObjectName]) -> dict[ObjectName, TableMetadata]:
+def read_metadata_of(warehouse: Database, tables: Collection[ObjectName]) -> dict[ObjectName, TableMetadata]:
     """One table that does not exist fails the statement."""
     if not tables:
         return {}
@@ -86,17 +87,28 @@ def read_metadata_of(warehouse: SnowflakeAdapter, tables: Collection[ObjectName]
         f"SELECT M.*, K.TOKEN FROM ({_metadata(tables)}) AS M\nJOIN ({tokens}) AS K(DB, SCH, TBL, TOKEN)\n"
         "ON K.DB = M.TABLE_CATALOG AND K.SCH = M.TABLE_SCHEMA AND K.TBL = M.TABLE_NAME"
     )
-    return {_name(row): _stamp(row) for row in rows}
+    return {_name(row): _metadata_in(row) for row in rows}
 
 
-def read_view_sources(warehouse: SnowflakeAdapter, views: Iterable[ObjectName]) -> dict[ObjectName, ViewSources]:
+def read_metadata_where_possible(
+    warehouse: Database, tables: Collection[ObjectName]
+) -> dict[ObjectName, TableMetadata]:
+    """The same for any number of tables, leaving out those whose metadata cannot be read."""
+
+    def read(batch: Sequence[ObjectName]) -> list[tuple[ObjectName, TableMetadata]]:
+        return isolate_failures(lambda some: read_metadata_of(warehouse, some).items(), batch)
+
+    return dict(pair for pairs in warehouse.map(read, batches(tables, TABLES_A_STATEMENT)) for pair in pairs)
+
+
+def read_view_sources(warehouse: Database, views: Iterable[ObjectName]) -> dict[ObjectName, ViewSources]:
     """All that each view reads, in a statement or two for each level."""
-    stamps: dict[ObjectName, TableMetadata] = {}
+    by_table: dict[ObjectName, TableMetadata] = {}
     reads: dict[ObjectName, set[ObjectName]] = {}
     level = asked = set(views)
     for _ in range(_VIEWS_DEEP):
         rows = {_name(row): row for row in _rows_if_visible(warehouse, level)}
-        stamps |= {name: _stamp(row) for name, row in rows.items()}
+        by_table |= {name: _metadata_in(row) for name, row in rows.items()}
         # INFORMATION_SCHEMA gives a definition only to the view's owner. GET_DDL gives it to readers, unless secure.
         withheld = [name for name, row in rows.items() if row["IS_SECURE"] == "NO" and not row["DEFINITION"]]
         definitions = {name: row["DEFINITION"] for name, row in rows.items()} | _definitions(warehouse, withheld)
@@ -108,20 +120,18 @@ def read_view_sources(warehouse: SnowflakeAdapter, views: Iterable[ObjectName]) 
         while todo:
             found |= todo
             todo = {table for name in todo for table in reads.get(name, ())} - found
-        whole = all(name in stamps and (reads[name] or not stamps[name].is_view) for name in (view, *found))
-        return ViewSources([stamps[name] for name in sorted(found) if name in stamps], whole)
+        whole = all(name in by_table and (reads[name] or not by_table[name].is_view) for name in (view, *found))
+        return ViewSources([by_table[name] for name in sorted(found) if name in by_table], whole)
 
     return {view: beneath(view) for view in asked}
 
 
-def read_defined(
-    warehouse: SnowflakeAdapter, tables: set[ObjectName]
-) -> dict[ObjectName, tuple[TableMetadata, str | None]]:
+def read_defined(warehouse: Database, tables: set[ObjectName]) -> dict[ObjectName, tuple[TableMetadata, str | None]]:
     """Those that our role may see, without tokens, and with the definition of each view that it owns."""
-    return {_name(row): (_stamp(row), row["DEFINITION"]) for row in _rows_if_visible(warehouse, tables)}
+    return {_name(row): (_metadata_in(row), row["DEFINITION"]) for row in _rows_if_visible(warehouse, tables)}
 
 
-def _rows_if_visible(warehouse: SnowflakeAdapter, tables: set[ObjectName]) -> list[Row]:
+def _rows_if_visible(warehouse: Database, tables: set[ObjectName]) -> list[Row]:
     try:
         rows = warehouse.query(_metadata(tables, definitions=True)) if tables else []
         # INFORMATION_SCHEMA's own views have no times.
@@ -133,17 +143,12 @@ def _rows_if_visible(warehouse: SnowflakeAdapter, tables: set[ObjectName]) -> li
     return [row for part in parts for row in _rows_if_visible(warehouse, part)] if len(parts) > 1 else []
 
 
-def _definitions(warehouse: SnowflakeAdapter, views: Sequence[ObjectName]) -> dict[ObjectName, str]:
-    if not views:
-        return {}
-    calls = (f"GET_DDL('VIEW', {quoting.text(str(view))}) AS DDL{place}" for place, view in enumerate(views))
-    try:
-        return dict(zip(views, warehouse.query(f"SELECT {', '.join(calls)}")[0].values(), strict=True))
-    except StatementError as error:
-        if error.retryable:
-            raise
-    middle = len(views) // 2
-    return _definitions(warehouse, views[:middle]) | _definitions(warehouse, views[middle:]) if middle else {}
+def _definitions(warehouse: Database, views: Sequence[ObjectName]) -> dict[ObjectName, str]:
+    def read(some: Sequence[ObjectName]) -> Iterable[tuple[ObjectName, str]]:
+        calls = (f"GET_DDL('VIEW', {quoting.text(str(view))}) AS DDL{place}" for place, view in enumerate(some))
+        return zip(some, warehouse.query(f"SELECT {', '.join(calls)}")[0].values(), strict=True)
+
+    return dict(isolate_failures(read, views))
 
 
 def tables_in_view(definition: str | None, view: ObjectName) -> set[ObjectName]:
@@ -175,7 +180,7 @@ def _name(row: Row) -> ObjectName:
     return ObjectName(row["TABLE_CATALOG"], row["TABLE_SCHEMA"], row["TABLE_NAME"])
 
 
-def _stamp(row: Row) -> TableMetadata:
+def _metadata_in(row: Row) -> TableMetadata:
     altered = int(row["LAST_ALTERED"])
     return TableMetadata(
         created=int(row["CREATED"]),

@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
+from airflow_dq_provider.dmf.compile.bodies import body_of
+from airflow_dq_provider.dmf.compile.dialect import DMF_DIALECT
 from airflow_dq_provider.dmf.compile.encoding import Encoding
+from airflow_dq_provider.dmf.compile.expectations import expectation
 from airflow_dq_provider.dmf.compile.naming import DATAHUB_PREFIX, Claim, Signature, assertion_hash, function_prefix
 from airflow_dq_provider.metrics.binding import BoundAssertion, Column
 from airflow_dq_provider.metrics.catalog import METRICS, SCALAR_TYPES
-from airflow_dq_provider.metrics.judge import Rule, expectation, rule_of
-from airflow_dq_provider.metrics.measure import measure, table_scope
-from airflow_dq_provider.metrics.scope import Operand, Scope, filtered
+from airflow_dq_provider.metrics.judge import Rule, rule_of
+from airflow_dq_provider.metrics.measure import table_scope
+from airflow_dq_provider.metrics.scope import Operand, Scope
+from airflow_dq_provider.model.assertion import DmfAssertion, MetricAssertion, RowAssertion, Sensitivity
 from airflow_dq_provider.model.names import ObjectName, SchemaName
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.values import digest
@@ -20,7 +24,6 @@ from airflow_dq_provider.sql import quoting
 
 SYSTEM = SchemaName("SNOWFLAKE", "CORE")
 ARGUMENT = "DQ_ROWS"
-_NOW = "DATE_PART(EPOCH_MICROSECOND, SNOWFLAKE.CORE.DATA_METRIC_SCHEDULED_TIME())"
 _ARGUMENT_TYPES = (*SCALAR_TYPES, "BOOLEAN")
 _UNITS = {
     Encoding.PLAIN: "",
@@ -63,7 +66,12 @@ class Dmf:
     @property
     def as_is(self) -> bool:
         """A ``type: dmf`` assertion, which names its function and so can have no other."""
-        return self.bound.assertion.function is not None
+        return isinstance(self.bound.assertion, DmfAssertion)
+
+    @property
+    def anomaly_detection(self) -> Sensitivity | None:
+        assertion = self.bound.assertion
+        return assertion.anomaly_detection if isinstance(assertion, DmfAssertion) else None
 
     @property
     def expression(self) -> str:
@@ -79,7 +87,7 @@ def compile_dmf(bound: BoundAssertion, settings: Settings) -> Dmf:
     assertion = bound.assertion
     rule = rule_of(assertion)
     columns = tuple(column.name for column in bound.columns)
-    if assertion.function:
+    if isinstance(assertion, DmfAssertion):
         return Dmf(bound, Target(assertion.function, columns), Encoding.PLAIN, rule, predicate=bound.predicate)
     if settings.style == "datahub":
         return _in_datahub_style(bound, rule, settings)
@@ -90,8 +98,9 @@ def compile_dmf(bound: BoundAssertion, settings: Settings) -> Dmf:
 
 def _system_function(bound: BoundAssertion) -> str | None:
     assertion = bound.assertion
-    counts_nulls = assertion.topic == "is_not_null" and not assertion.threshold.percentage
-    name = "null_count" if counts_nulls else assertion.metric
+    name = assertion.metric if isinstance(assertion, MetricAssertion) else None
+    if isinstance(assertion, RowAssertion) and assertion.topic == "is_not_null" and not assertion.threshold.percentage:
+        name = "null_count"
     # Snowflake's own FILTER is no use: it allows one filter for each function and column, and hides it from results.
     if not name or bound.filter:
         return None
@@ -103,19 +112,19 @@ def compile_custom(bound: BoundAssertion, settings: Settings) -> Dmf:
     """A function named by its content: tables share it, it is never replaced, and a clone measures itself."""
     assertion = bound.assertion
     columns = tuple(dict.fromkeys((*bound.columns, *bound.filter_columns)))
-    has_query = assertion.statement or (assertion.filter and assertion.filter.has_query)
+    has_query = any(sql.has_query for sql in assertion.sql)
     if has_query or any(column.type.name not in _ARGUMENT_TYPES for column in columns):
         # A query names its tables anyway, and Snowflake does not promise to take other types as arguments.
-        columns, scope = (), table_scope(bound, _NOW)
+        columns, scope = (), _table_scope(bound)
     else:
         scope = _argument_scope(bound, columns)
     columns = columns or (_placeholder(bound),)
-    measured = measure(bound, scope)
-    body, types = measured.query(scope), tuple(str(column.type) for column in columns)
+    measured = body_of(bound, scope)
+    body, types = measured.query, tuple(str(column.type) for column in columns)
     stem = assertion.topic
     signature = Signature(settings.owner, digest(body, *types), types)
     name = settings.require_dmf_schema().object(f"{function_prefix(settings.owner)}{stem.upper()}_{signature.body}")
-    what = f"Rows that fail {stem}" if assertion.on_rows else f"Measures {stem}"
+    what = f"Rows that fail {stem}" if isinstance(assertion, RowAssertion) else f"Measures {stem}"
     function = Function(name, body, f"{what}.{_UNITS[measured.encoding]}", signature)
     target = Target(name, tuple(column.name for column in columns))
     return Dmf(bound, target, measured.encoding, rule_of(assertion), function)
@@ -123,6 +132,10 @@ def compile_custom(bound: BoundAssertion, settings: Settings) -> Dmf:
 
 def argument_name(position: int) -> str:
     return f"DQ_{position + 1}"
+
+
+def _table_scope(bound: BoundAssertion) -> Scope:
+    return replace(table_scope(bound, None), dialect=DMF_DIALECT)
 
 
 def _argument_scope(bound: BoundAssertion, columns: tuple[Column, ...]) -> Scope:
@@ -133,7 +146,7 @@ def _argument_scope(bound: BoundAssertion, columns: tuple[Column, ...]) -> Scope
         named = (f"{names[column]} AS {quoting.quoted(column.name)}" for column in bound.filter_columns)
         source = f"(SELECT {', '.join([*(names[column] for column in bound.columns), *named])} FROM {ARGUMENT})"
     operands = tuple(Operand(names[column], column.type) for column in bound.columns)
-    return replace(table_scope(bound, _NOW), rows=filtered(source, bound.filter), operands=operands)
+    return replace(_table_scope(bound), table=source, operands=operands)
 
 
 def _placeholder(bound: BoundAssertion) -> Column:
@@ -148,10 +161,10 @@ def _in_datahub_style(bound: BoundAssertion, rule: Rule, settings: Settings) -> 
     assertion = bound.assertion
     # Files written for DataHub call decimal columns plain NUMBER, so no stated scale is relied on.
     unscaled = tuple(Column(name, type_._replace(scale=1) if type_.whole else type_) for name, type_ in bound.columns)
-    scope = table_scope(replace(bound, columns=unscaled), _NOW)
-    measured = measure(bound, scope)
+    scope = _table_scope(replace(bound, columns=unscaled))
+    measured = body_of(bound, scope)
     passes = expectation(rule, measured.encoding, "DQ_VALUE")
-    body = f"SELECT CASE WHEN {passes} THEN 1 ELSE 0 END\nFROM ({measured.query(scope)})"
+    body = f"SELECT CASE WHEN {passes} THEN 1 ELSE 0 END\nFROM ({measured.query})"
     column = _placeholder(bound)
     description = assertion.description or f"{assertion.name} ({assertion.urn})"
     signature = Signature(settings.owner, digest(body, str(column.type), description), (str(column.type),))

@@ -41,7 +41,7 @@ class Addition(NamedTuple):
 
 
 def detection_of(dmfs: Iterable[Dmf]) -> str | None:
-    return next(filter(None, (dmf.bound.assertion.anomaly_detection for dmf in dmfs)), None)
+    return next(filter(None, (dmf.anomaly_detection for dmf in dmfs)), None)
 
 
 def expectations_of(dmfs: Iterable[Dmf], owner: str, *, joined: bool = False) -> dict[str, str]:

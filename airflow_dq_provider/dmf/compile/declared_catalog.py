@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
 from airflow_dq_provider.model.assertion import Assertion, Entity
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.tables import Table, TableKind
@@ -11,6 +12,8 @@ from airflow_dq_provider.model.tables import Table, TableKind
 
 class DeclaredCatalog:
     """Any one assertion may declare columns for all on its table."""
+
+    dialect = SnowflakeDialect()
 
     def __init__(self, assertions: Iterable[Assertion], *, partial: bool) -> None:
         """With ``partial``, a declaration need not list the columns that are checked."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from airflow_dq_provider.dmf.compile.compiler import Dmf, Target, compile_dmf
 from airflow_dq_provider.metrics.binding import Catalog, bind_all, tables_of
-from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
@@ -59,14 +60,14 @@ def desired_state(project: Project, catalog: Catalog) -> DesiredState:
     bindings = bind_all((a for a in project.assertions if a.id not in placement.in_pipeline), catalog)
     desired.missing, desired.refused = bindings.missing, bindings.mistyped
     sharing: dict[tuple[ObjectName, Target], Dmf] = {}
-    detecting: dict[tuple[ObjectName, Target], Assertion] = {}
+    detecting: dict[tuple[ObjectName, Target], Dmf] = {}
     ordered = _with_declared_columns_first(project, catalog)
     for bound in bindings.bound:
         name = bound.table.name
         dmf = compile_dmf(replace(bound, table=ordered[name]) if name in ordered else bound, project.settings)
         schedule = placement.schedules.get(name)
-        own, key = bound.assertion, (name, dmf.target)
-        clash = _other_sensitivity(own, detecting.setdefault(key, own)) if own.anomaly_detection else None
+        key = name, dmf.target
+        clash = _other_sensitivity(dmf, detecting.setdefault(key, dmf)) if dmf.anomaly_detection else None
         if problem := clash or _refusal(dmf, schedule, sharing.setdefault(key, dmf)):
             desired.refused.append((bound.assertion, problem))
         else:
@@ -88,10 +89,11 @@ def _with_declared_columns_first(project: Project, catalog: Catalog) -> dict[Obj
     }
 
 
-def _other_sensitivity(assertion: Assertion, first: Assertion) -> Problem | None:
-    message = f"Snowflake has one sensitivity for this DMF, and {first.location} gives another. Make them the same."
-    differs = assertion.anomaly_detection != first.anomaly_detection
-    return Problem(assertion.at("anomaly_detection"), message) if differs else None
+def _other_sensitivity(dmf: Dmf, first: Dmf) -> Problem | None:
+    other = first.bound.assertion.location
+    message = f"Snowflake has one sensitivity for this DMF, and {other} gives another. Make them the same."
+    differs = dmf.anomaly_detection != first.anomaly_detection
+    return Problem(dmf.bound.assertion.at("anomaly_detection"), message) if differs else None
 
 
 def _refusal(dmf: Dmf, schedule: str | None, first: Dmf) -> Problem | None:
@@ -128,8 +130,10 @@ def settle_on_own_schedules(desired: DesiredState, style: str, own_schedule: Cal
             )
             desired.problems.append(warning(location, message))
         elif meaning(own) == ON_CHANGE and style == "native":
-            desired.in_pipeline += [(a, STALL_UNSEEN) for a in assertions_of(entry.dmfs) if a.freshness]
-            entry.dmfs = [dmf for dmf in entry.dmfs if not dmf.bound.assertion.freshness]
+            desired.in_pipeline += [
+                (a, STALL_UNSEEN) for a in assertions_of(entry.dmfs) if isinstance(a, FreshnessAssertion)
+            ]
+            entry.dmfs = [dmf for dmf in entry.dmfs if not isinstance(dmf.bound.assertion, FreshnessAssertion)]
 
 
 def other_tables(dmf: Dmf) -> list[TableRef]:
@@ -152,3 +156,7 @@ def unseen_changes(desired: DesiredState, schedule_of: Callable[[ObjectName], st
 
 def assertions_of(dmfs: Iterable[Dmf]) -> list[Assertion]:
     return [dmf.bound.assertion for dmf in dmfs]
+
+
+def with_reasons(assertions: Iterable[tuple[Assertion, str]]) -> list[dict[str, Any]]:
+    return [{**assertion.to_json(), "reason": reason} for assertion, reason in assertions]

@@ -1,8 +1,8 @@
 """How a measurement travels as the one integer that a DMF may return.
 
 Snowflake stores a scheduled NULL as 0, which would read as "no failures", and may round a custom DMF's fraction. So
-fractions travel as billionths, and "nothing to measure" as a marker. Queries in the pipeline use the same encoding, and
-so round alike. Stored results depend on all of this: change it only by adding a member to ``Encoding``.
+fractions travel as billionths, and "nothing to measure" as a marker. Stored results depend on all of this, so change
+it only by adding a member to ``Encoding``.
 """
 
 from __future__ import annotations
@@ -10,7 +10,9 @@ from __future__ import annotations
 from decimal import Decimal
 from enum import Enum
 
-from airflow_dq_provider.model.result import Measurement
+from airflow_dq_provider.metrics.judge import Baseline, Rule, judge
+from airflow_dq_provider.metrics.measure import SEVERAL_VALUES
+from airflow_dq_provider.model.result import Measurement, Status, Verdict
 from airflow_dq_provider.model.values import EXACT, rounded
 
 NO_DATA = -9 * 10**37
@@ -19,7 +21,7 @@ NOT_ONE_VALUE = -7 * 10**37
 _MEANINGS = {
     NO_DATA: Measurement(),
     OUT_OF_RANGE: Measurement(error="the value is NaN, infinite or beyond 5e37"),
-    NOT_ONE_VALUE: Measurement(error="the query must return one column and at most one row, and returns more"),
+    NOT_ONE_VALUE: SEVERAL_VALUES,
 }
 
 _BILLION = 10**9
@@ -80,7 +82,7 @@ class Encoding(str, Enum):
         return encoded.copy_sign(threshold)
 
     def decode(self, stored: object) -> Measurement:
-        """``stored`` is a number from a query, or the text of the VARIANT that a scheduled run left."""
+        """``stored`` is the text of the VARIANT that a scheduled run left."""
         if stored is None:
             return Measurement()
         try:
@@ -103,3 +105,15 @@ _MARKERS = {
     Encoding.FRACTION: (NO_DATA, OUT_OF_RANGE),
     Encoding.QUERY: (NO_DATA, OUT_OF_RANGE, NOT_ONE_VALUE),
 }
+
+
+def judge_stored(rule: Rule, encoding: Encoding, stored: object, earlier: Baseline | None = None) -> Verdict:
+    """Judge what a DMF returned."""
+    measurement = encoding.decode(stored)
+    if encoding is not Encoding.VERDICT:
+        return judge(rule, measurement, earlier)
+    if measurement.value not in (0, 1):
+        return judge(rule, Measurement(error=f"the DMF returned {stored} rather than 1 or 0"))
+    if measurement.value:
+        return Verdict(Status.PASS, f"{rule} holds")
+    return Verdict(Status.FAIL, f"{rule} does not hold, or there was nothing to measure")

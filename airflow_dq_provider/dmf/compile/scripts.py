@@ -12,8 +12,13 @@ from typing import Any
 from airflow_dq_provider.dmf.compile import ddl
 from airflow_dq_provider.dmf.compile.compiler import Dmf, Function, Target
 from airflow_dq_provider.dmf.compile.declared_catalog import DeclaredCatalog
-from airflow_dq_provider.dmf.compile.desired_state import DesiredState, desired_state, dmf_candidates, unseen_changes
-from airflow_dq_provider.dmf.deploy.plan import with_reasons
+from airflow_dq_provider.dmf.compile.desired_state import (
+    DesiredState,
+    desired_state,
+    dmf_candidates,
+    unseen_changes,
+    with_reasons,
+)
 from airflow_dq_provider.metrics.arguments import depends_on_type
 from airflow_dq_provider.metrics.binding import Catalog, tables_of
 from airflow_dq_provider.model.errors import invalid, raise_on_errors

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.dmf.compile.desired_state import (
     DesiredState,
@@ -56,7 +56,7 @@ def read_account_state(
 ) -> AccountState:
     settings = project.settings
     functions = read_functions(warehouse, settings.require_dmf_schema(), settings.owner)
-    named = [assertion for assertion in project.selected if assertion.entity.platform == "snowflake"]
+    named = [assertion for assertion in project.selected if assertion.entity.can_have_dmfs]
     earlier = set(earlier_tables)
     catalog = SnowflakeCatalog(warehouse, tables_of(named), earlier)
     desired = desired_state(project, catalog)

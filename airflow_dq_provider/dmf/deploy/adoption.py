@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.dmf.compile.compiler import Dmf
 from airflow_dq_provider.dmf.compile.naming import DATAHUB_PREFIX, Signature
 from airflow_dq_provider.dmf.deploy.account_state import AccountState

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
+from airflow_dq_provider.adapters.database import Row
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.dmf.compile.compiler import Target
 from airflow_dq_provider.dmf.compile.naming import DATAHUB_PREFIX, Claim, Signature, function_prefix
 from airflow_dq_provider.dmf.deploy.error_messages import explained
-from airflow_dq_provider.model.batches import batches
+from airflow_dq_provider.model.batches import batches, is_missing, isolate_failures
 from airflow_dq_provider.model.errors import StatementError, invalid
 from airflow_dq_provider.model.names import Name, ObjectName, SchemaName
 from airflow_dq_provider.model.tables import Table
@@ -145,17 +146,17 @@ def _rows_of_existing(
     """An object that is gone, as one may be at any moment, fails its whole union. The others are asked about again."""
     name = f"INFORMATION_SCHEMA.DATA_METRIC_FUNCTION_{function}"
 
-    def read(batch: list[tuple[str, str]]) -> list[Row]:
+    def read_union(batch: Sequence[tuple[str, str]]) -> list[Row]:
         union = "\nUNION ALL ".join(
             f"SELECT * FROM TABLE({quoting.qualified(db)}.{name}({given}))" for db, given in batch
         )
+        return warehouse.query(f"SELECT * FROM ({union}) WHERE {where}" if where else union)
+
+    def read(batch: list[tuple[str, str]]) -> list[Row]:
         try:
-            return warehouse.query(f"SELECT * FROM ({union}) WHERE {where}" if where else union)
+            return isolate_failures(read_union, batch, splits=is_missing)
         except StatementError as error:
-            if not error.missing:
-                raise StatementError(explained(str(error)), retryable=error.retryable) from None
-        middle = len(batch) // 2
-        return read(batch[:middle]) + read(batch[middle:]) if middle else []
+            raise StatementError(explained(str(error)), retryable=error.retryable) from None
 
     return [row for rows in warehouse.map(read, batches(calls, CALLS_A_UNION)) for row in rows]
 

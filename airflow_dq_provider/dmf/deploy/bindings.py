@@ -9,11 +9,11 @@ from airflow_dq_provider.dmf.compile.compiler import Dmf
 from airflow_dq_provider.dmf.compile.naming import assertion_hash
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import Association
-from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.metrics.measure import fingerprint
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.values import digest, to_micros, utc_now
+from airflow_dq_provider.outcomes import format1
 from airflow_dq_provider.outcomes.records import DMF_READER, series_of
 
 
@@ -27,8 +27,8 @@ def note_tables(history: History, tables: Iterable[ObjectName], status: str = "o
     )
 
 
-def dmf_series(dmf: Dmf) -> str:
-    return series_of(dmf.bound.assertion.id, fingerprint(dmf.bound), DMF_READER)
+def dmf_series(dmf: Dmf) -> Series:
+    return series_of(dmf.bound.assertion, DMF_READER, former=format1.bound_fingerprint(dmf.bound))
 
 
 def binding_key(dmf: Dmf, association: Association) -> str:
@@ -59,8 +59,9 @@ def binding_changes(history: History, account: AccountState) -> Iterator[Entry]:
 def _binding(dmf: Dmf, association: Association, known: Mapping[str, Entry], in_use: set[str]) -> Entry:
     assertion, key, series = dmf.bound.assertion, binding_key(dmf, association), dmf_series(dmf)
     before = known.get(key)
-    if before and before.status == "open" and before.series == series:
-        at, start = before.at, before.detail.get("from", 0)
+    if before and before.status == "open" and before.series in series:
+        # It keeps the key that it has, since that is also part of the key of each result that it has recorded.
+        at, start, series = before.at, before.detail.get("from", 0), series._replace(key=before.series)
     else:
         # An association that others made, or that has served before, has rows from before this assertion's time.
         at, start = 0, to_micros(utc_now()) if association.id in in_use or not association.made_by_us else 0
@@ -76,9 +77,9 @@ def _binding(dmf: Dmf, association: Association, known: Mapping[str, Entry], in_
         key,
         assertion.id,
         assertion.entity.urn,
-        series=series,
+        series=series.key,
         source=association.id,
         status="open",
         at=at,
-        detail={**detail, "from": start, "anomalies": bool(assertion.anomaly_detection)},
+        detail={**detail, "from": start, "anomalies": bool(dmf.anomaly_detection)},
     )

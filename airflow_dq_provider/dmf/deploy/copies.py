@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.dmf.compile import ddl
 from airflow_dq_provider.dmf.compile.compiler import SYSTEM
@@ -13,6 +13,7 @@ from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import Association, read_attached, read_claimed_tables
 from airflow_dq_provider.dmf.deploy.plan import Action, Change
 from airflow_dq_provider.metrics.catalog import METRICS
+from airflow_dq_provider.model.assertion import DmfAssertion
 from airflow_dq_provider.model.tables import Table
 
 
@@ -27,7 +28,7 @@ def find_copies(found: AccountState, warehouse: SnowflakeAdapter) -> list[Copy]:
     functions = {
         *(name for name, overloads in found.functions.items() if any(overloads)),
         *(SYSTEM.object(metric.system) for metric in METRICS.values() if metric.system),
-        *(assertion.function for assertion in found.project.loaded if assertion.function),
+        *(assertion.function for assertion in found.project.loaded if isinstance(assertion, DmfAssertion)),
     }
     database = settings.require_dmf_schema().database
     names = read_claimed_tables(warehouse, database, sorted(functions), settings.owner) - found.tables.keys()

@@ -73,7 +73,7 @@ def _join(dmf: Dmf, association: Association) -> Match:
     if dmf.predicate and not same_predicate:
         advice = "Snowflake allows one on a column. Use a field assertion with a condition instead."
         return Match(dmf, conflict=f"someone else's {dmf.target} may have another predicate, and {advice}")
-    if dmf.bound.assertion.anomaly_detection and not association.anomaly_detection and not association.made_by_us:
+    if dmf.anomaly_detection and not association.anomaly_detection and not association.made_by_us:
         advice = "Ask its owner to turn that on, or write 'condition: {type: learned}' instead."
         return Match(dmf, conflict=f"someone else's {dmf.target} detects no anomalies. {advice}")
     if association.grouped:

@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Any
 
 from airflow_dq_provider.dmf.compile.compiler import Target
+from airflow_dq_provider.dmf.compile.desired_state import with_reasons
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Problem
@@ -66,13 +67,13 @@ class Plan:
     absent: frozenset[str] = frozenset()
     """The hashes of attached assertions that the files do not hold."""
 
+    def failures(self) -> list[str]:
+        errors = [str(problem) for problem in self.problems if problem.level == "error"]
+        return ["Some changes were not made:", *errors] if errors else []
+
     def to_json(self) -> dict[str, Any]:
         return {
             "changes": [change.to_json() for change in self.changes],
             "in_pipeline": with_reasons(self.in_pipeline),
             "pending": with_reasons(self.pending),
         }
-
-
-def with_reasons(assertions: Any) -> list[dict[str, Any]]:
-    return [{**assertion.to_json(), "reason": reason} for assertion, reason in assertions]

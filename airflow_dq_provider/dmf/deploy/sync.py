@@ -81,7 +81,7 @@ def _as_meant(project: Project, options: SyncOptions) -> Project:
 
 def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[Plan, AccountState, str | None]:
     """The plan, what it was made from, and why it looks like an accident if it does."""
-    warehouse, history = services.warehouse, services.history
+    warehouse, history = services.snowflake, services.history
     found = read_account_state(
         project, warehouse, bindings.applied_tables(history) if history and not project.partial else []
     )
@@ -118,14 +118,14 @@ def _held_elsewhere(found: AccountState, services: Services, pruned: set[str]) -
     """Functions that have to be replaced, and cannot be while a table outside this run carries them."""
     stale = {dmf.target.function for dmf in found.desired.dmfs if is_stale(dmf, found.functions)}
     seen = {association.id for associations in found.attached.values() for association in associations.values()}
-    return {name for name, ids in read_uses(services.warehouse, sorted(stale)).items() if ids - seen - pruned}
+    return {name for name, ids in read_uses(services.snowflake, sorted(stale)).items() if ids - seen - pruned}
 
 
 def _carry_out(planned: Plan, found: AccountState, services: Services, history: History) -> PlanExecutor:
     # Noted before any DDL, so that a run which is cut off leaves nothing that a later one cannot find.
     bindings.note_tables(history, found.desired.tables)
     history.put(bindings.binding_changes(history, found))
-    executor = PlanExecutor(services.warehouse, found)
+    executor = PlanExecutor(services.snowflake, found)
     executor.run(planned)
     after = executor.account
     history.put(bindings.binding_changes(history, after))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY, Cursor, read_anomaly_rows
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.result import Status, Verdict

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.checks.check import Check, CheckOptions
 from airflow_dq_provider.dmf.compile.compiler import SYSTEM, Dmf
 from airflow_dq_provider.dmf.compile.desired_state import other_tables

@@ -6,19 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from decimal import Decimal
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
-from airflow_dq_provider.dmf.compile.encoding import Encoding
-from airflow_dq_provider.dmf.deploy import bindings
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
+from airflow_dq_provider.dmf.compile.encoding import Encoding, judge_stored
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import entity_arguments
+from airflow_dq_provider.dmf.deploy.bindings import binding_key, dmf_series
 from airflow_dq_provider.dmf.results.anomalies import Anomalies
 from airflow_dq_provider.dmf.results.results_query import Cursor, read_rows
-from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.metrics.judge import Baseline, Rule, judge_stored
-from airflow_dq_provider.metrics.measure import rows_query
+from airflow_dq_provider.metrics.failing_rows import failing_rows_query
+from airflow_dq_provider.metrics.judge import Baseline, Rule
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.result import Result
 from airflow_dq_provider.model.values import from_micros, to_micros
@@ -47,7 +46,7 @@ class NewResults:
 
     def __post_init__(self) -> None:
         self._assertions = {assertion.id: assertion for assertion in self.account.project.assertions}
-        self._serving = {bindings.binding_key(m.dmf, m.serving): m for m in self.account.all_matches() if m.serving}
+        self._serving = {binding_key(m.dmf, m.serving): m for m in self.account.all_matches() if m.serving}
 
     def read(self, warehouse: SnowflakeAdapter) -> None:
         horizon = to_micros(self.now - _READ_CLOSED_FOR)
@@ -73,10 +72,10 @@ class NewResults:
             }
             for binding in bindings
         }
-        found = self._pasts(bindings, values)
+        found = self._earlier_values(bindings, values)
         anomalies = Anomalies.read(warehouse, self._cursors((b for b in bindings if b.detail["anomalies"]), starts))
         for binding in bindings:
-            known, past = recorded[binding.series, binding.source], found.get(binding.series, {})
+            known, past = recorded[binding.series, binding.source], found[binding.key]
             self._judge(binding, values[binding.key], known, past, anomalies)
 
     def _cursors(self, bindings: Iterable[Entry], starts: Mapping[str, int]) -> list[Cursor]:
@@ -87,25 +86,27 @@ class NewResults:
             cursors[binding.source] = Cursor(binding.source, starts[binding.key], arguments)
         return list(cursors.values())
 
-    def _pasts(self, bindings: Sequence[Entry], values: Mapping[str, Values]) -> dict[str, baselines.Measurements]:
-        """The sound measurements of each series that needs them, whichever association made them."""
+    def _earlier_values(
+        self, bindings: Sequence[Entry], values: Mapping[str, Values]
+    ) -> dict[str, baselines.Measurements]:
+        """Return the measurements that each binding's results are compared with, whichever association made them."""
+        known = {key: series for m in self._serving.values() for series in [dmf_series(m.dmf)] for key in series}
+        series = {b.key: known.get(b.series) or Series(b.series, b.series) for b in bindings}
         changing = [binding for binding in bindings if binding.detail["rule"]["change"]]
         learning = [binding for binding in bindings if binding.detail["rule"]["learned"]]
-        found: dict[str, baselines.Measurements] = defaultdict(dict)
-        for entry in self.history.baselines({binding.series for binding in changing}, until=_NEVER, count=OVERLAP + 1):
-            found[entry.series][entry.at] = Decimal(entry.baseline or 0)
-        found |= baselines.measured(self.history, {binding.series for binding in learning}, _NEVER)
+        recorded = self.history.baselines({series[b.key] for b in changing}, until=_NEVER, count=OVERLAP + 1)
+        found = defaultdict(dict, {key: baselines.values_of(entries) for key, entries in recorded.items()})
+        found |= baselines.for_learning(self.history, {series[b.key] for b in learning}, _NEVER)
         for binding in (*changing, *learning):
             for at, stored in values[binding.key].items():
                 if (value := Encoding(binding.detail["encoding"]).decode(stored).value) is not None:
-                    found[binding.series][at] = value
+                    found[series[binding.key].key][at] = value
         seeds = baselines.seeds(self.history, (self._assertions[binding.assertion_id] for binding in learning))
         # A seed is of what the files say now, which a DMF that was replaced did not measure.
         for binding in (binding for binding in learning if binding.key in self._serving):
-            found[binding.series] = baselines.merge_baselines(
-                found[binding.series], seeds.get(binding.assertion_id, {})
-            )
-        return found
+            key = series[binding.key].key
+            found[key] = baselines.merge_baselines(found[key], seeds.get(binding.assertion_id, {}))
+        return {binding.key: found[series[binding.key].key] for binding in bindings}
 
     def _judge(
         self, binding: Entry, values: Values, known: set[int], past: baselines.Measurements, anomalies: Anomalies
@@ -124,7 +125,7 @@ class NewResults:
                 verdict, final = anomalies.judge(verdict, binding.source, at, to_micros(self.now), training=training)
             result = Result(assertion, verdict, from_micros(at))
             if result.is_failure and match:
-                result = replace(result, rows_query=rows_query(match.dmf.bound, from_micros(at)))
+                result = replace(result, rows_query=failing_rows_query(match.dmf.bound, from_micros(at)))
             self.newest[binding.key] = result
             if new and final:
                 self.entries.append(to_entry(result, DMF_READER, binding.series, binding.source))

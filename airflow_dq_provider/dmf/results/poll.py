@@ -12,13 +12,14 @@ from airflow_dq_provider.dmf.results.new_results import NewResults
 from airflow_dq_provider.dmf.results.seeds import seed
 from airflow_dq_provider.dmf.results.status import DmfStatus, StatusReader, on_change_metadata
 from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.page_queries import RESTATED, SILENCE
 from airflow_dq_provider.model.errors import raise_on_errors
 from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status, Verdict
 from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
-from airflow_dq_provider.outcomes.records import DMF_READER, series_of, to_entry
+from airflow_dq_provider.outcomes.records import DMF_READER, status_series, to_entry
 from airflow_dq_provider.outcomes.services import Services
 
 
@@ -27,17 +28,17 @@ class Poll:
 
     def __init__(self, project: Project, services: Services) -> None:
         self._project, self._services = project, services
-        self.account = found = read_account_state(project, services.warehouse)
+        self.account = found = read_account_state(project, services.snowflake)
         raise_on_errors([*project.warnings, *found.desired.problems])
         history = services.require_history()
         bindings.note_tables(history, {match.dmf.bound.table.name for match in found.all_matches() if match.serving})
         history.put(bindings.binding_changes(history, found))
         self.bindings = history.current("binding")
         # Before the rows are read, so that a change in between is not taken for one that a DMF has missed.
-        self.metadata, self.now = on_change_metadata(found, services.warehouse), utc_now()
-        seed(found, history, services.warehouse, self.now)
+        self.metadata, self.now = on_change_metadata(found, services.snowflake), utc_now()
+        seed(found, history, services.snowflake, self.now)
         new_results = NewResults(found, history, self.now)
-        new_results.read(services.warehouse)
+        new_results.read(services.snowflake)
         self._entries = new_results.entries
         recorded = history.latest_of(DMF_READER, [assertion.id for assertion in project.assertions])
         self._last = {entry.assertion_id: entry for entry in sorted([*recorded, *self._entries], key=lambda e: e.at)}
@@ -70,8 +71,8 @@ class Poll:
             if turned:
                 at = from_micros(max(to_micros(self.now), last.at + 1000 if last else 0))
                 restated = replace(result, verdict=replace(result.verdict, measured=None), measured_at=at)
-                source = "silence" if status.silent else "restated"
-                yield to_entry(restated, DMF_READER, series_of(result.assertion.id, "", DMF_READER), source)
+                source = SILENCE if status.silent else RESTATED
+                yield to_entry(restated, DMF_READER, status_series(result.assertion), source, cause=status.cause)
 
 
 def poll(project: Project, services: Services, since: datetime | None = None) -> Outcome:

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from airflow_dq_provider.adapters.snowflake.adapter import Row, SnowflakeAdapter
+from airflow_dq_provider.adapters.database import Row
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.dmf.deploy.associations import CALLS_A_UNION, unquoted
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.dmf.compile.compiler import SYSTEM, Target, compile_dmf
 from airflow_dq_provider.dmf.compile.encoding import Encoding
@@ -14,15 +14,16 @@ from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import Association, entity_arguments
 from airflow_dq_provider.dmf.results.results_query import Cursor, read_measurements
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.learning.changes import CHANGES_WANTED
+from airflow_dq_provider.learning.freshness import CHANGE_HISTORY_WINDOW
 from airflow_dq_provider.metrics.binding import BoundAssertion, bind_all, tables_of
+from airflow_dq_provider.model.assertion import FreshnessAssertion
 from airflow_dq_provider.model.platforms import LAST_MODIFIED, METADATA
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.outcomes import baselines
 
 _MOST_POINTS = 2000
-_REACH = 2 * CHANGES_WANTED
+_REACH = 2 * CHANGE_HISTORY_WINDOW
 
 
 def seed(found: AccountState, history: History, warehouse: SnowflakeAdapter, now: datetime) -> None:
@@ -31,8 +32,8 @@ def seed(found: AccountState, history: History, warehouse: SnowflakeAdapter, now
         assertion
         for assertion in found.project.assertions
         if assertion.learned
-        and assertion.entity.platform == "snowflake"
-        and (not assertion.freshness or assertion.freshness.source in (LAST_MODIFIED, METADATA))
+        and assertion.entity.can_have_dmfs
+        and (not isinstance(assertion, FreshnessAssertion) or assertion.source in (LAST_MODIFIED, METADATA))
     ]
     known = baselines.seeds(history, learned)
     new = [assertion for assertion in learned if assertion.id not in known]
@@ -44,7 +45,11 @@ def seed(found: AccountState, history: History, warehouse: SnowflakeAdapter, now
     for bound, association, encoding in sources:
         values = ((at, encoding.decode(stored).value) for at, stored in rows.get(association.id, {}).items())
         # Snowflake stores the age of an empty table as 0.
-        usable = sorted((at, v) for at, v in values if v is not None and (v > 0 or not bound.assertion.freshness))
+        usable = sorted(
+            (at, v)
+            for at, v in values
+            if v is not None and (v > 0 or not isinstance(bound.assertion, FreshnessAssertion))
+        )
         points[bound.assertion.id] = max(points[bound.assertion.id], dict(usable[-_MOST_POINTS:]), key=len)
     history.append(baselines.seed_entry(bound.assertion, points[bound.assertion.id]) for bound in bindings)
 
@@ -59,7 +64,7 @@ def _sources(bound: BoundAssertion, found: AccountState) -> Iterator[tuple[Assoc
 
 
 def _equivalents(bound: BoundAssertion, settings: Settings) -> Iterator[tuple[Target, Encoding]]:
-    if bound.assertion.freshness:
+    if isinstance(bound.assertion, FreshnessAssertion):
         # Snowflake reads a DATE in the session's zone, and we in the assertion's.
         if not bound.filter and not any(column.type.name == "DATE" for column in bound.columns):
             yield Target(SYSTEM.object("FRESHNESS"), tuple(column.name for column in bound.columns)), Encoding.PLAIN

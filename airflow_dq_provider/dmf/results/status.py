@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from airflow_dq_provider.adapters.snowflake.adapter import SnowflakeAdapter
-from airflow_dq_provider.adapters.snowflake.metadata import TABLES_A_STATEMENT, TableMetadata, read_metadata_of
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.metadata import TableMetadata, read_metadata_where_possible
 from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.error_messages import suspension
@@ -16,29 +15,20 @@ from airflow_dq_provider.dmf.deploy.matches import Match
 from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.model.assertion import Assertion
-from airflow_dq_provider.model.batches import batches
-from airflow_dq_provider.model.cron import ticks_back
-from airflow_dq_provider.model.errors import StatementError
+from airflow_dq_provider.model.cron import second_latest_tick
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.result import Result, Status, Verdict
 from airflow_dq_provider.model.values import describe_instant, from_micros, to_micros
+from airflow_dq_provider.outcomes import format1
 from airflow_dq_provider.spec.schedules import ON_CHANGE, as_cron, meaning
 
-_MISSED_A_CHANGE = "its DMF has missed a change"
+_MISSED_CHANGE = "missed_change"
 
 
 def on_change_metadata(found: AccountState, warehouse: SnowflakeAdapter) -> dict[ObjectName, TableMetadata]:
     """Of the tables whose DMFs run when they change. One whose metadata cannot be read is left out."""
-
-    def read(tables: list[ObjectName]) -> dict[ObjectName, TableMetadata]:
-        try:
-            return read_metadata_of(warehouse, tables)
-        except StatementError:
-            middle = len(tables) // 2
-            return read(tables[:middle]) | read(tables[middle:]) if middle else {}
-
     names = (name for name, schedule in found.schedules.items() if meaning(schedule) == ON_CHANGE)
-    return {name: one for part in warehouse.map(read, batches(names, TABLES_A_STATEMENT)) for name, one in part.items()}
+    return read_metadata_where_possible(warehouse, list(names))
 
 
 def stop_reason(match: Match, found: AccountState) -> str | None:
@@ -48,7 +38,7 @@ def stop_reason(match: Match, found: AccountState) -> str | None:
         return match.conflict or "no DMF measures it as the files now have it. Run apply."
     if association.suspended_for:
         return f"its DMF is suspended: {suspension(association.suspended_for)}."
-    if match.dmf.bound.assertion.anomaly_detection and not association.anomaly_detection:
+    if match.dmf.anomaly_detection and not association.anomaly_detection:
         return "anomaly detection is off for its DMF. Run apply."
     if not found.schedules[match.dmf.bound.table.name].strip():
         return "its table's schedule is empty, which suspends its DMFs."
@@ -62,6 +52,8 @@ class DmfStatus:
     """The result is about the DMF, and no measurement."""
     pending: bool = False
     """A result is on its way, so there is nothing to tell DataHub yet."""
+    cause: str | None = None
+    """Why it is silent, where a later poll needs to know."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +97,7 @@ class StatusReader:
         clock = as_cron(schedule)
         if not clock or heard > self.now - RESULT_DELAY:
             return False
-        return heard < next(itertools.islice(ticks_back(*clock, self.now - RESULT_DELAY), 1, None))
+        return heard < second_latest_tick(*clock, self.now - RESULT_DELAY)
 
     def _unmeasured_change(self, assertion: Assertion, table: ObjectName, heard: datetime) -> DmfStatus | None:
         """A run that fails leaves no row, so only the table's own metadata shows that one is missing."""
@@ -114,15 +106,17 @@ class StatusReader:
         if table not in self.metadata:
             return self._silence(assertion, "its DMF runs on changes, and when the table last changed cannot be read.")
         changed, last = self.metadata[table].last_write, self.last_recorded.get(assertion.id)
-        if last and last.at > to_micros(heard) and last.detail["message"].startswith(_MISSED_A_CHANGE):
-            return self._silence(assertion, last.detail["message"])  # DDL since then may be hiding that change.
+        if last and last.at > to_micros(heard) and format1.cause_of(last) == _MISSED_CHANGE:
+            # DDL since then may be hiding that change.
+            return self._silence(assertion, last.detail["message"], _MISSED_CHANGE)
         if changed is None or changed <= to_micros(heard):
             return None
         what = f"the table changed at {describe_instant(from_micros(changed))}"
         if from_micros(changed) > self.now - RESULT_DELAY:
             verdict = Verdict(Status.NO_DATA, f"{what}, and its DMF has not measured that yet")
             return DmfStatus(Result(assertion, verdict, None), silent=True, pending=True)
-        return self._silence(assertion, f"{_MISSED_A_CHANGE}: {what}. A run that fails leaves no result; try 'check'.")
+        message = f"its DMF has missed a change: {what}. A run that fails leaves no result; try 'check'."
+        return self._silence(assertion, message, _MISSED_CHANGE)
 
-    def _silence(self, assertion: Assertion, cause: str) -> DmfStatus:
-        return DmfStatus(Result(assertion, Verdict(Status.ERROR, cause), self.now), silent=True)
+    def _silence(self, assertion: Assertion, message: str, cause: str | None = None) -> DmfStatus:
+        return DmfStatus(Result(assertion, Verdict(Status.ERROR, message), self.now), silent=True, cause=cause)

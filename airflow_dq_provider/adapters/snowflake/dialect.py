@@ -1,0 +1,87 @@
+"""Snowflake's SQL. A custom DMF is named by the hash of its body, so a change here makes ``apply`` replace DMFs."""
+
+from __future__ import annotations
+
+from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.platforms import SNOWFLAKE
+from airflow_dq_provider.model.tables import UNSTATED, ColumnType, Family, Table
+from airflow_dq_provider.sql import quoting
+from airflow_dq_provider.sql.dialect import Dialect
+
+
+class SnowflakeDialect(Dialect):
+    platform = SNOWFLAKE
+    float_type = "FLOAT"
+    time_types = {"date": "DATE", "naive": "TIMESTAMP_NTZ", "zoned": "TIMESTAMP_TZ"}  # noqa: RUF012
+    most_columns = 2000
+    has_qualify = True
+    has_hidden_columns = False
+    joins_references = False
+    converts_zones = True
+
+    def name(self, *parts: str) -> str:
+        return quoting.qualified(*parts)
+
+    def shown(self, name: ObjectName) -> str:
+        return str(name)
+
+    def text(self, text: str) -> str:
+        return quoting.text(text)
+
+    def subquery(self, query: str) -> str:
+        return f"({query})"
+
+    def one_column(self, query: str) -> str:
+        return f"(SELECT NULL AS DQ_RESULT WHERE FALSE UNION ALL SELECT * FROM (\n{query}\n))"
+
+    def is_among(self, value: str, table: str, column: str) -> str:
+        # The alias keeps a name that the other table lacks from silently meaning a column of this one.
+        return f"{value} IN (SELECT DQ_REF.{column} FROM {table} AS DQ_REF)"
+
+    def describe(self, table: Table) -> str:
+        return f"DESCRIBE TABLE {table.name}"
+
+    def as_boolean(self, value: str, type_: ColumnType) -> str:
+        return f"CAST({value} AS BOOLEAN)"
+
+    def without_nan(self, value: str) -> str:
+        return f"NULLIF({value}, CAST('NaN' AS FLOAT))"
+
+    def starts_with(self, value: str, part: str) -> str:
+        return f"STARTSWITH({value}, {part})"
+
+    def ends_with(self, value: str, part: str) -> str:
+        return f"ENDSWITH({value}, {part})"
+
+    def matches(self, value: str, pattern: str) -> str:
+        return f"REGEXP_LIKE({value}, {pattern})"
+
+    def keep_groups(self, value: str, regex: str) -> str:
+        return f"REGEXP_REPLACE({value}, {self.text(regex)}, '\\\\1')"
+
+    def is_mixed_case(self, value: str) -> str:
+        return f"{value} NOT IN (UPPER({value}), LOWER({value}), INITCAP({value}))"
+
+    def is_not_a_number(self, value: str) -> str:
+        return f"TRY_TO_NUMBER({value}) IS NULL"
+
+    def is_not_json(self, value: str) -> str:
+        return f"TRY_PARSE_JSON({value}) IS NULL"
+
+    def epoch_micros(self, value: str, type_: ColumnType, zone: str = "UTC") -> str:
+        if type_.family is Family.DATE:
+            value = f"CAST({value} AS TIMESTAMP_NTZ)"
+        elif type_ == UNSTATED:
+            value = f"DATEADD(SECOND, 0, {value})"  # It may be a DATE, which has no microseconds.
+        if zone != "UTC" and not type_.zoned:
+            value = f"CONVERT_TIMEZONE({self.text(zone)}, 'UTC', {value})"
+        return f"DATE_PART(EPOCH_MICROSECOND, {value})"
+
+    def count_if(self, test: str) -> str:
+        return f"COALESCE(COUNT_IF({test}), 0)"  # COUNT_IF is NULL over no rows.
+
+    def stddev(self, value: str, type_: ColumnType) -> str:
+        return f"STDDEV({value})"
+
+    def median(self, value: str, type_: ColumnType, rows: str) -> str:
+        return f"MEDIAN({value})"

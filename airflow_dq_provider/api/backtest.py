@@ -1,0 +1,39 @@
+"""``backtest``: what a learned condition would have said of the series in a CSV file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from pathlib import Path
+
+from airflow_dq_provider.learning.backtest import BacktestPoint, replay
+from airflow_dq_provider.learning.series_file import ReadOptions, read_series
+from airflow_dq_provider.model.assertion import Sensitivity
+from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.problems import Problem, suggest
+from airflow_dq_provider.model.values import parse_moment
+from airflow_dq_provider.model.zones import find_zone, zone_names, zone_of
+
+
+def backtest(
+    file: str,
+    options: ReadOptions,
+    sensitivity: Sensitivity,
+    timezone: str,
+    skip_dates: Sequence[str],
+    kind: str | None,
+) -> tuple[list[BacktestPoint], list[Problem]]:
+    """Return a verdict for each row, and warnings about the file."""
+    if (zone := find_zone(timezone)) is None:
+        hint = suggest(timezone, zone_names().values()) or " Write a name such as Europe/Paris."
+        raise invalid(None, f"--timezone '{timezone}' is not a time zone.{hint}")
+    skipped = frozenset(_date(text) for flag in skip_dates for text in flag.replace(",", " ").split())
+    rows, warnings = read_series(Path(file), zone_of(zone), options)
+    return replay(file, rows, sensitivity=sensitivity, timezone=zone, skip_dates=skipped, kind=kind), warnings
+
+
+def _date(text: str) -> date:
+    day = parse_moment(text)
+    if day is None or isinstance(day, datetime):
+        raise invalid(None, f"--skip-dates takes dates as YYYY-MM-DD, not '{text}'.")
+    return day

@@ -1,0 +1,146 @@
+"""The Python API: ``check``, ``results``, ``plan`` and ``apply``, with their commands' flags as keyword arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+from airflow_dq_provider.api import dmfs, verdicts
+from airflow_dq_provider.api.runs import CheckRun, PlanRun, check_run, plan_run
+from airflow_dq_provider.api.session import Access, Session, Source
+from airflow_dq_provider.checks.check import CheckOptions
+from airflow_dq_provider.model.problems import suggest
+from airflow_dq_provider.outcomes.services import Run
+from airflow_dq_provider.spec.flags import count, duration, instant, many
+from airflow_dq_provider.spec.settings import Options
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class SharedFlags(TypedDict, total=False):
+    """The flags that all four functions take. Each wins over the setting of the same name in ``dq.yml``."""
+
+    select: str | Sequence[str] | None
+    exclude: str | Sequence[str] | None
+    env: str | None
+    project: str | None
+    platform: str | None
+    conn: str | Sequence[str] | None
+    files: Mapping[str, str | PathLike[str] | Mapping[str, Any]] | None
+    query_timeout: float | str | timedelta | None
+    history_conn: str | PathLike[str] | None
+    datahub: bool
+    datahub_conn: str | None
+    dmf_schema: str | None
+    style: Literal["native", "datahub"] | None
+    role: str | None
+    warehouse: str | None
+    collected: str | PathLike[str] | None
+
+
+class SyncFlags(SharedFlags, total=False):
+    """Those of ``plan`` and ``apply``."""
+
+    allow_missing: bool
+    change_shared_schedules: bool
+    allow_mass_removal: bool
+    prune_copies: bool
+    adopt_datahub: bool
+
+
+def check(
+    source: Source,
+    *,
+    frames: Mapping[str, Any] | None = None,
+    now: str | datetime | None = None,
+    partition: str | None = None,
+    no_record: bool = False,
+    show_rows: int = 0,
+    **flags: Unpack[SharedFlags],
+) -> CheckRun:
+    """Evaluate every assertion by query. Bad data raises nothing until ``raise_for_failures`` is called.
+
+    :param source: A YAML file or a folder of them, or a list with a dict for each assertion.
+    :param frames: pandas, Polars or Spark DataFrames, or Arrow tables, by the name that assertions use as ``entity``.
+    :param now: The evaluation time. Without a zone it is UTC.
+    :param partition: A SQL condition that is joined to each assertion's filters.
+    :param no_record: Write nothing to history.
+    :param show_rows: Fetch up to this many rows of each failure.
+    :raises InvalidInputError: The assertions or the arguments are wrong, and nothing was checked.
+    :raises ServiceError: Nothing could be checked, for example because the database is down.
+    """
+    with _session(source, flags, frames) as session:
+        options = CheckOptions(instant(now, "now"), partition, not no_record, count(show_rows, "show_rows") or 0)
+        return check_run(verdicts.check(session, Run(), options))
+
+
+def results(
+    source: Source,
+    *,
+    wait: bool = False,
+    since: str | datetime | None = None,
+    timeout: float | str | timedelta = "1 hour",
+    **flags: Unpack[SharedFlags],
+) -> CheckRun:
+    """Record and report new results of Snowflake's DMFs, and return each DMF assertion's latest.
+
+    :param wait: End with a current result for each assertion, by query where no DMF gives one in time.
+    :param since: Older results do not count. With ``wait`` it is by default now.
+    :param timeout: How long to wait, in seconds or as a duration.
+    """
+    after, limit = instant(since, "since"), duration(timeout, "timeout")
+    with _session(source, flags) as session:
+        return check_run(verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, after))
+
+
+def plan(source: Source, **flags: Unpack[SyncFlags]) -> PlanRun:
+    """Return the changes that ``apply`` would make to Snowflake's DMFs, and change nothing."""
+    shared, options = _sync_options(flags)
+    with _session(source, shared) as session:
+        return plan_run(dmfs.plan(session, options))
+
+
+def apply(source: Source, **flags: Unpack[SyncFlags]) -> PlanRun:
+    """Make, change and remove DMFs until Snowflake matches the assertions, and return the changes."""
+    shared, options = _sync_options(flags)
+    with _session(source, shared) as session:
+        return plan_run(dmfs.apply(session, options))
+
+
+def _sync_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
+    from airflow_dq_provider.dmf.deploy.sync import SyncOptions
+
+    own = {
+        key: flags[key] for key in flags.keys() & SyncFlags.__annotations__.keys() - SharedFlags.__annotations__.keys()
+    }
+    for key, value in own.items():
+        if not isinstance(value, bool):  # As text, even "False" would give leave to remove.
+            raise TypeError(f"{key} takes True or False.")
+    return {key: value for key, value in flags.items() if key not in own}, SyncOptions(**own)
+
+
+def _session(source: Source, flags: Mapping[str, Any], frames: Mapping[str, Any] | None = None) -> Session:
+    for key in flags.keys() - SharedFlags.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument '{key}'.{suggest(key, SharedFlags.__annotations__, most=0)}")
+    options = Options(
+        **{
+            key: flags[key]
+            for key in flags.keys() & {"dmf_schema", "project", "style", "env", "platform", "query_timeout"}
+        },
+        select=many(flags.get("select")),
+        exclude=many(flags.get("exclude")),
+        collected=Path(flags["collected"]) if flags.get("collected") else None,
+        files=flags.get("files") or {},
+        frames=frames or {},
+    )
+    access = Access(
+        many(flags.get("conn")),
+        history_conn=str(flags["history_conn"]) if flags.get("history_conn") else None,
+        datahub=flags.get("datahub", False),
+        **{key: flags.get(key) for key in ("role", "warehouse", "datahub_conn")},
+    )
+    return Session.open(source, options, access)

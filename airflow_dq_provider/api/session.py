@@ -1,0 +1,138 @@
+"""Opens a run: its project, and the connections, history and DataHub that go with it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from airflow_dq_provider.model import urls
+from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.project import Project
+from airflow_dq_provider.spec.arguments import project_of
+from airflow_dq_provider.spec.loader import Subject, load_entries, load_project
+from airflow_dq_provider.spec.settings import Options, settings_of
+
+if TYPE_CHECKING:
+    from airflow_dq_provider.adapters.connections import Connections
+    from airflow_dq_provider.history.store import History
+    from airflow_dq_provider.outcomes.services import Services
+
+Source = str | PathLike[str] | Sequence[Mapping[str, Any]]
+"""A YAML file or a folder of them, or the entries of an ``assertions`` list."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """How a caller says to connect. It wins over ``dq.yml``."""
+
+    conn: Sequence[str] = field(default=(), repr=False)
+    snowflake_conn_id: str | None = None
+    role: str | None = None
+    warehouse: str | None = None
+    history_conn: str | None = field(default=None, repr=False)
+    datahub: bool = False
+    datahub_conn: str | None = None
+    task: str | None = None
+    """The Airflow task or component that is running. Without one, Snowflake's and DataHub's own settings count too."""
+
+
+def load(source: Source, options: Options, subject: Subject = "assertion") -> Project:
+    """Read the assertions. A relative path is from ``options.folder``."""
+    if not isinstance(source, (str, PathLike)):
+        return load_entries(source, options)
+    if not str(source).strip():
+        raise invalid(None, "the path is empty. Give a YAML file or a folder.")
+    return load_project(options.folder / source, options, subject)
+
+
+def load_freshness(
+    entity: Any, keys: Mapping[str, Any], reader: str, options: Options, access: Access, *, given_window: bool = False
+) -> Project:
+    """Read the arguments of a sensor or a trigger as freshness assertions. One connection implies their platform."""
+    plain = not any(str(one).startswith("urn:") for one in ([entity] if isinstance(entity, str) else entity))
+    if plain and not keys.get("platform"):
+        options = replace(options, platform=Session.without_files(access).connections.implied_platform())
+    return project_of(entity, keys, reader, options, given_window=given_window)
+
+
+class Session:
+    """Use it in a ``with`` block. Nothing is opened before it is needed, so bad files are reported first."""
+
+    def __init__(self, project: Project, access: Access, folder: Path = Path()) -> None:
+        """``folder`` is what the paths of database files in ``access`` are relative to."""
+        self.project, self.access, self._folder = project, access, folder
+
+    @classmethod
+    def open(cls, source: Source, options: Options, access: Access, subject: Subject = "assertion") -> Session:
+        return cls(load(source, options, subject), access, options.folder)
+
+    @classmethod
+    def without_files(cls, access: Access, options: Options | None = None) -> Session:
+        """For a command that is given tables rather than assertions."""
+        options = options or Options()
+        return cls(Project(settings_of(options), (), (), "it has no files"), access, options.folder)
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if "services" in vars(self):
+            self.services.close()
+        elif "connections" in vars(self):
+            self.connections.close()
+
+    def cancel(self) -> None:
+        """Stop the running statements. It may be called from a signal handler or another thread."""
+        if "connections" in vars(self):
+            self.connections.cancel()
+
+    @cached_property
+    def connections(self) -> Connections:
+        from airflow_dq_provider.adapters.base import QueryTag
+        from airflow_dq_provider.adapters.connections import Connections
+
+        access, settings = self.access, self.project.settings
+        return Connections(
+            [urls.anchored(conn, self._folder) for conn in access.conn],
+            access.snowflake_conn_id,
+            access.role,
+            access.warehouse,
+            access.datahub_conn,
+            settings.connections,
+            settings.files,
+            settings.query_timeout,
+            QueryTag(settings.project, access.task),
+            outside_airflow=access.task is None,
+        )
+
+    def checked_connections(self) -> Connections:
+        """The connections, once it is known that each given one is needed."""
+        if self.project.loaded:
+            self.connections.check_needed(assertion.entity.platform for assertion in self.project.loaded)
+        return self.connections
+
+    @cached_property
+    def services(self) -> Services:
+        from airflow_dq_provider.outcomes.services import Services
+
+        connections, history, datahub = self.checked_connections(), self._history(), None
+        if self.access.datahub or self.access.datahub_conn:
+            from airflow_dq_provider.datahub.connection import open_datahub
+
+            datahub = open_datahub(self.access.datahub_conn, outside_airflow=self.connections.outside_airflow)
+        return Services(connections, history, datahub)
+
+    def _history(self) -> History | None:
+        from airflow_dq_provider.history import databases
+        from airflow_dq_provider.history.store import History
+
+        settings, given = self.project.settings, self.access.history_conn
+        if conn := urls.history_conn(given, self._folder) if given else settings.history:
+            return History(databases.open_history_table(conn, self.connections), settings.owner)
+        if settings.dmf_schema:
+            return History(databases.in_dmf_schema(self.connections, settings.dmf_schema), settings.owner)
+        return None

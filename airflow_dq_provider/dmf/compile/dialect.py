@@ -1,0 +1,18 @@
+"""Snowflake's SQL inside a DMF, whose clock is the time of each run."""
+
+from __future__ import annotations
+
+from datetime import datetime
+
+from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
+from airflow_dq_provider.model.tables import ColumnType
+
+NOW = "DATE_PART(EPOCH_MICROSECOND, SNOWFLAKE.CORE.DATA_METRIC_SCHEDULED_TIME())"
+
+
+class DmfDialect(SnowflakeDialect):
+    def is_after(self, value: str, type_: ColumnType, zone: str, instant: datetime | None) -> str:
+        return f"{self.epoch_micros(value, type_, zone)} > {NOW}"
+
+
+DMF_DIALECT = DmfDialect()

@@ -1,0 +1,73 @@
+"""An assertion's rule as an expectation, so that Snowflake judges an encoded result just as we do."""
+
+from __future__ import annotations
+
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+
+from airflow_dq_provider.dmf.compile.dialect import DMF_DIALECT
+from airflow_dq_provider.dmf.compile.encoding import NO_DATA, Encoding
+from airflow_dq_provider.metrics import conditions
+from airflow_dq_provider.metrics.judge import Rule
+from airflow_dq_provider.metrics.scope import Operand
+from airflow_dq_provider.model.assertion import Condition, Value
+from airflow_dq_provider.model.result import Status
+from airflow_dq_provider.model.tables import ColumnType
+from airflow_dq_provider.model.values import is_whole
+from airflow_dq_provider.sql import quoting
+
+_ROUNDINGS = {
+    "greater_than": (ROUND_FLOOR,),
+    "greater_than_or_equal_to": (ROUND_CEILING,),
+    "less_than": (ROUND_CEILING,),
+    "less_than_or_equal_to": (ROUND_FLOOR,),
+    "between": (ROUND_CEILING, ROUND_FLOOR),
+}
+
+
+def expectation(rule: Rule, encoding: Encoding, subject: str = "VALUE") -> str:
+    """True exactly when ``judge`` would pass the encoded value, in the few operators that expectations allow."""
+    if rule.change or rule.condition.operator in (conditions.LEARNED, conditions.ANYTHING):
+        # Snowflake knows no baseline. The expectation is still needed, to mark the association as one that we use.
+        return _always(subject)
+    if rule.condition.operator == conditions.EXPECTATION:
+        return rule.condition.values[0].text
+    operator, numbers = rule.condition.operator, list(map(encoding.of_threshold, conditions.numbers(rule.condition)))
+    if encoding is not Encoding.PLAIN:
+        operator, numbers = _on_integers(operator, numbers)
+    limits = list(map(quoting.number, numbers))
+    encoded = Condition(operator, tuple(map(Value, limits)))
+    test = _comparison(operator, subject, limits)
+    for marker in encoding.markers:
+        wanted = marker == NO_DATA and rule.on_no_data is Status.PASS
+        if conditions.holds(encoded, Decimal(marker)) != wanted:
+            joined = f"OR {subject} = {marker}" if wanted else f"AND {subject} <> {marker}"
+            test = f"({test}) {joined}" if " OR " in test else f"{test} {joined}"
+    return test
+
+
+def _on_integers(operator: str, limits: list[Decimal]) -> tuple[str, list[Decimal]]:
+    """The same condition with whole limits, since comparing a 38-digit marker with a fraction would overflow."""
+    if operator in _ROUNDINGS:
+        return operator, [limit.to_integral_value(way) for limit, way in zip(limits, _ROUNDINGS[operator], strict=True)]
+    whole = list(filter(is_whole, limits))
+    if limits and not whole:
+        return "is_null" if operator in ("equal_to", "in") else "is_not_null", []
+    return operator, whole
+
+
+def _always(subject: str) -> str:
+    return f"{subject} >= 0 OR {subject} < 0"
+
+
+def _comparison(operator: str, subject: str, limits: list[str]) -> str:
+    spelt_out = {
+        "in": " OR ".join(f"{subject} = {limit}" for limit in limits),
+        "not_in": " AND ".join(f"{subject} <> {limit}" for limit in limits),
+        "is_true": f"{subject} <> 0",
+        "is_false": f"{subject} = 0",
+        "is_null": f"{subject} > 0 AND {subject} < 0",
+        "is_not_null": _always(subject),
+    }
+    return spelt_out.get(operator) or conditions.OPERATORS[operator].test(
+        DMF_DIALECT, Operand(subject, ColumnType("NUMBER")), limits
+    )

@@ -1,0 +1,60 @@
+"""Asks each probe's source when its table last changed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from airflow_dq_provider.adapters.change_sources import failure
+from airflow_dq_provider.freshness import columns
+from airflow_dq_provider.freshness.windows import with_earlier_observation
+from airflow_dq_provider.model.errors import CancelledError, ServiceError
+from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
+from airflow_dq_provider.model.platforms import LAST_MODIFIED, OPERATIONS
+from airflow_dq_provider.model.values import to_micros
+from airflow_dq_provider.outcomes.services import Services
+
+
+def observe(
+    probes: Mapping[str, FreshnessProbe],
+    services: Services,
+    now: datetime,
+    earlier: Mapping[str, Observation] | None = None,
+) -> dict[str, Observation]:
+    """Return an observation for each probe, which holds the error if its source failed.
+
+    ``earlier`` are the observations of the poll before this one.
+    """
+    groups: dict[tuple[str, str | None, str], list[str]] = defaultdict(list)
+    for key, probe in probes.items():
+        groups[probe.platform, probe.conn, LAST_MODIFIED if probe.source in columns.SOURCES else probe.source].append(
+            key
+        )
+    answers: dict[str, Observation] = {}
+    for keys in groups.values():
+        try:
+            answers.update(zip(keys, _read([probes[key] for key in keys], services, to_micros(now)), strict=True))
+        except CancelledError:
+            raise
+        except ServiceError as error:
+            answers.update(dict.fromkeys(keys, failure(error, to_micros(now))))
+    for key, probe in probes.items():
+        before = (earlier or {}).get(key)
+        usable = before if before and not before.error else probe.window.previous
+        answers[key] = with_earlier_observation(probe, answers[key], usable)
+    return answers
+
+
+def _read(probes: Sequence[FreshnessProbe], services: Services, now: int) -> list[Observation]:
+    first = probes[0]
+    if first.source == OPERATIONS:
+        from airflow_dq_provider.freshness import operations
+
+        return operations.read(services.catalog, probes, now)
+    adapter = services.connections.adapter(first.platform, first.conn)
+    return (
+        columns.read(adapter, probes, now)
+        if first.source in columns.SOURCES
+        else adapter.observe(first.source, probes, now)
+    )

@@ -1,0 +1,136 @@
+"""``files`` in ``dq.yml`` and on the command line, and the frames of the Python API."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from airflow_dq_provider.model import urls
+from airflow_dq_provider.model.errors import InvalidInputError, invalid
+from airflow_dq_provider.model.files import FRAME, FileTable
+from airflow_dq_provider.model.names import TableRef, split_name
+from airflow_dq_provider.model.platforms import PLATFORMS
+from airflow_dq_provider.model.problems import Location, Problem
+from airflow_dq_provider.model.values import is_whole
+from airflow_dq_provider.spec.nodes import Node
+from airflow_dq_provider.spec.shapes import (
+    BOOLEAN,
+    FILLED,
+    NUMBER,
+    TEXT,
+    Record,
+    Shape,
+    choice,
+    list_of,
+    members_of,
+    scalar_or,
+)
+
+_FORMATS = {"parquet": ("parquet", "pq"), "csv": ("csv", "tsv", "txt"), "json": ("jsonl", "ndjson", "json")}
+_COMPRESSIONS = ("gz", "zst", "snappy")
+
+
+def _count(node: Node, key: str) -> int:
+    if (number := NUMBER.read(node, key)) < 0 or not is_whole(number):
+        raise invalid(node.location, f"{key} is a number of lines, so give a whole number from 0 up.")
+    return int(number)
+
+
+def _types(node: Node, key: str) -> dict[str, str]:
+    return {name: FILLED.read(value, key) for name, (_, value) in members_of(node, key, "zip: VARCHAR").items()}
+
+
+_TEXT_OPTIONS = {
+    "types": Shape(_types, {"type": "object", "additionalProperties": {"type": "string"}}).about(
+        "The types of some columns, in place of the guessed ones."
+    ),
+    "date_format": FILLED.about("In the platform's notation, such as %d/%m/%Y on DuckDB."),
+    "timestamp_format": FILLED,
+}
+_CSV_OPTIONS = {
+    "delimiter": TEXT,
+    "header": BOOLEAN.about("Whether the first line names the columns. By default it does."),
+    "quote": TEXT,
+    "escape": TEXT,
+    "null_values": list_of(TEXT, or_one=True).about("The texts that stand for NULL, besides an empty cell."),
+    "decimal": choice([".", ","]).about("The decimal mark."),
+    "encoding": choice(["utf-8", "utf-16", "latin-1"]),
+    "skip": Shape(_count, NUMBER.schema).about("How many lines come before the header."),
+    "empty_rows": choice(["skip", "keep"]).about("What to do with a row that has only delimiters."),
+}
+_OPTIONS = {"parquet": {}, "json": _TEXT_OPTIONS, "csv": _TEXT_OPTIONS | _CSV_OPTIONS}
+_PATH = FILLED.about("A file, or a pattern with * or **. It may be a URL that the platform can read.")
+_ENTRY = scalar_or(
+    Shape(lambda node, key: {"path": _PATH.read(node, key)}, _PATH.schema),
+    Record({"path": _PATH, "format": choice(_FORMATS), **_OPTIONS["csv"]}, ("path",)).shape(),
+)
+
+
+class WrittenFile(NamedTuple):
+    """An entry of ``files``, whose path may still be relative."""
+
+    name: TableRef
+    format: str
+    path: str
+    options: Mapping[str, Any]
+
+    def in_folder(self, folder: Path) -> FileTable:
+        relative = not urls.is_url(self.path)
+        path = str(Path(glob.escape(str(folder.absolute())), Path(self.path).expanduser())) if relative else self.path
+        return FileTable(self.name, self.format, path, self.options)
+
+
+def _files(node: Node, key: str) -> list[WrittenFile]:
+    files, problems = [], list[Problem]()
+    for written, (name_node, entry) in members_of(node, key, "orders: landing/orders.csv").items():
+        try:
+            files.append(_file(_table_name(written, name_node.location), entry))
+        except InvalidInputError as error:
+            problems += error.problems
+    if problems:
+        raise InvalidInputError(problems)
+    return files
+
+
+def _file(name: TableRef, node: Node) -> WrittenFile:
+    options = _ENTRY.read(node, f"the file of {name}")
+    path = options.pop("path")
+    if not (format_ := options.pop("format", None) or format_of(path)):
+        message = f"the extension of '{path}' does not say what it holds. End it in .parquet, .csv or .jsonl"
+        raise invalid(node.location, f"{message}, or write {{path: ..., format: {' or '.join(_FORMATS)}}} in dq.yml.")
+    for other in options.keys() - _OPTIONS[format_].keys():
+        raise invalid(node.location, f"'{other}' is no option of a {format_} file. Remove it.")
+    return WrittenFile(name, format_, path, options)
+
+
+def format_of(path: str) -> str | None:
+    """What a file holds, by its extension."""
+    extensions = [
+        part
+        for part in path.lower().partition("?" if urls.is_url(path) else "\0")[0].split(".")[1:]
+        if part not in _COMPRESSIONS
+    ]
+    return next((name for name, own in _FORMATS.items() if extensions and extensions[-1] in own), None)
+
+
+def frame_table(name: str, frame: Any) -> FileTable:
+    packages = {kind.__module__.partition(".")[0] for kind in type(frame).__mro__}
+    own = next((platform.name for platform in PLATFORMS.values() if platform.frame_package in packages), None)
+    if not own and not packages & {"pandas", "polars", "pyarrow"}:
+        kinds = "a pandas, Polars or Spark DataFrame, or an Arrow table"
+        raise invalid(None, f"the frame '{name}' is a {type(frame).__name__}. Give {kinds}.")
+    return FileTable(_table_name(name, None), FRAME, frame=frame, platform=own)
+
+
+def _table_name(written: str, location: Location | None) -> TableRef:
+    parts = split_name(written)
+    if not 1 <= len(parts) <= 3:
+        raise invalid(location, f"'{written}' is not a table's name. Write one to three parts, as in shop.raw.orders.")
+    return TableRef.of(parts)
+
+
+FILES = Shape(_files, {"type": "object", "additionalProperties": _ENTRY.schema}).about(
+    "Files to check as tables, by the name that assertions use. Paths are relative to this file."
+)

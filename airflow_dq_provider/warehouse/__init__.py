@@ -1,1 +1,0 @@
-"""Snowflake, behind a small interface: statements in, rows out."""

@@ -1,4 +1,4 @@
-"""Five-field cron expressions, in Snowflake's spelling, on top of the library that Airflow's own schedules use."""
+"""Five-field cron expressions in Snowflake's syntax, evaluated with croniter, as Airflow's own schedules are."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def for_croniter(cron: str) -> str:
 
 @lru_cache(maxsize=1024)
 def cron_fault(cron: str) -> str | None:
-    """Why the expression is not a usable one, if it is not."""
+    """Return why the expression cannot be used, or None if it can."""
     fields = cron.upper().split()
     if len(fields) != 5:
         return "it needs five fields: minute, hour, day of month, month and weekday, as in '0 5 * * *'"
@@ -43,26 +43,26 @@ def cron_fault(cron: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def expand(cron: str) -> Fields:
-    """The values of each field, so that two spellings of one schedule compare equal."""
+    """Return the values of each field, so that two spellings of one schedule compare equal."""
     fields, nth_weekdays = croniter.expand(for_croniter(cron))[:2]
     nth = sorted(f"{day}#{which}" for day, all_of in nth_weekdays.items() for which in all_of)
     return (*map(tuple, fields), tuple(nth))
 
 
 def ticks_back(cron: str, zone: str, until: datetime) -> Iterator[datetime]:
-    """The ticks at or before an instant, latest first, each in the cron's own zone."""
+    """Yield the scheduled times at or before ``until``, latest first, in the cron's own zone."""
     # Step through wall-clock times, so that a day of 23 or 25 hours keeps its ticks where the clock shows them.
-    place = zone_of(zone)
-    wall = until.astimezone(place).replace(tzinfo=None) + timedelta(hours=2)
+    tz = zone_of(zone)
+    wall = until.astimezone(tz).replace(tzinfo=None) + timedelta(hours=2)
     steps = croniter(for_croniter(cron), wall)
     latest = until.astimezone(timezone.utc) + timedelta(microseconds=1)
     while True:
-        tick = steps.get_prev(datetime).replace(tzinfo=place).astimezone(timezone.utc)
+        tick = steps.get_prev(datetime).replace(tzinfo=tz).astimezone(timezone.utc)
         if tick < latest:
             latest = tick
-            yield tick.astimezone(place)
+            yield tick.astimezone(tz)
 
 
 def second_latest_tick(cron: str, zone: str, until: datetime) -> datetime:
-    """The tick before the latest one that is due. A result from before it has missed two runs."""
+    """Return the second-latest scheduled time at or before ``until``. A result from before it has missed two runs."""
     return next(itertools.islice(ticks_back(cron, zone, until), 1, None))

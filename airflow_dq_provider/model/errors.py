@@ -1,4 +1,4 @@
-"""The failures that callers tell apart: bad input, and a service that failed."""
+"""The exceptions of this package. They are of two kinds: bad input, and a service that failed."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class ServiceError(DataQualityError):
     def __init__(self, message: str, *, retryable: bool = True) -> None:
         super().__init__(message)
         self.retryable = retryable
-        """True for an outage, which may pass. False for a refusal, such as a wrong password."""
+        """True if a retry may succeed, as after an outage. False if it cannot, as with a wrong password."""
 
 
 class StatementError(ServiceError):
@@ -62,7 +62,7 @@ def invalid(location: Location | None, message: str) -> InvalidInputError:
 
 def raise_on_errors(problems: Iterable[Problem]) -> tuple[Problem, ...]:
     """Return the problems if they are all warnings. Otherwise raise them together."""
-    found = in_order(problems)
-    if any(problem.level == "error" for problem in found):
-        raise InvalidInputError(found)
-    return found
+    ordered = in_order(problems)
+    if any(problem.level == "error" for problem in ordered):
+        raise InvalidInputError(ordered)
+    return ordered

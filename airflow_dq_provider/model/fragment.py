@@ -10,7 +10,7 @@ from airflow_dq_provider.model.names import Name, TableRef
 
 
 class Mention(NamedTuple):
-    """A dotted name in the text. ``nested`` marks one inside a subquery."""
+    """A column, table or function name in the SQL, with its position. ``nested`` is true inside a subquery."""
 
     kind: Literal["column", "table", "function"]
     parts: tuple[Name, ...]
@@ -20,7 +20,10 @@ class Mention(NamedTuple):
     aliased: bool = False
 
     def table_from(self, home: TableRef) -> TableRef | None:
-        """A table's name, completed from another's, so that no session's current schema can change what it means."""
+        """Return the table's full name, or None if this is not a table.
+
+        A missing database or schema is taken from ``home``, so that the name never depends on the session's schema.
+        """
         if self.kind != "table" or len(self.parts) > 3 or [part.stored for part in self.parts] == ["DUAL"]:
             return None
         return TableRef(*home[: 3 - len(self.parts)], *self.parts)
@@ -28,17 +31,17 @@ class Mention(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Fragment:
-    """The user's own characters go to the warehouse, since printing a parsed tree again can change its meaning."""
+    """A user's SQL. We send its original text, because printing a parsed tree can change its meaning."""
 
     written: str
     text: str
-    """Without comments or a closing semicolon."""
+    """The SQL without comments or a closing semicolon."""
     mentions: tuple[Mention, ...]
     has_query: bool
     volatile: str | None
-    """What it uses that a DMF may not, if anything."""
+    """Something that the SQL uses and a DMF may not, such as "the clock". None if there is nothing."""
     platform: str
-    """Whose SQL it is."""
+    """The platform whose dialect it is written in."""
     width: int | None = None
     """How many columns a query returns, where the text shows it."""
     compares_null: bool = False
@@ -46,7 +49,7 @@ class Fragment:
     """The names that it gives to tables, subqueries and WITH clauses, in stored spelling."""
 
     def rewrite(self, replace: Callable[[Mention], str | None]) -> str:
-        """The text, with each name for which ``replace`` gives something swapped for that."""
+        """Return the text with each name replaced by what ``replace`` returns for it. None keeps the name."""
         pieces = []
         position = 0
         for mention in self.mentions:

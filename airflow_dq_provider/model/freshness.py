@@ -1,4 +1,4 @@
-"""A question about when a table last changed, and its answer. Triggers store both, so they hold plain values."""
+"""A request for when a table last changed (a probe), and its answer. Triggers store both, so they are plain data."""
 
 from __future__ import annotations
 
@@ -12,28 +12,28 @@ from airflow_dq_provider.model.platforms import WRITES
 
 FORMAT_VERSION = 1
 CLOCK_SKEW_MICROS = 15 * 60 * 10**6
-"""How far ahead of the clock a change may lie and still count."""
+"""How far in the future a change's timestamp may be and still count."""
 
 
 @dataclass(frozen=True, slots=True)
 class Observation:
-    """What a source showed. Times are epoch microseconds."""
+    """What a source showed about a table's latest change. Times are epoch microseconds."""
 
     at: int
-    """When we looked."""
+    """When the source was read."""
     changed: int | None = None
-    """The latest change that is certain."""
+    """The time of the latest change that is certain."""
     maybe: int | None = None
-    """Up to when a later one could be hidden. ``note`` says by what."""
+    """The table may have changed as late as this, but the source cannot tell. ``note`` says why."""
     mark: str | None = None
     """The high watermark, or the change token."""
     rows: int | None = None
     note: str = ""
     error: str | None = None
     retryable: bool = True
-    """Whether the error may pass by itself."""
+    """Whether a retry may fix the error."""
     before: tuple[int, ...] = ()
-    """For a learned window, the last few changes. Each look hands them on, however long ago they were."""
+    """For a learned window, the last few changes. Each check copies them forward, however old they are."""
 
     def to_json(self) -> dict[str, Any]:
         members = asdict(self)
@@ -41,7 +41,7 @@ class Observation:
         return {key: value for key, value in members.items() if value not in (None, "", ()) and value is not False}
 
     def to_text(self) -> str:
-        """As history keeps it."""
+        """Return the JSON that history stores."""
         return json.dumps({"format": FORMAT_VERSION, **replace(self, note="").to_json()}, sort_keys=True)
 
     @classmethod
@@ -53,19 +53,24 @@ class Observation:
 
 @dataclass(frozen=True, slots=True)
 class Window:
+    """The period in which a table must have changed."""
+
     start: int | None = None
-    """A change must be later than this. None where there is no earlier look to compare with."""
+    """A change must be later than this. None if there is no earlier check to compare with."""
     words: str = ""
     """Completes "expected a change ...". Without a start, it says why there is none."""
     previous: Observation | None = None
-    """What the same reader saw last time."""
+    """The same reader's previous observation."""
     learned_from: tuple[int, ...] | None = None
     """For a learned window, the last few changes."""
 
 
 @dataclass(frozen=True, slots=True)
 class FreshnessProbe:
-    """Names are in stored spelling, and ``filter`` is bracketed SQL of the table's platform."""
+    """All that is needed to read and judge one table's freshness.
+
+    Names are spelt as the platform stores them, and ``filter`` is SQL in the platform's dialect, in parentheses.
+    """
 
     source: str
     platform: str
@@ -82,13 +87,13 @@ class FreshnessProbe:
     pass_on_no_data: bool = False
     window: Window = Window()
     conn: str | None = None
-    """The entry's own connection."""
+    """The assertion's ``conn``, if it names one."""
     native_type: str = ""
 
     def counts(self, write: str, user: str | None) -> bool:
         """Whether a statement in an audit log is one that the assertion asks for."""
-        wanted = not self.operation_types or bool({write, WRITES[write]} & set(self.operation_types))
-        return wanted and (not self.user_name or self.user_name.casefold() == (user or "").strip().casefold())
+        type_matches = not self.operation_types or bool({write, WRITES[write]} & set(self.operation_types))
+        return type_matches and (not self.user_name or self.user_name.casefold() == (user or "").strip().casefold())
 
     def to_json(self) -> dict[str, Any]:
         return json.loads(json.dumps(asdict(self)))  # type: ignore[no-any-return]
@@ -99,6 +104,6 @@ class FreshnessProbe:
         previous = Observation.from_json(window["previous"]) if window["previous"] else None
         members = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
         learned_from = None if window["learned_from"] is None else tuple(window["learned_from"])
-        own = Window(window["start"], window["words"], previous, learned_from)
-        rebuilt = {"table": ObjectName(*stored["table"]), "window": own}
+        parsed_window = Window(window["start"], window["words"], previous, learned_from)
+        rebuilt = {"table": ObjectName(*stored["table"]), "window": parsed_window}
         return cls(**members | rebuilt)  # type: ignore[arg-type]

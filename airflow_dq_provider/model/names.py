@@ -21,18 +21,18 @@ _PART = re.compile(r'\s*(?:"((?:[^"]|"")+)"|([^".\s](?:[^".]*[^".\s])?))\s*(\.|\
 
 
 def quoted(name: str) -> str:
-    """An exact name. Columns always take this form, since a bare one may be read as a keyword or a function."""
+    """Return the name in double quotes. Columns are always quoted, or they may be read as keywords or functions."""
     return '"' + name.replace('"', '""') + '"'
 
 
 @lru_cache(maxsize=4096)
 def qualified(*parts: str) -> str:
-    """An object's exact name, with quotes only on the parts that need them."""
+    """Return a dotted name, with quotes only on the parts that need them."""
     return ".".join(part if _PLAIN.fullmatch(part) and part not in _RESERVED else quoted(part) for part in parts)
 
 
 class Name(NamedTuple):
-    """One identifier. It is exact when it was written in quotes."""
+    """One identifier. It is ``exact``, which means case-sensitive, if it was written in quotes."""
 
     text: str
     exact: bool = False
@@ -49,11 +49,11 @@ class Name(NamedTuple):
         return self.text if self.exact else self.text.upper()
 
     def folded(self, fold: Callable[[str], str]) -> str:
-        """The spelling that it has on a platform which stores unquoted names as ``fold`` gives them."""
+        """Return the stored spelling on a platform that applies ``fold``, such as ``str.lower``, to unquoted names."""
         return self.text if self.exact else fold(self.text)
 
     def pick(self, existing: Collection[str], fold: Callable[[str], str] = str.upper) -> str | None:
-        """The existing name that it means: its folded spelling, else the only one that differs just in case."""
+        """Return the existing name that this means: its folded spelling, or else the only case-insensitive match."""
         if (folded := self.folded(fold)) in existing:
             return folded
         alike = [] if self.exact else [name for name in existing if name.upper() == self.text.upper()]
@@ -64,7 +64,7 @@ class Name(NamedTuple):
 
 
 def split_name(written: str) -> tuple[Name, ...]:
-    """The parts of a dotted name, or none if it is malformed."""
+    """Return the parts of a dotted name, or an empty tuple if it is malformed."""
     parts: list[Name] = []
     position = 0
     while match := _PART.match(written, position):
@@ -100,7 +100,7 @@ class ObjectName(NamedTuple):
 
 
 class TableRef(NamedTuple):
-    """A table as the files name it, before the platform has said how it is spelt. A part left out is empty."""
+    """A table's name as written in the files, before it is looked up. A part that was left out is empty."""
 
     database: Name
     schema: Name
@@ -112,11 +112,12 @@ class TableRef(NamedTuple):
 
     @classmethod
     def of(cls, parts: Sequence[Name]) -> TableRef:
-        """From the last three parts of a name, or as many as it has."""
+        """Build one from the last three parts of a name, or from as many as it has."""
         return cls(*(Name(""), Name(""), *parts)[-3:])
 
     @property
     def assumed(self) -> ObjectName:
+        """The name as Snowflake would store it, for use when the table has not been looked up."""
         return ObjectName(self.database.stored, self.schema.stored, self.name.stored)
 
     def __str__(self) -> str:

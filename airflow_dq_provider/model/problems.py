@@ -1,4 +1,4 @@
-"""What is wrong with a file or a flag: where, what, and how to put it right."""
+"""Errors and warnings about files and flags, with their positions."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Location(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """One finding. It has no location when it concerns a flag or a service."""
+    """One error or warning. It has no location if it is about a flag or a service."""
 
     location: Location | None
     message: str
@@ -41,7 +41,7 @@ def warning(location: Location | None, message: str) -> Problem:
 
 
 def in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
-    """Sort by place and drop repeats, which a faulty default or anchor gives once for each use."""
+    """Sort problems by location and drop repeats. A bad default or YAML anchor is reported once for each use."""
     return tuple(sorted(dict.fromkeys(problems), key=lambda problem: problem.location or Location("")))
 
 
@@ -52,7 +52,7 @@ def nearest(word: str, options: Iterable[str]) -> str | None:
 
 
 def suggest(word: str, options: Iterable[str], *, most: int = 12) -> str:
-    """A sentence, with its leading space, that offers the nearest option or else lists a short choice."""
+    """Return " Did you mean ...?" with the nearest option, or else list the options if there are at most ``most``."""
     choice = list(options)
     if match := nearest(word, choice):
         return f" Did you mean '{match}'?"

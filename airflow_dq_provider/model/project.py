@@ -27,9 +27,9 @@ class Settings:
     datahub_env: str = "PROD"
     platform_instance: str | None = None
     publish_to: tuple[SchemaName, ...] | None = None
-    """The only schemas that publications may be in, if they are limited."""
+    """The only schemas that publications may be in. None allows any."""
     platform: str = SNOWFLAKE.name
-    """That of each plain entity that names none."""
+    """The platform of each entity that is not a URN and has no ``platform`` key."""
     connections: Mapping[str, str] = field(default_factory=dict, repr=False)
     """A connection id or a URL, by platform."""
     history: str | None = field(default=None, repr=False)
@@ -40,7 +40,7 @@ class Settings:
 
     @cached_property
     def owner(self) -> str:
-        """Marks everything that we make, so that projects and environments never touch each other's objects."""
+        """A hash that marks all that we create, so that projects and environments never touch each other's objects."""
         return digest(*(self.dmf_schema or (None, None)), self.project, self.env, length=8)
 
     def require_dmf_schema(self) -> SchemaName:
@@ -57,16 +57,19 @@ class Settings:
 class Project:
     settings: Settings
     loaded: tuple[Assertion, ...]
-    """Everything in the files that were read, selected or not."""
+    """Every assertion in the files that were read, selected or not."""
     selected: tuple[Assertion, ...]
     partial: str | None
-    """Why this run does not see the whole project, and so may remove nothing. None when it does."""
+    """Why this run does not see the whole project, or None if it does.
+
+    A partial run never removes an assertion just because it is not in the files.
+    """
     warnings: tuple[Problem, ...] = ()
     publications: tuple[Publication, ...] = ()
-    """All in the files that were read."""
+    """Every publication in the files that were read, selected or not."""
     selected_publications: tuple[Publication, ...] = ()
 
     @property
     def assertions(self) -> list[Assertion]:
-        """Those to evaluate."""
+        """The assertions to evaluate: those that are selected and enabled."""
         return [assertion for assertion in self.selected if assertion.enabled]

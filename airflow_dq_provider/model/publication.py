@@ -1,4 +1,4 @@
-"""A query that is shown to readers as a table or a view, after the environment has been applied."""
+"""A publication: a query that is published as a table or a view, with the environment's renames applied."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Publication:
     entity: Entity
     kind: Literal["table", "view"]
     sql: str
-    """Without comments, and with each table's whole name, so that it means the same wherever it runs."""
+    """The query without comments and with fully qualified tables, so that it means the same wherever it runs."""
     sources: tuple[Entity, ...]
     location: Location
     schedule: Schedule | None = None
@@ -29,7 +29,7 @@ class Publication:
 
     @property
     def name(self) -> str:
-        """In output, and as an Airflow asset."""
+        """The target's name in output, and as an Airflow asset."""
         return ".".join(str(part) if part.exact else part.text.lower() for part in self.entity.table)
 
     @property
@@ -43,13 +43,13 @@ class Publication:
 def upstreams(
     publications: Sequence[Publication], beneath: Callable[[list[ObjectName]], Iterable[ObjectName]] = list
 ) -> Mapping[ObjectName, set[ObjectName]]:
-    """For each target, those that it reads at any remove. They come before it. Raises ``graphlib.CycleError``.
+    """Return, for each target, the other targets that it reads directly or indirectly, in dependency order.
 
-    ``beneath`` adds, to the names in a query, what the views among them read.
+    ``beneath`` takes the names in a query and adds what the views among them read. Raises ``graphlib.CycleError``.
     """
     targets = {publication.target for publication in publications}
     direct = {one.target: [name for name in beneath(one.reads) if name in targets] for one in publications}
-    found: dict[ObjectName, set[ObjectName]] = {}
+    by_target: dict[ObjectName, set[ObjectName]] = {}
     for target in TopologicalSorter(direct).static_order():
-        found[target] = {name for read in direct[target] for name in (read, *found[read])}
-    return found
+        by_target[target] = {name for read in direct[target] for name in (read, *by_target[read])}
+    return by_target

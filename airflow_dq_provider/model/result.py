@@ -1,4 +1,4 @@
-"""From a measurement to a verdict."""
+"""Measurements, the verdicts on them, and the results that a run returns."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Status(str, Enum):
 
 @dataclass(frozen=True, slots=True)
 class Measurement:
-    """A number, nothing to measure (neither member), or the reason why it could not be measured."""
+    """A measured number, or the error that prevented it. If both are None, there was nothing to measure."""
 
     value: Decimal | None = None
     error: str | None = None
@@ -32,7 +32,10 @@ class Measurement:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """``value`` is what was judged. For a change assertion that is ``measured`` against ``previous``."""
+    """A status and its explanation.
+
+    For a change assertion, ``value`` is the change from ``previous`` to ``measured``.
+    """
 
     status: Status
     message: str
@@ -40,15 +43,15 @@ class Verdict:
     measured: Decimal | None = None
     previous: Decimal | None = None
     mark: str | None = None
-    """What a freshness source showed, for the same reader's next window to start from."""
+    """For freshness, the observation as JSON. The same reader's next check uses it as its baseline."""
     lower: Decimal | None = None
     upper: Decimal | None = None
-    """The bounds, where they were learned."""
+    """``lower`` and ``upper`` are set only for learned bounds."""
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """``measured_at`` is None only while a DMF has yet to run."""
+    """An assertion's verdict in one run. ``measured_at`` is None only if its DMF has not run yet."""
 
     assertion: Assertion
     verdict: Verdict
@@ -96,7 +99,7 @@ class Result:
         return "\n  ".join([heading, *self.details()])
 
     def details(self) -> list[str]:
-        """What on-call needs besides the message."""
+        """Return a failure's owner, runbook, failing-rows query and downstream tables, one on each line."""
         notes = {"owner": self.assertion.owner, "runbook": self.assertion.runbook, "failing rows": self.rows_query}
         notes["downstream"] = some_of(self.assertion.downstream)
         return [f"{label}: {note}" for label, note in notes.items() if note and self.is_failure]

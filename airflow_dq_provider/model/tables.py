@@ -15,7 +15,7 @@ TimeKind = Literal["date", "naive", "zoned"]
 
 
 class Family(str, Enum):
-    """Types that compare with each other. The values are DataHub's words for them."""
+    """A group of types that can be compared with each other. The values are DataHub's words for them."""
 
     NUMBER = "number"
     TEXT = "string"

@@ -34,14 +34,14 @@ _UNITS = {
 
 
 def parse_number(text: str) -> Decimal | None:
-    """A number as YAML 1.2 spells it, exactly."""
+    """Return the exact value of a YAML 1.2 number, or None if the text is not one."""
     if _DECIMAL.fullmatch(text):
         return Decimal(text)
     return Decimal(int(text, 0)) if _RADIX.fullmatch(text) else None
 
 
 def rounded(value: Decimal) -> Decimal:
-    """To nine decimals, halves away from zero as in Snowflake."""
+    """Round to nine decimals, with halves away from zero as in Snowflake."""
     return value if is_whole(value) else EXACT.quantize(value, _NINE_DECIMALS)
 
 
@@ -56,14 +56,14 @@ def json_number(value: Decimal | None) -> int | float | None:
 
 
 def parse_duration(text: str) -> Decimal | None:
-    """The seconds in one number and one unit. Without a unit the number is seconds."""
+    """Return the seconds in a duration such as "90m", or None if it is not one. A bare number is seconds."""
     match = _DURATION.fullmatch(text.strip().lower())
     unit = _UNITS.get(match[2] or "s") if match else None
     return EXACT.multiply(Decimal(match[1]), unit) if match and unit else None
 
 
 def describe_duration(seconds: Decimal | int) -> str:
-    """In the largest unit that holds it exactly."""
+    """Return a duration such as "90 minutes", in the largest unit that divides it exactly."""
     size, unit = next(
         ((size, unit) for size, unit in ((86400, "day"), (3600, "hour"), (60, "minute")) if seconds % size == 0),
         (1, "second"),
@@ -72,15 +72,20 @@ def describe_duration(seconds: Decimal | int) -> str:
 
 
 def some_of(names: Sequence[str], most: int = 10) -> str:
+    """Join names with commas, ending a list of more than ``most`` with "and N more"."""
     return ", ".join(names if len(names) <= most else [*names[: most - 1], f"and {len(names) - most + 1:,} more"])
 
 
 def counted(count: Decimal | int, noun: str) -> str:
+    """Return a count with its noun, such as "1 row" or "1,200 rows"."""
     return f"{Decimal(count).normalize(EXACT):,f} {noun}{'' if count == 1 else 's'}"
 
 
 def parse_moment(text: str) -> date | None:
-    """An ISO 8601 date or time. Pendulum reads more forms, such as a bare year, which here are numbers or text."""
+    """Return an ISO 8601 date or datetime, or None if the text is not one.
+
+    Pendulum accepts more forms, such as a bare year, but we treat those as numbers or text.
+    """
     if not _MOMENT.fullmatch(text := text.strip().upper()):
         return None
     import pendulum
@@ -95,7 +100,7 @@ def parse_moment(text: str) -> date | None:
 
 
 def as_datetime(moment: date) -> datetime:
-    """A date is its midnight."""
+    """Return a datetime unchanged, and a date as its midnight."""
     return moment if isinstance(moment, datetime) else datetime.combine(moment, datetime.min.time())
 
 
@@ -116,5 +121,5 @@ def describe_instant(instant: datetime) -> str:
 
 
 def digest(*parts: str | None, length: int = 16) -> str:
-    """A short, stable hash. Names in Snowflake and keys in history are made of it, so it must never change."""
+    """Return a short hash. Names in Snowflake and keys in history are built from it, so it must never change."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:length].upper()

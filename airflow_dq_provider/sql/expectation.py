@@ -1,4 +1,4 @@
-"""Snowflake's expectation expressions, which ``type: dmf`` accepts raw and which we must judge as Snowflake does."""
+"""Parses and evaluates Snowflake's expectation expressions, such as ``VALUE < 5``, for ``type: dmf`` assertions."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _MEANINGS = {
 
 class Expression(NamedTuple):
     text: str
-    """With VALUE on the left of each comparison and no BETWEEN, the one form that all of Snowflake's pages allow."""
+    """The expression with VALUE on the left of each comparison and no BETWEEN, as all of Snowflake's docs allow."""
     holds: Callable[[Decimal], bool]
     constants: tuple[Decimal, ...]
 
@@ -47,25 +47,25 @@ def parse_expectation(written: str) -> Expression:
 
 
 def equivalent(one: str, other: str) -> bool:
-    """Whether two expressions always agree. Snowflake need not read one back as it was written."""
+    """Return whether two expressions agree on every value. Snowflake may not show one as it was written."""
     try:
         first, second = parse_expectation(one), parse_expectation(other)
     except SqlRefusedError:
         return False
-    return all(first.holds(point) == second.holds(point) for point in _trials(*first.constants, *second.constants))
+    return all(first.holds(point) == second.holds(point) for point in _test_values(*first.constants, *second.constants))
 
 
 def parse_attainable(written: str) -> Expression:
-    """As an assertion may have it."""
+    """Parse an expectation, and raise if no value can meet it."""
     expression = parse_expectation(written)
-    if not any(map(expression.holds, _trials(*expression.constants))):
+    if not any(map(expression.holds, _test_values(*expression.constants))):
         raise SqlRefusedError("can never hold, since no value meets it. Check its limits, and AND for OR")
     return expression
 
 
-def _trials(*constants: Decimal) -> set[Decimal]:
-    """A verdict can only turn at a constant, so it is enough to try at and just beside each."""
-    return {EXACT.add(turn, Decimal(step)) for turn in constants for step in ("-1e-60", "0", "1e-60")}
+def _test_values(*constants: Decimal) -> set[Decimal]:
+    """Return the values at and just beside each constant. An expression's result can only change at a constant."""
+    return {EXACT.add(constant, Decimal(step)) for constant in constants for step in ("-1e-60", "0", "1e-60")}
 
 
 def _read(node: exp.Expr) -> Expression:
@@ -79,7 +79,7 @@ def _read(node: exp.Expr) -> Expression:
         ends = ((">=", node.args["low"]), ("<=", node.args["high"]))
         return _joined("AND", [_comparison(node, node.this, symbol, end) for symbol, end in ends])
     if type(node) not in _SYMBOLS:
-        raise _refusal(node)
+        raise _unsupported(node)
     return _comparison(node, node.this, _SYMBOLS[type(node)], node.expression)
 
 
@@ -98,12 +98,12 @@ def _comparison(whole: exp.Expr, left: exp.Expr, symbol: str, right: exp.Expr) -
         subject, other, symbol = other, subject, _MIRRORED.get(symbol, symbol)
     constant = parse_number(other)
     if subject != "VALUE" or constant is None:
-        raise _refusal(whole)
+        raise _unsupported(whole)
     compare = _MEANINGS[symbol]
     return Expression(f"VALUE {symbol} {quoting.number(constant)}", lambda value: compare(value, constant), (constant,))
 
 
-def _refusal(node: exp.Expr) -> SqlRefusedError:
+def _unsupported(node: exp.Expr) -> SqlRefusedError:
     return SqlRefusedError(
         f"may only compare VALUE with numbers, joined by AND, OR and NOT, but holds {node.sql('snowflake')}"
     )

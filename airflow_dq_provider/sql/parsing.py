@@ -55,7 +55,7 @@ class SqlRefusedError(ValueError):
 
 @lru_cache(maxsize=4096)
 def parse_filter(written: str, platform: str = _SNOWFLAKE) -> Fragment:
-    """Where a quote or a comment ends differs among platforms, so each has to be read as its own."""
+    """Parse a filter in the platform's dialect, since platforms differ on where a quote or a comment ends."""
     text, tree = parse_expression(written, platform)
     if isinstance(tree, (exp.Query, exp.Tuple, exp.Alias, exp.Star, exp.Literal, exp.Lambda)):
         raise SqlRefusedError("must be one SQL condition, such as status <> 'VOID'")
@@ -84,7 +84,7 @@ def parse_query(written: str, platform: str = _SNOWFLAKE) -> Fragment:
 
 
 def tables_read(definition: str) -> set[tuple[Name, ...]]:
-    """The tables in a view's query, or in the statement that created it. None if it cannot be read."""
+    """Return the tables in a view's query or in its CREATE statement. The set is empty if it cannot be parsed."""
     try:
         tree = _parse(definition.strip().rstrip(";"))
     except SqlRefusedError:
@@ -95,7 +95,7 @@ def tables_read(definition: str) -> set[tuple[Name, ...]]:
 
 
 def objects_used(definition: str) -> tuple[set[tuple[Name, ...]], set[tuple[Name, ...]]] | None:
-    """The tables and the possible UDFs in an expression, a query or a CREATE VIEW. None if the text does not tell."""
+    """Return the tables and possible UDFs in an expression, a query or a CREATE VIEW, or None if we cannot tell."""
     try:
         tree = _parse(definition.strip().rstrip(";"))
     except SqlRefusedError:
@@ -116,7 +116,7 @@ def objects_used(definition: str) -> tuple[set[tuple[Name, ...]], set[tuple[Name
 
 
 def parse_expression(written: str, platform: str = _SNOWFLAKE) -> tuple[str, exp.Expr]:
-    """The clean text and its tree, whose positions are one too high."""
+    """Return the text without comments, and its tree. The tree's positions are 1 too high, for a bracket we add."""
     # The bracket keeps a column called CALL or SHOW from being read as the start of a command.
     text, tokens = _without_comments(f"({written}", skip=1, platform=platform)
     if tokens[0].token_type == TokenType.WHERE:
@@ -146,7 +146,7 @@ def _without_comments(written: str, skip: int = 0, platform: str = _SNOWFLAKE) -
 
 
 def _check_contained(tokens: list[Token], platform: str) -> None:
-    """Nothing in the text may end the bracket or the statement that we put around it."""
+    """Raise if the text could close the bracket or end the statement that we put around it."""
     # In Snowflake, ->> starts another statement. Elsewhere it reads JSON.
     ends = (TokenType.SEMICOLON, *_STATEMENT_CHAINS.get(platform, ()))
     depth = 0
@@ -220,9 +220,13 @@ def _fragment(
 
 def _check_allowed(node: exp.Expr, platform: str) -> None:
     name = node.name.upper() if isinstance(node, (exp.Anonymous, exp.Column)) else ""
-    acts = isinstance(node, exp.Anonymous) and name.startswith("SYSTEM$")
-    advances = isinstance(node, exp.Column) and name == "NEXTVAL" and node.table
-    if isinstance(node, _WRITES) or advances or (acts and not name.startswith(_READING_SYSTEM_FUNCTIONS)):
+    is_system_function = isinstance(node, exp.Anonymous) and name.startswith("SYSTEM$")
+    advances_sequence = isinstance(node, exp.Column) and name == "NEXTVAL" and node.table
+    if (
+        isinstance(node, _WRITES)
+        or advances_sequence
+        or (is_system_function and not name.startswith(_READING_SYSTEM_FUNCTIONS))
+    ):
         raise SqlRefusedError(f"must only read, as a query does, but holds {name or node.key.upper()}")
     if isinstance(node, (exp.Placeholder, exp.Parameter)):
         raise SqlRefusedError(f"holds the variable {node.sql(dialect_of(platform))}, which nothing would fill in")
@@ -233,6 +237,7 @@ def _check_allowed(node: exp.Expr, platform: str) -> None:
 
 
 def _volatility(node: exp.Expr) -> str | None:
+    """Return what the node uses that a DMF may not, such as "the clock", or None."""
     kind = type(node).__name__
     if kind.startswith(_CLOCKS):
         return "the clock"
@@ -250,7 +255,7 @@ def _volatility(node: exp.Expr) -> str | None:
 def _mentions(node: exp.Expr, offset: int) -> Iterator[Mention]:
     parts: list[exp.Expr]
     if isinstance(node, exp.Column):
-        # Of "db.schema.table.*" only the table's name is a name.
+        # In "db.schema.table.*", the star is not part of the name.
         parts = [part for part in node.parts if not isinstance(part, exp.Star)]
     elif isinstance(node, exp.Table) and not _is_cte(node):
         parts = list(node.parts)
@@ -284,11 +289,11 @@ def _is_cte(table: exp.Table) -> bool:
         clause = node.args.get("with_")
         for cte in clause.expressions if clause else ():
             # A CTE sees those before it, and itself only from the recursive arm of its union.
-            own = id(cte) in inside
+            is_enclosing = id(cte) in inside
             recursive = isinstance(cte.this, exp.Union) and id(cte.this.expression) in inside
-            if (recursive or not own) and _stored(cte.args["alias"].this) == _stored(table.this):
+            if (recursive or not is_enclosing) and _stored(cte.args["alias"].this) == _stored(table.this):
                 return True
-            if own:
+            if is_enclosing:
                 break
     return False
 

@@ -18,24 +18,24 @@ def text(value: str) -> str:
 
 
 def number(value: Decimal | int) -> str:
-    """Plain digits, since Snowflake may read an exponent as a float."""
+    """Return a number in plain digits, since Snowflake may read an exponent as a float."""
     digits = format(Decimal(value), "f")
     digits = digits.rstrip("0").rstrip(".") if "." in digits else digits
     return "0" if digits == "-0" else digits
 
 
 def moment(value: date) -> str:
-    """A date or a time whose meaning does not depend on the session's zone."""
+    """Return a date or timestamp literal whose meaning does not depend on the session's zone."""
     if not isinstance(value, datetime):
         return f"CAST('{value.isoformat()}' AS DATE)"
     return f"CAST('{value.isoformat(sep=' ')}' AS {'TIMESTAMP_TZ' if value.tzinfo else 'TIMESTAMP_NTZ'})"
 
 
 def body(query: str) -> str:
-    """A function's body. Dollar quotes read best, but nothing can escape their own mark inside them."""
+    """Quote a function's body. Dollar quotes are easier to read, but cannot be used if the body contains $$."""
     return text(query) if "$$" in query else f"$$\n{query}\n$$"
 
 
 def comment(words: str) -> str:
-    """A line comment that no line break in the words can end."""
+    """Return a one-line SQL comment. Line breaks are removed, so the text cannot escape from it."""
     return "-- " + " ".join(words.split())

@@ -14,12 +14,12 @@ _ESCAPED_LETTERS = "dDsSwWbBfnrtvx"
 
 
 def split_pattern(pattern: str) -> list[str]:
-    """Its escapes, bracket expressions, repeat counts and single characters, in order."""
+    """Split a pattern into its escapes, bracket expressions, repeat counts and single characters."""
     return _PIECE.findall(pattern)
 
 
 def regex_fault(pattern: str) -> str | None:
-    """Why Snowflake would refuse or misread the pattern, if it would."""
+    """Return why Snowflake would refuse or misread the pattern, or None if it would not."""
     if set(pattern) & set("\0\a\b\x1b"):
         return "double quotes turned a backslash escape into a control character. Use single quotes"
     previous = ""
@@ -30,7 +30,7 @@ def regex_fault(pattern: str) -> str | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            # After a class, a hyphen cannot make a range. Python alone refuses to take it for itself.
+            # In [\w-.] Snowflake takes the hyphen literally, but Python refuses it, so it is escaped here.
             re.compile(re.sub(r"(\\[dDsSwW])-(?!\])", r"\1\\-", re.sub(rf"\[:({_CLASSES}):\]", r"\\w", pattern)))
     except (re.error, OverflowError, RecursionError) as error:
         return f"it is malformed ({error})"

@@ -1,1 +1,1 @@
-"""Reading the files: from YAML text to checked assertions and settings."""
+"""Reads and validates the YAML files, and turns them into assertions and settings."""

@@ -1,4 +1,4 @@
-"""Freshness that is given as a sensor's or a trigger's arguments, read by the same rules as an entry of a file."""
+"""Reads a freshness assertion from a sensor's or a trigger's arguments, by the same rules as an entry in a file."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ from airflow_dq_provider.spec.settings import Options, configure
 def project_of(
     entity: Any, keys: Mapping[str, Any], reader: str, options: Options | None = None, *, given_window: bool = False
 ) -> Project:
-    """One assertion for each entity. The reader is in its id, so it is never taken for one in the files."""
+    """Return a project with one freshness assertion for each entity.
+
+    ``reader`` is mixed into each id, so that it never equals the id of an assertion in the files.
+    """
     problems: list[Problem] = []
     configuration = configure(None, options or Options(), problems)
     entry = {
@@ -40,6 +43,6 @@ def project_of(
 
 
 def urn_of(entity: str, platform: str | None) -> str:
-    """A URN as it is. A plain name stands for its lower-cased one in PROD."""
+    """Return an entity's dataset URN. A URN is unchanged, and a table's name is lower-cased and placed in PROD."""
     keys = {"platform": platform, "source_type": OPERATIONS, "since_last_check": True}
     return project_of([entity], keys, "").loaded[0].entity.urn

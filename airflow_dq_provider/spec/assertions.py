@@ -1,4 +1,4 @@
-"""From an entry's values to one assertion, with the environment's renames applied."""
+"""Builds one assertion from an entry's values, with the environment's renames applied."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ _SYSTEM_SCHEMA = (Name("SNOWFLAKE"), Name("CORE"))
 _WITH_ANOMALY_DETECTION = tuple(ObjectName("SNOWFLAKE", "CORE", name) for name in ("ROW_COUNT", "FRESHNESS"))
 
 
-class Written(NamedTuple):
+class ParsedEntry(NamedTuple):
     """An entry's values, and the nodes that they were read from."""
 
     values: dict[str, Any]
@@ -52,11 +52,12 @@ class Written(NamedTuple):
     node: Node
 
     def at(self, *keys: str) -> Location:
+        """Return the location of the first of these keys that the entry has, or else of the entry."""
         return next((self.members[key][1] for key in keys if key in self.members), self.node).location
 
 
-def build_assertion(entry: Written, settings: Settings, renames: Renames) -> Assertion:
-    """The entry's values must include its platform, and its SQL must have been parsed."""
+def build_assertion(entry: ParsedEntry, settings: Settings, renames: Renames) -> Assertion:
+    """Return the entry's assertion. Its values must include the platform, and its SQL must already be parsed."""
     values, members = entry.values, entry.members
     entity = entity_of(
         values["entity"], values["platform"], values.get("meta", {}), settings, renames, values.get("conn")
@@ -67,9 +68,9 @@ def build_assertion(entry: Written, settings: Settings, renames: Renames) -> Ass
         places["condition.value"] = child(members["condition"][1], "value").location
     if renames.rules:
         _rename_in_sql(values, renames)
-    kind, own = _typed(entry, settings, renames)
+    kind, type_fields = _class_and_fields(entry, settings, renames)
     assertion = kind(
-        id=_own_id(values, entity.urn, settings, renames),
+        id=_id_in_environment(values, entity.urn, settings, renames),
         name=values.get("name", ""),
         entity=entity,
         location=entry.node.location,
@@ -85,19 +86,22 @@ def build_assertion(entry: Written, settings: Settings, renames: Renames) -> Ass
         owner=values.get("owner"),
         runbook=values.get("runbook"),
         severity_config=values.get("failure_severity_config"),
-        **own,
+        **type_fields,
     )
     check_can_hold(assertion)
-    return assertion if assertion.name else replace(assertion, name=_label(assertion))
+    return assertion if assertion.name else replace(assertion, name=_default_name(assertion))
 
 
-def _own_id(values: dict[str, Any], urn: str, settings: Settings, renames: Renames) -> str:
-    """A renamed table is another dataset. With the same stated id, it would take the original's place in DataHub."""
+def _id_in_environment(values: dict[str, Any], urn: str, settings: Settings, renames: Renames) -> str:
+    """Return the assertion's id. An explicit id gets the environment as a suffix if the environment renames its table.
+
+    A renamed table is another dataset, and with the same id its assertion would replace the original in DataHub.
+    """
     moved = "id" in values and renames.rules and renames.table(values["entity"].table) != values["entity"].table
     return f"{values['id']}_{(settings.env or '').lower()}" if moved else assertion_id(urn, values)
 
 
-def _learned(entry: Written) -> Learned | None:
+def _learned(entry: ParsedEntry) -> Learned | None:
     values = entry.values
     condition = values.get("condition")
     if values.get("lookback_interval") == conditions.LEARNED:
@@ -118,14 +122,16 @@ def _learned(entry: Written) -> Learned | None:
     return Learned(sensitivity, values.get("timezone", "UTC"), frozenset(values.get("skip_dates", ())))
 
 
-def _typed(entry: Written, settings: Settings, renames: Renames) -> tuple[type[Assertion], dict[str, Any]]:
+def _class_and_fields(
+    entry: ParsedEntry, settings: Settings, renames: Renames
+) -> tuple[type[Assertion], dict[str, Any]]:
     """Return the entry's type of assertion, and the fields that only that type has."""
     values, learned = entry.values, _learned(entry)
-    kind, condition, kept = values["type"], values.get("condition"), values.get("filters")
+    kind, condition, row_filter = values["type"], values.get("condition"), values.get("filters")
     if kind == "freshness":
         return FreshnessAssertion, {
             **read_freshness(values, values["platform"], entry.at),
-            "filter": kept,
+            "filter": row_filter,
             "learned": learned,
         }
     if kind == "schema":
@@ -135,7 +141,7 @@ def _typed(entry: Written, settings: Settings, renames: Renames) -> tuple[type[A
     number = {"condition": condition, "change": values.get("change_type"), "learned": learned}
     if kind == "sql":
         return SqlAssertion, {**number, "statement": values["statement"]}
-    columns = {"fields": _fields(entry), "filter": kept}
+    columns = {"fields": _fields(entry), "filter": row_filter}
     if kind == "volume":
         return MetricAssertion, {**number, **columns, "metric": "row_count"}
     if "metric" in values:
@@ -158,7 +164,7 @@ def _typed(entry: Written, settings: Settings, renames: Renames) -> tuple[type[A
     }
 
 
-def _fields(entry: Written) -> tuple[Name, ...]:
+def _fields(entry: ParsedEntry) -> tuple[Name, ...]:
     values = entry.values
     fields = [values["field"]] if isinstance(values.get("field"), str) else values.get("field", ())
     if len(fields) > 1 and values.get("metric") != "duplicate_count":
@@ -167,8 +173,8 @@ def _fields(entry: Written) -> tuple[Name, ...]:
     return tuple(map(Name.parse, fields))
 
 
-def _with_reference(entry: Written, settings: Settings, renames: Renames) -> Condition:
-    """The row condition, with the table that it references renamed, if it references one."""
+def _with_reference(entry: ParsedEntry, settings: Settings, renames: Renames) -> Condition:
+    """Return the row condition, with the environment's renames applied to any table that it references."""
     condition: Condition = entry.values["condition"]
     if not condition.reference:
         return condition
@@ -185,7 +191,7 @@ def _with_reference(entry: Written, settings: Settings, renames: Renames) -> Con
     return replace(condition, reference=(renames.table(table), column))
 
 
-def _dmf(entry: Written, renames: Renames) -> dict[str, Any]:
+def _dmf(entry: ParsedEntry, renames: Renames) -> dict[str, Any]:
     values, at = entry.values, entry.at
     parts = split_name(values["function"])
     if len(parts) not in (1, 3):
@@ -217,7 +223,7 @@ def _dmf(entry: Written, renames: Renames) -> dict[str, Any]:
     }
 
 
-def _dmf_condition(entry: Written) -> Condition:
+def _dmf_condition(entry: ParsedEntry) -> Condition:
     values = entry.values
     given = values.keys() & {"condition", "expectation"}
     if len(given) > 1 or not (given or values.get("anomaly_detection")):
@@ -237,7 +243,7 @@ def _rename_in_sql(values: dict[str, Any], renames: Renames) -> None:
             values[key] = parse(text, values[key].platform)
 
 
-def _label(assertion: Assertion) -> str:
+def _default_name(assertion: Assertion) -> str:
     what = (
         assertion.type if isinstance(assertion, (FreshnessAssertion, SchemaAssertion)) else rule_of(assertion).subject
     )

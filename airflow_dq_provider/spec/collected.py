@@ -1,4 +1,4 @@
-"""Reads a collected file, and says what lies downstream of a table. It needs no connection."""
+"""Reads a file that ``airflow-dq collect`` wrote, and finds what is downstream of a table, without connecting."""
 
 from __future__ import annotations
 
@@ -32,25 +32,27 @@ def read_collected(path: Path) -> dict[str, Any]:
     version = document.get("format_version") if isinstance(document, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise invalid(Location(str(path)), f"has format {version}, and this release reads {FORMAT_VERSION}. Upgrade.")
-    whole = version == FORMAT_VERSION and all(_holds(document.get(key), members) for key, members in _NEEDED.items())
-    if not whole or not all(map(_has_figures, document["tables"])):
+    is_valid = version == FORMAT_VERSION and all(
+        _all_have_text(document.get(key), members) for key, members in _NEEDED.items()
+    )
+    if not is_valid or not all(map(_has_valid_counts, document["tables"])):
         raise invalid(Location(str(path)), f"holds no collected metadata. {advice}")
     return dict(document)
 
 
-def _holds(entries: Any, members: Iterable[str]) -> bool:
+def _all_have_text(entries: Any, members: Iterable[str]) -> bool:
     return isinstance(entries, list) and all(
         isinstance(entry, dict) and isinstance(entry.get(member), str) for entry in entries for member in members
     )
 
 
-def _has_figures(table: Mapping[str, Any]) -> bool:
+def _has_valid_counts(table: Mapping[str, Any]) -> bool:
     usage = table.get("usage") or {}
     return isinstance(usage, dict) and all(isinstance(n, int | None) for n in (table.get("rows"), usage.get("queries")))
 
 
 def object_name(written: str) -> ObjectName | None:
-    """A table's name as a collected file spells it."""
+    """Parse a table's name from a collected file. Return None unless it has three parts."""
     parts = split_name(written)
     return ObjectName(*(part.stored for part in parts)) if len(parts) == 3 else None
 
@@ -66,9 +68,9 @@ def with_downstream(
 
 
 class Downstream:
-    """Made once for a file, and then asked about any number of tables.
+    """The dependencies in a collected file, indexed to find what is downstream of any table.
 
-    ``further`` are edges that the file does not know, such as publications: each is (upstream, made from it).
+    ``further`` are (upstream, downstream) pairs that are not in the file, such as those of publications.
     """
 
     def __init__(self, collected: Mapping[str, Any], further: Iterable[tuple[ObjectName, ObjectName]] = ()) -> None:
@@ -82,17 +84,17 @@ class Downstream:
         self._names = TableNames([*self._readers, *(table["name"] for table in collected.get("tables", ()))])
 
     def of(self, table: TableRef | ObjectName) -> list[str]:
-        """The tables and views that are made from it, directly or not, the nearest first."""
+        """Return the tables and views that are built from a table, directly or indirectly, nearest first."""
         start = str(self._names.pick(table) if isinstance(table, TableRef) else table)
-        found, level = {start: None}, [start]
+        visited, level = {start: None}, [start]
         while level:
-            level = sorted({reader for name in level for reader in self._readers.get(name, ())} - found.keys())
-            found |= dict.fromkeys(level)
-        return [name for name in found if name != start and name not in self._routines]
+            level = sorted({reader for name in level for reader in self._readers.get(name, ())} - visited.keys())
+            visited |= dict.fromkeys(level)
+        return [name for name in visited if name != start and name not in self._routines]
 
 
 class TableNames:
-    """Tells which table of a collected file the assertion files mean."""
+    """Resolves a table's name in the assertion files to its spelling in a collected file."""
 
     def __init__(self, written: Iterable[str]) -> None:
         self._within: dict[tuple[str, ...], set[str]] = defaultdict(set)

@@ -127,11 +127,11 @@ def _type_word(node: Node, key: str) -> str:
 
 def _expected_schema(values: dict[str, Any], node: Node) -> dict[str, Any]:
     columns = tuple((Name.parse(column["name"]), column["type"]) for column in values["columns"])
-    seen = set()
+    listed = set()
     for name, _ in columns:
-        if name.stored in seen:
+        if name.stored in listed:
             raise invalid(child(node, "columns").location, f"the column '{name}' is listed twice. Remove one.")
-        seen.add(name.stored)
+        listed.add(name.stored)
     return {"columns": columns, "exact": values["type"] == "exact_match"}
 
 
@@ -142,7 +142,10 @@ SCHEMA_CONDITION = Record(
 
 
 def check_can_hold(assertion: Assertion) -> None:
-    """What a condition means depends on what it is applied to, so this comes once the whole entry is read."""
+    """Raise if the condition can never be true, such as a count below 0.
+
+    That depends on what is measured, so it is checked once the whole entry has been read.
+    """
     if not isinstance(assertion, (RowAssertion, NumberAssertion)) or assertion.condition.operator not in OPERATORS:
         return
     condition, operator = assertion.condition, OPERATORS[assertion.condition.operator]
@@ -181,7 +184,7 @@ def _check_range(assertion: Assertion, condition: Condition, subject: str, unit:
     location = assertion.at("condition.value", "condition")
     if unit == "percentage" and any(limit > 100 for limit in limits):
         raise invalid(location, f"{subject} is a percentage and runs from 0 to 100. Give a value up to 100.")
-    # If any possible value meets the condition, then so does one at or beside a limit, or at an end of the range.
+    # It is enough to try 0, 1 and the values at and next to each limit: if any value passes, one of these does.
     whole = unit in ("count", "length")
     step = Decimal(1) if whole else Decimal("1e-9")
     near = [EXACT.add(limit, step * side) for limit in limits for side in (-1, 0, 1)]

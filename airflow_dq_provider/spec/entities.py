@@ -1,4 +1,4 @@
-"""From ``entity`` and ``meta`` to a dataset URN and a table, with the environment's renames applied."""
+"""Turns ``entity`` and ``meta`` into a dataset URN and a table, with the environment's renames applied."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Dataset(NamedTuple):
 
     def check_complete(self, platform: str) -> None:
         """Raise if the platform needs more parts than the name has."""
-        # A platform that we never query needs none, since its names are only ever shown.
+        # We never query an unknown platform and only display its names, so they need not be complete.
         if len(self.parts) >= 3 or platform not in PLATFORMS or PLATFORMS[platform].reads_files:
             return
         if self.urn:
@@ -87,60 +87,70 @@ META = Record(
 
 @dataclass(frozen=True)
 class Renames:
-    """Keyed by stored spelling. A key of one part matches a database or a schema, and one of two parts the pair."""
+    """An environment's ``rename`` rules, keyed by the old name in stored spelling.
+
+    A key of one part matches a database or a schema, and a key of two parts matches ``database.schema``.
+    """
 
     rules: Mapping[tuple[str, ...], tuple[Name, ...]] = field(default_factory=dict)
     places: Mapping[tuple[str, ...], Location] = field(default_factory=dict)
-    _met: set[tuple[str, ...]] = field(default_factory=set)
+    _names_used: set[tuple[str, ...]] = field(default_factory=set)
 
-    def idle_rules(self) -> Iterator[Problem]:
-        """A misspelt rule would quietly send a trial run to production."""
-        others = [".".join(name).lower() for name in self._met - self.rules.keys()]
-        for rule in self.rules.keys() - self._met:
-            words = f"this renames {'.'.join(rule).lower()}, which these files never name."
-            meant = difflib.get_close_matches(".".join(rule).lower(), others, n=1, cutoff=0.65)
-            advice = f" Did you mean '{meant[0]}'?" if meant else ""
-            # A part of a project may well leave one rule of several unused.
-            mistaken = meant and not self.rules.keys() & self._met
-            yield Problem(self.places.get(rule), words + advice, "error" if mistaken else "warning")
+    def unused_rule_problems(self) -> Iterator[Problem]:
+        """Yield a problem for each rule that matched nothing. A misspelt rule would send a test run to production."""
+        others = [".".join(name).lower() for name in self._names_used - self.rules.keys()]
+        for rule in self.rules.keys() - self._names_used:
+            message = f"this renames {'.'.join(rule).lower()}, which these files never name."
+            similar = difflib.get_close_matches(".".join(rule).lower(), others, n=1, cutoff=0.65)
+            advice = f" Did you mean '{similar[0]}'?" if similar else ""
+            # A run on part of a project may leave some rules unused, so it is an error only if no rule matched.
+            is_typo = similar and not self.rules.keys() & self._names_used
+            yield Problem(self.places.get(rule), message + advice, "error" if is_typo else "warning")
 
     def container(self, database: Name, schema: Name) -> tuple[Name, Name]:
-        self._met.update([(database.stored,), (schema.stored,), (database.stored, schema.stored)])
+        """Return the new names of a database and a schema."""
+        self._names_used.update([(database.stored,), (schema.stored,), (database.stored, schema.stored)])
         if pair := self.rules.get((database.stored, schema.stored)):
-            return pair[0] if len(pair) == 2 else self._one(database), pair[-1]
-        return self._one(database), self._one(schema)
+            return pair[0] if len(pair) == 2 else self._rename_part(database), pair[-1]
+        return self._rename_part(database), self._rename_part(schema)
 
-    def _one(self, name: Name) -> Name:
+    def _rename_part(self, name: Name) -> Name:
         return self.rules.get((name.stored,), (name,))[0]
 
     def table(self, ref: TableRef) -> TableRef:
         return TableRef(*self.container(ref.database, ref.schema), ref.name) if self.rules else ref
 
     def sql(self, fragment: Fragment, home: Name) -> str | None:
-        """The text with its names changed, if any are. ``home`` is the database that a two-part name is in."""
+        """Return the SQL with its names renamed, or None if none changes.
+
+        ``home`` is the database of two-part names.
+        """
         from airflow_dq_provider.sql.parsing import spell_name
 
         def rename(mention: Mention) -> str | None:
-            own = {"function": 0, "table": 1, "column": 2}[mention.kind]
-            cut = len(mention.parts) - own
+            object_parts = {"function": 0, "table": 1, "column": 2}[mention.kind]
+            cut = len(mention.parts) - object_parts
             if cut not in (1, 2):
                 return None
             before = (home, *mention.parts[:cut])[-2:]
             after = self.container(*before)
-            # The entity's own database may have moved, so a name that relied on it must say where it stays.
-            if after == before and self._stays_whole(home):
+            # If a rule can move the entity to another database, even an unchanged name needs its database written out.
+            if after == before and self._no_schema_moves(home):
                 return None
             return spell_name([*after, *mention.parts[cut:]], fragment.platform)
 
         text = fragment.rewrite(rename)
         return None if text == fragment.text else text
 
-    def _stays_whole(self, database: Name) -> bool:
+    def _no_schema_moves(self, database: Name) -> bool:
         return not any(len(old) == len(new) == 2 and old[0] == database.stored for old, new in self.rules.items())
 
 
 def platform_of(dataset: Dataset, default: str, settings: Settings, renames: Renames) -> str:
-    """The platform of an entity whose entry names none: its URN's, one that can read its file, else the default."""
+    """Return the platform of an entity whose entry names none.
+
+    It is the URN's platform, or for a file one that can read it, or else the default.
+    """
     if dataset.urn:
         return dataset.urn[0]
     if (file := settings.files.find(renames.table(dataset.table))) is None:

@@ -1,4 +1,4 @@
-"""Values that are given as flags or as operators' arguments."""
+"""Parses values that are given as command-line flags or as operators' arguments."""
 
 from __future__ import annotations
 
@@ -10,19 +10,19 @@ from airflow_dq_provider.model.values import as_datetime, parse_duration, parse_
 
 
 def instant(given: str | datetime | None, name: str) -> datetime | None:
-    """Without a zone it is UTC, never this machine's."""
+    """Parse a time and return it in UTC. A time without a zone is taken as UTC, never as local time."""
     if given is None:
         return None
     moment = given if isinstance(given, datetime) else parse_moment(str(given))
     if moment is None or not 1 < moment.year < 9999:
         raise invalid(None, f"{name} '{given}' is not a time. Write it as 2024-03-10T12:00:00Z.")
     time = as_datetime(moment)
-    # Through text, so that Airflow's own datetime class does not travel any further.
+    # Convert through text to get a plain datetime, rather than the pendulum subclass that Airflow passes.
     return datetime.fromisoformat(time.replace(tzinfo=time.tzinfo or timezone.utc).isoformat()).astimezone(timezone.utc)
 
 
 def duration(given: float | str | timedelta, name: str) -> timedelta:
-    """A bare number is seconds."""
+    """Parse a duration such as "90m". A bare number is seconds."""
     if isinstance(given, timedelta):
         return given
     seconds = parse_duration(str(given))
@@ -38,7 +38,7 @@ def positive_duration(given: float | str | timedelta, name: str) -> timedelta:
 
 
 def count(given: int | str | None, name: str) -> int | None:
-    """A template gives its number as text, and a missing one as "None"."""
+    """Parse a whole number. Jinja renders numbers as text, and a missing one as "None", which gives None."""
     text = str(given).strip()
     if text in ("None", ""):
         return None
@@ -56,5 +56,5 @@ def cron(given: str, name: str) -> str:
 
 
 def many(given: str | Sequence[str] | None) -> list[str]:
-    """One text or several, as a list."""
+    """Return one string or several as a list, without empty ones."""
     return [one for one in ([given] if isinstance(given, str) else given or ()) if one]

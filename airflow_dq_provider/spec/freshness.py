@@ -18,7 +18,7 @@ from airflow_dq_provider.spec.shapes import BOOLEAN, FILLED, Shape, choice, list
 
 WINDOWS = ("lookback_interval", "since_last_check", "cron")
 GIVEN_WINDOW = "changed_after"
-"""Not a key of the files: a sensor or a trigger that brings its own window puts this among an entry's values."""
+"""A sensor or a trigger that supplies the window adds this key to an entry's values. Files cannot use it."""
 _FIELDS = {LAST_MODIFIED: "last_modified_field", WATERMARK: "high_watermark_field"}
 _OPTIONS = {
     "last_modified_field": (LAST_MODIFIED,),
@@ -33,12 +33,12 @@ _OPERATION_TYPES = {AUDIT_LOG: tuple(platforms.WRITES), OPERATIONS: platforms.OP
 SKIP_DATES = list_of(scalars.DATE, may_be_empty=True).about("Holidays, for a cron window or for learned bounds.")
 
 
-def says_learned(node: Node) -> bool:
+def is_learned_keyword(node: Node) -> bool:
     return isinstance(node.value, str) and node.value.strip().lower() == LEARNED
 
 
 _LOOKBACK = Shape(
-    lambda node, key: LEARNED if says_learned(node) else scalars.DURATION.read(node, key), scalars.DURATION.schema
+    lambda node, key: LEARNED if is_learned_keyword(node) else scalars.DURATION.read(node, key), scalars.DURATION.schema
 )
 FRESHNESS_KEYS: dict[str, Shape] = {
     "lookback_interval": _LOOKBACK.about("The latest change may be at most this old. 'learned' takes it from history."),
@@ -57,15 +57,15 @@ FRESHNESS_KEYS: dict[str, Shape] = {
 At = Callable[..., Location]
 
 
-def stated_source(members: Members) -> str | None:
-    """The source that an entry's own keys choose, before they are read."""
+def explicit_source(members: Members) -> str | None:
+    """Return the source that an entry's own keys choose, before those keys have been validated."""
     if "source_type" in members:
         return str(members["source_type"][1].value).strip().lower()
     return next((source for source, key in _FIELDS.items() if key in members and not members[key][1].is_null), None)
 
 
 def options_of(source: str) -> set[str]:
-    return {key for key, homes in _OPTIONS.items() if source in homes}
+    return {key for key, sources in _OPTIONS.items() if source in sources}
 
 
 def read_freshness(values: Mapping[str, Any], platform: str, at: At) -> dict[str, Any]:
@@ -99,10 +99,10 @@ def _source(values: Mapping[str, Any], platform: str, at: At) -> str:
 
 
 def _check_options(values: Mapping[str, Any], source: str, at: At) -> None:
-    """An option that is silently ignored would let any change at all pass."""
-    for key, homes in _OPTIONS.items():
-        if key in values and source not in homes:
-            message = f"'{key}' belongs to the source {' or '.join(homes)}, and this reads {source}."
+    """Raise for an option that the source does not have. Ignoring it would let any change at all pass."""
+    for key, sources in _OPTIONS.items():
+        if key in values and source not in sources:
+            message = f"'{key}' belongs to the source {' or '.join(sources)}, and this reads {source}."
             raise invalid(at(key), f"{message} Remove it, or change source_type.")
     known = _OPERATION_TYPES.get(source, ())
     for word in (word for word in values.get("operation_types", ()) if word not in known):

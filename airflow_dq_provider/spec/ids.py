@@ -13,7 +13,10 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 def assertion_id(urn: str, values: Mapping[str, Any]) -> str:
-    """``values`` are an entry's. Fields count exactly as typed; thresholds and filters do not count at all."""
+    """Return the id for an entry's values.
+
+    Fields are hashed exactly as typed. Thresholds and filters are not hashed.
+    """
     if values.get("id"):
         return str(values["id"])
     members = {"entity": urn, "id_raw": values.get("id_raw", values.get("name")), "type": values["type"]}

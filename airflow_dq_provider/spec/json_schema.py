@@ -1,4 +1,4 @@
-"""The language as JSON Schema, for editors. It is made from the same tables that loading reads by."""
+"""JSON Schemas of the YAML files, for editors. They are built from the same definitions that validate the files."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def settings_schema() -> JsonSchema:
 
 
 def _definitions() -> JsonSchema:
-    """No key of an entry is required here, because ``defaults`` may give any of them."""
+    """Return the schemas of an entry and of ``defaults``. No key is required, as ``defaults`` may supply any."""
     forms: dict[str, list[JsonSchema]] = {key: [] for key in ALL_KEYS}
     keys_by_type: dict[str, dict[str, None]] = {}
     for name, variant in VARIANTS.items():
@@ -39,7 +39,9 @@ def _definitions() -> JsonSchema:
         for key, shape in variant.keys.items():
             if shape.schema not in forms[key]:
                 forms[key].append(shape.schema)
-    properties = {key: optional(found[0] if len(found) == 1 else {"anyOf": found}) for key, found in forms.items()}
+    properties = {
+        key: optional(schemas[0] if len(schemas) == 1 else {"anyOf": schemas}) for key, schemas in forms.items()
+    }
     by_type = [
         {
             "if": {"properties": {"type": choice([name]).schema}, "required": ["type"]},

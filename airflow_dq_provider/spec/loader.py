@@ -46,10 +46,10 @@ DOCUMENT = Record(
 
 
 def load_project(path: Path, options: Options | None = None, subject: Subject = "assertion") -> Project:
-    """Raises ``InvalidInputError`` with all errors and warnings if there is any error.
+    """Load a file or a folder. If there is any error, raise ``InvalidInputError`` with all errors and warnings.
 
     ``subject`` is what each pattern of the selection must match. For publications the whole project is read, and the
-    path only selects among them: an assertion in a file that was passed over could not hold one back.
+    path only selects among them: otherwise an assertion in another file could not block a publication.
     """
     options = options or Options()
     path = path.parent if path.name in SETTINGS_FILES and path.is_file() else path
@@ -61,25 +61,25 @@ def load_project(path: Path, options: Options | None = None, subject: Subject = 
         files = [*named, *(file for file in _files(settings_file.parent, problems) if file.resolve() not in known)]
     configuration = configure(settings_file, options, problems)
     loaded, publications = _read_files(files, configuration, problems)
-    problems += [*_shared_ids(loaded), *clashes(publications)]
+    problems += [*_duplicate_ids(loaded), *clashes(publications)]
     problems += place(loaded, configuration.settings.style).problems
     raise_on_errors(problems)
     if options.collected:
         loaded = with_downstream(loaded, publications, options.collected)
-    offered = [one for one in publications if Path(one.location.file) in named]
-    if subject == "publication" and not offered:
+    named_publications = [one for one in publications if Path(one.location.file) in named]
+    if subject == "publication" and not named_publications:
         raise invalid(None, f"{path} holds no publications. List them under 'publications'.")
-    if not loaded and (subject == "assertion" or not offered):
+    if not loaded and (subject == "assertion" or not named_publications):
         problems.append(warning(None, f"{path} holds no assertions."))
-    selected, chosen = _select(loaded, offered, options, subject, problems)
-    problems += configuration.renames.idle_rules()
+    selected, chosen = _select(loaded, named_publications, options, subject, problems)
+    problems += configuration.renames.unused_rule_problems()
     partial = _why_partial(path, settings_file, configuration.settings.project, options)
     warnings = raise_on_errors(problems)
     return Project(configuration.settings, tuple(loaded), selected, partial, warnings, tuple(publications), chosen)
 
 
 def load_entries(entries: Sequence[Any], options: Options) -> Project:
-    """The same for assertions that are given as Python values. An error's line is the entry's place in the list."""
+    """Load assertions that are given as Python values. An error's line number is the entry's position in the list."""
     if isinstance(entries, (str, bytes, Mapping)) or not isinstance(entries, Iterable) or not entries:
         raise invalid(None, "assertions must be a list with an entry for each, such as [{'entity': ..., 'type': ...}].")
     problems: list[Problem] = []
@@ -89,7 +89,7 @@ def load_entries(entries: Sequence[Any], options: Options) -> Project:
         one for at, entry in enumerate(entries, 1) for one in reader.read(node_of(entry, Location("assertions", at)))
     ]
     raise_on_errors(
-        [*problems, *_shared_ids(loaded), *(placed := place(loaded, configuration.settings.style).problems)]
+        [*problems, *_duplicate_ids(loaded), *(placed := place(loaded, configuration.settings.style).problems)]
     )
     if options.collected:
         loaded = with_downstream(loaded, (), options.collected)
@@ -125,8 +125,8 @@ def _select(
     if subject == "publication":
         return tuple(assertions), choose(publications, *patterns, problems, subject)
     pool: list[Assertion | Publication] = [*assertions, *(() if subject == "assertion" else publications)]
-    found = choose(pool, *patterns, problems, subject if publications else "assertion")
-    selected = tuple(item for item in found if isinstance(item, Assertion))
+    chosen = choose(pool, *patterns, problems, subject if publications else "assertion")
+    selected = tuple(item for item in chosen if isinstance(item, Assertion))
     if selected and not any(assertion.enabled for assertion in selected):
         problems.append(warning(None, "every selected assertion has 'enabled: false', so nothing is checked."))
     return selected, choose(publications, *patterns, [])
@@ -140,15 +140,15 @@ def _files(path: Path, problems: list[Problem]) -> list[Path]:
         return [path]
 
     def unreadable(error: OSError) -> None:
-        # Passing over a folder would look like its assertions having been deleted.
+        # Skipping a folder silently would make its assertions look deleted.
         problems.append(Problem(Location(str(error.filename)), f"cannot be read: {error.strerror}."))
 
-    files, seen = [], set()
+    files, visited = [], set()
     for root, folders, names in os.walk(path, onerror=unreadable, followlinks=True):
         folder = Path(root)
-        seen.add(folder.resolve())
+        visited.add(folder.resolve())
         # Hidden folders hold tools' own files, and a Kubernetes volume keeps a second copy of each file in one.
-        folders[:] = sorted(name for name in folders if name[0] != "." and (folder / name).resolve() not in seen)
+        folders[:] = sorted(name for name in folders if name[0] != "." and (folder / name).resolve() not in visited)
         for name in sorted(names):
             if name in SETTINGS_FILES and folder != path:
                 message = f"this marks another project inside {path}. Run on {folder} by itself, or move it out."
@@ -189,11 +189,11 @@ def _read_document(
     for node in values.pop("publications", ()):
         if publication := read_publication(node, configuration.settings, configuration.renames, problems):
             yield publication
-    # Faulty defaults still count, or each entry would be blamed for lacking what they give it.
+    # Use the defaults even if they have errors, or every entry would also be reported as lacking their keys.
     own_defaults = members["defaults"][1].value if "defaults" in members else {}
     defaults = configuration.defaults | (own_defaults if isinstance(own_defaults, dict) else {})
     reader = EntryReader(configuration.settings, configuration.renames, defaults, problems)
-    # Each entry's nodes are let go once it is read, so that the tree and the assertions are never both whole.
+    # To save memory, free each entry's YAML nodes as soon as it has been read.
     entries = list(reversed(values.pop("assertions", ())))
     members.clear()
     document.value = ""
@@ -201,7 +201,7 @@ def _read_document(
         yield from reader.read(entries.pop())
 
 
-def _shared_ids(assertions: list[Assertion]) -> Iterator[Problem]:
+def _duplicate_ids(assertions: list[Assertion]) -> Iterator[Problem]:
     first: dict[str, Assertion] = {}
     for assertion in assertions:
         other = first.setdefault(assertion.id, assertion)

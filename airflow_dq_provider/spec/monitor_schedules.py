@@ -1,4 +1,4 @@
-"""Groups the assertions that run in the pipeline, and the publications, by when they should."""
+"""Groups the assertions that run in the pipeline, and the publications, by schedule."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _HOURLY = Schedule("cron", "0 * * * *")
 
 
 def by_schedule(project: Project) -> dict[str, tuple[Schedule, list[Assertion]]]:
-    """By a name that depends only on what the schedule means, since it ends up in a DAG's id."""
+    """Return the assertions that run in the pipeline, with their schedule, by the schedule's name."""
     in_pipeline = place(project.loaded, project.settings.style).in_pipeline
     groups: dict[str, tuple[Schedule, list[Assertion]]] = {}
     for assertion in (assertion for assertion in project.assertions if assertion.id in in_pipeline):
@@ -25,7 +25,7 @@ def by_schedule(project: Project) -> dict[str, tuple[Schedule, list[Assertion]]]
 
 
 def publications_by_schedule(project: Project) -> dict[str, tuple[Schedule, list[Publication]]]:
-    """Those without a schedule are left to the user's own DAGs."""
+    """Return the publications by their schedule's name. Those without a schedule are left to the user's own DAGs."""
     groups: dict[str, tuple[Schedule, list[Publication]]] = {}
     for publication in (publication for publication in project.selected_publications if publication.schedule):
         name, schedule = named(publication.schedule)
@@ -34,7 +34,11 @@ def publications_by_schedule(project: Project) -> dict[str, tuple[Schedule, list
 
 
 def named(schedule: Schedule | None) -> tuple[str, Schedule]:
-    """A check that ran only after a change would never notice a stall, so on-change is hourly too."""
+    """Return a schedule's name and the schedule to run on.
+
+    The name goes into a DAG's id, so it depends only on what the schedule means. An on-change schedule becomes hourly,
+    because a check that ran only after a change would never notice that loads have stopped.
+    """
     if schedule is None or schedule.kind == "on_table_change" or schedule.seconds == 3600:
         return "hourly", _HOURLY
     if schedule.kind == "manual":

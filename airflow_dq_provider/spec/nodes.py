@@ -1,4 +1,4 @@
-"""YAML as a tree that remembers where each value stands.
+"""Parses YAML into a tree that keeps each value's line and column.
 
 PyYAML's own constructors follow YAML 1.1, where NO is false and 010 is eight, and they forget positions. So only its
 parser is used, and a scalar stays text until a key says what kind of value it wants.
@@ -42,9 +42,9 @@ class Node:
     line: int
     column: int
     plain: bool = False
-    """A scalar without quotes, which alone can be null, a number or a boolean."""
+    """Whether it is a scalar without quotes. Only such a scalar can be null, a number or a boolean."""
     joined_comments: tuple[str, ...] = ()
-    """What looks like a SQL comment at the end of a line that YAML has joined to the next."""
+    """SQL comments at the ends of lines that YAML has folded into one, where they would hide the SQL after them."""
 
     @property
     def location(self) -> Location:
@@ -64,7 +64,7 @@ Members = dict[str, tuple[Node, Node]]
 
 
 def node_of(value: Any, at: Location) -> Node:
-    """A Python value as the node that its YAML would give, so that arguments are read by the same rules as files."""
+    """Return a Python value as a YAML node, so that arguments are read by the same rules as files."""
     if isinstance(value, Mapping):
         return Node({str(key): (node_of(key, at), node_of(member, at)) for key, member in value.items()}, *at)
     if isinstance(value, (list, tuple, set, frozenset)):
@@ -75,7 +75,7 @@ def node_of(value: Any, at: Location) -> Node:
 
 
 def parse_documents(text: str, file: str, problems: list[Problem]) -> list[Node]:
-    """Raises if the text cannot be parsed, and adds to ``problems`` what does not stop the parsing."""
+    """Return the text's YAML documents. Raise on a syntax error, and add other errors to ``problems``."""
     if odd := _UNPRINTABLE.search(text):
         raise invalid(locate(file, text, odd.start()), f"holds the control character U+{ord(odd[0]):04X}. Remove it.")
     builder = _Builder(text, file, problems)
@@ -88,7 +88,7 @@ def parse_documents(text: str, file: str, problems: list[Problem]) -> list[Node]
 
 
 @dataclass(slots=True)
-class _Open:
+class _OpenCollection:
     node: Node
     anchor: str | None
     nodes_before: int
@@ -97,14 +97,14 @@ class _Open:
 
 
 class _Builder:
-    """Builds without recursion, and counts what aliases stand for without expanding them."""
+    """Builds nodes from parser events without recursion. It counts the size of aliases without expanding them."""
 
     def __init__(self, text: str, file: str, problems: list[Problem]) -> None:
         self.documents: list[Node] = []
         self._text = text
         self._file = file
         self._problems = problems
-        self._open: list[_Open] = []
+        self._open: list[_OpenCollection] = []
         self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._nodes = 0
 
@@ -118,7 +118,7 @@ class _Builder:
             self._add(node, event.anchor, 1, 0)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             node = self._node(event, {} if kind is yaml.MappingStartEvent else [])
-            self._open.append(_Open(node, event.anchor, self._nodes - 1, []))
+            self._open.append(_OpenCollection(node, event.anchor, self._nodes - 1, []))
             self._check_limits(node.location, 0)
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             done = self._open.pop()
@@ -131,7 +131,7 @@ class _Builder:
         if not _SQL_COMMENT.search(event.value):
             return ()
         ends = {line.rstrip() for line in self._lines[event.start_mark.line : event.end_mark.line]}
-        ends = {line[found.start() :] for line in ends for found in _SQL_COMMENT.finditer(line)}
+        ends = {line[match.start() :] for line in ends for match in _SQL_COMMENT.finditer(line)}
         plain = {end.replace("''", "'") if event.style == "'" else end for end in ends}
         return tuple(end for end in plain if re.search(re.escape(end) + r" +\S", event.value))
 
@@ -209,13 +209,13 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str) -> InvalidI
         return invalid(location, _TOO_DEEP)
     lines = text.splitlines()
     line = lines[location.line - 1] if location.line <= len(lines) else ""
-    # The parser often stumbles one line after an odd space.
+    # The parser often reports the error one line after an unusual space character.
     if any(space in near for near in lines[max(0, location.line - 2) : location.line] for space in _ODD_SPACES):
         return invalid(location, f"not valid YAML: {problem}. Retype the no-break space on this line or the one above.")
-    return invalid(location, f"not valid YAML: {problem}. {_way_out(error, problem, line)}")
+    return invalid(location, f"not valid YAML: {problem}. {_syntax_advice(error, problem, line)}")
 
 
-def _way_out(error: yaml.MarkedYAMLError, problem: str, line: str) -> str:
+def _syntax_advice(error: yaml.MarkedYAMLError, problem: str, line: str) -> str:
     indent = line[: len(line) - len(line.lstrip(" \t-"))]
     start = f"line {error.context_mark.line + 1}" if error.context_mark else "an earlier line"
     clues = (
@@ -232,4 +232,4 @@ def _way_out(error: yaml.MarkedYAMLError, problem: str, line: str) -> str:
         ("expected ':'" in problem, "Write 'key: value', with a space after the colon."),
     )
     fallback = "Line the key up with its neighbours, and quote a whole value that starts with a quote or a symbol."
-    return next((advice for found, advice in clues if found), fallback)
+    return next((advice for applies, advice in clues if applies), fallback)

@@ -1,4 +1,4 @@
-"""Which assertions become DMFs and on what schedule, and why the others run in the pipeline."""
+"""Decides which assertions become DMFs and on what schedule, and why the others run as queries in the pipeline."""
 
 from __future__ import annotations
 
@@ -27,10 +27,10 @@ _LONGEST_DATAHUB_ID = 255 - len("datahub__")
 
 @dataclass
 class Placement:
-    """``schedules`` has an entry for each table whose DMFs state one."""
+    """Where each assertion runs. ``schedules`` has an entry for each table whose assertions give a schedule."""
 
     in_pipeline: dict[str, str] = field(default_factory=dict)
-    """The reason, by assertion id."""
+    """Why an assertion cannot be a DMF, by its id."""
     schedules: dict[ObjectName, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
@@ -40,7 +40,10 @@ def place(
     style: str,
     table_of: Callable[[Assertion], ObjectName] = lambda assertion: assertion.entity.table.assumed,
 ) -> Placement:
-    """``table_of`` can tell, once the warehouse has been asked, that two spellings are one table."""
+    """Decide where each enabled assertion runs.
+
+    ``table_of`` gives an assertion's real table, so that two spellings of one table share a schedule.
+    """
     placement = Placement()
     by_table: dict[ObjectName, list[Assertion]] = defaultdict(list)
     for assertion in (assertion for assertion in assertions if assertion.enabled):
@@ -55,7 +58,7 @@ def place(
             if isinstance(assertion, FreshnessAssertion) and schedule == ON_CHANGE:
                 _place_on_change_freshness(assertion, style, placement)
             if isinstance(assertion, DmfAssertion):
-                placement.problems += _passes_on_nothing(assertion)
+                placement.problems += _empty_table_warnings(assertion)
             elif style == "datahub":
                 placement.problems += _datahub_problems(assertion)
     return placement
@@ -111,7 +114,7 @@ def _place_on_change_freshness(assertion: Assertion, style: str, placement: Plac
         placement.problems.append(warning(assertion.at("schedule"), message))
 
 
-def _passes_on_nothing(assertion: DmfAssertion) -> Iterable[Problem]:
+def _empty_table_warnings(assertion: DmfAssertion) -> Iterable[Problem]:
     function, condition = assertion.function, assertion.condition
     if not assertion.system_name or not assertion.fields:
         return
@@ -124,11 +127,16 @@ def _passes_on_nothing(assertion: DmfAssertion) -> Iterable[Problem]:
 
 
 def _datahub_problems(assertion: Assertion) -> Iterable[Problem]:
-    own = assertion.id
-    if own.upper().lower() != own or "__" in f"_{own}" or len(own) > _LONGEST_DATAHUB_ID:
+    assertion_id = assertion.id
+    if (
+        assertion_id.upper().lower() != assertion_id
+        or "__" in f"_{assertion_id}"
+        or len(assertion_id) > _LONGEST_DATAHUB_ID
+    ):
         message = (
             f"DataHub reads the id from the function's name, in lower case and after the last '__', so it would "
-            f"misread '{own}'. Use up to {_LONGEST_DATAHUB_ID} characters, with no capitals, '__' or leading '_'."
+            f"misread '{assertion_id}'. Use up to {_LONGEST_DATAHUB_ID} characters, "
+            "with no capitals, '__' or leading '_'."
         )
         yield Problem(assertion.at("id"), message)
     if not isinstance(assertion, MetricAssertion) or METRICS[assertion.metric].unit != "percentage":

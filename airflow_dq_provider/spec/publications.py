@@ -1,4 +1,4 @@
-"""The entries under ``publications``, each alone and all together."""
+"""Reads the entries under ``publications``, and checks them for duplicates and cycles."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def _periodic(kind: str, **keys: Shape) -> Shape:
 
 
 def _sql_file(node: Node, key: str) -> Fragment:
-    """Its faults are placed in that file."""
+    """Read the query in a ``sql_file``. Errors in it are reported at their position in that file."""
     path = Path(node.file).parent / FILLED.read(node, key)
     if not path.is_file():
         advice = suggest(str(path), map(str, path.parent.glob("*.sql")), most=0)
@@ -93,16 +93,16 @@ PUBLICATION = Record(
 
 
 def read_publication(node: Node, settings: Settings, renames: Renames, problems: list[Problem]) -> Publication | None:
-    """Adds whatever is wrong to ``problems``."""
-    faults: list[Problem] = []
+    """Return the publication, or add its errors to ``problems`` and return None."""
+    errors: list[Problem] = []
     try:
         members = members_of(node, "a publication", "target: ..., sql: ...")
-        values = PUBLICATION.collect(members, node, "a publication", faults)
-        if not faults:
+        values = PUBLICATION.collect(members, node, "a publication", errors)
+        if not errors:
             return _build(values, node, settings, renames)
     except InvalidInputError as error:
-        faults += error.problems
-    problems += faults
+        errors += error.problems
+    problems += errors
     return None
 
 
@@ -118,7 +118,7 @@ def _build(values: dict[str, Any], node: Node, settings: Settings, renames: Rena
     home, target = TableRef(*values["target"]), entity(values["target"])
     _check_target(target.table.assumed, settings, child(node, "target").location)
     written = values.get("sql") or values["sql_file"]
-    query = parse_query(written.rewrite(lambda mention: _in_full(mention, home)))
+    query = parse_query(written.rewrite(lambda mention: _qualified_name(mention, home)))
     sources = (entity(m.parts) for m in query.mentions if m.kind == "table" and len(m.parts) == 3)
     schedule = values.get("schedule")
     return Publication(
@@ -132,8 +132,8 @@ def _build(values: dict[str, Any], node: Node, settings: Settings, renames: Rena
     )
 
 
-def _in_full(mention: Mention, home: TableRef) -> str | None:
-    """What is mentioned of a function is its database and schema."""
+def _qualified_name(mention: Mention, home: TableRef) -> str | None:
+    """Return a table's full name, or a function's database and schema. A function's mention omits its own name."""
     if mention.kind == "function" and len(mention.parts) == 1:
         return quoting.qualified(home.database.stored, mention.parts[0].stored)
     table = mention.table_from(home)
@@ -151,6 +151,7 @@ def _check_target(target: ObjectName, settings: Settings, location: Location) ->
 
 
 def clashes(publications: Sequence[Publication]) -> Iterator[Problem]:
+    """Yield an error for each target that is published twice, and for publications that read each other in a cycle."""
     first: dict[ObjectName, Publication] = {}
     for publication in publications:
         other = first.setdefault(publication.target, publication)

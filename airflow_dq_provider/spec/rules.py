@@ -23,11 +23,13 @@ _RULES: dict[str, list[dict[str, Any]]] = {
 USE = choice(_RULES).about("Take the keys of a built-in rule. The entry's own keys win.")
 
 
-def expand(own: Members, use: Node) -> list[Members]:
+def expand(explicit: Members, use: Node) -> list[Members]:
     """Return the entries that an entry with ``use`` stands for."""
     entries = []
     for rule in _RULES[USE.read(use, "rule")]:
-        members = {key: (node_of(key, use.location), node_of(value, use.location)) for key, value in rule.items()} | own
+        members = {
+            key: (node_of(key, use.location), node_of(value, use.location)) for key, value in rule.items()
+        } | explicit
         fields = members["field"][1].value if "field" in members else None
         if rule is _NOT_NULL and isinstance(fields, list) and fields:  # Each column of a composite key.
             entries += [members | {"field": (members["field"][0], one)} for one in fields]

@@ -65,7 +65,7 @@ def _date(node: Node, key: str) -> date:
 
 
 def dotted(form: str) -> Shape:
-    """A name with as many parts as ``form`` has."""
+    """Return the shape of a dotted name with as many parts as ``form``, such as "DATABASE.SCHEMA"."""
 
     def read(node: Node, key: str) -> tuple[Name, ...]:
         parts = split_name(text_of(node, key))
@@ -98,7 +98,7 @@ def read_query(node: Node, key: str, platform: str = SNOWFLAKE.name) -> Fragment
 
 
 def _connection(node: Node, key: str) -> str:
-    """A database file's path is relative to the file that names it."""
+    """Read a connection id or a URL. A database file's path is relative to the YAML file that names it."""
     return urls.anchored(FILLED.read(node, key).strip(), Path(node.file).parent)
 
 
@@ -139,7 +139,7 @@ DATE = Shape(_date, {"type": "string", "pattern": r"^\d{4}-\d\d-\d\d$"})
 COLUMN = FILLED
 CONNECTION = Shape(_connection, _STRING)
 UNPARSED_SQL = Shape(lambda node, _: node, _STRING)
-"""For ``read_filter`` or ``read_query``, once it is known which platform's SQL it is."""
+"""SQL that is kept as a node, for ``read_filter`` or ``read_query`` to parse once its platform is known."""
 LAMBDA = Shape(_predicate, _STRING)
 QUERY = Shape(read_query, _STRING)
 EXPECTATION = Shape(_expectation, _STRING)

@@ -1,4 +1,4 @@
-"""Schedules as Snowflake's DATA_METRIC_SCHEDULE spells them, and whether two spellings mean the same."""
+"""Converts schedules to Snowflake's DATA_METRIC_SCHEDULE syntax, and compares them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from airflow_dq_provider.model.values import describe_duration
 
 ON_CHANGE = "TRIGGER_ON_CHANGES"
 _NATIVE_MINUTES = (5, 15, 30, 60, 720, 1440)
-# Steps restart with each hour and each day, so only those that divide it are evenly spaced.
+# A cron step restarts each hour or day, so only steps that divide the hour or the day are evenly spaced.
 _CRON_BY_MINUTES = {
     **{minutes: f"*/{minutes} * * * *" for minutes in range(5, 60) if 60 % minutes == 0},
     **{hours * 60: f"0 */{hours} * * *" for hours in range(1, 24) if 24 % hours == 0},
@@ -67,7 +67,7 @@ def _check_cron(expression: str) -> None:
 
 
 def as_cron(parameter: str) -> tuple[str, str] | None:
-    """The cron and zone of a clock schedule, as we set it or in any of the ways that Snowflake reads it back."""
+    """Return the cron and zone of a DATA_METRIC_SCHEDULE, as we set it or as Snowflake shows it, or None."""
     words = parameter.split()
     if match := _MINUTES.fullmatch(" ".join(words).upper()):
         return (_CRON_BY_MINUTES[int(match[1])], "UTC") if int(match[1]) in _CRON_BY_MINUTES else None
@@ -78,21 +78,21 @@ def as_cron(parameter: str) -> tuple[str, str] | None:
 
 @lru_cache(maxsize=1024)
 def runs_a_day(parameter: str) -> float:
-    """On average over a year. It is 0 for a schedule that is not the clock's."""
+    """Return a schedule's runs per day, averaged over a year. It is 0 for an on-change or empty schedule."""
     if not (clock := as_cron(parameter)):
         return 0
     minutes, hours = (
         size if field == ("*",) else len(field) for field, size in zip(cron.expand(clock[0]), (60, 24), strict=False)
     )
     days = " ".join(clock[0].split()[2:])
-    year_end = datetime(2023, 12, 30, 12, tzinfo=timezone.utc)  # Of 52 whole weeks.
+    year_end = datetime(2023, 12, 30, 12, tzinfo=timezone.utc)  # The end of 52 whole weeks.
     ticks = cron.ticks_back(f"0 0 {days}", "UTC", year_end)
     return minutes * hours * len(list(itertools.takewhile(lambda tick: tick.year == 2023, ticks))) / 364
 
 
 @lru_cache(maxsize=1024)
 def meaning(parameter: str) -> Hashable:
-    """Equal for two spellings of one schedule."""
+    """Return a value that is equal for two spellings of the same schedule."""
     if clock := as_cron(parameter):
         return cron.expand(clock[0]), "UTC" if clock[1].upper() in _UTC_NAMES else clock[1].upper()
     return parameter.strip().upper()

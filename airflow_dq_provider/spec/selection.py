@@ -21,7 +21,10 @@ def choose(
     problems: list[Problem],
     noun: str = "assertion",
 ) -> tuple[Item, ...]:
-    """A pattern that matches nothing is an error, because a typo must not let a gate pass unchecked."""
+    """Return the items that match ``select`` and not ``exclude``.
+
+    A pattern that matches nothing is an error, because a typo must not let a gate pass unchecked.
+    """
     if not select and not exclude:
         return tuple(items)
     paths = {file: _path_labels(file) for file in {item.location.file for item in items}}
@@ -29,15 +32,15 @@ def choose(
     before = len(problems)
 
     def matching(flag: str, patterns: Sequence[str]) -> set[int]:
-        found: set[int] = set()
+        indexes: set[int] = set()
         for pattern in patterns:
             # A name or a URN may hold a comma itself.
             matched = _matches(pattern, labels) or set.intersection(*(_matches(p, labels) for p in pattern.split(",")))
             if not matched:
                 advice = suggest(pattern, set().union(*labels), most=0) or " Give a table, name, id, file or tag:NAME."
                 problems.append(Problem(None, f"{flag} '{pattern}' matches no {noun}.{advice}"))
-            found |= matched
-        return found
+            indexes |= matched
+        return indexes
 
     kept = (matching("select", select) if select else set(range(len(items)))) - matching("exclude", exclude)
     if not kept and len(problems) == before:
@@ -48,9 +51,9 @@ def choose(
 def _matches(pattern: str, labels: list[set[str]]) -> set[int]:
     wanted = pattern.strip().casefold()
     if "*" not in wanted:
-        return {index for index, own in enumerate(labels) if wanted in own}
+        return {index for index, item_labels in enumerate(labels) if wanted in item_labels}
     glob = re.compile(".*".join(map(re.escape, re.split(r"\*+", wanted))), re.DOTALL)
-    return {index for index, own in enumerate(labels) if any(map(glob.fullmatch, own))}
+    return {index for index, item_labels in enumerate(labels) if any(map(glob.fullmatch, item_labels))}
 
 
 def _labels(item: Assertion | Publication) -> set[str]:

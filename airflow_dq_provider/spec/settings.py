@@ -1,4 +1,4 @@
-"""``dq.yml``, with its environment and the flags laid over it."""
+"""Reads ``dq.yml``, and applies the environment's overrides and then the flags."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Options:
     collected: Path | None = None
     platform: str | None = None
     files: Mapping[str, Any] = field(default_factory=dict)
-    """As in ``dq.yml``."""
+    """The same form as ``files`` in ``dq.yml``."""
     frames: Mapping[str, Any] = field(default_factory=dict)
     query_timeout: float | str | timedelta | None = None
     folder: Path = Path()
@@ -133,12 +133,12 @@ def without_extensions(members: Members) -> Members:
 
 
 def find_settings(start: Path) -> Path | None:
-    """The ``dq.yml`` in a folder or in the nearest one above it."""
+    """Return the ``dq.yml`` in a folder, or in the nearest parent that has one."""
     for folder in (start, *start.resolve().parents):
-        if found := [folder / name for name in SETTINGS_FILES if (folder / name).is_file()]:
-            if len(found) > 1:
+        if files := [folder / name for name in SETTINGS_FILES if (folder / name).is_file()]:
+            if len(files) > 1:
                 raise invalid(None, f"{folder} holds both dq.yml and dq.yaml. Keep one.")
-            return found[0]
+            return files[0]
     return None
 
 

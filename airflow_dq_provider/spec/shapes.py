@@ -25,12 +25,13 @@ _GROUPED_DIGITS = re.compile(r"[-+]?\d[\d.]*([, '\u00a0\u202f]\d[\d.]*)+")
 
 @dataclass(frozen=True)
 class Shape:
-    """``read`` takes the node and its key's name, and raises ``InvalidInputError``."""
+    """A kind of value. ``read`` takes a node and its key's name, and returns the value or raises for bad input."""
 
     read: Callable[[Node, str], Any]
     schema: JsonSchema
 
     def about(self, description: str) -> Shape:
+        """Return this shape with a description for editors to show."""
         return Shape(self.read, {"description": description, **self.schema})
 
 
@@ -79,7 +80,10 @@ BOOLEAN = Shape(_boolean, {"type": "boolean"})
 
 
 def choice(words: Iterable[str], renamed: Mapping[str, str] | None = None) -> Shape:
-    """One of some words, in any letter case. ``renamed`` maps spellings that we refuse to their successors."""
+    """Return the shape of one of these words, in any letter case.
+
+    ``renamed`` maps old spellings to the words to suggest.
+    """
     by_folded = {word.lower(): word for word in words}
 
     def read(node: Node, key: str) -> str:
@@ -143,7 +147,7 @@ class Record:
     """Whether other keys are ignored rather than refused."""
 
     def collect(self, members: Members, owner: Node, label: str, problems: list[Problem]) -> dict[str, Any]:
-        """The values that could be read. Every fault goes to ``problems``."""
+        """Return the values that could be read, and add every error to ``problems``."""
         values = {}
         for name, (key, node) in members.items():
             shape = self.keys.get(name)
@@ -172,6 +176,7 @@ class Record:
         ]
 
     def unknown(self, name: str, members: Members, label: str) -> str:
+        """Return the error message for an unknown key."""
         if name in self.renamed:
             return f"'{name}' is a pre-release spelling. Write '{self.renamed[name]}'."
         key, value = members[name]
@@ -217,7 +222,7 @@ def optional(schema: JsonSchema) -> JsonSchema:
 
 
 def by_type(variants: Mapping[str, Shape], renamed: Mapping[str, str] | None = None) -> Shape:
-    """A mapping whose ``type`` says which other keys it has."""
+    """Return the shape of a mapping whose ``type`` decides which other keys it has."""
     types = choice(variants, renamed)
     untyped = Record({"type": types}, ("type",), open=True).shape()
 
@@ -229,5 +234,5 @@ def by_type(variants: Mapping[str, Shape], renamed: Mapping[str, str] | None = N
 
 
 def child(node: Node, key: str) -> Node:
-    """The value under a key, else the mapping itself: the best place to point at."""
+    """Return the node under a key or, if there is none, the mapping itself, for an error to point at."""
     return node.value[key][1] if isinstance(node.value, dict) and key in node.value else node

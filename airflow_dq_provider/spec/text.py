@@ -1,4 +1,4 @@
-"""A file's bytes as text, however an editor or a shell saved them."""
+"""Reads a YAML file as text, in any of the Unicode encodings that editors and shells save."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""From assertions to Data Metric Functions, their expectations and their DDL. Nothing here connects."""
+"""Compiles assertions to Data Metric Functions (DMFs), expectations and DDL, without connecting to Snowflake."""

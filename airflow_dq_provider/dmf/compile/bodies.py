@@ -1,4 +1,4 @@
-"""The query inside a custom DMF: an assertion's measure, encoded as one integer."""
+"""Builds the query inside a custom DMF, which returns an assertion's measurement as one integer."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def _one_value(measured: Measure) -> str:
 
 
 def _age(scope: Scope) -> str:
-    """Whole seconds, rounded up so that a moment too late is late."""
+    """Return SQL for the latest value's age in seconds, rounded up so that a fraction of a second late still fails."""
     then = scope.dialect.epoch_micros(scope.x, scope.type, scope.timezone)
     age = f"CASE WHEN {then} <= {NOW} THEN {NOW} - {then} WHEN {then} <= {NOW} + {CLOCK_SKEW_MICROS} THEN 0 END"
     return f"CEIL(MIN({age}) / 1000000)"

@@ -1,4 +1,4 @@
-"""From a bound assertion to the DMF that measures it and the expectation that judges it."""
+"""Compiles an assertion to the DMF that measures it and the expectation that checks the result."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Function:
 
 
 class Target(NamedTuple):
-    """What tells one of a table's associations from another."""
+    """A function and its columns. Together they identify an association (a DMF attached to a table) on that table."""
 
     function: ObjectName
     columns: tuple[str, ...]
@@ -54,7 +54,7 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Dmf:
-    """``function`` is the custom DMF that we must create, if any."""
+    """An assertion compiled to a DMF. ``function`` is the custom DMF that we must create, if any."""
 
     bound: BoundAssertion
     target: Target
@@ -64,8 +64,8 @@ class Dmf:
     predicate: str | None = None
 
     @property
-    def as_is(self) -> bool:
-        """A ``type: dmf`` assertion, which names its function and so can have no other."""
+    def names_function(self) -> bool:
+        """Whether this is a ``type: dmf`` assertion. It names its function, so we cannot substitute a custom one."""
         return isinstance(self.bound.assertion, DmfAssertion)
 
     @property
@@ -101,7 +101,7 @@ def _system_function(bound: BoundAssertion) -> str | None:
     name = assertion.metric if isinstance(assertion, MetricAssertion) else None
     if isinstance(assertion, RowAssertion) and assertion.topic == "is_not_null" and not assertion.threshold.percentage:
         name = "null_count"
-    # Snowflake's own FILTER is no use: it allows one filter for each function and column, and hides it from results.
+    # We cannot use Snowflake's own FILTER: it allows one for each function and column, and results do not show it.
     if not name or bound.filter:
         return None
     metric = METRICS[name]
@@ -109,7 +109,11 @@ def _system_function(bound: BoundAssertion) -> str | None:
 
 
 def compile_custom(bound: BoundAssertion, settings: Settings) -> Dmf:
-    """A function named by its content: tables share it, it is never replaced, and a clone measures itself."""
+    """Compile an assertion to a custom DMF that is named by a hash of its body.
+
+    Tables with the same check then share one function, and a function never has to be replaced. Where possible the body
+    reads its argument rather than a named table, so that on a clone it measures the clone.
+    """
     assertion = bound.assertion
     columns = tuple(dict.fromkeys((*bound.columns, *bound.filter_columns)))
     has_query = any(sql.has_query for sql in assertion.sql)
@@ -139,7 +143,10 @@ def _table_scope(bound: BoundAssertion) -> Scope:
 
 
 def _argument_scope(bound: BoundAssertion, columns: tuple[Column, ...]) -> Scope:
-    """The checked columns go by position, and the filter's get their names back so that its text stands as written."""
+    """Return a scope that reads the DMF's table argument, whose columns are named DQ_1, DQ_2 and so on.
+
+    The columns that the filter uses are aliased back to their real names, so that the filter's SQL needs no rewriting.
+    """
     names = {column: argument_name(position) for position, column in enumerate(columns)}
     source = ARGUMENT
     if bound.filter_columns:
@@ -150,14 +157,18 @@ def _argument_scope(bound: BoundAssertion, columns: tuple[Column, ...]) -> Scope
 
 
 def _placeholder(bound: BoundAssertion) -> Column:
-    """A DMF must take some column, even if it reads none."""
+    """Return a column to attach a DMF to when it reads none, because Snowflake requires one."""
     columns = (Column(name, type_) for name, type_ in bound.table.columns.items())
     first = next(columns)
     return next((column for column in chain([first], columns) if column.type.name in _ARGUMENT_TYPES), first)
 
 
 def _in_datahub_style(bound: BoundAssertion, rule: Rule, settings: Settings) -> Dmf:
-    """DataHub's ingestion finds the id in the name and wants 1 or 0, so the body holds the table and the threshold."""
+    """Compile an assertion to a DMF that DataHub's ingestion can read.
+
+    DataHub expects the assertion's id in the function's name and a result of 1 or 0, so the body includes the table and
+    the threshold.
+    """
     assertion = bound.assertion
     # Files written for DataHub call decimal columns plain NUMBER, so no stated scale is relied on.
     unscaled = tuple(Column(name, type_._replace(scale=1) if type_.whole else type_) for name, type_ in bound.columns)

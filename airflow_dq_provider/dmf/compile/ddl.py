@@ -1,4 +1,4 @@
-"""Every DDL statement that we send."""
+"""Builds the DDL statements that create, attach, change and drop DMFs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from airflow_dq_provider.model.tables import Table, TableKind
 from airflow_dq_provider.sql import quoting
 
 _ASSOCIATIONS_A_STATEMENT = 500
-# Each kind of object wants its own keyword: first to set the schedule, then for associations.
+# The keyword after ALTER for each kind of object: one to set the schedule, and one to change associations.
 _KEYWORDS = {
     TableKind.VIEW: ("VIEW", "VIEW"),
     TableKind.MATERIALIZED_VIEW: ("MATERIALIZED VIEW", "VIEW"),
@@ -49,12 +49,13 @@ def expectations_of(dmfs: Iterable[Dmf], owner: str, *, joined: bool = False) ->
 
 
 def addition(dmfs: Sequence[Dmf], settings: Settings, carried: Mapping[str, str] | None = None) -> Addition:
-    """The one association that serves these, with any expectations ``carried`` over from its predecessor."""
+    """Return the association that these DMFs share. ``carried`` are expectations to keep from the one it replaces."""
     expectations = {**expectations_of(dmfs, settings.owner), **(carried or {})}
     return Addition(dmfs[0].target, expectations, dmfs[0].predicate, settings.execute_as_role, detection_of(dmfs))
 
 
-def in_statements(additions: Iterable[Addition]) -> Iterator[list[Addition]]:
+def batch_additions(additions: Iterable[Addition]) -> Iterator[list[Addition]]:
+    """Split additions into batches that each fit in one statement."""
     return batches(additions, _ASSOCIATIONS_A_STATEMENT, lambda one: len(str(one)), STATEMENT_BYTES)
 
 
@@ -68,7 +69,10 @@ def create_function(function: Function, *, replace: bool = False) -> str:
 
 
 def trial(function: Function) -> tuple[str, str]:
-    """Makes it under another name and drops that again. If it is left behind, the next apply finds it unused."""
+    """Return statements that test a function by creating it under a temporary name and dropping it.
+
+    If the temporary function is left behind, the next apply drops it as unused.
+    """
     name = function.name._replace(name=f"{function_prefix(function.signature.owner)}TRIAL_{function.signature.body}")
     return create_function(dataclasses.replace(function, name=name)), drop_function(name, function.signature.types)
 

@@ -11,7 +11,7 @@ from airflow_dq_provider.model.tables import Table, TableKind
 
 
 class DeclaredCatalog:
-    """Any one assertion may declare columns for all on its table."""
+    """A catalog built from the files. Columns that one assertion declares apply to all assertions on that table."""
 
     dialect = SnowflakeDialect()
 
@@ -31,7 +31,7 @@ class DeclaredCatalog:
         return [entity for name, entity in entities.items() if not self._tables[name]]
 
     def declare(self, entity: Entity, described: Entity) -> None:
-        """Take a whole description from elsewhere, which may also know the table by another name."""
+        """Use ``described``, such as DataHub's description, for the entity's table. Its name may differ."""
         if described.columns:
             columns = {column.stored: type_ for column, type_ in described.columns}
             self._tables[entity.table.assumed] = Table(described.table.assumed, columns, described.kind)

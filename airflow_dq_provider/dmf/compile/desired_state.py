@@ -21,7 +21,7 @@ from airflow_dq_provider.spec.schedules import ON_CHANGE, meaning
 class DesiredTable:
     table: Table
     schedule: str | None
-    """None leaves the table on its own."""
+    """None keeps the schedule that the table already has."""
     dmfs: list[Dmf] = field(default_factory=list)
 
 
@@ -29,9 +29,9 @@ class DesiredTable:
 class DesiredState:
     tables: dict[ObjectName, DesiredTable] = field(default_factory=dict)
     in_pipeline: list[tuple[Assertion, str]] = field(default_factory=list)
-    """With the reason."""
+    """The assertions that run as queries rather than as DMFs, each with the reason."""
     missing: list[tuple[Assertion, Problem]] = field(default_factory=list)
-    """Their table or column does not exist, or not yet."""
+    """The assertions whose table or column does not exist."""
     refused: list[tuple[Assertion, Problem]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
@@ -41,7 +41,7 @@ class DesiredState:
 
 
 def dmf_candidates(project: Project) -> list[Assertion]:
-    """The selected assertions that, as far as the files alone can tell, become DMFs."""
+    """Return the selected assertions that become DMFs, as far as can be told without connecting."""
     in_pipeline = place(project.loaded, project.settings.style).in_pipeline
     return [assertion for assertion in project.assertions if assertion.id not in in_pipeline]
 
@@ -51,7 +51,7 @@ def desired_state(project: Project, catalog: Catalog) -> DesiredState:
         table = catalog.table(assertion.entity.table)
         return table.name if table else assertion.entity.table.assumed
 
-    # Assertions that are not selected still have a say in their table's schedule.
+    # Assertions that are not selected still count towards their table's schedule.
     placement = place(project.loaded, project.settings.style, table_of)
     desired = DesiredState(problems=placement.problems)
     desired.in_pipeline = [
@@ -59,16 +59,16 @@ def desired_state(project: Project, catalog: Catalog) -> DesiredState:
     ]
     bindings = bind_all((a for a in project.assertions if a.id not in placement.in_pipeline), catalog)
     desired.missing, desired.refused = bindings.missing, bindings.mistyped
-    sharing: dict[tuple[ObjectName, Target], Dmf] = {}
-    detecting: dict[tuple[ObjectName, Target], Dmf] = {}
+    first_by_target: dict[tuple[ObjectName, Target], Dmf] = {}
+    first_with_detection: dict[tuple[ObjectName, Target], Dmf] = {}
     ordered = _with_declared_columns_first(project, catalog)
     for bound in bindings.bound:
         name = bound.table.name
         dmf = compile_dmf(replace(bound, table=ordered[name]) if name in ordered else bound, project.settings)
         schedule = placement.schedules.get(name)
         key = name, dmf.target
-        clash = _other_sensitivity(dmf, detecting.setdefault(key, dmf)) if dmf.anomaly_detection else None
-        if problem := clash or _refusal(dmf, schedule, sharing.setdefault(key, dmf)):
+        clash = _sensitivity_conflict(dmf, first_with_detection.setdefault(key, dmf)) if dmf.anomaly_detection else None
+        if problem := clash or _why_not_attachable(dmf, schedule, first_by_target.setdefault(key, dmf)):
             desired.refused.append((bound.assertion, problem))
         else:
             desired.tables.setdefault(name, DesiredTable(bound.table, schedule)).dmfs.append(dmf)
@@ -76,7 +76,10 @@ def desired_state(project: Project, catalog: Catalog) -> DesiredState:
 
 
 def _with_declared_columns_first(project: Project, catalog: Catalog) -> dict[ObjectName, Table]:
-    """A DMF that reads no column is attached to the first, which must be the same offline and online."""
+    """Return the tables whose columns need reordering to put those in ``meta.entity_schema`` first.
+
+    A DMF that reads no column is attached to the first one, which must be the same with and without a connection.
+    """
     firsts: dict[ObjectName, tuple[Table, dict[str, None]]] = {}
     for entity in dict.fromkeys(assertion.entity for assertion in project.loaded if assertion.entity.columns):
         if table := catalog.table(entity.table):
@@ -89,14 +92,14 @@ def _with_declared_columns_first(project: Project, catalog: Catalog) -> dict[Obj
     }
 
 
-def _other_sensitivity(dmf: Dmf, first: Dmf) -> Problem | None:
+def _sensitivity_conflict(dmf: Dmf, first: Dmf) -> Problem | None:
     other = first.bound.assertion.location
     message = f"Snowflake has one sensitivity for this DMF, and {other} gives another. Make them the same."
     differs = dmf.anomaly_detection != first.anomaly_detection
     return Problem(dmf.bound.assertion.at("anomaly_detection"), message) if differs else None
 
 
-def _refusal(dmf: Dmf, schedule: str | None, first: Dmf) -> Problem | None:
+def _why_not_attachable(dmf: Dmf, schedule: str | None, first: Dmf) -> Problem | None:
     assertion, table = dmf.bound.assertion, dmf.bound.table
     if table.kind is TableKind.HYBRID:
         message = f"{table.name} is a hybrid table, which cannot have DMFs. Give it 'schedule: {{type: manual}}'."
@@ -115,21 +118,24 @@ def _refusal(dmf: Dmf, schedule: str | None, first: Dmf) -> Problem | None:
     return None
 
 
-def settle_on_own_schedules(desired: DesiredState, style: str, own_schedule: Callable[[ObjectName], str]) -> None:
-    """What follows for the tables that the files give no schedule, once we know the one that each has."""
+def apply_existing_schedules(desired: DesiredState, style: str, schedule_of: Callable[[ObjectName], str]) -> None:
+    """Update ``desired`` for the tables that keep their existing schedule because the files give none.
+
+    An empty or default schedule gets a warning. An on-change schedule moves freshness assertions to the pipeline.
+    """
     for name, entry in desired.tables.items():
         if entry.schedule:
             continue
-        own, location = own_schedule(name), entry.dmfs[0].bound.assertion.location
-        if not own.strip():
+        existing, location = schedule_of(name), entry.dmfs[0].bound.assertion.location
+        if not existing.strip():
             message = f"the schedule of {name} is empty, which suspends its DMFs. Give its assertions a 'schedule'."
             desired.problems.append(warning(location, message))
-        elif meaning(own) == meaning("60 MINUTE"):
+        elif meaning(existing) == meaning("60 MINUTE"):
             message = (
                 f"no schedule is given for {name}, so its DMFs run hourly, as is Snowflake's default. Set 'schedule'."
             )
             desired.problems.append(warning(location, message))
-        elif meaning(own) == ON_CHANGE and style == "native":
+        elif meaning(existing) == ON_CHANGE and style == "native":
             desired.in_pipeline += [
                 (a, STALL_UNSEEN) for a in assertions_of(entry.dmfs) if isinstance(a, FreshnessAssertion)
             ]
@@ -137,13 +143,14 @@ def settle_on_own_schedules(desired: DesiredState, style: str, own_schedule: Cal
 
 
 def other_tables(dmf: Dmf) -> list[TableRef]:
-    """Those that it reads besides its own."""
-    own = dmf.bound.table.name
+    """Return the tables that a DMF reads besides the one it is attached to."""
+    attached_to = dmf.bound.table.name
     read = tables_of([dmf.bound.assertion])
-    return [ref for ref in read if not all(part.pick([stored]) for part, stored in zip(ref, own, strict=True))]
+    return [ref for ref in read if not all(part.pick([stored]) for part, stored in zip(ref, attached_to, strict=True))]
 
 
-def unseen_changes(desired: DesiredState, schedule_of: Callable[[ObjectName], str]) -> Iterator[Problem]:
+def cross_table_warnings(desired: DesiredState, schedule_of: Callable[[ObjectName], str]) -> Iterator[Problem]:
+    """Yield a warning for each on-change DMF that also reads another table, whose changes do not trigger it."""
     for name, entry in desired.tables.items():
         for dmf in entry.dmfs if meaning(entry.schedule or schedule_of(name)) == ON_CHANGE else ():
             if others := other_tables(dmf):

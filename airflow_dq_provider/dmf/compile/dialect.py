@@ -1,4 +1,4 @@
-"""Snowflake's SQL inside a DMF, whose clock is the time of each run."""
+"""Snowflake's SQL inside a DMF, where "now" is the time for which the run was scheduled."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
-"""How a measurement travels as the one integer that a DMF may return.
+"""Encodes a measurement as the one integer that a DMF may return.
 
 Snowflake stores a scheduled NULL as 0, which would read as "no failures", and may round a custom DMF's fraction. So
-fractions travel as billionths, and "nothing to measure" as a marker. Stored results depend on all of this, so change
+fractions are encoded as billionths, and "no data" as a special value. Stored results depend on all of this, so change
 it only by adding a member to ``Encoding``.
 """
 
@@ -25,7 +25,8 @@ _MEANINGS = {
 }
 
 _BILLION = 10**9
-# Billionths of a larger number would not fit in 38 digits. From here on the steps are whole, which keeps the order.
+# Billionths of a larger number would not fit in 38 digits. Larger numbers are rounded to whole ones and shifted by
+# _SHIFT, so that encoded values still sort in the same order.
 _FINE_LIMIT = 10**28
 _SHIFT = _FINE_LIMIT * _BILLION - _FINE_LIMIT
 _LIMIT = 5 * 10**37
@@ -33,11 +34,13 @@ _LIMIT = 5 * 10**37
 
 class Encoding(str, Enum):
     PLAIN = "plain"
-    """As it is, and never NULL: counts, and DMFs that we did not write."""
+    """Not encoded, and never NULL. Used for counts, and for DMFs that we did not write."""
     WHOLE = "whole"
+    """A whole number, or ``NO_DATA``."""
     SHARE = "share"
     """Billionths of a percentage that is never NULL."""
     FRACTION = "fraction"
+    """Billionths of a number, or ``NO_DATA`` or ``OUT_OF_RANGE``."""
     QUERY = "query"
     """The result of a user's query, of any type and any number of rows."""
     VERDICT = "verdict"
@@ -73,6 +76,7 @@ class Encoding(str, Enum):
         )
 
     def of_threshold(self, threshold: Decimal) -> Decimal:
+        """Return a threshold in the units of the encoded value."""
         if not self.scaled:
             return threshold
         size = threshold.copy_abs()
@@ -82,7 +86,7 @@ class Encoding(str, Enum):
         return encoded.copy_sign(threshold)
 
     def decode(self, stored: object) -> Measurement:
-        """``stored`` is the text of the VARIANT that a scheduled run left."""
+        """Return the measurement in ``stored``, the text of the VARIANT that a scheduled run wrote."""
         if stored is None:
             return Measurement()
         try:

@@ -1,4 +1,4 @@
-"""An assertion's rule as an expectation, so that Snowflake judges an encoded result just as we do."""
+"""Writes an assertion's rule as a Snowflake expectation that passes and fails the same results as we do."""
 
 from __future__ import annotations
 
@@ -25,10 +25,13 @@ _ROUNDINGS = {
 
 
 def expectation(rule: Rule, encoding: Encoding, subject: str = "VALUE") -> str:
-    """True exactly when ``judge`` would pass the encoded value, in the few operators that expectations allow."""
+    """Return an expression that is true exactly when ``judge`` would pass the encoded value.
+
+    It uses only the few operators that Snowflake allows in an expectation.
+    """
     if rule.change or rule.condition.operator in (conditions.LEARNED, conditions.ANYTHING):
         # Snowflake knows no baseline. The expectation is still needed, to mark the association as one that we use.
-        return _always(subject)
+        return _always_true(subject)
     if rule.condition.operator == conditions.EXPECTATION:
         return rule.condition.values[0].text
     operator, numbers = rule.condition.operator, list(map(encoding.of_threshold, conditions.numbers(rule.condition)))
@@ -38,15 +41,15 @@ def expectation(rule: Rule, encoding: Encoding, subject: str = "VALUE") -> str:
     encoded = Condition(operator, tuple(map(Value, limits)))
     test = _comparison(operator, subject, limits)
     for marker in encoding.markers:
-        wanted = marker == NO_DATA and rule.on_no_data is Status.PASS
-        if conditions.holds(encoded, Decimal(marker)) != wanted:
-            joined = f"OR {subject} = {marker}" if wanted else f"AND {subject} <> {marker}"
+        should_pass = marker == NO_DATA and rule.on_no_data is Status.PASS
+        if conditions.holds(encoded, Decimal(marker)) != should_pass:
+            joined = f"OR {subject} = {marker}" if should_pass else f"AND {subject} <> {marker}"
             test = f"({test}) {joined}" if " OR " in test else f"{test} {joined}"
     return test
 
 
 def _on_integers(operator: str, limits: list[Decimal]) -> tuple[str, list[Decimal]]:
-    """The same condition with whole limits, since comparing a 38-digit marker with a fraction would overflow."""
+    """Return the same condition with whole limits. Comparing a 38-digit marker with a fraction would overflow."""
     if operator in _ROUNDINGS:
         return operator, [limit.to_integral_value(way) for limit, way in zip(limits, _ROUNDINGS[operator], strict=True)]
     whole = list(filter(is_whole, limits))
@@ -55,7 +58,7 @@ def _on_integers(operator: str, limits: list[Decimal]) -> tuple[str, list[Decima
     return operator, whole
 
 
-def _always(subject: str) -> str:
+def _always_true(subject: str) -> str:
     return f"{subject} >= 0 OR {subject} < 0"
 
 
@@ -66,7 +69,7 @@ def _comparison(operator: str, subject: str, limits: list[str]) -> str:
         "is_true": f"{subject} <> 0",
         "is_false": f"{subject} = 0",
         "is_null": f"{subject} > 0 AND {subject} < 0",
-        "is_not_null": _always(subject),
+        "is_not_null": _always_true(subject),
     }
     return spelt_out.get(operator) or conditions.OPERATORS[operator].test(
         DMF_DIALECT, Operand(subject, ColumnType("NUMBER")), limits

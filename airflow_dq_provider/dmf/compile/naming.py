@@ -1,4 +1,4 @@
-"""How our objects in Snowflake say that they are ours. Version 1 of these names must be understood for ever."""
+"""The names and comments that mark objects in Snowflake as ours. Every later release must still read version 1."""
 
 from __future__ import annotations
 
@@ -13,26 +13,27 @@ _SIGNATURE = re.compile(r"\[airflow-dq 1 owner=(\w+) body=(\w+) takes=([\w(),; ]
 
 
 class Claim(NamedTuple):
-    """What the name of one of our expectations says."""
+    """The data encoded in the name of one of our expectations: which assertion it belongs to."""
 
     assertion: str
-    """A hash of its id."""
+    """A hash of the assertion's id."""
     joined: bool = False
-    """The association was someone else's before we came, so it stays when we go."""
+    """Whether we added the expectation to someone else's association, which we must then never drop."""
     variant: str = ""
-    """A hash of the ACCEPTED_VALUES predicate, which Snowflake does not read back."""
+    """A hash of the ACCEPTED_VALUES predicate, because Snowflake does not show the predicate itself."""
 
     def name(self, owner: str, label: str) -> str:
         return f"DQ_{owner}_{label_of(label)}_{'J' if self.joined else 'O'}{self.assertion}{self.variant}"
 
     @classmethod
     def read(cls, name: str, owner: str) -> Claim | None:
+        """Parse an expectation's name. Return None unless it belongs to ``owner``."""
         match = _EXPECTATION.fullmatch(name)
         return cls(match[3], match[2] == "J", match[4] or "") if match and match[1] == owner else None
 
 
 class Signature(NamedTuple):
-    """What the comment of one of our functions ends with."""
+    """The tag at the end of a function's comment that marks it as ours. ``body`` is a hash of its definition."""
 
     owner: str
     body: str

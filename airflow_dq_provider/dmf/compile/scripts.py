@@ -1,4 +1,4 @@
-"""``compile``: the DDL for a clean account, as two scripts and a report."""
+"""``compile``: writes the DDL for an account that has none of our DMFs yet, as two SQL scripts and a report."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from airflow_dq_provider.dmf.compile.compiler import Dmf, Function, Target
 from airflow_dq_provider.dmf.compile.declared_catalog import DeclaredCatalog
 from airflow_dq_provider.dmf.compile.desired_state import (
     DesiredState,
+    cross_table_warnings,
     desired_state,
     dmf_candidates,
-    unseen_changes,
     with_reasons,
 )
 from airflow_dq_provider.metrics.arguments import depends_on_type
@@ -56,7 +56,7 @@ class Compiled:
             by_target: dict[Target, list[Dmf]] = defaultdict(list)
             for dmf in entry.dmfs:
                 by_target[dmf.target].append(dmf)
-            for batch in ddl.in_statements(ddl.addition(dmfs, self.project.settings) for dmfs in by_target.values()):
+            for batch in ddl.batch_additions(ddl.addition(dmfs, self.project.settings) for dmfs in by_target.values()):
                 yield f"{ddl.attach(entry.table, batch)};\n"
 
     def counts(self) -> dict[str, int]:
@@ -101,7 +101,7 @@ class Compiled:
 
 
 def _report_lines(report: dict[str, Any]) -> Iterator[str]:
-    """JSON with one item a line, which diffs well."""
+    """Yield the report as JSON with one item on each line, so that it diffs well."""
     for position, (key, value) in enumerate(report.items()):
         items = ",\n    ".join(map(json.dumps, value)) if value and isinstance(value, list) else None
         text = f"[\n    {items}\n  ]" if items else json.dumps(value)
@@ -110,7 +110,7 @@ def _report_lines(report: dict[str, Any]) -> Iterator[str]:
 
 
 def compile_project(project: Project, live_catalog: Callable[[list[TableRef]], Catalog]) -> Compiled:
-    """Asks Snowflake only if the files do not declare every column that is needed."""
+    """Compile a project. Snowflake is queried only if the files do not declare every column that is needed."""
     project.settings.require_dmf_schema()
     desired = desired_state(project, DeclaredCatalog(project.loaded, partial=project.settings.style == "datahub"))
     if desired.missing:
@@ -119,13 +119,13 @@ def compile_project(project: Project, live_catalog: Callable[[list[TableRef]], C
 
 
 def finish(project: Project, desired: DesiredState) -> Compiled:
-    """Raises unless every assertion became a DMF or has a reason to run in the pipeline."""
+    """Return the compiled project with its warnings. Raise if an assertion can be neither a DMF nor a query."""
     problems = [*project.warnings, *desired.problems, *(problem for _, problem in (*desired.missing, *desired.refused))]
     for name, entry in desired.tables.items():
         if not entry.schedule:
             message = f"no schedule is given for {name}, so it keeps its own: hourly, unless someone has set another."
             problems.append(warning(entry.dmfs[0].bound.assertion.location, message))
-    problems += unseen_changes(desired, lambda _: "")
+    problems += cross_table_warnings(desired, lambda _: "")
     if project.settings.style == "native":
         problems += _unstated_scales(desired)
     problems += [
@@ -137,10 +137,10 @@ def finish(project: Project, desired: DesiredState) -> Compiled:
 
 
 def _unstated_scales(desired: DesiredState) -> Iterator[Problem]:
-    seen = set()
+    warned = set()
     for dmf in (dmf for dmf in desired.dmfs if dmf.function):
         for name, type_ in (*dmf.bound.columns, *dmf.bound.filter_columns):
-            if type_ == ColumnType("NUMBER") and (dmf.bound.table.name, name) not in seen:
-                seen.add((dmf.bound.table.name, name))
+            if type_ == ColumnType("NUMBER") and (dmf.bound.table.name, name) not in warned:
+                warned.add((dmf.bound.table.name, name))
                 message = f"{name} is declared as NUMBER, which has no decimals. If it has some, write NUMBER(p,s)."
                 yield warning(dmf.bound.assertion.location, message)

@@ -1,4 +1,4 @@
-"""Everything that planning and polling need to know, read from Snowflake in one go."""
+"""Reads the tables, functions, associations and schedules that planning and fetching results need."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.dmf.compile.desired_state import (
     DesiredState,
     DesiredTable,
+    apply_existing_schedules,
+    cross_table_warnings,
     desired_state,
-    settle_on_own_schedules,
-    unseen_changes,
 )
 from airflow_dq_provider.dmf.deploy.associations import (
     Association,
@@ -35,16 +35,16 @@ class AccountState:
     project: Project
     desired: DesiredState
     tables: Mapping[ObjectName, Table]
-    """Those that exist, of the ones that the files name or that history says we applied to."""
+    """The existing tables that the files name, or that history says we applied to before."""
     attached: Attached
     functions: Functions
     schedules: Mapping[ObjectName, str]
-    """Each table's present schedule. It is left unread where we would set one anyway."""
+    """Each table's current schedule. It is not read for a table that has no DMFs and will be given a schedule."""
     held: Collection[ObjectName] = ()
-    """Functions that cannot be replaced, because a table outside this run carries them."""
+    """Functions that cannot be replaced, because they are attached to a table outside this run."""
 
     def all_matches(self) -> Iterator[Match]:
-        return (found for table in self.desired.tables for found in self.matches(table))
+        return (one for table in self.desired.tables for one in self.matches(table))
 
     def matches(self, table: ObjectName) -> list[Match]:
         entry, attached = self.desired.tables.get(table), self.attached.get(table, {})
@@ -64,21 +64,23 @@ def read_account_state(
     tables = {name: table for name, table in sorted(catalog.tables.items()) if name in names}
     attached = read_attached(warehouse, (t for t in tables.values() if t.kind is not TableKind.HYBRID), settings.owner)
     schedules = _schedules(warehouse, desired, attached)
-    settle_on_own_schedules(desired, settings.style, schedules.__getitem__)
-    desired.problems += unseen_changes(desired, schedules.__getitem__)
+    apply_existing_schedules(desired, settings.style, schedules.__getitem__)
+    desired.problems += cross_table_warnings(desired, schedules.__getitem__)
     return AccountState(project, desired, tables, attached, functions, schedules)
 
 
 def _schedules(warehouse: SnowflakeAdapter, desired: DesiredState, attached: Attached) -> dict[ObjectName, str]:
-    """Associations show the schedule for nothing. Asking a table costs a statement."""
-    schedules, ask = {}, []
+    """Return each table's schedule, from its associations if possible, since asking a table costs a statement."""
+    schedules, unknown = {}, []
     for name, entry in desired.tables.items():
         associations = list(attached.get(name, {}).values())
         if shown := _shown_schedule(entry, associations):
             schedules[name] = shown
         elif associations or not entry.schedule:
-            ask.append(name)
-    return schedules | dict(zip(ask, warehouse.map(lambda name: read_schedule(warehouse, name), ask), strict=True))
+            unknown.append(name)
+    return schedules | dict(
+        zip(unknown, warehouse.map(lambda name: read_schedule(warehouse, name), unknown), strict=True)
+    )
 
 
 def _shown_schedule(entry: DesiredTable, associations: list[Association]) -> str | None:

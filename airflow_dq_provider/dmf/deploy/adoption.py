@@ -1,4 +1,4 @@
-"""What DataHub's own compiler left behind for the ids that the files have."""
+"""Finds and takes over the DMFs that DataHub's own compiler made for assertions with the same ids as ours."""
 
 from __future__ import annotations
 
@@ -21,41 +21,50 @@ def _function_name(dmf: Dmf) -> str:
     return DATAHUB_PREFIX + dmf.bound.assertion.id.upper()
 
 
-def _leftovers(found: AccountState) -> Iterator[tuple[Dmf, Association]]:
-    """DataHub's compiler writes no expectations, so one that has any is someone's own, or ours."""
-    for table, entry in found.desired.tables.items():
-        bare = {a.target.function.name: a for a in found.attached.get(table, {}).values() if not a.expectations}
-        yield from ((dmf, bare[_function_name(dmf)]) for dmf in entry.dmfs if _function_name(dmf) in bare)
+def _leftovers(account: AccountState) -> Iterator[tuple[Dmf, Association]]:
+    """Yield each DMF with the association that DataHub's compiler made for it.
+
+    That compiler writes no expectations, so an association that has any is ours or a user's, and is skipped.
+    """
+    for table, entry in account.desired.tables.items():
+        without_expectations = {
+            a.target.function.name: a for a in account.attached.get(table, {}).values() if not a.expectations
+        }
+        yield from (
+            (dmf, without_expectations[_function_name(dmf)])
+            for dmf in entry.dmfs
+            if _function_name(dmf) in without_expectations
+        )
 
 
-def leftover_warnings(found: AccountState) -> list[Problem]:
+def leftover_warnings(account: AccountState) -> list[Problem]:
     return [
         warning(
             dmf.bound.assertion.location,
             f"DataHub's compiler left {association.target} on {dmf.bound.table.name}. It goes on running and billing "
             "beside ours. Pass --adopt-datahub to replace it.",
         )
-        for dmf, association in _leftovers(found)
+        for dmf, association in _leftovers(account)
     ]
 
 
-def adopt(found: AccountState, warehouse: SnowflakeAdapter) -> AccountState:
-    """The survey as it would be had we made those ourselves, in an outdated form. Planning then replaces them."""
-    settings, leftovers = found.project.settings, list(_leftovers(found))
-    names = {_function_name(dmf) for dmf in found.desired.dmfs}
+def adopt(account: AccountState, warehouse: SnowflakeAdapter) -> AccountState:
+    """Return the account state with DataHub's DMFs marked as ours and outdated, so that the plan replaces them."""
+    settings, leftovers = account.project.settings, list(_leftovers(account))
+    names = {_function_name(dmf) for dmf in account.desired.dmfs}
     schemas = {settings.require_dmf_schema(), *(SchemaName(*a.target.function[:2]) for _, a in leftovers)}
     adopted: dict[ObjectName, list[Signature | None]] = {}
     for schema in sorted(schemas):
         for row in warehouse.query(f"SHOW DATA METRIC FUNCTIONS IN SCHEMA {schema} STARTS WITH '{DATAHUB_PREFIX}'"):
             types = _ARGUMENTS.search(row["ARGUMENTS"])
-            # One with a signature is of this tool, though perhaps of another project.
+            # A function with a signature was made by airflow-dq, though perhaps for another project.
             if row["NAME"] in names and types and not Signature.read(row["DESCRIPTION"] or ""):
                 signature = Signature(settings.owner, "adopted", (types[1],))
                 adopted.setdefault(schema.object(row["NAME"]), []).append(signature)
-    attached = {table: dict(associations) for table, associations in found.attached.items()}
+    attached = {table: dict(associations) for table, associations in account.attached.items()}
     for dmf, association in leftovers:
         if association.target.function in adopted:
             claimed = replace(association, expectations=(Expectation("DataHub's", "", dmf.claim),))
             attached[dmf.bound.table.name][association.target] = claimed
-    functions = {name: [*filter(None, found.functions.get(name, ())), *more] for name, more in adopted.items()}
-    return replace(found, attached=attached, functions={**found.functions, **functions})
+    functions = {name: [*filter(None, account.functions.get(name, ())), *more] for name, more in adopted.items()}
+    return replace(account, attached=attached, functions={**account.functions, **functions})

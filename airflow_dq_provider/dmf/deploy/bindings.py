@@ -1,4 +1,4 @@
-"""What history remembers of the DMFs: which tables we applied to, and which assertions each association served."""
+"""Records in history which tables we applied to, and which association measured which assertion (a binding)."""
 
 from __future__ import annotations
 
@@ -36,34 +36,34 @@ def binding_key(dmf: Dmf, association: Association) -> str:
 
 
 def binding_changes(history: History, account: AccountState) -> Iterator[Entry]:
-    """Open a binding for each association that serves an assertion, and close those that no longer do."""
-    known = history.current("binding")
-    in_use = {entry.source for entry in known.values()}
+    """Yield an open binding for each association that measures an assertion, and close those that no longer do."""
+    recorded = history.current("binding")
+    in_use = {entry.source for entry in recorded.values()}
     matches = list(account.all_matches())
-    serving = {one.key: one for one in (_binding(m.dmf, m.serving, known, in_use) for m in matches if m.serving)}
+    serving = {one.key: one for one in (_binding(m.dmf, m.serving, recorded, in_use) for m in matches if m.serving)}
     yield from serving.values()
     attached = [(table, one) for table, associations in account.attached.items() for one in associations.values()]
     live = {(table, one.id, claim.assertion) for table, one in attached for claim in one.claims}
-    narrowed = {one.id: one for _, one in attached if one.filter or one.grouped}
-    selected = {found.dmf.bound.assertion.id for found in matches}
-    for entry in [entry for entry in known.values() if entry.status == "open" and entry.key not in serving]:
-        table, tampered = ObjectName(*entry.detail["table"]), narrowed.get(entry.source)
-        # Outside this run there may be a 'type: dmf' assertion, which takes a shared association as it is.
+    filtered = {one.id: one for _, one in attached if one.filter or one.grouped}
+    selected = {match.dmf.bound.assertion.id for match in matches}
+    for entry in [entry for entry in recorded.values() if entry.status == "open" and entry.key not in serving]:
+        table, tampered = ObjectName(*entry.detail["table"]), filtered.get(entry.source)
+        # A shared association may serve an unselected 'type: dmf' assertion, which accepts someone else's filter.
         if tampered and (tampered.ours_alone or entry.assertion_id in selected):
-            # There is no telling since when its rows have been of something else, so no more are read.
+            # We cannot tell when the filter or grouping was added, so no more of its results are read.
             yield replace(entry, status="void", at=0)
         elif table in account.tables and (table, entry.source, assertion_hash(entry.assertion_id)) not in live:
             yield replace(entry, status="closed", at=0)
 
 
-def _binding(dmf: Dmf, association: Association, known: Mapping[str, Entry], in_use: set[str]) -> Entry:
+def _binding(dmf: Dmf, association: Association, recorded: Mapping[str, Entry], in_use: set[str]) -> Entry:
     assertion, key, series = dmf.bound.assertion, binding_key(dmf, association), dmf_series(dmf)
-    before = known.get(key)
+    before = recorded.get(key)
     if before and before.status == "open" and before.series in series:
-        # It keeps the key that it has, since that is also part of the key of each result that it has recorded.
+        # Keep the existing series key, because it is part of the key of each result already recorded.
         at, start, series = before.at, before.detail.get("from", 0), series._replace(key=before.series)
     else:
-        # An association that others made, or that has served before, has rows from before this assertion's time.
+        # If others made the association or it was used before, its earlier results are not this assertion's.
         at, start = 0, to_micros(utc_now()) if association.id in in_use or not association.made_by_us else 0
     detail: dict[str, object] = {
         "table": list(dmf.bound.table.name),
@@ -71,7 +71,7 @@ def _binding(dmf: Dmf, association: Association, known: Mapping[str, Entry], in_
         "rule": dmf.rule.to_json(),
     }
     if before and (trusted := start if before.status == "void" else before.detail.get("trusted_from")):
-        detail["trusted_from"] = trusted  # Its rows from before then may be of someone's filter.
+        detail["trusted_from"] = trusted  # Earlier results may have been measured with someone's filter.
     return Entry(
         "binding",
         key,

@@ -1,4 +1,4 @@
-"""Our DMFs on tables that we never applied to. A clone, a LIKE, a swap or a rename carried them there."""
+"""Finds our DMFs on tables that we never applied to, where a CLONE, a LIKE, a swap or a rename put them."""
 
 from __future__ import annotations
 
@@ -22,22 +22,23 @@ class Copy(NamedTuple):
     associations: list[Association]
 
 
-def find_copies(found: AccountState, warehouse: SnowflakeAdapter) -> list[Copy]:
-    """The survey must be of the whole project. Only tables that our role may see are found."""
-    settings = found.project.settings
+def find_copies(account: AccountState, warehouse: SnowflakeAdapter) -> list[Copy]:
+    """Return the other tables with our DMFs that our role can see. ``account`` must cover the whole project."""
+    settings = account.project.settings
     functions = {
-        *(name for name, overloads in found.functions.items() if any(overloads)),
+        *(name for name, overloads in account.functions.items() if any(overloads)),
         *(SYSTEM.object(metric.system) for metric in METRICS.values() if metric.system),
-        *(assertion.function for assertion in found.project.loaded if isinstance(assertion, DmfAssertion)),
+        *(assertion.function for assertion in account.project.loaded if isinstance(assertion, DmfAssertion)),
     }
     database = settings.require_dmf_schema().database
-    names = read_claimed_tables(warehouse, database, sorted(functions), settings.owner) - found.tables.keys()
+    names = read_claimed_tables(warehouse, database, sorted(functions), settings.owner) - account.tables.keys()
     tables = SnowflakeCatalog(warehouse, (), names).tables
     attached = read_attached(warehouse, tables.values(), settings.owner)
     return [Copy(tables[name], [a for a in attached.get(name, {}).values() if a.claims]) for name in sorted(tables)]
 
 
-def pruning(copies: list[Copy]) -> Iterator[Change]:
+def prune_changes(copies: list[Copy]) -> Iterator[Change]:
+    """Yield the changes that remove our DMFs from the copies. From a shared one, only our expectations are removed."""
     for table, associations in copies:
         for association in associations:
             target, whole = association.target, association.ours_alone

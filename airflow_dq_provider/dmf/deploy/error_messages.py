@@ -1,4 +1,4 @@
-"""What Snowflake's errors about DMFs really mean."""
+"""Explanations and advice for Snowflake's errors about DMFs."""
 
 from __future__ import annotations
 
@@ -37,10 +37,10 @@ def explained(error: str) -> str:
 
 
 def is_race(error: str) -> bool:
-    """Whether something else changed the table since we looked, as another apply would."""
+    """Return whether the error means that something, such as another apply, changed the table after we read it."""
     return any(words in error for words in _RACES) or ("xpectation" in error and "does not exist" in error)
 
 
 def suspension(cause: str) -> str:
-    """Completes "is suspended: ", without a full stop."""
+    """Return why a DMF is suspended, as words that follow "is suspended: ", without a full stop."""
     return next((words for start, words in _SUSPENSIONS.items() if cause.startswith(start)), cause).rstrip(".")

@@ -1,4 +1,4 @@
-"""Runs a plan. DDL cannot be rolled back, so a run that stops anywhere is finished by the next."""
+"""Runs a plan. DDL cannot be rolled back, so if a run stops partway, the next one does the rest."""
 
 from __future__ import annotations
 
@@ -31,18 +31,19 @@ class PlanExecutor:
     done: list[Change] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     raced: bool = False
-    """Something else has changed a table since it was surveyed, so a new plan may succeed where this one failed."""
+    """Whether something else changed a table after we read it, so that a new plan may succeed."""
     _unusable: set[ObjectName | None] = field(default_factory=set)
     """Functions that could not be made, and tables whose schedule could not be set."""
     _not_updated: set[ObjectName | None] = field(default_factory=set)
+    """Tables on which an expectation could not be added or changed."""
 
     def run(self, plan: Plan) -> None:
-        """One table's failure does not stop the others."""
+        """Make the plan's changes. A failure on one table does not stop the others."""
 
         def of(*actions: Action) -> list[Change]:
             return [change for change in plan.changes if change.action in actions]
 
-        self._by_table(of(Action.PRUNE, Action.CLEAR))
+        self._run_by_table(of(Action.PRUNE, Action.CLEAR))
         if created := of(Action.CREATE_FUNCTION):
             for done, batch in enumerate(batches(created, _FUNCTIONS_A_STEP)):
                 log.info("Creating functions (%d of %d)", done * _FUNCTIONS_A_STEP + len(batch), len(created))
@@ -50,11 +51,11 @@ class PlanExecutor:
             settings = self.account.project.settings
             functions = read_functions(self.warehouse, settings.require_dmf_schema(), settings.owner)
             self.account = replace(self.account, functions=functions)
-        self._by_table(of(Action.SCHEDULE, Action.ATTACH, Action.UPDATE))
+        self._run_by_table(of(Action.SCHEDULE, Action.ATTACH, Action.UPDATE))
         self._refresh(of(Action.CLEAR, Action.SCHEDULE, Action.ATTACH, Action.UPDATE))
-        leaving = [change for change in of(Action.DETACH) if self._may_go(change)]
-        self._by_table(leaving)
-        self._refresh(leaving)
+        detachments = [change for change in of(Action.DETACH) if self._can_detach(change)]
+        self._run_by_table(detachments)
+        self._refresh(detachments)
         still_attached = {target.function for targets in self.account.attached.values() for target in targets}
         self.warehouse.map(self._perform, [c for c in of(Action.DROP_FUNCTION) if c.function not in still_attached])
         order = {
@@ -62,7 +63,7 @@ class PlanExecutor:
         }
         self.done.sort(key=lambda change: order[id(change)])
 
-    def _by_table(self, changes: Iterable[Change]) -> None:
+    def _run_by_table(self, changes: Iterable[Change]) -> None:
         queues: dict[ObjectName | None, list[Change]] = defaultdict(list)
         for change in changes:
             queues[change.table].append(change)
@@ -88,7 +89,7 @@ class PlanExecutor:
             for part in change.parts:
                 self._perform(part)
         else:
-            self._failed(change, str(error))
+            self._record_failure(change, str(error))
 
     def _send(self, change: Change) -> StatementError | None:
         try:
@@ -98,7 +99,7 @@ class PlanExecutor:
             return error
         return None
 
-    def _failed(self, change: Change, error: str) -> None:
+    def _record_failure(self, change: Change, error: str) -> None:
         # While two applies replace one function, each may find it gone or attached again.
         replacing = (
             change.function and change.function.name.startswith(DATAHUB_PREFIX) and change.function.name in error
@@ -127,10 +128,11 @@ class PlanExecutor:
         fresh = read_attached(self.warehouse, tables.values(), account.project.settings.owner)
         self.account = replace(account, attached={**account.attached, **{name: fresh.get(name, {}) for name in tables}})
 
-    def _may_go(self, change: Change) -> bool:
-        """An old association stays until its successor is attached, and not suspended for a cause."""
+    def _can_detach(self, change: Change) -> bool:
+        """Return whether an old association can be removed: its replacement must be attached and not suspended."""
         if change.table in self._not_updated and not change.associations:
-            return False  # Without its new expectation and its old, an association would no longer be known as ours.
+            # The new expectation was not added. Without the old one, nothing would mark the association as ours.
+            return False
         for table, target, assertion in change.successors:
             successor = self.account.attached.get(table, {}).get(target)
             if not successor or not successor.expectation_of(assertion) or successor.suspended_for:

@@ -1,4 +1,4 @@
-"""Which association serves an assertion. Planning and reading results must agree on this."""
+"""Finds the association that measures an assertion. Planning and reading results both use this, so they agree."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Match:
     dmf: Dmf
     association: Association | None = None
     outdated: str | None = None
-    """Why the association, which is ours alone, has to be made again."""
+    """Why the association has to be dropped and added again. It is set only if no one else uses it."""
     conflict: str | None = None
     """Why the assertion cannot be attached without touching what is not ours."""
 
@@ -39,10 +39,10 @@ def match(dmf: Dmf, attached: Mapping[Target, Association], functions: Functions
     difference = _difference(dmf, association, functions, settings)
     if association.ours_alone:
         return Match(dmf, association, outdated=difference)
-    if dmf.as_is:
-        return _join(dmf, association)
+    if dmf.names_function:
+        return _match_shared(dmf, association)
     if not dmf.function and (difference or not association.made_by_us):
-        # Someone else's association may hide a filter or a role, so a function of our own goes beside it.
+        # Someone else's association may have a filter or a role that we cannot see, so we attach a custom DMF too.
         return match(compile_custom(dmf.bound, settings), attached, functions, settings)
     conflict = (
         difference and f"{dmf.target} must be attached again as {difference}, but others use it. Detach it first."
@@ -51,13 +51,14 @@ def match(dmf: Dmf, attached: Mapping[Target, Association], functions: Functions
 
 
 def is_stale(dmf: Dmf, functions: Functions) -> bool:
-    """Whether its function exists with another body, as only one of the datahub style can."""
+    """Return whether the DMF's function exists with another body. That can only happen in the datahub style."""
     if not dmf.function:
         return False
-    return any(own and own != dmf.function.signature for own in functions.get(dmf.function.name, ()))
+    return any(signature and signature != dmf.function.signature for signature in functions.get(dmf.function.name, ()))
 
 
 def _difference(dmf: Dmf, association: Association, functions: Functions, settings: Settings) -> str | None:
+    """Return how the association differs from what the files ask for, or None if it does not."""
     reasons = (
         (is_stale(dmf, functions), "its definition changed"),
         (association.filter or association.grouped, "someone gave it a filter or groups"),
@@ -68,7 +69,8 @@ def _difference(dmf: Dmf, association: Association, functions: Functions, settin
     return next((reason for applies, reason in reasons if applies), None)
 
 
-def _join(dmf: Dmf, association: Association) -> Match:
+def _match_shared(dmf: Dmf, association: Association) -> Match:
+    """Match a ``type: dmf`` assertion to an association that others use too, or say why it cannot be shared."""
     same_predicate = association.made_by_us and all(claim.variant == dmf.claim.variant for claim in association.claims)
     if dmf.predicate and not same_predicate:
         advice = "Snowflake allows one on a column. Use a field assertion with a condition instead."

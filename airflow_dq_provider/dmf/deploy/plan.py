@@ -1,4 +1,4 @@
-"""A plan: frozen data, so that what is shown and what is run are the same statements."""
+"""A plan and its changes. They are immutable, so the statements that are shown are the ones that are run."""
 
 from __future__ import annotations
 
@@ -14,18 +14,18 @@ from airflow_dq_provider.model.problems import Problem
 
 
 class Action(str, Enum):
-    """In the order that they are carried out."""
+    """The kinds of change, in the order in which they are run."""
 
     PRUNE = "prune"
-    """Remove a copy of ours from a table that we never applied to."""
+    """Remove our DMF from a table that we never applied to, such as a clone."""
     CLEAR = "clear"
-    """Detach an association that has to be made again."""
+    """Drop an association so that it can be added again."""
     CREATE_FUNCTION = "create_function"
     SCHEDULE = "schedule"
     ATTACH = "attach"
     UPDATE = "update"
     DETACH = "detach"
-    """Leave an association, and drop it if it was ours alone."""
+    """Remove our expectations from an association, or drop it if no one else uses it."""
     DROP_FUNCTION = "drop_function"
 
 
@@ -38,13 +38,15 @@ class Change:
     function: ObjectName | None = None
     """The function that it makes, drops, attaches or detaches."""
     parts: tuple[Change, ...] = ()
-    """The same as several changes, for when one bad association fails a statement that they share."""
+    """The same change split by association, to run one by one if the combined statement fails."""
     successors: tuple[tuple[ObjectName, Target, str], ...] = ()
-    """The table, association and assertion hash that must be running before this one may go."""
+    """The replacements (table, target, assertion hash) that must be running before this association is removed."""
     associations: int = 0
-    """How many it adds, or with a minus takes away. The next two are what that does to the account's DMF runs."""
+    """How many associations it adds. Negative if it removes some."""
     runs_a_day: float = 0
+    """How many scheduled DMF runs it adds each day."""
     runs_a_change: int = 0
+    """How many DMF runs it adds each time the table changes."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -61,7 +63,7 @@ class Change:
 class Plan:
     changes: tuple[Change, ...]
     problems: tuple[Problem, ...] = ()
-    """Warnings, and as errors what cannot be done without touching someone else's objects."""
+    """Warnings, and an error for each change that would have to touch someone else's objects."""
     in_pipeline: tuple[tuple[Assertion, str], ...] = ()
     pending: tuple[tuple[Assertion, str], ...] = ()
     absent: frozenset[str] = frozenset()

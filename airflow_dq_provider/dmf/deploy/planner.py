@@ -1,4 +1,4 @@
-"""The changes that take Snowflake from what is attached to what the files ask for. Nothing here does any I/O."""
+"""Compares what is attached in Snowflake with what the files ask for, and plans the changes. It does no I/O."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from airflow_dq_provider.spec.schedules import meaning
 def build_plan(
     account: AccountState, *, change_shared_schedules: bool = False, destroy: bool = False
 ) -> tuple[Plan, Mapping[ObjectName, set[str]]]:
-    """The plan, and the functions of ours that it leaves unused here, each with the associations that it removes."""
+    """Return the plan, and our functions that it leaves unused, each with the ids of the associations it removes."""
     planner = _Planner(account, change_shared_schedules, "is being removed" if destroy else "is disabled")
     return planner.plan(), planner.unused_functions()
 
@@ -32,28 +32,28 @@ def build_plan(
 def with_dropped_functions(
     plan: Plan, account: AccountState, unused: Mapping[ObjectName, set[str]], uses: Mapping[ObjectName, set[str]]
 ) -> Plan:
-    """A function stays while any table carries it, as a clone of one of ours may."""
+    """Return the plan with a DROP for each unused function that no other table, such as a clone, has attached."""
     drops = (
-        Change(Action.DROP_FUNCTION, None, f"nothing uses {name.name}", tuple(_drops(account, name)), name)
+        Change(Action.DROP_FUNCTION, None, f"nothing uses {name.name}", tuple(_drop_statements(account, name)), name)
         for name, removed in unused.items()
         if uses.get(name, set()) <= removed
     )
     return replace(plan, changes=(*plan.changes, *drops))
 
 
-def _drops(account: AccountState, name: ObjectName) -> list[str]:
-    return [ddl.drop_function(name, own.types) for own in account.functions.get(name, ()) if own]
+def _drop_statements(account: AccountState, name: ObjectName) -> list[str]:
+    return [ddl.drop_function(name, signature.types) for signature in account.functions.get(name, ()) if signature]
 
 
 def _names(dmfs: Iterable[Dmf]) -> str:
     return some_of([f"'{dmf.bound.assertion.name}'" for dmf in dmfs], 5)
 
 
-def _spoken(expectation: Expectation) -> str:
+def _readable_name(expectation: Expectation) -> str:
     return label_in(expectation.name).replace("_", " ").lower()
 
 
-def _same(one: str, other: str) -> bool:
+def _same_expression(one: str, other: str) -> bool:
     from airflow_dq_provider.sql.expectation import equivalent
 
     return one == other or equivalent(one, other)
@@ -63,16 +63,18 @@ def _same(one: str, other: str) -> bool:
 class _Planner:
     account: AccountState
     change_shared_schedules: bool
-    stopped: str
-    """What to say of an assertion that is not enabled."""
+    disabled_reason: str
+    """The words after a disabled assertion's name in a change's reason, such as "is disabled"."""
     changes: list[Change] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     placed: dict[str, Match] = field(default_factory=dict)
     """The assertions that this plan attaches or keeps attached, by hash."""
-    going: dict[str, str] = field(default_factory=dict)
+    to_remove: dict[str, str] = field(default_factory=dict)
     """The selected assertions that are to have no DMF, by hash, with the reason."""
     removed: dict[ObjectName, set[str]] = field(default_factory=lambda: defaultdict(set))
-    left: set[str] = field(default_factory=set)
+    """The ids of the associations that this plan drops, by function."""
+    kept_unknown: set[str] = field(default_factory=set)
+    """The hashes of assertions that are not in the files, but stay attached because the project is partial."""
 
     def __post_init__(self) -> None:
         self.project = self.account.project
@@ -80,21 +82,20 @@ class _Planner:
 
     def plan(self) -> Plan:
         desired = self.account.desired
-        self.going = {
-            assertion_hash(a.id): f"'{a.name}' {self.stopped}" for a in self.project.selected if not a.enabled
+        self.to_remove = {
+            assertion_hash(a.id): f"'{a.name}' {self.disabled_reason}" for a in self.project.selected if not a.enabled
         }
-        self.going |= {
+        self.to_remove |= {
             assertion_hash(a.id): f"'{a.name}' runs in the pipeline: {why}" for a, why in desired.in_pipeline
         }
-        by_table = {name: self._place(table) for name, table in self.account.tables.items()}
+        by_table = {name: self._match_table(table) for name, table in self.account.tables.items()}
         self._create_functions()
         for name, table in self.account.tables.items():
             if (by_target := by_table[name]) is not None:
                 self._plan_table(table, by_target)
-        if self.left:
-            message = (
-                f"{counted(len(self.left), 'assertion')} not in these files stayed attached: {self.project.partial}."
-            )
+        if self.kept_unknown:
+            count = counted(len(self.kept_unknown), "assertion")
+            message = f"{count} not in these files stayed attached: {self.project.partial}."
             self.problems.append(warning(None, message))
         order, attached = list(Action), self.account.attached.values()
         return Plan(
@@ -108,41 +109,41 @@ class _Planner:
         )
 
     def unused_functions(self) -> dict[ObjectName, set[str]]:
-        used = {found.dmf.target.function for found in self.placed.values()}
+        used = {match.dmf.target.function for match in self.placed.values()}
         ours = [name for name, overloads in self.account.functions.items() if any(overloads) and name not in used]
         # A run that sees a part of the project drops only what it has itself made unused.
         return {
             name: self.removed.get(name, set()) for name in ours if name in self.removed or not self.project.partial
         }
 
-    def _place(self, table: Table) -> dict[Target, list[Match]] | None:
-        """None for a table that is to be left as it is."""
+    def _match_table(self, table: Table) -> dict[Target, list[Match]] | None:
+        """Plan the table's schedule and return its matches by target, or None if the table must not be changed."""
         matches = self.account.matches(table.name)
         if matches and not self._plan_schedule(table, matches[0].dmf):
             return None
         by_target: dict[Target, list[Match]] = defaultdict(list)
-        for found in matches:
-            location = found.dmf.bound.assertion.location
-            if found.conflict:
-                self.problems.append(Problem(location, found.conflict))
+        for match in matches:
+            location = match.dmf.bound.assertion.location
+            if match.conflict:
+                self.problems.append(Problem(location, match.conflict))
                 continue
-            if found.dmf.target.function in self.account.held:
+            if match.dmf.target.function in self.account.held:
                 message = (
-                    f"{found.dmf.target.function.name} has to be replaced, and another table carries it, as a clone "
+                    f"{match.dmf.target.function.name} has to be replaced, and another table carries it, as a clone "
                     "does. It was left as it is. Pass --prune-copies, or detach it there. A table that was dropped or "
                     "rebuilt may hold it too, until Snowflake lets go of that. The native style is free of this."
                 )
                 self.problems.append(Problem(location, message))
                 continue
-            if found.association and found.association.filter and not found.outdated:
-                message = f"others use {found.dmf.target} too, and have given it the filter {found.association.filter}."
+            if match.association and match.association.filter and not match.outdated:
+                message = f"others use {match.dmf.target} too, and have given it the filter {match.association.filter}."
                 self.problems.append(warning(location, message))
-            by_target[found.dmf.target].append(found)
-            self.placed[found.dmf.claim.assertion] = found
+            by_target[match.dmf.target].append(match)
+            self.placed[match.dmf.claim.assertion] = match
         return by_target
 
     def _plan_schedule(self, table: Table, first: Dmf) -> bool:
-        """Whether the table can have the schedule that its assertions ask for."""
+        """Plan any change of schedule. Return False if it is refused because it would affect other people's DMFs."""
         desired, present = self.account.desired.tables[table.name].schedule, self.account.schedules.get(table.name)
         if not desired or (present and meaning(present) == meaning(desired)):
             return True
@@ -161,21 +162,21 @@ class _Planner:
 
     def _create_functions(self) -> None:
         users: dict[ObjectName, list[Dmf]] = defaultdict(list)
-        for found in self.placed.values():
-            users[found.dmf.target.function].append(found.dmf)
+        for match in self.placed.values():
+            users[match.dmf.target.function].append(match.dmf)
         for name, dmfs in users.items():
             function, stale = dmfs[0].function, is_stale(dmfs[0], self.account.functions)
             if function and (stale or name not in self.account.functions):
                 reason = f"{name.name} {'changed' if stale else 'is needed'} for {_names(dmfs)}"
-                statements = (*_drops(self.account, name), ddl.create_function(function))
+                statements = (*_drop_statements(self.account, name), ddl.create_function(function))
                 self.changes.append(Change(Action.CREATE_FUNCTION, dmfs[0].bound.table.name, reason, statements, name))
 
     def _plan_table(self, table: Table, by_target: Mapping[Target, list[Match]]) -> None:
         additions = []
         cleared = set()
         for target, matches in by_target.items():
-            association, dmfs = matches[0].association, [found.dmf for found in matches]
-            outdated = next((found.outdated for found in matches if found.outdated), None)
+            association, dmfs = matches[0].association, [match.dmf for match in matches]
+            outdated = next((match.outdated for match in matches if match.outdated), None)
             if association and not outdated:
                 self._update(table, association, dmfs)
                 continue
@@ -183,12 +184,12 @@ class _Planner:
             if association:
                 self._clear(table, association, f"{target} is attached again, as {outdated}", dmfs[0])
                 cleared.add(target)
-                carried = {e.name: e.expression for e in association.expectations if self._stays(e)}
+                carried = {e.name: e.expression for e in association.expectations if self._must_keep(e)}
             additions.append((ddl.addition(dmfs, self.project.settings, carried), dmfs))
         self._attach(table, additions)
         for target, association in self.account.attached.get(table.name, {}).items():
             if target not in cleared:
-                self._leave(table, association, still_used=target in by_target)
+                self._plan_removal(table, association, still_used=target in by_target)
 
     def _attach(self, table: Table, additions: list[tuple[ddl.Addition, list[Dmf]]]) -> None:
         served = {one.target: dmfs for one, dmfs in additions}
@@ -201,7 +202,7 @@ class _Planner:
                 Action.ATTACH, table.name, reason, (ddl.attach(table, batch),), function, parts, associations=len(batch)
             )
 
-        self.changes += map(change, ddl.in_statements(one for one, _ in additions))
+        self.changes += map(change, ddl.batch_additions(one for one, _ in additions))
 
     def _update(self, table: Table, association: Association, dmfs: list[Dmf]) -> None:
         target = association.target
@@ -210,10 +211,14 @@ class _Planner:
             self.changes.append(Change(Action.UPDATE, table.name, reason, (statement,)))
 
         present = [(dmf, association.expectation_of(dmf.claim.assertion)) for dmf in dmfs]
-        if new := [dmf for dmf, own in present if not own]:
+        if new := [dmf for dmf, existing in present if not existing]:
             added = ddl.expectations_of(new, self.project.settings.owner, joined=not association.made_by_us)
             update(f"{target} also serves {_names(new)}", ddl.add_expectations(table, target, added))
-        if edited := {own.name: dmf for dmf, own in present if own and not _same(own.expression, dmf.expression)}:
+        if edited := {
+            existing.name: dmf
+            for dmf, existing in present
+            if existing and not _same_expression(existing.expression, dmf.expression)
+        }:
             expressions = {name: dmf.expression for name, dmf in edited.items()}
             reason = "; ".join(f"'{dmf.bound.assertion.name}' now expects {dmf.rule}" for dmf in edited.values())
             update(reason, ddl.change_expectations(table, target, expressions))
@@ -226,8 +231,8 @@ class _Planner:
 
     def _update_detection(self, table: Table, association: Association, dmfs: list[Dmf]) -> None:
         desired, present, target = ddl.detection_of(dmfs), association.anomaly_detection, association.target
-        # Turning it off loses what it has learned, so not while an expectation outside this run might rely on it.
-        relied_on = any(map(self._stays, association.expectations))
+        # Turning detection off loses what it has learned, so keep it on if an expectation outside this run may need it.
+        relied_on = any(map(self._must_keep, association.expectations))
         if desired == present or (relied_on and not desired) or not (desired or association.made_by_us):
             return
         if desired and not association.made_by_us:
@@ -239,43 +244,51 @@ class _Planner:
         )
         self.changes.append(Change(Action.UPDATE, table.name, reason, (ddl.set_detection(table, target, desired),)))
 
-    def _stays(self, expectation: Expectation) -> bool:
-        """Whether an expectation is one that this run has no say over."""
+    def _must_keep(self, expectation: Expectation) -> bool:
+        """Return whether an expectation is someone else's, or belongs to an assertion outside this run."""
         claim = expectation.claim
-        if claim is None or claim.assertion in self.placed or claim.assertion in self.going:
+        if claim is None or claim.assertion in self.placed or claim.assertion in self.to_remove:
             return claim is None
         if claim.assertion not in self.loaded and self.project.partial:
-            self.left.add(claim.assertion)
+            self.kept_unknown.add(claim.assertion)
         return claim.assertion in self.loaded or bool(self.project.partial)
 
     def _clear(self, table: Table, association: Association, reason: str, successor: Dmf) -> None:
-        """If its function is to be replaced, the new body is tried first: a bad one must not leave the table bare."""
+        """Plan to drop an association so that it can be added again.
+
+        If its function is to be replaced, the new body is tested first, so that a bad one does not leave the table
+        unchecked.
+        """
         function = successor.function if is_stale(successor, self.account.functions) else None
         statements = (*(ddl.trial(function) if function else ()), ddl.detach(table, association.target))
         self.changes.append(
             Change(Action.CLEAR, table.name, reason, statements, association.target.function, associations=-1)
         )
 
-    def _leave(self, table: Table, association: Association, *, still_used: bool) -> None:
+    def _plan_removal(self, table: Table, association: Association, *, still_used: bool) -> None:
+        """Plan to remove our unneeded expectations, or the whole association if nothing else uses it."""
         names, reasons, successors = [], [], []
         for expectation in association.expectations:
             claim = expectation.claim
-            if claim is None or self._stays(expectation):
+            if claim is None or self._must_keep(expectation):
                 continue
             if successor := self.placed.get(claim.assertion):
                 dmf = successor.dmf
                 if (dmf.bound.table.name, dmf.target) == (table.name, association.target):
                     continue
                 if dmf.target.function == association.target.function and is_stale(dmf, self.account.functions):
-                    # A function cannot be replaced while it is attached anywhere, so this one cannot wait.
+                    # A function cannot be replaced while it is attached anywhere, so detach it before its replacement
+                    # exists.
                     if association.ours_alone:
                         self._clear(table, association, f"{_names([dmf])} changed", dmf)
                     return
                 successors.append((dmf.bound.table.name, dmf.target, claim.assertion))
             names.append(expectation.name)
-            gone = self.going.get(claim.assertion, f"'{_spoken(expectation)}' is no longer in the files")
+            removal_reason = self.to_remove.get(
+                claim.assertion, f"'{_readable_name(expectation)}' is no longer in the files"
+            )
             reasons.append(
-                f"{_names([successor.dmf])} is now measured by {successor.dmf.target}" if successor else gone
+                f"{_names([successor.dmf])} is now measured by {successor.dmf.target}" if successor else removal_reason
             )
         if not names:
             return

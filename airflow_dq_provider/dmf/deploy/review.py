@@ -1,4 +1,4 @@
-"""What a reviewer should know about a plan: what it costs, what it loses, and whether it looks like an accident."""
+"""Adds what a reviewer should know to a plan: its cost, lost DMFs, changed ids and mass removals."""
 
 from __future__ import annotations
 
@@ -17,17 +17,17 @@ from airflow_dq_provider.model.values import counted
 from airflow_dq_provider.spec.schedules import ON_CHANGE, meaning, runs_a_day
 
 
-def with_runs(plan: Plan, found: AccountState, copied_schedules: Mapping[ObjectName, str]) -> Plan:
-    """Each change with what it does to the account's DMF runs."""
+def with_run_counts(plan: Plan, account: AccountState, copied_schedules: Mapping[ObjectName, str]) -> Plan:
+    """Return the plan with the number of DMF runs that each change adds or removes."""
     rescheduled = {change.table for change in plan.changes if change.action is Action.SCHEDULE}
 
     def priced(change: Change) -> Change:
         if change.table is None:
             return change
-        attached = list(found.attached.get(change.table, {}).values())
+        attached = list(account.attached.get(change.table, {}).values())
         shown = next((association.schedule for association in attached), copied_schedules.get(change.table, ""))
-        before = found.schedules.get(change.table, shown)
-        after = found.desired.tables[change.table].schedule or "" if change.table in rescheduled else before
+        before = account.schedules.get(change.table, shown)
+        after = account.desired.tables[change.table].schedule or "" if change.table in rescheduled else before
         moved = len(attached) if change.action is Action.SCHEDULE else 0
         day, on_change = (
             rate(after) * (change.associations + moved) - rate(before) * moved for rate in (runs_a_day, _runs_a_change)
@@ -42,9 +42,10 @@ def _runs_a_change(schedule: str) -> float:
     return meaning(schedule) == ON_CHANGE
 
 
-def lost_dmfs(found: AccountState, bindings: Sequence[Entry]) -> Iterator[Problem]:
-    live = {(table, one.id) for table, associations in found.attached.items() for one in associations.values()}
-    desired = {dmf.bound.assertion.id: dmf.bound.table.name for dmf in found.desired.dmfs}
+def lost_dmfs(account: AccountState, bindings: Sequence[Entry]) -> Iterator[Problem]:
+    """Yield a warning for each table that no longer has DMFs which history says we attached."""
+    live = {(table, one.id) for table, associations in account.attached.items() for one in associations.values()}
+    desired = {dmf.bound.assertion.id: dmf.bound.table.name for dmf in account.desired.dmfs}
     lost = Counter(
         table
         for binding in bindings
@@ -60,35 +61,35 @@ def lost_dmfs(found: AccountState, bindings: Sequence[Entry]) -> Iterator[Proble
         )
 
 
-def changed_ids(plan: Plan, found: AccountState, bindings: Sequence[Entry]) -> list[tuple[Dmf, str]]:
-    """New assertions that look like ones that have gone, each with the id that it had."""
+def changed_ids(plan: Plan, account: AccountState, bindings: Sequence[Entry]) -> list[tuple[Dmf, str]]:
+    """Return the new assertions that look like removed ones with a changed id, each with its old id."""
     ids = {assertion_hash(binding.assertion_id): binding.assertion_id for binding in bindings}
     pairs: list[tuple[Dmf, str]] = []
-    for table, entry in found.desired.tables.items():
+    for table, entry in account.desired.tables.items():
         new = [dmf for dmf in entry.dmfs if dmf.claim.assertion not in ids]
-        gone = {
+        removed = {
             expectation.claim.assertion: (association.target, label_in(expectation.name))
-            for association in found.attached.get(table, {}).values()
+            for association in account.attached.get(table, {}).values()
             for expectation in association.expectations
             if expectation.claim and expectation.claim.assertion in plan.absent and expectation.claim.assertion in ids
         }
         for position, trait in enumerate((lambda dmf: dmf.target, lambda dmf: label_of(dmf.bound.assertion.name))):
-            for dmf, old in _matched(new, trait, {old: traits[position] for old, traits in gone.items()}):
+            for dmf, old in _matched(new, trait, {old: traits[position] for old, traits in removed.items()}):
                 pairs.append((dmf, ids[old]))
                 new.remove(dmf)
-                del gone[old]
+                del removed[old]
     return pairs
 
 
 def _matched(
-    new: Sequence[Dmf], trait: Callable[[Dmf], Hashable], gone: Mapping[str, Hashable]
+    new: Sequence[Dmf], trait: Callable[[Dmf], Hashable], removed: Mapping[str, Hashable]
 ) -> list[tuple[Dmf, str]]:
-    """Only where a trait points at exactly one on each side."""
+    """Pair new and removed assertions that have the same trait, if exactly one on each side has it."""
     sides: dict[Hashable, tuple[list[Dmf], list[str]]] = defaultdict(lambda: ([], []))
     for dmf in new:
         sides[trait(dmf)][0].append(dmf)
-    for old, own in gone.items():
-        sides[own][1].append(old)
+    for old, value in removed.items():
+        sides[value][1].append(old)
     return [(dmfs[0], olds[0]) for dmfs, olds in sides.values() if len(dmfs) == len(olds) == 1]
 
 
@@ -101,13 +102,13 @@ def id_warning(dmf: Dmf, old_id: str) -> Problem:
     return warning(assertion.location, message)
 
 
-def mass_removal(removed: set[str], found: AccountState, bindings: Sequence[Entry]) -> str | None:
-    """Why the plan needs --allow-mass-removal, if it does."""
-    had = {assertion_hash(binding.assertion_id) for binding in bindings if binding.status == "open"}
-    had |= {claim.assertion for each in found.attached.values() for one in each.values() for claim in one.claims}
-    if 2 * len(removed) <= len(had):
+def mass_removal(removed: set[str], account: AccountState, bindings: Sequence[Entry]) -> str | None:
+    """Return why the plan needs --allow-mass-removal, or None if it does not."""
+    existing = {assertion_hash(binding.assertion_id) for binding in bindings if binding.status == "open"}
+    existing |= {claim.assertion for each in account.attached.values() for one in each.values() for claim in one.claims}
+    if 2 * len(removed) <= len(existing):
         return None
     return (
-        f"this removes {len(removed)} of the project's {counted(len(had), 'assertion')}, which is more than half. "
+        f"this removes {len(removed)} of the project's {counted(len(existing), 'assertion')}, which is more than half. "
         "Check the path and the branch. If it is meant, apply with --allow-mass-removal."
     )

@@ -36,26 +36,29 @@ class SyncOptions:
 
 
 def plan(project: Project, services: Services, options: SyncOptions) -> Plan:
-    """Only reads. Raises, with every problem, if the files do not fit the tables."""
-    planned, _, accident = _plan(_as_meant(project, options), services, options)
-    return replace(planned, problems=(*planned.problems, warning(None, accident))) if accident else planned
+    """Return the plan without changing anything. Raise, with every problem, if the files do not fit the tables."""
+    planned, _, mass_removal = _plan(_with_options(project, options), services, options)
+    return replace(planned, problems=(*planned.problems, warning(None, mass_removal))) if mass_removal else planned
 
 
 def apply(project: Project, services: Services, options: SyncOptions) -> Plan:
-    """The changes that were made, with a problem for each that was not. Given DataHub, it registers too."""
-    project = _as_meant(project, options)
-    first, found, accident = _plan(project, services, options)
-    if accident:
-        raise invalid(None, f"{accident} Nothing was changed.")
+    """Run the plan, and return the changes that were made, with a problem for each that was not.
+
+    If there is a DataHub connection, the assertions are registered there too.
+    """
+    project = _with_options(project, options)
+    first, account, mass_removal = _plan(project, services, options)
+    if mass_removal:
+        raise invalid(None, f"{mass_removal} Nothing was changed.")
     history, planned, done = services.require_history(), first, list[Change]()
     for rounds_left in reversed(range(_ROUNDS)):
-        executor = _carry_out(planned, found, services, history)
+        executor = _execute(planned, account, services, history)
         done += executor.done
         if not executor.raced or not rounds_left:
             break
         log.info("Something else changed these tables meanwhile. Planning again")
         history.forget()
-        planned, found, _ = _plan(project, services, options)
+        planned, account, _ = _plan(project, services, options)
     problems = [*(p for p in first.problems if p.level == "warning"), *planned.problems, *executor.problems]
     if services.datahub:
         from airflow_dq_provider.outcomes.reporter import register
@@ -67,7 +70,8 @@ def apply(project: Project, services: Services, options: SyncOptions) -> Plan:
     return replace(planned, changes=tuple(done), problems=in_order(problems))
 
 
-def _as_meant(project: Project, options: SyncOptions) -> Project:
+def _with_options(project: Project, options: SyncOptions) -> Project:
+    """Check that the options suit the project, and return it. For ``destroy``, the selected assertions are disabled."""
     if options.prune_copies and project.partial:
         raise invalid(
             None, f"only a run on a whole, named project can tell a copy from an original: {project.partial}."
@@ -80,55 +84,65 @@ def _as_meant(project: Project, options: SyncOptions) -> Project:
 
 
 def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[Plan, AccountState, str | None]:
-    """The plan, what it was made from, and why it looks like an accident if it does."""
+    """Return the plan, the account state that it is based on, and why it needs --allow-mass-removal if it does."""
     warehouse, history = services.snowflake, services.history
-    found = read_account_state(
+    account = read_account_state(
         project, warehouse, bindings.applied_tables(history) if history and not project.partial else []
     )
-    desired = found.desired
+    desired = account.desired
     missing = (
         Problem(problem.location, f"{problem.message} (With --allow-missing it is left pending.)")
         for _, problem in ([] if options.allow_missing else desired.missing)
     )
     raise_on_errors([*project.warnings, *desired.problems, *(problem for _, problem in desired.refused), *missing])
-    problems = [*project.warnings, *([] if options.adopt_datahub else adoption.leftover_warnings(found))]
-    found = adoption.adopt(found, warehouse) if options.adopt_datahub else found
-    copied = copies.find_copies(found, warehouse) if options.prune_copies else []
+    problems = [*project.warnings, *([] if options.adopt_datahub else adoption.leftover_warnings(account))]
+    account = adoption.adopt(account, warehouse) if options.adopt_datahub else account
+    copied = copies.find_copies(account, warehouse) if options.prune_copies else []
     pruned = {association.id for copy in copied for association in copy.associations if association.ours_alone}
-    found = replace(found, held=_held_elsewhere(found, services, pruned))
+    account = replace(account, held=_functions_attached_elsewhere(account, services, pruned))
 
     planned, unused = build_plan(
-        found, change_shared_schedules=options.change_shared_schedules, destroy=options.destroy
+        account, change_shared_schedules=options.change_shared_schedules, destroy=options.destroy
     )
-    planned = replace(planned, changes=(*copies.pruning(copied), *planned.changes))
+    planned = replace(planned, changes=(*copies.prune_changes(copied), *planned.changes))
     uses = {name: ids - pruned for name, ids in read_uses(warehouse, unused).items()}
-    planned = with_dropped_functions(planned, found, unused, uses)
-    planned = review.with_runs(planned, found, {c.table.name: a.schedule for c in copied for a in c.associations})
+    planned = with_dropped_functions(planned, account, unused, uses)
+    planned = review.with_run_counts(
+        planned, account, {c.table.name: a.schedule for c in copied for a in c.associations}
+    )
 
     recorded = list(history.current("binding").values()) if history else []
-    renamed = review.changed_ids(planned, found, recorded)
-    problems += [*planned.problems, *review.lost_dmfs(found, recorded), *(review.id_warning(*pair) for pair in renamed)]
+    renamed = review.changed_ids(planned, account, recorded)
+    problems += [
+        *planned.problems,
+        *review.lost_dmfs(account, recorded),
+        *(review.id_warning(*pair) for pair in renamed),
+    ]
     removed = set() if project.partial else planned.absent - {assertion_hash(old) for _, old in renamed}
-    meant = options.allow_mass_removal or options.destroy
-    accident = None if meant else review.mass_removal(set(removed), found, recorded)
-    return replace(planned, problems=in_order(problems)), found, accident
+    removal_allowed = options.allow_mass_removal or options.destroy
+    mass_removal = None if removal_allowed else review.mass_removal(set(removed), account, recorded)
+    return replace(planned, problems=in_order(problems)), account, mass_removal
 
 
-def _held_elsewhere(found: AccountState, services: Services, pruned: set[str]) -> set[ObjectName]:
-    """Functions that have to be replaced, and cannot be while a table outside this run carries them."""
-    stale = {dmf.target.function for dmf in found.desired.dmfs if is_stale(dmf, found.functions)}
-    seen = {association.id for associations in found.attached.values() for association in associations.values()}
-    return {name for name, ids in read_uses(services.snowflake, sorted(stale)).items() if ids - seen - pruned}
+def _functions_attached_elsewhere(account: AccountState, services: Services, pruned: set[str]) -> set[ObjectName]:
+    """Return the outdated functions that cannot be replaced, because a table outside this run has them attached."""
+    stale = {dmf.target.function for dmf in account.desired.dmfs if is_stale(dmf, account.functions)}
+    in_this_run = {
+        association.id for associations in account.attached.values() for association in associations.values()
+    }
+    return {name for name, ids in read_uses(services.snowflake, sorted(stale)).items() if ids - in_this_run - pruned}
 
 
-def _carry_out(planned: Plan, found: AccountState, services: Services, history: History) -> PlanExecutor:
-    # Noted before any DDL, so that a run which is cut off leaves nothing that a later one cannot find.
-    bindings.note_tables(history, found.desired.tables)
-    history.put(bindings.binding_changes(history, found))
-    executor = PlanExecutor(services.snowflake, found)
+def _execute(planned: Plan, account: AccountState, services: Services, history: History) -> PlanExecutor:
+    # Record the tables before any DDL, so that if this run is interrupted, the next can find all that it attached.
+    bindings.note_tables(history, account.desired.tables)
+    history.put(bindings.binding_changes(history, account))
+    executor = PlanExecutor(services.snowflake, account)
     executor.run(planned)
     after = executor.account
     history.put(bindings.binding_changes(history, after))
-    bare = {name for name in after.tables if not any(a.claims for a in after.attached.get(name, {}).values())}
-    bindings.note_tables(history, (bare - set(after.desired.tables)) & set(bindings.applied_tables(history)), "closed")
+    without_dmfs = {name for name in after.tables if not any(a.claims for a in after.attached.get(name, {}).values())}
+    bindings.note_tables(
+        history, (without_dmfs - set(after.desired.tables)) & set(bindings.applied_tables(history)), "closed"
+    )
     return executor

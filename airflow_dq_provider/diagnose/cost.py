@@ -28,27 +28,28 @@ class TableCost:
     schedule: str
     dmfs: int
     others: int
-    """Associations that are not ours. Snowflake bills by table, so the credits are theirs too."""
+    """How many associations are not ours. Snowflake bills by table, so ``credits`` includes them."""
     runs_a_day: float | None
-    """None where they run on each change."""
+    """None if the DMFs run whenever the table changes."""
     credits: float | None
     copy: bool
+    """Whether the DMFs were copied to this table, as by a clone, rather than applied."""
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "table": str(self.table)}
 
 
 def cost(project: Project, services: Services, days: int) -> tuple[list[TableCost], list[Problem]]:
-    """The dearest table first."""
+    """Return the cost of each table that has our DMFs, most expensive first, and any warnings."""
     history, warehouse, problems = services.history, services.snowflake, list(project.warnings)
-    found = read_account_state(
+    account = read_account_state(
         project, warehouse, bindings.applied_tables(history) if history and not project.partial else []
     )
-    tables = [(name, list(associations.values()), False) for name, associations in found.attached.items()]
+    tables = [(name, list(associations.values()), False) for name, associations in account.attached.items()]
     if project.partial:
         problems.append(warning(None, f"copies on other tables were not sought: {project.partial}."))
     else:
-        tables += [(copy.table.name, copy.associations, True) for copy in find_copies(found, warehouse)]
+        tables += [(copy.table.name, copy.associations, True) for copy in find_copies(account, warehouse)]
     try:
         billed = _credits(warehouse, days)
     except StatementError as error:
@@ -56,26 +57,28 @@ def cost(project: Project, services: Services, days: int) -> tuple[list[TableCos
         problems.append(warning(None, f"credits could not be read: {error} {advice}"))
         billed = None
     costs = [
-        _of_table(name, associations, None if billed is None else billed.get(name, 0.0), copy=copy)
+        _table_cost(name, associations, None if billed is None else billed.get(name, 0.0), copy=copy)
         for name, associations, copy in tables
         if any(association.claims for association in associations)
     ]
     return sorted(costs, key=lambda one: (-(one.credits or 0), -(one.runs_a_day or 0), one.table)), problems
 
 
-def _of_table(name: ObjectName, associations: Sequence[Association], billed: float | None, *, copy: bool) -> TableCost:
+def _table_cost(
+    name: ObjectName, associations: Sequence[Association], billed: float | None, *, copy: bool
+) -> TableCost:
     ours = [association for association in associations if association.claims]
     schedule = next((association.schedule for association in ours if association.schedule), "")
-    runs = None if meaning(schedule) == ON_CHANGE else round(_running(ours) * runs_a_day(schedule), 2)
+    runs = None if meaning(schedule) == ON_CHANGE else round(_count_running(ours) * runs_a_day(schedule), 2)
     return TableCost(name, schedule, len(ours), len(associations) - len(ours), runs, billed, copy)
 
 
-def _running(associations: Iterable[Association]) -> int:
+def _count_running(associations: Iterable[Association]) -> int:
     return sum(not association.suspended_for for association in associations)
 
 
 def _credits(warehouse: SnowflakeAdapter, days: int) -> dict[ObjectName, float]:
-    """By name, so that a table which is rebuilt each night is billed as one."""
+    """Return the credits billed for each table name, so that a table which is rebuilt each night counts as one."""
     rows = warehouse.query(
         "SELECT DATABASE_NAME, SCHEMA_NAME, TABLE_NAME, SUM(CREDITS_USED) AS CREDITS\n"
         "FROM SNOWFLAKE.ACCOUNT_USAGE.DATA_QUALITY_MONITORING_USAGE_HISTORY\n"

@@ -1,4 +1,4 @@
-"""``doctor``: what stands between a project and running, with the GRANT statements that would mend it."""
+"""``doctor``: finds what would stop a project from running, and the GRANT statements that would fix it."""
 
 from __future__ import annotations
 
@@ -31,11 +31,13 @@ _APPLY, _RUN, _READ = "to apply", "to run the DMFs", "to read results and run ch
 
 
 class Need(NamedTuple):
+    """A privilege that a role needs, and what for."""
+
     role: str
     purpose: str
     privilege: Privilege
     keyword: str = ""
-    """What the statement calls the object, where that is not the privilege's kind."""
+    """The object's keyword in the GRANT statement, such as VIEW, if it differs from the privilege's kind."""
 
     @property
     def statement(self) -> str:
@@ -49,17 +51,21 @@ class Need(NamedTuple):
 @dataclass
 class Diagnosis:
     sound: list[str] = field(default_factory=list)
+    """A sentence for each check that passed."""
     missing: list[Need] = field(default_factory=list)
     unverified: list[Need] = field(default_factory=list)
-    """For roles whose grants we may not read."""
+    """Grants needed by roles whose grants we are not allowed to read."""
     problems: list[Problem] = field(default_factory=list)
 
 
 def diagnose(project: Project, services: Services, reader_role: str | None) -> Diagnosis:
-    """Only reads. The session's role is taken for the one that deploys, and by default for the reader too."""
+    """Check the connections and the grants, without changing anything.
+
+    The session's role is assumed to be the one that deploys and, without ``reader_role``, the one that reads results.
+    """
     diagnosis = Diagnosis(problems=list(project.warnings))
     _check_datahub(services, diagnosis)
-    needs = _Needs(project, services)
+    needs = _RequiredGrants(project, services)
     diagnosis.sound.append(f"Connected to Snowflake as {needs.deployer}.")
     if needs.with_dmfs:
         try:
@@ -70,18 +76,18 @@ def diagnose(project: Project, services: Services, reader_role: str | None) -> D
     grants, schema = Grants(services.snowflake), project.settings.dmf_schema
     future = grants.future_dmf_users(schema) if schema else set()
     listed: set[str] = set()
-    holdings = {}
+    held_by_role = {}
     for need in (*needs.of_deployer(), *needs.of_runners(), *needs.of_reader(reader_role or needs.deployer)):
-        if need.role not in holdings:
-            holdings[need.role] = grants.of(need.role)
-        held = holdings[need.role]
+        if need.role not in held_by_role:
+            held_by_role[need.role] = grants.of(need.role)
+        held = held_by_role[need.role]
         # Whoever holds the deploying role will own the functions that it makes.
         met = held.roles & {*future, (needs.deployer,)} if need.keyword == _FUTURE else held.has(need.privilege)
         if not met and need.statement not in listed:
             listed.add(need.statement)
             (diagnosis.missing if held.complete else diagnosis.unverified).append(need)
     diagnosis.problems += (
-        warning(None, f"{reason} If it exists, run doctor again after granting.") for reason in needs.unseen()
+        warning(None, f"{reason} If it exists, run doctor again after granting.") for reason in needs.missing_tables()
     )
     return diagnosis
 
@@ -96,7 +102,9 @@ def _check_datahub(services: Services, diagnosis: Diagnosis) -> None:
         diagnosis.problems.append(Problem(None, str(error)))
 
 
-class _Needs:
+class _RequiredGrants:
+    """Lists the grants that a project needs to deploy its DMFs, to run them and to read their results."""
+
     def __init__(self, project: Project, services: Services) -> None:
         self._settings, warehouse = project.settings, services.snowflake
         self.deployer = str(warehouse.query("SELECT CURRENT_ROLE() AS ROLE")[0]["ROLE"])
@@ -105,46 +113,46 @@ class _Needs:
         ]
         self._schema = self._settings.dmf_schema
         self.with_dmfs = dmf_candidates(project) if self._schema else []
-        own_history = services.history and services.history.table.in_dmf_schema
-        self._history = self._schema.object(HISTORY) if self._schema and own_history else None
+        history_in_dmf_schema = services.history and services.history.table.in_dmf_schema
+        self._history = self._schema.object(HISTORY) if self._schema and history_in_dmf_schema else None
         self._catalog = SnowflakeCatalog(warehouse, tables_of(self._checked), filter(None, [self._history]))
         try:
-            made = read_functions(warehouse, self._schema, self._settings.owner) if self._schema else {}
+            functions = read_functions(warehouse, self._schema, self._settings.owner) if self._schema else {}
         except InvalidInputError:
-            made = {}
-        self._functions = [name for name, overloads in made.items() if any(overloads)]
+            functions = {}
+        self._functions = [name for name, overloads in functions.items() if any(overloads)]
 
-    def unseen(self) -> list[str]:
+    def missing_tables(self) -> list[str]:
         return [self._catalog.explain_missing(ref) for ref in tables_of(self._checked) if not self._catalog.table(ref)]
 
     def of_deployer(self) -> Iterator[Need]:
         role = self.deployer
         if self.with_dmfs and self._schema:
-            yield from _entering(role, _APPLY, self._schema)
+            yield from _schema_usage(role, _APPLY, self._schema)
             yield Need(role, _APPLY, Privilege("CREATE DATA METRIC FUNCTION", "SCHEMA", self._schema))
             yield Need(role, _APPLY, _EXECUTE)
-            yield from self._keeping_history(role, _APPLY)
-            yield from self._reading(role, _APPLY, self.with_dmfs)
-            yield from self._using_named_functions(role, _APPLY, self.with_dmfs)
+            yield from self._history_grants(role, _APPLY)
+            yield from self._table_grants(role, _APPLY, self.with_dmfs)
+            yield from self._named_function_grants(role, _APPLY, self.with_dmfs)
         for runner in self._runners():
             purpose = "to attach DMFs as that role" if self._settings.execute_as_role else _AS_OWNER
             yield Need(role, purpose, Privilege("USAGE", "ROLE", (runner,)))
 
     def of_runners(self) -> Iterator[Need]:
-        """Scheduled runs are the table's owner's, or those of ``execute_as_role``."""
+        """Yield the grants for the roles that scheduled DMFs run as: ``execute_as_role``, or else the table's owner."""
         for runner, assertions in self._runners().items():
             yield Need(runner, _RUN, _EXECUTE)
-            yield from self._using_functions(runner, _RUN)
-            yield from self._using_named_functions(runner, _RUN, assertions)
+            yield from self._function_grants(runner, _RUN)
+            yield from self._named_function_grants(runner, _RUN, assertions)
             for ref in dict.fromkeys(assertion.entity.table for assertion in assertions):
-                yield from _selecting(runner, _RUN, self._catalog.table(ref) or Table(ref.assumed, {}))
+                yield from _table_select(runner, _RUN, self._catalog.table(ref) or Table(ref.assumed, {}))
 
     def of_reader(self, role: str) -> Iterator[Need]:
-        yield from self._reading(role, _READ, self._checked)
-        yield from self._keeping_history(role, _READ)
+        yield from self._table_grants(role, _READ, self._checked)
+        yield from self._history_grants(role, _READ)
         if self.with_dmfs:
-            yield from self._using_functions(role, _READ)
-            yield from self._using_named_functions(role, _READ, self.with_dmfs)
+            yield from self._function_grants(role, _READ)
+            yield from self._named_function_grants(role, _READ, self.with_dmfs)
         if self.with_dmfs and self._settings.execute_as_role:
             yield Need(role, _READ, Privilege("USAGE", "ROLE", (self._settings.execute_as_role,)))
         if any(isinstance(one, FreshnessAssertion) and one.source == AUDIT_LOG for one in self._checked):
@@ -160,14 +168,14 @@ class _Needs:
                 by_role.setdefault(role, []).append(assertion)
         return by_role
 
-    def _reading(self, role: str, purpose: str, assertions: Iterable[Assertion]) -> Iterator[Need]:
+    def _table_grants(self, role: str, purpose: str, assertions: Iterable[Assertion]) -> Iterator[Need]:
         for ref in tables_of(assertions):
             if ref.assumed.schema != "INFORMATION_SCHEMA" and ref.assumed.database != "SNOWFLAKE":
-                yield from _selecting(role, purpose, self._catalog.table(ref) or Table(ref.assumed, {}))
+                yield from _table_select(role, purpose, self._catalog.table(ref) or Table(ref.assumed, {}))
 
-    def _keeping_history(self, role: str, purpose: str) -> Iterator[Need]:
+    def _history_grants(self, role: str, purpose: str) -> Iterator[Need]:
         if self._history and self._schema:
-            yield from _entering(role, purpose, self._schema)
+            yield from _schema_usage(role, purpose, self._schema)
             if self._history in self._catalog.tables:
                 yield from (
                     Need(role, purpose, Privilege(verb, "TABLE", self._history)) for verb in ("SELECT", "INSERT")
@@ -175,30 +183,30 @@ class _Needs:
             elif role == self.deployer:
                 yield Need(role, purpose, Privilege("CREATE TABLE", "SCHEMA", self._schema))
 
-    def _using_functions(self, role: str, purpose: str) -> Iterator[Need]:
+    def _function_grants(self, role: str, purpose: str) -> Iterator[Need]:
         if self._schema:
-            yield from _entering(role, purpose, self._schema)
-            yield from (_using(role, purpose, function) for function in self._functions)
+            yield from _schema_usage(role, purpose, self._schema)
+            yield from (_function_usage(role, purpose, function) for function in self._functions)
             yield Need(role, purpose, Privilege("USAGE", "SCHEMA", self._schema), _FUTURE)
 
-    def _using_named_functions(self, role: str, purpose: str, assertions: Iterable[Assertion]) -> Iterator[Need]:
+    def _named_function_grants(self, role: str, purpose: str, assertions: Iterable[Assertion]) -> Iterator[Need]:
         for function in dict.fromkeys(
             a.function for a in assertions if isinstance(a, DmfAssertion) and not a.system_name
         ):
-            yield from _entering(role, purpose, SchemaName(*function[:2]))
-            yield _using(role, purpose, function)
+            yield from _schema_usage(role, purpose, SchemaName(*function[:2]))
+            yield _function_usage(role, purpose, function)
 
 
-def _entering(role: str, purpose: str, schema: SchemaName) -> Iterator[Need]:
+def _schema_usage(role: str, purpose: str, schema: SchemaName) -> Iterator[Need]:
     yield Need(role, purpose, Privilege("USAGE", "DATABASE", schema[:1]))
     yield Need(role, purpose, Privilege("USAGE", "SCHEMA", schema))
 
 
-def _selecting(role: str, purpose: str, table: Table) -> Iterator[Need]:
-    yield from _entering(role, purpose, SchemaName(*table.name[:2]))
+def _table_select(role: str, purpose: str, table: Table) -> Iterator[Need]:
+    yield from _schema_usage(role, purpose, SchemaName(*table.name[:2]))
     keyword = "TABLE" if table.kind is TableKind.HYBRID else table.kind.value.upper()
     yield Need(role, purpose, Privilege("SELECT", "TABLE", table.name), keyword)
 
 
-def _using(role: str, purpose: str, function: ObjectName) -> Need:
+def _function_usage(role: str, purpose: str, function: ObjectName) -> Need:
     return Need(role, purpose, Privilege("USAGE", "FUNCTION", function), "ALL DATA METRIC FUNCTIONS IN SCHEMA")

@@ -1,1 +1,1 @@
-"""DataHub: its HTTP interface, and our assertions and results in its shapes."""
+"""A client for DataHub's HTTP API, and the conversion of our assertions and results to DataHub's aspects."""

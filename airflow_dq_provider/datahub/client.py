@@ -62,8 +62,8 @@ class Server:
     frontend: str | None = None
 
     @classmethod
-    def of_datahub_cli(cls) -> Server | None:
-        """Where DataHub's own command line would go: to its variables, else to ``~/.datahubenv``."""
+    def from_datahub_cli(cls) -> Server | None:
+        """Return the server that DataHub's own CLI would use: from its environment variables or ``~/.datahubenv``."""
         if url := os.environ.get("DATAHUB_GMS_URL"):
             return cls(url, os.environ.get("DATAHUB_GMS_TOKEN"))
         path = Path.home() / ".datahubenv"
@@ -110,7 +110,7 @@ def _number(options: Mapping[str, Any], key: str) -> float | None:
 
 
 class RejectedError(ServiceError):
-    """DataHub is up, and finds fault with something in this one request."""
+    """DataHub is up, but rejected the content of this request (HTTP 422)."""
 
 
 class DataHubClient:
@@ -122,7 +122,7 @@ class DataHubClient:
         except ValueError:  # Its message may quote a password.
             raise invalid(None, "DataHub's address is not a URL. Write it as http://host:8080.") from None
         self.address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        """The server's URL without any password, to show and to remember."""
+        """The server's URL without any password, so it is safe to log and to store."""
         token = (server.token or "").strip()
         self._secrets = [secret for secret in (token, parts.password, *server.headers.values()) if secret]
         self._session = requests.Session()
@@ -142,13 +142,16 @@ class DataHubClient:
             self._session.mount(scheme, self._adapter)
 
     def emit(self, proposals: Iterable[Proposal]) -> None:
-        """Returns once DataHub has stored them all."""
+        """Send the proposals in batches, and return once DataHub has stored them all."""
         wire = (proposal.to_wire() for proposal in proposals)
         for batch in batches(wire, _BATCH_PROPOSALS, lambda item: len(json.dumps(item)), _BATCH_BYTES):
             self._request("POST", "/aspects?action=ingestProposalBatch", {"proposals": batch, "async": "false"})
 
     def emit_apart(self, groups: Mapping[str, Sequence[Proposal]]) -> dict[str, str]:
-        """One bad proposal refuses its whole batch. This stores the other groups, and says why any failed."""
+        """Send each group of proposals, and return the reason for each group that DataHub rejected, by its key.
+
+        One bad proposal fails its whole batch, so a rejected batch is split until the other groups are stored.
+        """
 
         def send(keys: Sequence[str]) -> list[tuple[str, str]]:
             self.emit(proposal for key in keys for proposal in groups[key])
@@ -164,13 +167,13 @@ class DataHubClient:
         return str(self.graphql("query { me { corpUser { urn } } }")["me"]["corpUser"]["urn"])
 
     def page_of(self, dataset_urn: str) -> str:
-        """Unless the connection says where the UI is, it is where DataHub's own set-ups put it."""
-        beside = re.sub(r":8080$", ":9002", re.sub(r"(/api)?/gms$", "", self.address))
-        return f"{(self._server.frontend or beside).rstrip('/')}/dataset/{quote(dataset_urn, safe='')}"
+        """Return the URL of a dataset's page. Without ``frontend_url``, the UI is assumed at its default address."""
+        default_frontend = re.sub(r":8080$", ":9002", re.sub(r"(/api)?/gms$", "", self.address))
+        return f"{(self._server.frontend or default_frontend).rstrip('/')}/dataset/{quote(dataset_urn, safe='')}"
 
     def aspect(self, urn: str, name: str) -> dict[str, Any] | None:
-        answer = self._request("GET", f"/aspects/{quote(urn, safe='')}?aspect={quote(name)}&version=0")
-        return next(iter(answer["aspect"].values()), None) if answer.get("aspect") else None
+        payload = self._request("GET", f"/aspects/{quote(urn, safe='')}?aspect={quote(name)}&version=0")
+        return next(iter(payload["aspect"].values()), None) if payload.get("aspect") else None
 
     def graphql(
         self, query: str, variables: Mapping[str, Any] | None = None, *, repeatable: bool = True
@@ -178,10 +181,10 @@ class DataHubClient:
         retry = self._adapter.max_retries
         self._adapter.max_retries = retry if repeatable else retry.new(read=0, status_forcelist=(429,))
         try:
-            answer = self._request("POST", "/api/graphql", {"query": query, "variables": variables or {}})
+            payload = self._request("POST", "/api/graphql", {"query": query, "variables": variables or {}})
         finally:
             self._adapter.max_retries = retry
-        return dict(answer.get("data") or {})
+        return dict(payload.get("data") or {})
 
     def close(self) -> None:
         self._session.close()
@@ -205,26 +208,26 @@ class DataHubClient:
         if response.status_code == 404 and method == "GET":
             return {}
         try:
-            answer = response.json()
+            payload = response.json()
         except ValueError:
-            answer = None
-        if response.status_code == 200 and isinstance(answer, dict):
-            return self._without_errors(answer)
-        said = (answer.get("message") or answer.get("error")) if isinstance(answer, dict) else response.reason
+            payload = None
+        if response.status_code == 200 and isinstance(payload, dict):
+            return self._without_errors(payload)
+        message = (payload.get("message") or payload.get("error")) if isinstance(payload, dict) else response.reason
         refused = response.status_code in (400, 401, 403, 422)
         advice = _ADVICE.get(404 if response.status_code < 400 else response.status_code, "")
-        what = f"answered {response.status_code}: {str(said).rstrip('.')}. {advice}".strip()
+        what = f"answered {response.status_code}: {str(message).rstrip('.')}. {advice}".strip()
         failure = self._failure(what, retryable=not refused)
         raise RejectedError(str(failure), retryable=False) if response.status_code == 422 else failure
 
-    def _without_errors(self, answer: dict[str, Any]) -> dict[str, Any]:
-        """GraphQL's failures come with the status 200."""
-        if errors := answer.get("errors"):
-            said = "; ".join(dict.fromkeys(str(error.get("message")) for error in errors))
+    def _without_errors(self, payload: dict[str, Any]) -> dict[str, Any]:
+        """Return the response, or raise the errors in it. GraphQL reports them with the status 200."""
+        if errors := payload.get("errors"):
+            message = "; ".join(dict.fromkeys(str(error.get("message")) for error in errors))
             codes = {(error.get("extensions") or {}).get("code") for error in errors}
-            refused = bool(codes & {400, 403}) or said.startswith("Validation error")
-            raise self._failure(f"refused a GraphQL call: {said}", retryable=not refused)
-        return answer
+            refused = bool(codes & {400, 403}) or message.startswith("Validation error")
+            raise self._failure(f"refused a GraphQL call: {message}", retryable=not refused)
+        return payload
 
     def _failure(self, what: str, *, retryable: bool = True) -> ServiceError:
         for secret in self._secrets:

@@ -1,4 +1,4 @@
-"""Finds the DataHub to talk to."""
+"""Creates a DataHub client from an Airflow connection, or from the settings of DataHub's own CLI."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ _DEFAULT_CONN_ID = "datahub_rest_default"
 
 
 def open_datahub(conn_id: str | None, *, outside_airflow: bool = False) -> DataHubClient:
-    """By an Airflow connection. Outside Airflow, the default is wherever DataHub's own command line would go."""
+    """Return a client for an Airflow connection. Outside Airflow, the default is the server of DataHub's own CLI."""
     if conn_id or not outside_airflow:
         return _from_airflow(conn_id or _DEFAULT_CONN_ID)
-    if server := Server.of_datahub_cli():
+    if server := Server.from_datahub_cli():
         return DataHubClient(server)
     try:
         return _from_airflow(_DEFAULT_CONN_ID)

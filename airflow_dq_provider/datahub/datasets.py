@@ -1,4 +1,4 @@
-"""What DataHub knows of a table."""
+"""Reads a table's columns, name and kind from DataHub."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from airflow_dq_provider.model.tables import ColumnType, TableKind
 
 
 def describe_dataset(client: DataHubClient, entity: Entity) -> Entity:
-    """The entity with its columns, if DataHub has its schema, and with the table's real name and kind."""
+    """Return the entity with the columns, real name and kind that DataHub has for it, where it has them."""
     schema = client.aspect(entity.urn, "schemaMetadata") or {}
     columns = tuple(
         (_name(field["fieldPath"]), ColumnType.parse(field["nativeDataType"])) for field in schema.get("fields", ())
@@ -28,6 +28,6 @@ def describe_dataset(client: DataHubClient, entity: Entity) -> Entity:
 
 
 def _name(written: str) -> Name:
-    """Ingestion lower-cases names unless told not to, so only mixed case shows that one is exact."""
+    """Parse a name. DataHub lower-cases names by default, so only a mixed-case name is taken as case-sensitive."""
     name = Name.parse(written)
     return Name(name.text, name.exact or name.text not in (name.text.lower(), name.text.upper()))

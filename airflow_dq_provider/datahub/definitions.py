@@ -1,4 +1,4 @@
-"""An assertion as DataHub's ``assertionInfo``. What its typed members cannot say exactly becomes a CUSTOM assertion."""
+"""Converts an assertion to DataHub's ``assertionInfo``. One that no built-in type describes exactly becomes CUSTOM."""
 
 from __future__ import annotations
 
@@ -34,22 +34,22 @@ _SCHEMA_TYPES = {Family.TIMESTAMP: "Time", Family.STRUCT: "Record"}
 
 
 def definition(assertion: Assertion, settings: Settings) -> list[Proposal]:
-    """Nothing in them depends on the time, so registering again changes nothing."""
+    """Return the aspects that register an assertion. They hold no timestamps, so sending them again changes nothing."""
     platform = f"urn:li:dataPlatform:{assertion.entity.platform}"
     instance = settings.platform_instance and f"urn:li:dataPlatformInstance:({platform},{settings.platform_instance})"
     return [
         Proposal(assertion.urn, "assertionInfo", _info(assertion, settings)),
-        Proposal(assertion.urn, "dataPlatformInstance", _present(platform=platform, instance=instance)),
+        Proposal(assertion.urn, "dataPlatformInstance", _without_none(platform=platform, instance=instance)),
         Proposal(assertion.urn, "status", {"removed": False}),
     ]
 
 
 def retirement(urn: str) -> Proposal:
-    """A soft delete, which keeps the assertion's results for the day that it returns."""
+    """Return a soft delete, which keeps the assertion's results in case it is restored."""
     return Proposal(urn, "status", {"removed": True})
 
 
-def _present(**members: Any) -> Aspect:
+def _without_none(**members: Any) -> Aspect:
     return {name: value for name, value in members.items() if value is not None}
 
 
@@ -61,7 +61,7 @@ def _info(assertion: Assertion, settings: Settings) -> Aspect:
     elif assertion.filter:
         typed["filter"] = {"type": "SQL", "sql": assertion.filter.written}
     link = assertion.runbook if assertion.runbook and assertion.runbook.startswith(("https://", "http://")) else None
-    properties = _present(
+    properties = _without_none(
         name=assertion.name,
         severity=assertion.severity,
         project=settings.project,
@@ -69,7 +69,7 @@ def _info(assertion: Assertion, settings: Settings) -> Aspect:
         runbook=assertion.runbook,
         tags=", ".join(assertion.tags) or None,
     )
-    return _present(
+    return _without_none(
         type=kind,
         description=assertion.description or assertion.name,
         source={"type": "EXTERNAL"},
@@ -86,7 +86,7 @@ def _parameter(value: Value, *, numeric: bool) -> Aspect:
 
 
 def _comparison(assertion: NumberAssertion | RowAssertion) -> Aspect | None:
-    """The operator with its parameters, if DataHub has that operator."""
+    """Return the condition as DataHub's operator and parameters, or None if DataHub has no such operator."""
     if assertion.learned:
         return None
     condition = assertion.condition
@@ -99,7 +99,7 @@ def _comparison(assertion: NumberAssertion | RowAssertion) -> Aspect | None:
         items = [json_number(Decimal(v["value"])) if v["type"] == "NUMBER" else v["value"] for v in values]
         values = [{"type": "LIST", "value": json.dumps(items)}]
     names = ("minValue", "maxValue") if operator.takes == "range" else ("value",)
-    return _present(
+    return _without_none(
         operator=operator.wire,
         parameters=dict(zip(names, values, strict=False)),
         failureSeverityConfig=_severities(assertion.severity_config),
@@ -136,7 +136,7 @@ def _sql(assertion: SqlAssertion) -> Aspect | None:
 
 
 def field_path(name: Name) -> str:
-    """DataHub's Snowflake ingestion lower-cases column names."""
+    """Return a column's name in DataHub, whose Snowflake ingestion lower-cases column names."""
     return name.text if name.exact else name.text.lower()
 
 
@@ -150,7 +150,7 @@ def _field(assertion: MetricAssertion | RowAssertion) -> Aspect | None:
     condition, threshold = assertion.condition, assertion.threshold
     if not is_whole(threshold.value) or threshold.value > _INT32:
         return None
-    values = _present(
+    values = _without_none(
         transform={"type": "LENGTH"} if assertion.of_length or OPERATORS[condition.operator].on_length else None,
         failThreshold={"type": "PERCENTAGE" if threshold.percentage else "COUNT", "value": int(threshold.value)},
         excludeNulls=assertion.exclude_nulls and condition.operator not in ("is_null", "is_not_null"),
@@ -177,7 +177,9 @@ def freshness_schedule(freshness: FreshnessAssertion) -> Aspect | None:
 def _freshness(assertion: FreshnessAssertion) -> Aspect | None:
     schedule = freshness_schedule(assertion)
     severities = _severities(assertion.severity_config)
-    return _present(type="DATASET_CHANGE", schedule=schedule, failureSeverityConfig=severities) if schedule else None
+    return (
+        _without_none(type="DATASET_CHANGE", schedule=schedule, failureSeverityConfig=severities) if schedule else None
+    )
 
 
 def _schema(assertion: SchemaAssertion) -> Aspect:
@@ -216,7 +218,7 @@ def _custom(assertion: Assertion) -> Aspect:
     if len(assertion.fields) == 1:
         path = field_path(assertion.fields[0]).replace("(", "%28").replace(")", "%29").replace(",", "%2C")
         field = f"urn:li:schemaField:({assertion.entity.urn},{path})"
-    return _present(type=assertion.topic, field=field, logic=logic)
+    return _without_none(type=assertion.topic, field=field, logic=logic)
 
 
 _TYPED: dict[str, tuple[str, str, Callable[[Any], Aspect | None]]] = {

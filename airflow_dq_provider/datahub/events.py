@@ -1,4 +1,4 @@
-"""Results, incidents and lineage in DataHub's shapes."""
+"""Builds DataHub's aspects for results, incidents and lineage."""
 
 from __future__ import annotations
 
@@ -39,7 +39,10 @@ def run_event(
     partition: str | None = None,
     severity: str | None = None,
 ) -> Proposal:
-    """DataHub keys an event by its time and partition, so a repeat, or its own ingestion's copy, replaces it."""
+    """Return a result as an ``assertionRunEvent``.
+
+    DataHub keys an event by its time and partition, so a repeat, or a copy from DataHub's own ingestion, replaces it.
+    """
     native = dict(notes or {})
     result: dict[str, Any] = {"type": _RESULT_TYPES.get(status, "ERROR"), "nativeResults": native}
     if value is not None:
@@ -75,26 +78,29 @@ def raise_incident(
     assertion_urn: str | None = None,
     assertion_type: str = "",
 ) -> None:
-    """The caller chooses the URN, since DataHub's own mutation would mint a second incident on a retry."""
+    """Create an incident unless one with this URN exists.
+
+    The caller chooses the URN, because DataHub's own mutation would create a second incident on a retry.
+    """
     if client.aspect(urn, "incidentInfo"):
         return
-    stamp = {"time": millis(at), "actor": _ACTOR}
+    audit_stamp = {"time": millis(at), "actor": _ACTOR}
     kind = {"type": _INCIDENT_TYPES[assertion_type]} if assertion_type in _INCIDENT_TYPES else {}
     info = {
         **(kind or {"type": "CUSTOM", "customType": "Data quality"}),
         "title": title,
         "description": description,
         "entities": [dataset_urn],
-        "created": stamp,
-        "startedAt": stamp["time"],
-        "status": {"state": "ACTIVE", "lastUpdated": stamp},
+        "created": audit_stamp,
+        "startedAt": audit_stamp["time"],
+        "status": {"state": "ACTIVE", "lastUpdated": audit_stamp},
         "source": {"type": "ASSERTION_FAILURE", "sourceUrn": assertion_urn} if assertion_urn else {"type": "MANUAL"},
     }
     client.emit([Proposal(urn, "incidentInfo", info)])
 
 
 def resolve_incident(client: DataHubClient, urn: str, message: str, at: datetime) -> None:
-    """Only the status changes, so what people added in DataHub stays."""
+    """Mark an incident as resolved. Only its status changes, so what people added in DataHub is kept."""
     info = client.aspect(urn, "incidentInfo")
     if info and info["status"]["state"] != "RESOLVED":
         status = {"state": "RESOLVED", "message": message, "lastUpdated": {"time": millis(at), "actor": _ACTOR}}
@@ -102,7 +108,7 @@ def resolve_incident(client: DataHubClient, urn: str, message: str, at: datetime
 
 
 def lineage(dataset_urn: str, source_urns: Sequence[str], kind: str, at: datetime) -> Proposal:
-    """It takes the place of all the dataset's upstreams."""
-    stamp = {"time": millis(at), "actor": _ACTOR}
-    upstreams = [{"dataset": urn, "type": kind, "auditStamp": stamp} for urn in source_urns]
+    """Return an ``upstreamLineage`` aspect, which replaces all of the dataset's upstreams."""
+    audit_stamp = {"time": millis(at), "actor": _ACTOR}
+    upstreams = [{"dataset": urn, "type": kind, "auditStamp": audit_stamp} for urn in source_urns]
     return Proposal(dataset_urn, "upstreamLineage", {"upstreams": upstreams})

@@ -1,4 +1,4 @@
-"""DataHub Cloud's own freshness assertions, and the monitors that evaluate them. Open source has neither call."""
+"""Manages DataHub Cloud's own freshness assertions and their monitors. Open-source DataHub lacks these calls."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ _UPSERT = """mutation($urn: String, $input: UpsertDatasetFreshnessAssertionMonit
 def upsert_monitor(
     client: DataHubClient, assertion: FreshnessAssertion, evaluation_cron: str, urn: str | None, *, active: bool
 ) -> str:
-    """The assertion's URN. Without one, it is created."""
+    """Update the assertion with this URN, or create one if ``urn`` is None, and return its URN."""
     schedule = freshness_schedule(assertion)
     if schedule is None:
         raise invalid(None, "DataHub Cloud has no such window. Give a lookback_interval of whole seconds.")
     raises, resolves = ([{"type": f"{verb}_INCIDENT"}] for verb in ("RAISE", "RESOLVE"))
-    given = {
+    definition = {
         "entityUrn": assertion.entity.urn,
         "description": assertion.description,
         "schedule": schedule,
@@ -36,7 +36,7 @@ def upsert_monitor(
             "onSuccess": resolves if assertion.incident.resolves else [],
         },
     }
-    variables = {"input": {key: value for key, value in given.items() if value}, **({"urn": urn} if urn else {})}
+    variables = {"input": {key: value for key, value in definition.items() if value}, **({"urn": urn} if urn else {})}
     # Each call without a URN makes another assertion, so a call whose answer was lost must not be sent again.
     return str(
         _in_cloud(client, _UPSERT, variables, repeatable=bool(urn))["upsertDatasetFreshnessAssertionMonitor"]["urn"]
@@ -44,7 +44,7 @@ def upsert_monitor(
 
 
 def delete_monitor(client: DataHubClient, assertion_urn: str) -> None:
-    """The monitor goes first, since it is found through its assertion."""
+    """Delete an assertion and its monitor. The monitor is deleted first, since it is found through the assertion."""
     query = "query($urn: String!) { assertion(urn: $urn) { monitor { urn } } }"
     monitor = (_in_cloud(client, query, {"urn": assertion_urn})["assertion"] or {}).get("monitor")
     if monitor:
@@ -84,13 +84,14 @@ def _parameters(client: DataHubClient, assertion: FreshnessAssertion) -> dict[st
 
 
 def _field(client: DataHubClient, assertion: FreshnessAssertion) -> dict[str, str]:
-    """Cloud builds its query from the column's type, so that has to be the one that it knows."""
+    """Return the column with the type that DataHub has for it, because Cloud builds its query from that type."""
     (name,) = assertion.fields
-    known = {
-        one["fieldPath"]: one for one in (client.aspect(assertion.entity.urn, "schemaMetadata") or {}).get("fields", ())
+    fields_by_path = {
+        field["fieldPath"]: field
+        for field in (client.aspect(assertion.entity.urn, "schemaMetadata") or {}).get("fields", ())
     }
-    path = field_path(name) if field_path(name) in known else name.pick(known)
+    path = field_path(name) if field_path(name) in fields_by_path else name.pick(fields_by_path)
     if path is None:
         raise invalid(None, f"DataHub knows no column '{name}' of {assertion.entity.urn}. Ingest its schema first.")
-    kind = next(iter(known[path]["type"]["type"])).rpartition(".")[2].removesuffix("Type").upper()
-    return {"path": path, "type": kind, "nativeType": known[path]["nativeDataType"]}
+    kind = next(iter(fields_by_path[path]["type"]["type"])).rpartition(".")[2].removesuffix("Type").upper()
+    return {"path": path, "type": kind, "nativeType": fields_by_path[path]["nativeDataType"]}

@@ -1,4 +1,4 @@
-"""Operations: a load's own word that it changed a table."""
+"""Writes and reads DataHub's operations, the events with which a load reports that it changed a table."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from airflow_dq_provider.model.problems import suggest
 _SOURCE_TYPES = ("DATA_PROCESS", "DATA_PLATFORM")
 _DATASETS_A_CALL = 50
 _MEMBERS = "{ lastUpdatedTimestamp numAffectedRows }"
-_NEWEST, _MOST = 100, 10_000
-"""The first is usually enough to get past those that wrote no rows or lie in the future."""
+_FIRST_LIMIT, _MAX_LIMIT = 100, 10_000
+"""How many operations to read at first, and how many if none of those wrote any rows."""
 
 
 class Wanted(NamedTuple):
-    """A dataset's operations of any of these types."""
+    """A request for a dataset's operations of any of these types."""
 
     urn: str
     types: tuple[str, ...]
@@ -37,7 +37,7 @@ def operation(
     source: str = "DATA_PROCESS",
     rows: int | None = None,
 ) -> Proposal:
-    """DataHub keys it by its time and type, so a repeat replaces the first."""
+    """Return an ``operation`` aspect. DataHub keys it by its time and type, so a repeat replaces the first."""
     kind = _one_of(kind or ("CUSTOM" if custom_kind else "INSERT"), OPERATION_TYPES, "operation_type")
     if (kind == "CUSTOM") != bool(custom_kind):
         raise invalid(None, "the operation_type CUSTOM and a custom_operation_type go together. Give only the latter.")
@@ -55,34 +55,41 @@ def operation(
 
 def _one_of(given: str, words: tuple[str, ...], name: str) -> str:
     if str(given).upper() not in words:
-        own = " For a type of your own, give custom_operation_type." if words is OPERATION_TYPES else ""
-        raise invalid(None, f"unknown {name} '{given}'.{suggest(str(given), words)}{own}")
+        advice = " For a type of your own, give custom_operation_type." if words is OPERATION_TYPES else ""
+        raise invalid(None, f"unknown {name} '{given}'.{suggest(str(given), words)}{advice}")
     return given.upper()
 
 
 def read_operations(
-    client: DataHubClient, wanted: Iterable[Wanted], limit: int = _NEWEST
+    client: DataHubClient, requests: Iterable[Wanted], limit: int = _FIRST_LIMIT
 ) -> Iterator[tuple[bool, list[int]]]:
-    """For each: whether DataHub knows the dataset, and when its newest operations changed it, in microseconds."""
-    for batch in batches(wanted, _DATASETS_A_CALL):
+    """Yield, for each request, whether the dataset exists and the times of its latest changes in microseconds."""
+    for batch in batches(requests, _DATASETS_A_CALL):
         declared, selected, variables = [], [], dict[str, Any]()
-        for at, one in enumerate(batch):
-            filters = {"operationType": one.types, "customOperationType": one.custom_types}
-            own = {field: {"and": [{"field": field, "values": values}]} for field, values in filters.items() if values}
-            variables |= {f"urn{at}": one.urn, **{f"{field}{at}": value for field, value in own.items()}}
-            declared += [f"$urn{at}: String!", *(f"${field}{at}: FilterInput" for field in own)]
-            lists = (f"{field}: operations(limit: {limit}, filter: ${field}{at}) {_MEMBERS}" for field in own)
-            selected.append(f"d{at}: dataset(urn: $urn{at}) {{ exists {' '.join(lists)} }}")
+        for index, request in enumerate(batch):
+            filters = {"operationType": request.types, "customOperationType": request.custom_types}
+            inputs = {
+                field: {"and": [{"field": field, "values": values}]} for field, values in filters.items() if values
+            }
+            variables |= {f"urn{index}": request.urn, **{f"{field}{index}": value for field, value in inputs.items()}}
+            declared += [f"$urn{index}: String!", *(f"${field}{index}: FilterInput" for field in inputs)]
+            lists = (f"{field}: operations(limit: {limit}, filter: ${field}{index}) {_MEMBERS}" for field in inputs)
+            selected.append(f"d{index}: dataset(urn: $urn{index}) {{ exists {' '.join(lists)} }}")
         data = client.graphql(f"query({', '.join(declared)}) {{ {' '.join(selected)} }}", variables)
-        for at, one in enumerate(batch):
-            dataset = data.get(f"d{at}") or {}
-            found = [dataset.get(field) or () for field in ("operationType", "customOperationType")]
-            if limit < _MOST and any(len(some) == limit and not _times(some) for some in found):
-                yield from read_operations(client, [one], _MOST)
+        for index, request in enumerate(batch):
+            dataset = data.get(f"d{index}") or {}
+            results = [dataset.get(field) or () for field in ("operationType", "customOperationType")]
+            if limit < _MAX_LIMIT and any(
+                len(operations) == limit and not _change_times(operations) for operations in results
+            ):
+                yield from read_operations(client, [request], _MAX_LIMIT)
             else:
-                yield bool(dataset.get("exists")), [time for some in found for time in _times(some)]
+                yield (
+                    bool(dataset.get("exists")),
+                    [time for operations in results for time in _change_times(operations)],
+                )
 
 
-def _times(operations: Iterable[dict[str, Any]]) -> list[int]:
-    # The time of the report is another matter: ingestion reports last week's loads today.
+def _change_times(operations: Iterable[dict[str, Any]]) -> list[int]:
+    # This is the time of the change, not of the report: ingestion may report last week's loads today.
     return [int(one["lastUpdatedTimestamp"]) * 1000 for one in operations if one["numAffectedRows"] != 0]

@@ -1,4 +1,4 @@
-"""Collected profiles in DataHub's shape. Schemas and lineage are not sent: they would overwrite its own."""
+"""Sends collected profiles to DataHub. Schemas and lineage are not sent, as they would overwrite DataHub's own."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ _AS_TEXT = {"min": "min", "max": "max", "mean": "mean", "stddev": "stdev"}
 
 
 def dataset_settings(env: str, platform_instance: str | None) -> Settings:
-    """What ``datahub`` in dq.yml says for assertions."""
+    """Return the settings that the same values would give under ``datahub`` in dq.yml."""
     if env.upper() not in DATAHUB_ENVS:
         raise invalid(None, f"DataHub has no environment '{env}'.{suggest(env, DATAHUB_ENVS, most=20)}")
     return Settings(datahub_env=env.upper(), platform_instance=platform_instance or None)
 
 
 def send_profiles(client: DataHubClient, collected: Mapping[str, Any], settings: Settings) -> int:
-    """They go to the datasets that assertions with these settings would. Returns how many there were."""
+    """Send each table's profile to the dataset that its assertions would use, and return how many were sent."""
     at = millis(datetime.fromisoformat(collected["collected_at"]))
     proposals = [
         Proposal(_urn(table["name"], settings), "datasetProfile", _table_profile(table, at))
@@ -53,7 +53,7 @@ def _table_profile(table: Mapping[str, Any], at: int) -> dict[str, Any]:
     }
     if profile["sampled"]:
         aspect["partitionSpec"] = {"type": "QUERY", "partition": f"SAMPLE (sample rows {profile['rows_read']})"}
-    return _stated(aspect)
+    return _without_empty(aspect)
 
 
 def _field_profile(column: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,7 +61,7 @@ def _field_profile(column: Mapping[str, Any]) -> dict[str, Any]:
     count, nulls, distinct = profile["count"], profile["nulls"], profile.get("distinct")
     quantiles = {at: str(value) for at, value in profile.get("quantiles", {}).items() if value is not None}
     histogram, examples = profile.get("histogram"), profile.get("examples")
-    return _stated(
+    return _without_empty(
         {
             # DataHub's ingestion lower-cases columns, as it does tables.
             "fieldPath": column["name"].lower(),
@@ -80,5 +80,5 @@ def _field_profile(column: Mapping[str, Any]) -> dict[str, Any]:
     )
 
 
-def _stated(members: Mapping[str, Any]) -> dict[str, Any]:
+def _without_empty(members: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in members.items() if value is not None and value != []}

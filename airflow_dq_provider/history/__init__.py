@@ -1,1 +1,1 @@
-"""The only memory: an append-only table in Snowflake, PostgreSQL or SQLite."""
+"""What we remember between runs: an append-only table in Snowflake, PostgreSQL or SQLite."""

@@ -28,7 +28,7 @@ class HistoryTable:
 
     @property
     def escaped_name(self) -> str:
-        """For a statement with parameters, which Snowflake's connector fills in with the % operator."""
+        """The name with % doubled, because Snowflake's connector fills in parameters with the % operator."""
         return self.name.replace("%", "%%")
 
     @property
@@ -40,7 +40,7 @@ class HistoryTable:
         try:
             return self.database.query(sql, values)
         except ServiceError as error:
-            if not self.in_dmf_schema:  # The message must not be taken for one about a checked table.
+            if not self.in_dmf_schema:  # Say that history failed, or the error would seem to be about a checked table.
                 error.args = (f"The history in {self.database.title} failed: {error}",)
             raise
 

@@ -43,11 +43,11 @@ COLUMNS = {
     "RECORDED_MICROS": "BIGINT",
     "DETAIL": "VARCHAR",
 }
-"""Numbers are text and times are integers, so that they mean exactly the same in all three databases."""
+"""Values are stored as text and times as integers, so that they are exact in all three databases."""
 
 
 class Series(NamedTuple):
-    """The results of one assertion, measured one way, for one reader."""
+    """The key of one assertion's results, for one way of measuring and one reader (a task, the CLI or the DMFs)."""
 
     key: str
     former_key: str
@@ -56,7 +56,11 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """Results, deliveries, starts and seeds are written once. Of the other kinds, a key's newest entry is in force."""
+    """One row of history.
+
+    An entry of the kind result, delivered, start or seed is written once. For the other kinds, the newest entry with a
+    key replaces the earlier ones.
+    """
 
     kind: Kind
     key: str
@@ -65,11 +69,11 @@ class Entry:
     reader: str = ""
     series: str = ""
     source: str = ""
-    """The association or the run that it came from."""
+    """The id of the association or the run that it came from."""
     status: str = ""
     value: str | None = None
     baseline: str | None = None
-    """What the next result of the series is compared with. None if this one is no sound baseline."""
+    """What the next result of the series is compared with. None if this result cannot be used for that."""
     at: int = field(default=0, compare=False)
     recorded: int = field(default=0, compare=False)
     detail: Mapping[str, Any] = field(default_factory=dict)

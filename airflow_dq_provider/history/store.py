@@ -1,4 +1,4 @@
-"""Reads and appends one owner's history.
+"""Reads and appends the history of one project in one environment (its owner).
 
 Nothing is ever updated or deleted. Snowflake enforces no key, so two runs at once may write one entry twice, and every
 reader drops repeats. Reading never creates the table: until the first write, history is simply empty.
@@ -33,11 +33,11 @@ class History:
         self._current: dict[Kind, dict[str, Entry]] = {}
 
     def marks(self, values: Collection[Any]) -> str:
-        """A placeholder for each value."""
+        """Return a comma-separated placeholder for each value."""
         return ", ".join([self.mark] * len(values))
 
     def forget(self) -> None:
-        """Read again what another run may have written since."""
+        """Clear the cache, so that the next read sees what other runs have written."""
         self._current.clear()
 
     def close(self) -> None:
@@ -59,14 +59,14 @@ class History:
                 self.table.query(insert, values)
 
     def current(self, kind: Kind) -> dict[str, Entry]:
-        """The entry in force for each key."""
+        """Return the newest entry for each key of this kind. The result is cached."""
         if kind not in self._current:
             newest = self._top(kind, "TRUE", [], per="ENTRY_KEY", by="RECORDED_MICROS DESC", count=1)
             self._current[kind] = {entry.key: entry for entry in newest}
         return self._current[kind]
 
     def find(self, kind: Kind, key: str) -> Entry | None:
-        """A fact, as it was first written."""
+        """Return the first entry that was written with this key."""
         return next(
             iter(self._top(kind, f"ENTRY_KEY = {self.mark}", [key], per="ENTRY_KEY", by="RECORDED_MICROS")), None
         )
@@ -77,13 +77,13 @@ class History:
         )
 
     def put(self, entries: Iterable[Entry]) -> None:
-        """Bring these into force, writing only those that change something."""
+        """Make these the current entries for their keys, writing only those that differ from the current ones."""
         now = to_micros(utc_now())
         changed = []
         for entry in entries:
             before = self.current(entry.kind).get(entry.key)
             if entry != before:
-                # Another machine's clock may run ahead of ours, and the later word must still win.
+                # Another machine's clock may be ahead of ours, and the new entry must still sort last.
                 changed.append(
                     replace(entry, at=entry.at or now, recorded=max(now, before.recorded + 1 if before else 0))
                 )
@@ -92,7 +92,7 @@ class History:
             self._current[entry.kind][entry.key] = entry
 
     def latest_by_source(self, sources: Collection[str], count: int) -> list[Entry]:
-        """The newest results of each assertion from each of these associations."""
+        """Return the latest ``count`` results of each series from each of these associations."""
         return [
             entry
             for batch in batches(sources, _KEYS_A_QUERY)
@@ -102,7 +102,7 @@ class History:
         ]
 
     def latest_of(self, reader: str, assertion_ids: Collection[str]) -> list[Entry]:
-        """The newest result of each of these assertions for a reader."""
+        """Return a reader's latest result for each of these assertions."""
         order = "AT_MICROS DESC, RECORDED_MICROS DESC"
         return [
             entry
@@ -117,7 +117,10 @@ class History:
         ]
 
     def latest_in(self, kind: Kind, series: Collection[str], count: int = 1) -> list[Entry]:
-        """The entries of each series' latest times, oldest first. Of those with one key, the last written."""
+        """Return each series' entries at its latest ``count`` times, oldest first.
+
+        For a repeated key, the last wins.
+        """
         return [
             entry
             for batch in batches(series, _KEYS_A_QUERY)
@@ -125,7 +128,7 @@ class History:
         ]
 
     def readers_of(self, assertion_ids: Collection[str]) -> set[str]:
-        """Those that have a sound result of any of these assertions."""
+        """Return the readers that have recorded a baseline for any of these assertions."""
         return {
             entry.reader
             for batch in batches(assertion_ids, _KEYS_A_QUERY)
@@ -161,13 +164,13 @@ class History:
             by_key[entry.series].append(entry)
         merged = {one.key: [entry for key in set(one) for entry in by_key[key]] for one in series}
         return {
-            key: sorted(own, key=lambda entry: (entry.at, entry.recorded))[-count:]
-            for key, own in merged.items()
-            if own
+            key: sorted(baselines, key=lambda entry: (entry.at, entry.recorded))[-count:]
+            for key, baselines in merged.items()
+            if baselines
         }
 
     def undelivered(self, destination: str, reader: str, assertion_ids: Collection[str]) -> Iterable[list[Entry]]:
-        """Pages of results, oldest first."""
+        """Yield the reader's results that have not been sent to ``destination``, in pages, oldest first."""
         table = self.table.escaped_name
         for batch in batches(assertion_ids, _KEYS_A_QUERY):
             sql = (
@@ -187,7 +190,11 @@ class History:
                     break
 
     def read(self, sql: str, values: Sequence[Any]) -> list[Row]:
-        """For ``reading``: ``{ours}`` is true of this owner's results in ``{table}``, and ``{results}`` joins both."""
+        """Run a query on results, and return no rows if the table does not exist yet.
+
+        In ``sql``, ``{table}`` is the table, ``{ours}`` is the condition for this owner's results, and ``{results}`` is
+        short for ``{table} WHERE {ours}``.
+        """
         table, ours = self.table.escaped_name, f"OWNER_ID = {quoting.text(self._owner)} AND KIND = 'result'"
         try:
             return self.table.query(sql.format(table=table, ours=ours, results=f"{table} WHERE {ours}"), values)
@@ -206,6 +213,7 @@ class History:
         count: int = 1,
         join: tuple[str, Sequence[Any]] = ("", ()),
     ) -> list[Entry]:
+        """Return the entries that rank in the first ``count`` of each ``per`` group, when ordered by ``by``."""
         sql = (
             f"SELECT {_ALL} FROM (SELECT {_ALL}, DENSE_RANK() OVER (PARTITION BY {per} ORDER BY {by}) AS PLACE "
             f"FROM {self.table.escaped_name} {join[0]} "

@@ -1,1 +1,1 @@
-"""Judged results in; recorded and reported results out."""
+"""Records results in history and reports them to DataHub."""

@@ -1,4 +1,4 @@
-"""The earlier measurements that change assertions and learned conditions are judged by."""
+"""Reads the earlier measurements that change assertions and learned bounds are compared with."""
 
 from __future__ import annotations
 
@@ -25,14 +25,17 @@ _FIRST_READ = 128
 def baseline_entries(
     history: History, series: Collection[Series], until: int, run: str, wanted: Callable[[timedelta], int]
 ) -> dict[str, list[Entry]]:
-    """Return each series' baselines by its key, oldest first. ``wanted`` gives how many, from their usual spacing."""
+    """Return each series' baselines by its key, oldest first.
+
+    ``wanted`` takes the usual time between a series' results, and returns how many of them to read.
+    """
     entries, longer = history.baselines(series, until=until, run=run, count=_FIRST_READ), defaultdict(list)
     for one in series:
-        if len(own := entries.get(one.key, ())) >= _FIRST_READ:
-            count = wanted(timedelta(microseconds=statistics.median(b.at - a.at for a, b in pairwise(own))))
+        if len(first_read := entries.get(one.key, ())) >= _FIRST_READ:
+            count = wanted(timedelta(microseconds=statistics.median(b.at - a.at for a, b in pairwise(first_read))))
             longer[1 << (count - 1).bit_length()].append(one)
-    for count, some in longer.items():
-        entries |= history.baselines(some, until=until, run=run, count=count) if count > _FIRST_READ else {}
+    for count, group in longer.items():
+        entries |= history.baselines(group, until=until, run=run, count=count) if count > _FIRST_READ else {}
     return entries
 
 
@@ -43,14 +46,18 @@ def values_of(entries: Iterable[Entry]) -> Measurements:
 def for_learning(history: History, series: Collection[Series], until: int, run: str = "") -> dict[str, Measurements]:
     """Return as many of each series' values as learned bounds can use, by its key."""
     return {
-        key: values_of(own) for key, own in baseline_entries(history, series, until, run, max_history_points).items()
+        key: values_of(entries)
+        for key, entries in baseline_entries(history, series, until, run, max_history_points).items()
     }
 
 
-def merge_baselines(own: Measurements, borrowed: Measurements) -> Measurements:
-    """Another reader measures at other moments, so its points count only from before ours, once ours are enough."""
-    start = min(own) if len(own) >= MIN_POINTS else None
-    return {at: value for at, value in borrowed.items() if start is None or at < start} | own
+def merge_baselines(measured: Measurements, borrowed: Measurements) -> Measurements:
+    """Return a reader's measurements together with those borrowed from another reader.
+
+    The other measures at different times. So once there are enough in ``measured``, only older ones are borrowed.
+    """
+    start = min(measured) if len(measured) >= MIN_POINTS else None
+    return {at: value for at, value in borrowed.items() if start is None or at < start} | measured
 
 
 def _seed_series(assertion: Assertion) -> Series:
@@ -64,7 +71,7 @@ def seed_entry(assertion: Assertion, values: Measurements) -> Entry:
 
 
 def seeds(history: History, assertions: Iterable[Assertion]) -> dict[str, Measurements]:
-    """Return what Snowflake had measured before each assertion existed, by id, where that has been looked for."""
+    """Return what Snowflake's DMFs had measured before each assertion existed, by id, where that has been stored."""
     return {
         entry.assertion_id: {at: Decimal(value) for at, value in entry.detail["points"]}
         for entry in history.latest_in("seed", {key for assertion in assertions for key in _seed_series(assertion)})
@@ -82,13 +89,19 @@ def for_query(
     """Return the earlier values of each assertion, by id. Learned bounds may borrow from those in ``dmf_series``."""
     changing = {a.id: series[a.id] for a in assertions if a.change and not a.learned}
     previous = history.baselines(changing.values(), until=until, run=run)
-    earlier = {own: values_of(previous.get(one.key, ())) for own, one in changing.items()}
+    earlier = {assertion_id: values_of(previous.get(one.key, ())) for assertion_id, one in changing.items()}
     learned = [assertion for assertion in assertions if assertion.learned]
-    # A change is from this reader's own previous value, so it borrows nothing.
-    lenders = {a.id: dmf_series[a.id] for a in learned if a.id in dmf_series and not a.change}
-    found = for_learning(history, [*(series[assertion.id] for assertion in learned), *lenders.values()], until, run)
-    seeded = seeds(history, (assertion for assertion in learned if assertion.id in lenders))
-    for own in (assertion.id for assertion in learned):
-        borrowed = merge_baselines(found.get(lenders[own].key, {}), seeded.get(own, {})) if own in lenders else {}
-        earlier[own] = merge_baselines(found.get(series[own].key, {}), borrowed)
+    # A change is measured from this reader's own previous value, so change assertions never use the DMF's values.
+    borrowable = {a.id: dmf_series[a.id] for a in learned if a.id in dmf_series and not a.change}
+    by_series = for_learning(
+        history, [*(series[assertion.id] for assertion in learned), *borrowable.values()], until, run
+    )
+    seeded = seeds(history, (assertion for assertion in learned if assertion.id in borrowable))
+    for assertion_id in (assertion.id for assertion in learned):
+        borrowed = (
+            merge_baselines(by_series.get(borrowable[assertion_id].key, {}), seeded.get(assertion_id, {}))
+            if assertion_id in borrowable
+            else {}
+        )
+        earlier[assertion_id] = merge_baselines(by_series.get(series[assertion_id].key, {}), borrowed)
     return earlier

@@ -21,19 +21,19 @@ from airflow_dq_provider.model.values import digest
 
 
 def bound_fingerprint(bound: BoundAssertion) -> str:
-    """That of a DMF, and of a query other than freshness."""
+    """Return the old fingerprint of a DMF, or of any query other than freshness."""
     texts = (bound.filter, bound.statement, *(column.name for column in bound.columns))
-    return digest(*bound.table.name, _metric(bound.assertion), *map(_squeezed, texts), length=12)
+    return digest(*bound.table.name, _metric(bound.assertion), *map(_single_spaced, texts), length=12)
 
 
 def freshness_fingerprint(
     assertion: FreshnessAssertion, bound: BoundAssertion | None, partition: str | None = None
 ) -> str:
-    """That of freshness by query. Without ``bound``, the source is DataHub."""
+    """Return the old fingerprint of a freshness query. ``bound`` is None if the source is DataHub."""
     table: ObjectName = bound.table.name if bound else assertion.entity.table.assumed
-    column, kept = "", None
+    column, filter_sql = "", None
     if bound and bound.columns:
-        column, kept = (
+        column, filter_sql = (
             bound.columns[0].name,
             bound.filter if bound.dialect.platform.has_dmfs else _filter(bound, partition),
         )
@@ -42,7 +42,7 @@ def freshness_fingerprint(
         assertion.source,
         *table,
         column,
-        _squeezed(kept),
+        _single_spaced(filter_sql),
         *operations,
         assertion.user_name,
         assertion.timezone,
@@ -53,9 +53,9 @@ def freshness_fingerprint(
 def publication_fingerprint(assertion: Assertion) -> str:
     from airflow_dq_provider.sql.definitions import gist
 
-    kept, statement, _ = _sql(assertion)
+    filter_sql, statement, _ = _sql(assertion)
     source = assertion.source if isinstance(assertion, FreshnessAssertion) else None
-    queries = (gist(text) if text else None for text in (kept, statement))
+    queries = (gist(text) if text else None for text in (filter_sql, statement))
     return digest(_metric(assertion), source, *queries, *(field.stored for field in assertion.fields), length=12)
 
 
@@ -65,7 +65,7 @@ def seed_key(assertion: Assertion) -> str:
 
 
 def cause_of(entry: Entry) -> str | None:
-    """Why a DMF was silent. The first release kept only the message."""
+    """Return why a DMF gave no results. The first release stored no cause, so it is read from the message."""
     missed = entry.detail["message"].startswith("its DMF has missed a change")
     return str(entry.detail.get("cause", "missed_change" if missed else "")) or None
 
@@ -81,7 +81,10 @@ def _sql(assertion: Assertion) -> list[str]:
 
 
 def _filter(bound: BoundAssertion, partition: str | None) -> str:
-    """Outside Snowflake, the partition was part of the filter, and only bare table names were completed."""
+    """Return the filter as the first release wrote it outside Snowflake.
+
+    It included the partition, and only bare table names were qualified.
+    """
     fragment = bound.assertion.filter
 
     def in_own_schema(mention: Mention) -> str | None:
@@ -92,5 +95,5 @@ def _filter(bound: BoundAssertion, partition: str | None) -> str:
     return " AND ".join(f"({text})" for text in (partition, fragment and fragment.rewrite(in_own_schema)) if text)
 
 
-def _squeezed(text: str | None) -> str:
+def _single_spaced(text: str | None) -> str:
     return " ".join((text or "").split())

@@ -1,4 +1,4 @@
-"""What a run that yields results hands back, and the last steps that all such runs share."""
+"""The outcome of a run, and the recording and reporting that every run ends with."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from airflow_dq_provider.outcomes.services import HISTORY_ADVICE, Run, Services
 class Outcome:
     results: list[Result]
     problems: list[Problem] = field(default_factory=list)
-    """Warnings, and as errors the services that failed after the results were in hand."""
+    """Warnings, and an error for each service that failed after the results were computed."""
     recorded: int = 0
     reported: int = 0
 
@@ -31,13 +31,14 @@ class Outcome:
 
     @property
     def bad_data(self) -> bool:
+        """Whether a blocking assertion failed because of the data, rather than because it could not be evaluated."""
         return any(result.blocks and result.status is not Status.ERROR for result in self.results)
 
     def counts(self) -> dict[str, int]:
         return {status.value: sum(result.status is status for result in self.results) for status in Status}
 
     def failures(self, *, gate: bool = True) -> list[str]:
-        """What on-call reads: each result that blocks, unless the run is no ``gate``, and each fault."""
+        """Return the failure message's lines: the blocking results if ``gate`` is true, and the services' errors."""
         blockers = [result.explain() for result in self.results if gate and result.blocks]
         heading = [f"{len(blockers)} of {len(self.results)} assertions block:"] if blockers else []
         return [*heading, *blockers, *map(str, self.faults)]
@@ -51,7 +52,10 @@ class Outcome:
 
 
 def history_problems(assertions: Iterable[Assertion], services: Services, *, own_window: bool = False) -> list[Problem]:
-    """With ``own_window`` the caller replaces each freshness window."""
+    """Return an error for each assertion that needs history, if there is none.
+
+    ``own_window`` means that the caller supplies the freshness window, as with ``changed_after``.
+    """
     return [
         Problem(a.location, f"'{a.name}' needs a memory of earlier runs. {HISTORY_ADVICE}")
         for a in (() if services.history else assertions)
@@ -74,29 +78,32 @@ def record_and_report(
             outcome.reported = reporter.deliver(reader, entries)
             outcome.problems += dict.fromkeys(reporter.rejected)
     except ServiceError as error:
-        kept = services.history and outcome.recorded == len(entries) and services.datahub
-        sequel = " The results are in history, and go with the next run." if kept else ""
-        outcome.problems.append(Problem(None, f"{error}{sequel}"))
+        will_be_resent = services.history and outcome.recorded == len(entries) and services.datahub
+        advice = " The results are in history, and go with the next run." if will_be_resent else ""
+        outcome.problems.append(Problem(None, f"{error}{advice}"))
     return outcome
 
 
 def transitions(
     results: Sequence[Result], history: History | None, run: Run, *, remember: bool = True
 ) -> tuple[list[Result], list[Result]]:
-    """Those that newly fail and those that recovered, since this reader's previous run. A retry gives the same."""
-    standing = history.current("standing") if history else {}
-    turned, entries = [], []
+    """Return the results that newly fail and those that recovered, since this reader's previous run.
+
+    A retry of the run returns the same ones.
+    """
+    last_states = history.current("standing") if history else {}
+    changed, entries = [], []
     for result in results:
         if result.measured_at is None:
             continue
         key = digest(run.reader, result.assertion.id, result.partition, length=32)
-        before = standing.get(key)
-        now = "failing" if result.is_failure else "sound"
-        if now != (before.status if before else "sound"):
-            entries.append(Entry("standing", key, result.assertion.id, reader=run.reader, source=run.id, status=now))
-            turned.append(result)
+        before = last_states.get(key)
+        state = "failing" if result.is_failure else "sound"
+        if state != (before.status if before else "sound"):
+            entries.append(Entry("standing", key, result.assertion.id, reader=run.reader, source=run.id, status=state))
+            changed.append(result)
         elif before and before.source == run.id:
-            turned.append(result)
+            changed.append(result)
     if history and remember:
         history.put(entries)
-    return [result for result in turned if result.is_failure], [result for result in turned if not result.is_failure]
+    return [result for result in changed if result.is_failure], [result for result in changed if not result.is_failure]

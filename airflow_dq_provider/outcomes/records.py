@@ -1,4 +1,4 @@
-"""Results as history entries, and back."""
+"""Converts results to history entries, and back."""
 
 from __future__ import annotations
 
@@ -16,18 +16,23 @@ _DOWNSTREAM_KEPT = 100
 
 
 def series_of(assertion: Assertion, reader: str, partition: str | None = None, former: str = "") -> Series:
-    """Baselines never cross from one series to another. ``former`` is a fingerprint from ``format1``."""
-    now, then = (digest(assertion.id, own, reader, partition, length=24) for own in (fingerprint(assertion), former))
-    return Series(now, then)
+    """Return the series that an assertion's results belong to. A result is only compared with its own series.
+
+    ``former`` is the first release's fingerprint, from ``format1``.
+    """
+    key, former_key = (
+        digest(assertion.id, measures, reader, partition, length=24) for measures in (fingerprint(assertion), former)
+    )
+    return Series(key, former_key)
 
 
 def status_series(assertion: Assertion) -> str:
-    """The key for entries that are about a DMF rather than a measurement, such as that it has gone silent."""
+    """Return the key for entries about a DMF's state, such as that it has stopped giving results."""
     return digest(assertion.id, "", DMF_READER, None, length=24)
 
 
 def to_entry(result: Result, reader: str, series: str, source: str, **others: str | None) -> Entry:
-    """``others`` are further members of its detail."""
+    """Return a result as a history entry. ``others`` are added to its ``detail``."""
     verdict, at = result.verdict, to_micros(result.measured_at or utc_now())
     detail = {
         "name": result.assertion.name,

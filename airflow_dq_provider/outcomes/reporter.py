@@ -1,7 +1,7 @@
-"""Keeps DataHub in step with the files and with history.
+"""Sends assertions' definitions, results and incidents to DataHub.
 
-Results are recorded before they are sent, and marked only after, so whatever an outage holds back goes with the next
-run. Every write is an upsert on a key of its own, so sending one twice doubles nothing.
+Results are recorded before they are sent, and marked as sent only afterwards, so after an outage they go with the next
+run. Every write is an upsert on a fixed key, so sending one twice creates no duplicate.
 """
 
 from __future__ import annotations
@@ -49,23 +49,23 @@ class Reporter:
     history: History | None
     project: Project
     rejected: list[Problem] = field(default_factory=list)
-    """What DataHub would not take. It holds nothing else up, and is sent again by the next run."""
+    """What DataHub rejected. The rest is still sent, and the next run tries these again."""
 
     @property
     def _destination(self) -> str:
-        """A second DataHub gets everything that the first did."""
+        """A hash of the server's address. Deliveries are tracked per server, so a new DataHub is sent everything."""
         return digest(self.client.address)
 
     def register(self) -> Registration:
-        """Write every selected definition, and retire those that are disabled or gone."""
+        """Send every selected definition, and soft-delete the assertions that are disabled or were removed."""
         project = self.project
         loaded = {assertion.id for assertion in project.loaded}
         disabled = {assertion.id for assertion in project.selected if not assertion.enabled}
         active = [entry for entry in self._definitions().values() if entry.status == "active"]
         absent = {entry.assertion_id for entry in active} - loaded
-        gone = disabled if project.partial else disabled | absent
-        retiring = [entry for entry in active if entry.assertion_id in gone]
-        self._define(project.assertions, again=True)
+        to_retire = disabled if project.partial else disabled | absent
+        retiring = [entry for entry in active if entry.assertion_id in to_retire]
+        self._send_definitions(project.assertions, again=True)
         retiring = self._retire(self.history, retiring) if self.history else []
         problems = [*project.warnings, *self.rejected]
         if absent and project.partial:
@@ -79,36 +79,38 @@ class Reporter:
 
     def _retire(self, history: History, definitions: Sequence[Entry]) -> list[Entry]:
         ids = [entry.assertion_id for entry in definitions]
-        refused = self.client.emit_apart({own: [retirement(f"urn:li:assertion:{own}")] for own in ids})
-        for own in ids:
+        refused = self.client.emit_apart(
+            {assertion_id: [retirement(f"urn:li:assertion:{assertion_id}")] for assertion_id in ids}
+        )
+        for assertion_id in ids:
             try:
-                self._close_incident(history, own, "The assertion was removed.", resolve=True)
+                self._close_incident(history, assertion_id, "The assertion was removed.", resolve=True)
             except RejectedError as error:
-                refused[own] = str(error)
-        self.rejected.extend(Problem(None, f"'{own}' was not retired: {why}") for own, why in refused.items())
+                refused[assertion_id] = str(error)
+        self.rejected.extend(
+            Problem(None, f"'{assertion_id}' was not retired: {why}") for assertion_id, why in refused.items()
+        )
         retired = [entry for entry in definitions if entry.assertion_id not in refused]
         history.put(replace(entry, status="retired", at=0) for entry in retired)
         return retired
 
     def deliver(self, reader: str, fresh: Sequence[Entry]) -> int:
-        """Send this reader's results that DataHub lacks, and return how many. Without history those are ``fresh``."""
+        """Send this reader's unsent results, and return how many. Without history, only ``fresh`` is sent."""
         assertions = {assertion.id: assertion for assertion in self.project.assertions}
-        self._define(assertions.values(), again=False)
+        self._send_definitions(assertions.values(), again=False)
         pages = self.history.undelivered(self._destination, reader, assertions) if self.history else [list(fresh)]
         sent = 0
-        for offered in (step for page in pages for step in batches(page, _EVENTS_A_STEP)):
-            refused = self.client.emit_apart({e.key: [_event(e, assertions[e.assertion_id])] for e in offered})
+        for batch in (accepted for page in pages for accepted in batches(page, _EVENTS_A_STEP)):
+            refused = self.client.emit_apart({e.key: [_event(e, assertions[e.assertion_id])] for e in batch})
             if self.history:
-                refused |= self._follow_incidents(
-                    self.history, [e for e in offered if e.key not in refused], assertions
-                )
-            self._note_rejected({assertions[e.assertion_id].name: refused[e.key] for e in offered if e.key in refused})
-            step = [entry for entry in offered if entry.key not in refused]
+                refused |= self._update_incidents(self.history, [e for e in batch if e.key not in refused], assertions)
+            self._note_rejected({assertions[e.assertion_id].name: refused[e.key] for e in batch if e.key in refused})
+            accepted = [entry for entry in batch if entry.key not in refused]
             if self.history:
                 self.history.append(
-                    Entry("delivered", entry.key, source=self._destination, at=entry.at) for entry in step
+                    Entry("delivered", entry.key, source=self._destination, at=entry.at) for entry in accepted
                 )
-            sent += len(step)
+            sent += len(accepted)
         return sent
 
     def _note_rejected(self, reasons: Mapping[str, str]) -> None:
@@ -118,7 +120,8 @@ class Reporter:
         entries = self.history.current("definition") if self.history else {}
         return {key: entry for key, entry in entries.items() if entry.source == self._destination}
 
-    def _define(self, assertions: Iterable[Assertion], *, again: bool) -> None:
+    def _send_definitions(self, assertions: Iterable[Assertion], *, again: bool) -> None:
+        """Send the definitions that changed since they were last sent, or all of them with ``again``."""
         known = self._definitions()
         for batch in batches(assertions, _EVENTS_A_STEP):
             proposals, entries = {}, []
@@ -137,7 +140,7 @@ class Reporter:
                     proposals[assertion.id] = aspects
                     entries.append(entry)
             if self.history:
-                # Noted first, so that a definition whose answer was lost can still be retired one day.
+                # Record it before sending, so that it can be retired later even if DataHub's response is lost.
                 self.history.put(replace(entry, detail={}) for entry in entries if known.get(entry.key) != entry)
             refused = self.client.emit_apart(proposals)
             self._note_rejected(
@@ -149,16 +152,20 @@ class Reporter:
     def _incident_key(self, assertion_id: str) -> str:
         return digest(self._destination, assertion_id, length=32)
 
-    def _follow_incidents(
+    def _update_incidents(
         self, history: History, results: Sequence[Entry], assertions: Mapping[str, Assertion]
     ) -> dict[str, str]:
-        """One incident for a run of failures. Returns why DataHub refused any, by the result's key."""
-        states, refused, heard = history.current("incident"), {}, {}
+        """Open an incident at the first of consecutive failures, and close it at the next pass.
+
+        Return the reason for each one that DataHub rejected, by the result's key.
+        """
+        states, refused, processed = history.current("incident"), {}, {}
         for result in results:
             assertion, key = assertions[result.assertion_id], self._incident_key(result.assertion_id)
             state, at = states.get(key), result.at
             if result.reader != DMF_READER:
-                at = min(at, result.recorded)  # One that --now has dated ahead must not mute those that follow.
+                # A result that --now dated in the future must not make later ones look late.
+                at = min(at, result.recorded)
             # A backfill or a late result says nothing of how the table is now.
             late = state and at < max(state.at, state.detail.get("heard", 0))
             judged = result.status in (Status.PASS, Status.FAIL)
@@ -173,8 +180,8 @@ class Reporter:
             except RejectedError as error:
                 refused[result.key] = str(error)
             else:
-                heard[key] = Entry("incident", key, assertion.id, status="closed", at=at)
-        latest = ((states.get(key, new), new.at) for key, new in heard.items())
+                processed[key] = Entry("incident", key, assertion.id, status="closed", at=at)
+        latest = ((states.get(key, new), new.at) for key, new in processed.items())
         history.put(
             replace(state, detail={**state.detail, "heard": at})
             for state, at in latest
@@ -186,7 +193,7 @@ class Reporter:
         key = self._incident_key(assertion.id)
         state = history.current("incident").get(key)
         if not state or state.status != "raising":
-            # Noted first, so that whoever comes next takes up an incident whose answer was lost.
+            # Record the URN before sending, so that if DataHub's response is lost, the next run uses the same incident.
             detail = {"urn": f"urn:li:incident:dq-{result.key.lower()}"}
             state = Entry("incident", key, assertion.id, status="raising", at=at, detail=detail)
             history.put([state])
@@ -234,7 +241,7 @@ def _event(entry: Entry, assertion: Assertion) -> Proposal:
 
 
 def _severity(assertion: Assertion, value: Decimal | None) -> str | None:
-    """The gravest of the rules in ``failure_severity_config`` that the value meets."""
+    """Return the highest severity among the rules in ``failure_severity_config`` that the value meets."""
     config = assertion.severity_config
     if not config:
         return None

@@ -1,4 +1,4 @@
-"""The outside world as one run sees it. Nothing connects until it is first used."""
+"""The connections, history and DataHub client of one run. Nothing connects until it is first used."""
 
 from __future__ import annotations
 
@@ -28,14 +28,17 @@ HISTORY_ADVICE = "Write 'history: .dq/history.db' or set dmf_schema in dq.yml, o
 
 @dataclass(frozen=True)
 class Run:
-    """Who is asking. Each reader has its own baselines, and all tries of one run share an id."""
+    """Identifies a run. All tries of one run share an id.
+
+    ``reader`` is who runs the check, such as an Airflow task or the CLI. Each reader has its own baselines.
+    """
 
     reader: str = "cli"
     id: str = field(default_factory=lambda: uuid4().hex)
 
 
 def first_start(history: History, run: Run) -> datetime:
-    """When this run's first try began, which this call notes if it is that try."""
+    """Return when this run's first try began. On the first try, record the current time."""
     entry = history.find("start", run.id)
     if entry is None:
         entry = Entry("start", run.id, reader=run.reader, at=to_micros(utc_now()))
@@ -48,7 +51,7 @@ class Services:
     connections: Connections
     history: History | None = None
     datahub: DataHubClient | None = None
-    """Where to report, if anywhere."""
+    """The DataHub to report to, if any."""
 
     @property
     def snowflake(self) -> SnowflakeAdapter:
@@ -65,33 +68,36 @@ class Services:
 
     @cached_property
     def catalog(self) -> DataHubClient:
-        """DataHub to read from, even in a run that reports nothing."""
+        """The DataHub to read from, which is available even in a run that reports nothing."""
         from airflow_dq_provider.datahub.connection import open_datahub
 
         given = self.connections
         return self.datahub or open_datahub(given.catalog_conn_id, outside_airflow=given.outside_airflow)
 
     def bind(self, assertions: Iterable[Assertion]) -> Bindings:
-        """Bind assertions on any platforms. One connection's outage is listed, and does not hide the others' tables."""
+        """Look up each assertion's table and columns.
+
+        If a connection fails, its assertions are listed as ``unreachable``, and the other connections are still read.
+        """
         by_adapter: dict[Adapter, list[Assertion]] = defaultdict(list)
         for assertion in assertions:
             by_adapter[self.adapter(assertion.entity)].append(assertion)
         bindings = Bindings()
-        for adapter, own in by_adapter.items():
+        for adapter, group in by_adapter.items():
             try:
-                found = bind_all(own, adapter.catalog(tables_of(own)))
+                result = bind_all(group, adapter.catalog(tables_of(group)))
             except CancelledError:
                 raise
             except ServiceError as error:
-                bindings.unreachable += [(assertion, error) for assertion in own]
+                bindings.unreachable += [(assertion, error) for assertion in group]
             else:
-                bindings.bound += found.bound
-                bindings.missing += found.missing
-                bindings.mistyped += found.mistyped
+                bindings.bound += result.bound
+                bindings.missing += result.missing
+                bindings.mistyped += result.mistyped
         return bindings
 
     def close(self) -> None:
-        """They connect again if they are used after this."""
+        """Close every connection. Each reconnects if it is used again."""
         for service in (vars(self).get("catalog"), self.history, self.datahub, self.connections):
             if service:
                 service.close()

@@ -1,4 +1,4 @@
-"""What the readers of freshness sources share."""
+"""Helpers for the code that reads when a table last changed, from metadata, an audit log or a column."""
 
 from __future__ import annotations
 
@@ -22,12 +22,14 @@ class Write(NamedTuple):
 
 
 def failure(error: ServiceError, at: int) -> Observation:
+    """Return the observation for a query that failed. A materialized view that was never refreshed counts as empty."""
     if isinstance(error, UnpopulatedViewError):
         return empty(at)
     return Observation(at, error=str(error), retryable=error.retryable)
 
 
 def refusal(reason: str, at: int) -> Observation:
+    """Return an observation with an error that a retry cannot fix."""
     return Observation(at, error=reason, retryable=False)
 
 
@@ -50,29 +52,37 @@ def each_or_error(
 
 
 def is_believable(time: int, now: int) -> bool:
+    """Return whether a change's time is in the past, or no further ahead than clock skew can explain."""
     return time <= now + CLOCK_SKEW_MICROS
 
 
 def latest_write(probe: FreshnessProbe, writes: Iterable[Write], now: int) -> int | None:
+    """Return the time of the latest write whose type and user the probe asks for."""
     times = (write.at for write in writes if probe.counts(write.kind, write.user) and is_believable(write.at, now))
     return max(times, default=None)
 
 
 def from_log(probe: FreshnessProbe, writes: Iterable[Write], now: int, reach: int) -> Observation:
-    """For a log without a lag, which holds nothing from before ``reach``."""
+    """Return what an audit log shows. The log must have no lag, and ``reach`` is how far back it was read."""
     if (changed := latest_write(probe, writes, now)) is not None:
         return Observation(now, changed)
     return Observation(now, maybe=reach, note="the audit log holds no such write, as far back as it was read")
 
 
 def log_start(probes: Iterable[FreshnessProbe], now: int, most: int) -> int:
-    """A week before the earliest window, so that a stale table's last write is usually found too."""
+    """Return the time to read an audit log from, at most ``most`` microseconds ago.
+
+    It is a week before the earliest window, so that a stale table's last write is usually found too.
+    """
     earliest = min(now if probe.window.start is None else probe.window.start for probe in probes)
     return max(min(earliest, now) - 7 * DAY, now - most)
 
 
 def from_metadata(changed: int | None, now: int, **others: object) -> Observation:
-    """Metadata keeps only the last change, so a later one hides how things stood at an earlier evaluation time."""
+    """Return what a table's last-changed time shows.
+
+    Metadata keeps only the last change. If that came after ``now``, we cannot tell when the table changed before it.
+    """
     if changed is None or is_believable(changed, now):
         return Observation(now, changed, **others)  # type: ignore[arg-type]
     return Observation(now, maybe=now, note="it has changed since the evaluation time, which hides what came before")

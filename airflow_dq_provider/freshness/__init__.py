@@ -1,1 +1,1 @@
-"""Whether a table has changed lately enough."""
+"""Checks whether a table has changed recently enough."""

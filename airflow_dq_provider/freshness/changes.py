@@ -1,4 +1,4 @@
-"""Tells each change of a table once, to a caller that keeps a cursor."""
+"""Reports each change of a table once, to a caller that stores a cursor between polls."""
 
 from __future__ import annotations
 
@@ -15,21 +15,22 @@ from airflow_dq_provider.outcomes.services import Services
 
 
 def next_change(probe: FreshnessProbe, services: Services, cursor: Observation | None) -> tuple[bool, Observation]:
-    """Whether the table has changed since the cursor, and the cursor to keep. The first look is no change."""
-    # A load stamps its rows before it commits them, so the last change is the bar and not the last look.
+    """Return whether the table has changed since the cursor, and the next cursor. The first poll reports no change."""
+    # A load timestamps its rows before it commits them, so compare with the last change, not with the last poll.
     start = (cursor.changed or 0) if cursor else None
     probe = replace(probe, window=Window(start, "since the last one", cursor))
-    seen = observe({"": probe}, services, utc_now())[""]
-    if seen.error:
-        raise ServiceError(seen.error, retryable=seen.retryable)
-    changed = judge_observation(probe, seen).status is Status.PASS
+    observation = observe({"": probe}, services, utc_now())[""]
+    if observation.error:
+        raise ServiceError(observation.error, retryable=observation.retryable)
+    changed = judge_observation(probe, observation).status is Status.PASS
     if cursor is None and probe.source == AUDIT_LOG:
-        # A log is read only so far back, and may lag. An older write that a later look finds is no news.
-        return False, replace(seen, changed=max(seen.changed or 0, seen.at))
+        # A log is read only so far back, and may lag. Start from now, so that an older write found later is not new.
+        return False, replace(observation, changed=max(observation.changed or 0, observation.at))
     if cursor is None or changed:
-        return changed, seen
+        return changed, observation
     if probe.source == WATERMARK:
-        return False, cursor if seen.mark in (None, cursor.mark) else seen
-    # An emptied table that gets its old rows back has not changed, and a row count is evidence for the next look.
-    same = (seen.mark, seen.rows) == (cursor.mark, cursor.rows)
-    return False, cursor if same else replace(seen, changed=cursor.changed)
+        return False, cursor if observation.mark in (None, cursor.mark) else observation
+    # Keep the cursor's time, so that an emptied table that gets its old rows back does not count as changed. Store the
+    # new row count, because the next poll can detect a change from it.
+    same = (observation.mark, observation.rows) == (cursor.mark, cursor.rows)
+    return False, cursor if same else replace(observation, changed=cursor.changed)

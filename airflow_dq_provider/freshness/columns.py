@@ -1,4 +1,4 @@
-"""The sources that read a column: its latest value, its maximum, or the times of the files that hold the rows."""
+"""Reads freshness from a column: its latest time, its maximum, or the times of the files that hold the rows."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ _TABLES_A_STATEMENT = 50
 
 
 def read(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
-    """Answer the probes in one statement for every fifty tables."""
+    """Return an observation for each probe, using one statement for every fifty tables."""
 
     def ask(batch: Sequence[FreshnessProbe]) -> list[Observation]:
-        # Side by side rather than in a union, which would force their watermarks into one type.
+        # A cross join, because a union would force the watermarks into one type.
         parts = [
             f"({_select(adapter, probe, now, position)}) AS DQ_PART{position}" for position, probe in enumerate(batch)
         ]
@@ -41,7 +41,7 @@ def read(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int) -> list[O
 
 
 def aggregates(source: str, scope: Scope) -> tuple[str, str]:
-    """Return SQL for the column's top value, and for how many values lie too far ahead to count."""
+    """Return SQL for the column's maximum, and for the number of values ignored as too far in the future."""
     sql, x, type_ = scope.dialect, scope.x, scope.type
     if source == WATERMARK:
         top = f"MAX({scope.kept(sql.without_nan(x) if sql.can_be_nan(type_) else x)})"
@@ -53,7 +53,7 @@ def aggregates(source: str, scope: Scope) -> tuple[str, str]:
 
 
 def observation_of(probe: FreshnessProbe, dialect: Dialect, top: Any, ahead: Any, now: int) -> Observation:
-    """What the values of the two aggregates show."""
+    """Return the observation for the two values that the SQL from ``aggregates`` gave."""
     note = f"ignored {counted(int(ahead), 'value')} over 15 minutes ahead" if ahead else ""
     number = None if top is None else Decimal(str(top))
     if number is None or (probe.source != WATERMARK and not number.is_finite()):

@@ -1,4 +1,4 @@
-"""Operations that loads have reported to DataHub. No warehouse is asked."""
+"""Reads freshness from the operations that loads have reported to DataHub, without querying the warehouse."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ _CHANGES = tuple(kind for kind in OPERATION_TYPES if kind not in ("ALTER", "DROP
 
 
 def read(client: DataHubClient, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
-    answers = []
-    for probe, (known, times) in zip(probes, read_operations(client, map(_wanted, probes)), strict=True):
+    observations = []
+    for probe, (exists, times) in zip(probes, read_operations(client, map(_request, probes)), strict=True):
         changed = max((time for time in times if is_believable(time, now)), default=None)
         # DataHub answers a caller that lacks the privilege with an empty list.
-        doubt = "shows this user no such operation" if known else f"does not know {probe.urn}"
-        answers.append(Observation(now, changed, note=f"DataHub {doubt}" if changed is None else ""))
-    return answers
+        reason = "shows this user no such operation" if exists else f"does not know {probe.urn}"
+        observations.append(Observation(now, changed, note=f"DataHub {reason}" if changed is None else ""))
+    return observations
 
 
-def _wanted(probe: FreshnessProbe) -> Wanted:
+def _request(probe: FreshnessProbe) -> Wanted:
     custom = probe.custom_operation_types
     standard = probe.operation_types or (() if custom else _CHANGES)
     return Wanted(probe.urn, tuple(kind for kind in standard if kind != "CUSTOM" or not custom), custom)

@@ -1,4 +1,4 @@
-"""From freshness assertions to probes: names resolved, windows fixed and baselines read."""
+"""Turns freshness assertions into probes, by resolving their tables, reading baselines and computing windows."""
 
 from __future__ import annotations
 
@@ -57,12 +57,12 @@ class ResolvedFreshness:
 
 
 def reads_a_table(assertion: Assertion) -> bool:
-    """False for freshness that asks DataHub alone."""
+    """Return False for a freshness assertion that reads only DataHub's operations, and True for any other."""
     return not (isinstance(assertion, FreshnessAssertion) and assertion.source == OPERATIONS)
 
 
 def freshness_among(assertions: Iterable[Assertion], bound: Mapping[str, BoundAssertion]) -> list[ResolvedFreshness]:
-    """The freshness assertions that can be asked about. ``bound`` is by id."""
+    """Return the freshness assertions whose table was found or is not needed. ``bound`` is keyed by id."""
     return [
         ResolvedFreshness(assertion, bound.get(assertion.id))
         for assertion in assertions
@@ -71,7 +71,10 @@ def freshness_among(assertions: Iterable[Assertion], bound: Mapping[str, BoundAs
 
 
 def resolve(assertions: Sequence[Assertion], services: Services) -> tuple[list[ResolvedFreshness], dict[str, str]]:
-    """Return the assertions whose tables exist, and by id why the others' do not. An outage or a wrong type raises."""
+    """Return the assertions whose tables exist, and an error message by id for the rest.
+
+    Raise if a connection fails or a column has the wrong type.
+    """
     bindings = services.bind(filter(reads_a_table, assertions))
     for _, error in bindings.unreachable:
         raise error
@@ -92,8 +95,8 @@ def probes_at(
 ) -> dict[str, FreshnessProbe]:
     """Return each assertion's probe with its window, by id. For a wait, ``at`` is the start of its first try."""
     assertions = [one.assertion for one in resolved]
-    remembering = [series[a.id] for a in assertions if a.needs_history or a.source == METADATA]
-    latest = history.baselines(remembering, until=to_micros(at), run=run.id) if history else {}
+    with_baseline = [series[a.id] for a in assertions if a.needs_history or a.source == METADATA]
+    latest = history.baselines(with_baseline, until=to_micros(at), run=run.id) if history else {}
     previous = {entry.assertion_id: Observation.from_json(entry.baseline or "") for (entry,) in latest.values()}
     learning = [one for one in resolved if one.assertion.learned and not changed_after]
     earlier = (
@@ -120,22 +123,28 @@ def _earlier_observations(
     *,
     borrow: bool,
 ) -> dict[str, list[Observation]]:
-    """When a table changed is the same for every reader, so a new one may borrow from the time before its first run."""
+    """Return the observations to learn each assertion's window from, by id.
+
+    A table's changes are the same whoever observes them. So with ``borrow``, a reader (a task or the CLI) also uses
+    what other readers observed before its own first run.
+    """
     assertions = [one.assertion for one in learning]
-    lenders = history.readers_of([assertion.id for assertion in assertions]) - {run.reader} if borrow else set()
+    other_readers = history.readers_of([assertion.id for assertion in assertions]) - {run.reader} if borrow else set()
     ages = baselines.seeds(history, assertions) if borrow else {}
-    known_by = {one.assertion.id: [series[one.assertion.id], *map(one.series, lenders)] for one in learning}
+    series_by_id = {one.assertion.id: [series[one.assertion.id], *map(one.series, other_readers)] for one in learning}
 
     def wanted(spacing: timedelta) -> int:
         return CHANGE_HISTORY_WINDOW // max(spacing, _CLOSEST_CHECKS)
 
     entries = baselines.baseline_entries(
-        history, {s for own in known_by.values() for s in own}, to_micros(at), run.id, wanted
+        history, {one for group in series_by_id.values() for one in group}, to_micros(at), run.id, wanted
     )
     observations = {}
-    for own, known in known_by.items():
-        seen, *others = ([Observation.from_json(e.baseline or "") for e in entries.get(one.key, ())] for one in known)
-        others.append([Observation(time, time - int(age) * 10**6) for time, age in ages.get(own, {}).items()])
-        first = seen[0].at if seen else to_micros(at)
-        observations[own] = [*(one for other in others for one in other if one.at < first), *seen]
+    for assertion_id, all_series in series_by_id.items():
+        by_this_reader, *others = (
+            [Observation.from_json(e.baseline or "") for e in entries.get(one.key, ())] for one in all_series
+        )
+        others.append([Observation(time, time - int(age) * 10**6) for time, age in ages.get(assertion_id, {}).items()])
+        first = by_this_reader[0].at if by_this_reader else to_micros(at)
+        observations[assertion_id] = [*(one for other in others for one in other if one.at < first), *by_this_reader]
     return observations

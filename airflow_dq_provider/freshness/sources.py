@@ -1,4 +1,4 @@
-"""Asks each probe's source when its table last changed."""
+"""Reads when each probe's table last changed, from the probe's source."""
 
 from __future__ import annotations
 
@@ -31,19 +31,19 @@ def observe(
         groups[probe.platform, probe.conn, LAST_MODIFIED if probe.source in columns.SOURCES else probe.source].append(
             key
         )
-    answers: dict[str, Observation] = {}
+    observations: dict[str, Observation] = {}
     for keys in groups.values():
         try:
-            answers.update(zip(keys, _read([probes[key] for key in keys], services, to_micros(now)), strict=True))
+            observations.update(zip(keys, _read([probes[key] for key in keys], services, to_micros(now)), strict=True))
         except CancelledError:
             raise
         except ServiceError as error:
-            answers.update(dict.fromkeys(keys, failure(error, to_micros(now))))
+            observations.update(dict.fromkeys(keys, failure(error, to_micros(now))))
     for key, probe in probes.items():
         before = (earlier or {}).get(key)
         usable = before if before and not before.error else probe.window.previous
-        answers[key] = with_earlier_observation(probe, answers[key], usable)
-    return answers
+        observations[key] = with_earlier_observation(probe, observations[key], usable)
+    return observations
 
 
 def _read(probes: Sequence[FreshnessProbe], services: Services, now: int) -> list[Observation]:

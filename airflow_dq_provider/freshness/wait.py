@@ -1,4 +1,4 @@
-"""A wait for tables to change: fixed windows, polls of those still stale, and one final verdict each."""
+"""Waits for tables to change: fixes their windows, polls those still stale, and gives each one final result."""
 
 from __future__ import annotations
 
@@ -25,51 +25,63 @@ from airflow_dq_provider.outcomes.services import Run, Services
 
 @dataclass
 class PollState:
-    """The part of a wait that a triggerer can carry on. Keys are series, so an edited assertion starts afresh."""
+    """The state of a wait, which a trigger can continue. It is keyed by series, so an edited assertion starts over."""
 
     probes: Mapping[str, FreshnessProbe]
     blocking: frozenset[str]
-    seen: dict[str, Observation] = field(default_factory=dict)
+    observations: dict[str, Observation] = field(default_factory=dict)
 
     @property
     def stale(self) -> list[str]:
-        sound = (Status.PASS, Status.LEARNING)
+        passing = (Status.PASS, Status.LEARNING)
         return [
             key
             for key, probe in self.probes.items()
-            if key not in self.seen or judge_observation(probe, self.seen[key]).status not in sound
+            if key not in self.observations or judge_observation(probe, self.observations[key]).status not in passing
         ]
 
     @property
     def is_over(self) -> bool:
-        """Whether nothing that blocks is stale, or something that does has a fault that will not pass."""
+        """Whether every blocking table is fresh, or one of them has an error that a retry cannot fix."""
         awaited = [key for key in self.stale if key in self.blocking]
-        return not awaited or any(key in self.seen and not self.seen[key].retryable for key in awaited)
+        return not awaited or any(key in self.observations and not self.observations[key].retryable for key in awaited)
 
     def poll(self, services: Services) -> set[str]:
-        """Ask about those still stale, and return the faults that may pass."""
-        asking = {key: self.probes[key] for key in self.stale if key not in self.seen or self.seen[key].retryable}
-        answers = observe(asking, services, utc_now(), self.seen)
-        self.seen |= answers
-        faults = {seen.error for seen in answers.values() if seen.error and seen.retryable}
-        if faults:
-            services.close()  # A session may have expired with it.
-        return faults
+        """Poll the tables that are still stale, and return the errors that a retry may fix."""
+        pending = {
+            key: self.probes[key]
+            for key in self.stale
+            if key not in self.observations or self.observations[key].retryable
+        }
+        observations = observe(pending, services, utc_now(), self.observations)
+        self.observations |= observations
+        errors = {
+            observation.error for observation in observations.values() if observation.error and observation.retryable
+        }
+        if errors:
+            services.close()  # The session may have expired, so the next poll reconnects.
+        return errors
 
     def remembered(self) -> dict[str, Any]:
-        return {key: seen.to_json() for key, seen in self.seen.items()}
+        return {key: observation.to_json() for key, observation in self.observations.items()}
 
     @property
     def state(self) -> set[tuple[str, Observation]]:
-        """Equal after two polls that found the same."""
-        return {(key, replace(seen, at=0, note="")) for key, seen in self.seen.items() if not seen.error}
+        """The observations without their times and notes, to tell whether a poll found anything new."""
+        return {
+            (key, replace(observation, at=0, note=""))
+            for key, observation in self.observations.items()
+            if not observation.error
+        }
 
-    def recall(self, remembered: Mapping[str, Any]) -> None:
-        self.seen = {key: Observation.from_json(seen) for key, seen in remembered.items() if key in self.probes}
+    def recall(self, stored: Mapping[str, Any]) -> None:
+        self.observations = {
+            key: Observation.from_json(observation) for key, observation in stored.items() if key in self.probes
+        }
 
 
 def freshness_only(project: Project, changed_after: datetime | None, services: Services) -> Project:
-    """The project as a sensor sees it. Raises for what cannot be waited for."""
+    """Return the project with only its freshness assertions selected. Raise if one cannot be waited for."""
     chosen = tuple(assertion for assertion in project.assertions if isinstance(assertion, FreshnessAssertion))
     if not chosen:
         raise invalid(None, "no enabled freshness assertion is selected, so there is nothing to wait for.")
@@ -87,41 +99,49 @@ def freshness_only(project: Project, changed_after: datetime | None, services: S
 
 
 class FreshnessWait:
-    """Creating one reads the tables' columns and the baselines."""
+    """A sensor's wait. Creating one reads the tables' columns and the baselines."""
 
     def __init__(
         self, project: Project, services: Services, run: Run, started: datetime, changed_after: datetime | None
     ) -> None:
-        """``started`` is when the run's first try did. Every later try then has the same windows and watermarks."""
+        """``started`` is when the run's first try began, so that retries use the same windows and watermarks."""
         self._project, self._run = project, run
         self._assertions = {assertion.id: assertion for assertion in project.assertions}
         resolved, self._missing = resolve(project.assertions, services)
-        self._series = {own: series_of(self._assertions[own], run.reader) for own in self._missing}
+        self._series = {
+            assertion_id: series_of(self._assertions[assertion_id], run.reader) for assertion_id in self._missing
+        }
         self._series |= {one.assertion.id: one.series(run.reader) for one in resolved}
         probes = probes_at(started, resolved, self._series, services.history, run, changed_after)
         self.polling = PollState(
-            {self._series[own].key: probe for own, probe in probes.items()},
-            frozenset(self._series[own].key for own in probes if self._assertions[own].severity == "error"),
+            {self._series[assertion_id].key: probe for assertion_id, probe in probes.items()},
+            frozenset(
+                self._series[assertion_id].key
+                for assertion_id in probes
+                if self._assertions[assertion_id].severity == "error"
+            ),
         )
 
     def recall(self, observations: Mapping[str, Any]) -> None:
-        """Take up the stored observations of earlier polls, which the first release kept under other keys."""
+        """Restore the observations of earlier polls, including those stored under the first release's keys."""
         keys = {series.former_key: series.key for series in self._series.values()}
         self.polling.recall({keys.get(key, key): one for key, one in observations.items()})
 
     @property
     def is_over(self) -> bool:
-        return self.polling.is_over or any(self._assertions[own].severity == "error" for own in self._missing)
+        return self.polling.is_over or any(
+            self._assertions[assertion_id].severity == "error" for assertion_id in self._missing
+        )
 
     @property
     def has_polled(self) -> bool:
-        return self.polling.seen.keys() == self.polling.probes.keys()
+        return self.polling.observations.keys() == self.polling.probes.keys()
 
     def finish(self, services: Services) -> Outcome:
-        """Record and report how things stood at the last poll."""
+        """Record and report the results of the last poll."""
         results = list(map(self._result, self._assertions.values()))
         if self.is_over and any(result.blocks for result in results):
-            # A refusal cut the wait short, so the others have not had their time.
+            # An error ended the wait early, so tables that are still stale are left out rather than failed.
             results = [result for result in results if result.status not in (Status.FAIL, Status.NO_DATA)]
         problems = list(self._project.warnings)
         problems += [
@@ -139,5 +159,5 @@ class FreshnessWait:
         if assertion.id in self._missing:
             return Result(assertion, Verdict(Status.ERROR, self._missing[assertion.id]), utc_now())
         key = self._series[assertion.id].key
-        seen = self.polling.seen[key]
-        return Result(assertion, judge_observation(self.polling.probes[key], seen), from_micros(seen.at))
+        observation = self.polling.observations[key]
+        return Result(assertion, judge_observation(self.polling.probes[key], observation), from_micros(observation.at))

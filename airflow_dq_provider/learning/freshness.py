@@ -47,7 +47,7 @@ def learn_age_limit(
     """Return the greatest age that the latest change may have at ``now``, or ``NotEnoughHistory`` if too few are known.
 
     ``changes`` include the latest one, and may be in any order and repeated. No change is expected on a skipped date.
-    If ``changes`` holds only the latest change that each earlier check saw, pass those checks' times as ``check_times``.
+    If ``changes`` holds only the latest change that each earlier check saw, pass the checks' times as ``check_times``.
     """
     history = _ChangeHistory.of(changes, check_times, now.timestamp(), timezone)
     today = wall_clock([now.timestamp()], history.zone)[0]
@@ -107,8 +107,8 @@ class _ChangeHistory:
                 min(bisect_left(times, latest - CHANGE_HISTORY_WINDOW.total_seconds()), len(times) - MIN_CHANGES_KEPT),
             ) :
         ]
-        seen = sorted(time for check in check_times if (time := check.timestamp()) < until)
-        return cls(_merge_bursts(sorted(wall_clock(times, zone))), sorted(wall_clock(seen, zone)), latest, zone)
+        checked = sorted(time for check in check_times if (time := check.timestamp()) < until)
+        return cls(_merge_bursts(sorted(wall_clock(times, zone))), sorted(wall_clock(checked, zone)), latest, zone)
 
     @cached_property
     def gaps(self) -> list[float]:
@@ -174,9 +174,11 @@ class _ChangeHistory:
         # Compare only with weeks before the latest change, so that an ongoing outage never becomes usual.
         first = max(1, math.ceil((today - wait - self.changes[-1]) / WEEK))
         shifts = [weeks * WEEK for weeks in range(first, first + _WEEKS_COMPARED)]
-        found = [(age, shift) for shift in shifts if (age := self._age(today - wait, shift, skipped)) is not None]
-        comparable = [pair for pair in found if self._is_comparable(today - wait - pair[1], pair[0], skipped)]
-        ages = [age for age, _ in comparable or found]
+        earlier_weeks = [
+            (age, shift) for shift in shifts if (age := self._age(today - wait, shift, skipped)) is not None
+        ]
+        comparable = [pair for pair in earlier_weeks if self._is_comparable(today - wait - pair[1], pair[0], skipped)]
+        ages = [age for age, _ in comparable or earlier_weeks]
         if not ages:
             return None
         # Of just two weeks, either may have been an outage. If the gaps are even, use the smaller age.

@@ -1,4 +1,4 @@
-"""Holding a pipeline back until its inputs have changed."""
+"""A sensor that waits until a pipeline's input tables have changed."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _SOURCE_KEYS = (
 
 
 class _CannotWaitError(DataQualityError):
-    """Carries a failure past the base sensor, whose ``soft_fail`` would take any of Airflow's own for a skip."""
+    """A failure that must not become a skip. With ``soft_fail``, the base sensor turns Airflow's own into skips."""
 
 
 class FreshnessSensor(VerdictOperator, BaseSensorOperator):
@@ -97,15 +97,15 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         self._time_was_given = changed_after is not None
         self._loaded: Project | None = None
         self._wait: FreshnessWait | None = None
-        self._fault = ""
+        self._last_error = ""
         self._connections: dict[str, Any] = {}
 
     def execute(self, context: Context) -> Any:
         self._loaded = self._wait = None
-        with _failing_for_good():
+        with _fail_without_retry():
             if self.deferrable:
                 deadline = datetime.now(zones.utc) + timedelta(seconds=self.timeout)
-                return self._go_on(context, {"deadline": deadline.isoformat(), "seen": {}})
+                return self._poll_or_defer(context, {"deadline": deadline.isoformat(), "seen": {}})
             try:
                 super().execute(context)
             except (AirflowSensorTimeout, AirflowSkipException) as ending:
@@ -117,18 +117,18 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         return self._poll(context, None)
 
     def execute_complete(self, context: Context, event: Mapping[str, Any]) -> dict[str, Any]:
-        """Internal: where the task resumes."""
-        return self._go_on(context, event)
+        """Internal. Airflow calls this when the trigger fires."""
+        return self._poll_or_defer(context, event)
 
     def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
-        with _failing_for_good():
+        with _fail_without_retry():
             try:
                 return super().resume_execution(next_method, next_kwargs, context)
             except AirflowSkipException as skip:
-                # The base sensor puts its own words in place of ours, which name the stale tables.
+                # The base sensor replaces our message, which names the stale tables, so restore it.
                 raise AirflowSkipException(str(skip.__cause__ or skip)) from None
 
-    def _go_on(self, context: Context, event: Mapping[str, Any]) -> dict[str, Any]:
+    def _poll_or_defer(self, context: Context, event: Mapping[str, Any]) -> dict[str, Any]:
         now, deadline = datetime.now(zones.utc), datetime.fromisoformat(event["deadline"])
         if not self._poll(context, event["seen"]) and now < deadline:
             self._defer(event, deadline, now)
@@ -173,15 +173,15 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
             )
         return self._loaded
 
-    def _poll(self, context: Context, seen: Mapping[str, Any] | None) -> bool:
-        """Whether the wait is over. An outage only means that it is not."""
-        with _past_soft_fail(), self._opened() as session:
+    def _poll(self, context: Context, observations: Mapping[str, Any] | None) -> bool:
+        """Poll once, and return whether the wait is over. A retryable error is logged, and the wait continues."""
+        with _bypass_soft_fail(), self._opened() as session:
             try:
-                over = self._look(context, session.project, session.services, seen)
+                over = self._poll_tables(context, session.project, session.services, observations)
             except ServiceError as error:
                 if not error.retryable:
                     raise _CannotWaitError(str(error)) from None
-                self._fault = str(error)
+                self._last_error = str(error)
                 self.log.warning("This look failed, and there will be another: %s", error)
                 over = False
             if self.deferrable and not over:
@@ -189,36 +189,41 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
                 self._connections = session.connections.for_probes(awaited)
             return over
 
-    def _look(self, context: Context, project: Project, services: Services, seen: Mapping[str, Any] | None) -> bool:
+    def _poll_tables(
+        self, context: Context, project: Project, services: Services, observations: Mapping[str, Any] | None
+    ) -> bool:
         from airflow_dq_provider.freshness.wait import FreshnessWait, freshness_only
         from airflow_dq_provider.model.values import utc_now
         from airflow_dq_provider.sensors.state import SensorState
         from airflow_dq_provider.spec.flags import instant
 
-        notes = SensorState(services.history, run_of(context), getattr(context["ti"], "try_number", 0))
+        state = SensorState(services.history, run_of(context), getattr(context["ti"], "try_number", 0))
         if self._wait is None:
             after = instant(self.changed_after, "changed_after")
             project = freshness_only(project, after, services)
-            # A table's place among mapped tasks can differ from run to run, and its baseline has to follow it.
+            # A table's map index can differ from run to run, so baselines are stored without the index.
             run = _unmapped_run(context)
-            self._wait = FreshnessWait(project, services, run, utc_now() if after else notes.first_start(), after)
-            self._wait.recall(notes.progress() if seen is None and self.reschedule else seen or {})
+            self._wait = FreshnessWait(project, services, run, utc_now() if after else state.first_start(), after)
+            self._wait.recall(state.progress() if observations is None and self.reschedule else observations or {})
         polling = self._wait.polling
         before = polling.state
-        for fault in polling.poll(services):
-            self.log.warning("This look failed, and there will be another: %s", fault)
+        for message in polling.poll(services):
+            self.log.warning("This look failed, and there will be another: %s", message)
         if not self._wait.is_over:
             self.log.info("Waiting for %d of %d", len(polling.stale), len(polling.probes))
-            if seen is None and self.reschedule and not polling.state <= before:
-                notes.note_progress(polling.remembered())
+            if observations is None and self.reschedule and not polling.state <= before:
+                state.save_progress(polling.remembered())
         return self._wait.is_over
 
     def _finish(self, context: Context) -> dict[str, Any]:
-        """All three modes end here, whether the wait is over or the time is up."""
-        wait, late = self._wait, f"Timed out after {timedelta(seconds=self.timeout)}."
+        """Report the final results, on success or on timeout.
+
+        The poke, reschedule and deferrable modes all end here.
+        """
+        wait, timed_out = self._wait, f"Timed out after {timedelta(seconds=self.timeout)}."
         if wait is None or not wait.has_polled:
-            raise ServiceError(f"{late} {self._fault}")
-        with _past_soft_fail(), self._opened() as session:
+            raise ServiceError(f"{timed_out} {self._last_error}")
+        with _bypass_soft_fail(), self._opened() as session:
             outcome = wait.finish(session.services)
             try:
                 return self._conclude(context, outcome, session.services, gate=True)
@@ -227,18 +232,18 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
                     raise _CannotWaitError(str(error)) from None
                 if not outcome.bad_data:
                     raise
-                message = f"{late} {error}"
+                message = f"{timed_out} {error}"
         raise (AirflowSkipException if self.soft_fail or self.never_fail else AirflowSensorTimeout)(message)
 
 
 def _unmapped_run(context: Context) -> Run:
-    own = context["ti"]
-    instance: Any = SimpleNamespace(dag_id=own.dag_id, task_id=own.task_id, run_id=own.run_id, map_index=None)
+    ti = context["ti"]
+    instance: Any = SimpleNamespace(dag_id=ti.dag_id, task_id=ti.task_id, run_id=ti.run_id, map_index=None)
     return run_of({"ti": instance})
 
 
 @contextmanager
-def _past_soft_fail() -> Iterator[None]:
+def _bypass_soft_fail() -> Iterator[None]:
     try:
         yield
     except AirflowFailException as error:
@@ -246,7 +251,7 @@ def _past_soft_fail() -> Iterator[None]:
 
 
 @contextmanager
-def _failing_for_good() -> Iterator[None]:
+def _fail_without_retry() -> Iterator[None]:
     try:
         yield
     except _CannotWaitError as error:

@@ -1,4 +1,4 @@
-"""What a sensor must remember from one process to the next: in history or, where there is none, in a Variable."""
+"""Stores a sensor's state between processes: in history or, if there is none, in an Airflow Variable."""
 
 from __future__ import annotations
 
@@ -36,37 +36,39 @@ class SensorState:
         return from_micros(starts[self.run.id])
 
     def progress(self) -> dict[str, Any]:
-        """What this try has seen so far. Another try asks again, since a table may have been emptied."""
+        """Return this try's observations so far. A new try starts with none, since a table may have been emptied."""
         if self.history:
-            entry = self.history.newest("progress", self._try)
+            entry = self.history.newest("progress", self._try_key)
             return dict(entry.detail) if entry else {}
-        return dict(self._read().get("progress", {}).get(self._try, {}))
+        return dict(self._read().get("progress", {}).get(self._try_key, {}))
 
-    def note_progress(self, seen: dict[str, Any]) -> None:
+    def save_progress(self, observations: dict[str, Any]) -> None:
         if self.history:
-            self.history.append([Entry("progress", self._try, reader=self.run.reader, detail=seen)])
+            self.history.append([Entry("progress", self._try_key, reader=self.run.reader, detail=observations)])
         else:
-            self._write(self._read() | {"progress": {self._try: seen}})
+            self._write(self._read() | {"progress": {self._try_key: observations}})
 
     @property
-    def _try(self) -> str:
+    def _try_key(self) -> str:
         return digest(self.run.id, str(self.try_number), length=32)
 
     @property
-    def _key(self) -> str:
+    def _variable_key(self) -> str:
         return f"airflow_dq.sensor.{digest(self.run.reader)}"
 
-    # Without its notes a sensor asks again, and its window starts later. Neither can make a stale table pass.
+    # If the state is lost, the sensor polls again and its window starts later. Neither can make a stale table pass.
 
     def _read(self) -> dict[str, Any]:
         try:
-            return dict(json.loads(Variable.get(self._key, "{}")))
+            return dict(json.loads(Variable.get(self._variable_key, "{}")))
         except Exception as error:
-            log.warning("The Variable %s could not be read, so this try starts afresh: %s", self._key, error)
+            log.warning("The Variable %s could not be read, so this try starts afresh: %s", self._variable_key, error)
             return {}
 
-    def _write(self, notes: dict[str, Any]) -> None:
+    def _write(self, state: dict[str, Any]) -> None:
         try:
-            Variable.set(self._key, json.dumps(notes | {"format": 1}), f"Notes of {self.run.reader}. Safe to delete.")
+            Variable.set(
+                self._variable_key, json.dumps(state | {"format": 1}), f"Notes of {self.run.reader}. Safe to delete."
+            )
         except Exception as error:
-            log.warning("The Variable %s could not be written, so a retry starts afresh: %s", self._key, error)
+            log.warning("The Variable %s could not be written, so a retry starts afresh: %s", self._variable_key, error)

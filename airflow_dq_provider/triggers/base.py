@@ -1,6 +1,6 @@
-"""Waiting without holding a worker.
+"""The base class of the triggers that operators defer to.
 
-A trigger only says when to resume, and what it saw. The task judges for itself, so no event is a verdict.
+A trigger only says when to resume, and what it observed. The task itself decides whether a check passed.
 """
 
 from __future__ import annotations
@@ -19,16 +19,16 @@ from airflow_dq_provider.triggers.threads import ThreadRunner
 if TYPE_CHECKING:
     from airflow_dq_provider.outcomes.services import Services
 
-_FAULTS_IN_A_ROW = 10
+_MAX_CONSECUTIVE_ERRORS = 10
 
 
 class PollingTrigger(BaseTrigger):
-    """Internal. It holds plain values and connections' ids, never a secret, and blocks only in a thread."""
+    """Internal. Polls in a thread until it is done. It stores plain values and connection ids, never a secret."""
 
     def __init__(
         self, *, connections: dict[str, Any], poll_interval: float, resume: dict[str, Any], deadline: str | None = None
     ) -> None:
-        """``resume`` is the event: what the task, on a new operator instance, needs in order to go on."""
+        """``resume`` is the event's payload: what the task needs to continue on a new operator instance."""
         super().__init__()  # type: ignore[no-untyped-call]
         self.connections = connections
         self.poll_interval = poll_interval
@@ -36,9 +36,9 @@ class PollingTrigger(BaseTrigger):
         self.deadline = deadline
         self._services: Services | None = None
 
-    def _serialized(self, **own: Any) -> tuple[str, dict[str, Any]]:
+    def _serialized(self, **arguments: Any) -> tuple[str, dict[str, Any]]:
         shared = {key: getattr(self, key) for key in ("connections", "poll_interval", "resume", "deadline")}
-        return f"airflow_dq_provider.triggers.{type(self).__name__}", shared | own
+        return f"airflow_dq_provider.triggers.{type(self).__name__}", shared | arguments
 
     def _open(self) -> Services:
         from airflow_dq_provider.adapters.connections import Connections
@@ -49,7 +49,7 @@ class PollingTrigger(BaseTrigger):
     @abstractmethod
     def _is_done(self, services: Services) -> bool: ...
 
-    def _look(self) -> bool:
+    def _poll(self) -> bool:
         self._services = self._services or self._open()
         return self._is_done(self._services)
 
@@ -63,20 +63,20 @@ class PollingTrigger(BaseTrigger):
         return max(0, (datetime.fromisoformat(self.deadline) - datetime.now(timezone.utc)).total_seconds())
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        aside, faults = ThreadRunner(self._close), 0
+        in_thread, errors = ThreadRunner(self._close), 0
         try:
-            while self._seconds_left() and (self.deadline or faults < _FAULTS_IN_A_ROW):
+            while self._seconds_left() and (self.deadline or errors < _MAX_CONSECUTIVE_ERRORS):
                 try:
-                    if await aside(self._look):
+                    if await in_thread(self._poll):
                         break
-                    faults = 0
+                    errors = 0
                 except (InvalidInputError, ServiceError) as error:
                     if not isinstance(error, ServiceError) or not error.retryable:
-                        break  # The task meets it too, and reports it.
-                    faults += 1
+                        break  # The resumed task gets the same error, and reports it.
+                    errors += 1
                     self.log.warning("This look failed, and there will be another: %s", error)
-                    await aside(self._close)
+                    await in_thread(self._close)
                 await asyncio.sleep(min(self.poll_interval, self._seconds_left()))
         finally:
-            await aside.end()
+            await in_thread.end()
         yield TriggerEvent(self.resume)

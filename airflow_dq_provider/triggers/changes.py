@@ -1,4 +1,4 @@
-"""Starting a DAG when a table changes."""
+"""A trigger that starts a DAG when a table changes."""
 
 from __future__ import annotations
 
@@ -28,13 +28,13 @@ else:
 class TableChangeTrigger(BaseEventTrigger):
     """Fires once for each change of a table, for an ``AssetWatcher``. It needs Airflow 3.
 
-    Its first look only notes how the table stands. Changes between two looks are one event. The arguments that are not
+    The first poll only records the table's state. Changes between two polls are one event. The arguments that are not
     listed here are the keys of a freshness assertion.
 
     :param entity: ``DATABASE.SCHEMA.TABLE``, or a DataHub dataset URN.
     :param conn_id: The warehouse's connection. By default it is that platform's default one.
     :param datahub_conn_id: The connection for the source ``datahub_operation``.
-    :param poll_interval: Seconds between looks.
+    :param poll_interval: Seconds between polls.
     """
 
     def __init__(
@@ -78,55 +78,56 @@ class TableChangeTrigger(BaseEventTrigger):
         }
         self.keys = {key: list(v) if isinstance(v, tuple) else v for key, v in keys.items() if v is not None}
         self._services: Services | None = None
-        self._watch: FreshnessProbe | None = None
+        self._probe: FreshnessProbe | None = None
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        own = {key: getattr(self, key) for key in ("entity", "conn_id", "datahub_conn_id", "poll_interval")}
-        return "airflow_dq_provider.triggers.TableChangeTrigger", own | self.keys
+        arguments = {key: getattr(self, key) for key in ("entity", "conn_id", "datahub_conn_id", "poll_interval")}
+        return "airflow_dq_provider.triggers.TableChangeTrigger", arguments | self.keys
 
     async def run(self) -> AsyncIterator[base.TriggerEvent]:
-        """It never gives up: Airflow would only start it again at once."""
-        aside = ThreadRunner(self._close)
+        """Poll for ever, logging any errors. If the trigger ended, Airflow would only restart it at once."""
+        in_thread = ThreadRunner(self._close)
         try:
             while True:
                 try:
-                    event, keep = await aside(self._look)
+                    event, save_cursor = await in_thread(self._look)
                 except (InvalidInputError, ServiceError) as error:
                     self.log.error("%s could not be watched, and will be looked at again: %s", self.entity, error)
-                    await aside(self._close)
+                    await in_thread(self._close)
                 else:
-                    # Apart from the look: a thread outlives its cancelled trigger, and would use up a change unheard.
-                    if keep:
-                        await aside(keep)
+                    # Save the cursor here rather than in _look. A thread keeps running after its trigger is cancelled,
+                    # and would move the cursor past a change for which no event was sent.
+                    if save_cursor:
+                        await in_thread(save_cursor)
                     if event:
                         yield base.TriggerEvent(event)
                 await asyncio.sleep(self.poll_interval)
         finally:
-            await aside.end()
+            await in_thread.end()
 
     def _close(self) -> None:
         if self._services:
             self._services.close()
-        self._watch = None
+        self._probe = None
 
     def _look(self) -> tuple[dict[str, Any] | None, Callable[[], Any] | None]:
-        """The event, and the call that moves the cursor, where there is either."""
+        """Return the event to fire and a function that saves the new cursor. Each is None if it is not needed."""
         from airflow_dq_provider.freshness.changes import next_change
         from airflow_dq_provider.model.freshness import Observation
         from airflow_dq_provider.model.values import digest, from_micros
 
-        services, watch = self._resolved()
+        services, probe = self._resolved()
         key = f"airflow_dq.cursor.{digest(self.entity, self.conn_id, json.dumps(self.keys, sort_keys=True))}"
         store = self._store()
         stored = store.get(key, None)
         cursor = Observation.from_json(stored) if stored else None
-        changed, latest = next_change(watch, services, cursor)
-        keep = None if latest is cursor else partial(store.set, key, latest.to_text())
+        changed, latest = next_change(probe, services, cursor)
+        save_cursor = None if latest is cursor else partial(store.set, key, latest.to_text())
         if not changed:
-            return None, keep
+            return None, save_cursor
         at = from_micros(latest.at if latest.changed is None else latest.changed)
-        event = {"entity": watch.urn, "table": self.entity, "source_type": watch.source, "changed_at": at.isoformat()}
-        return event, keep
+        event = {"entity": probe.urn, "table": self.entity, "source_type": probe.source, "changed_at": at.isoformat()}
+        return event, save_cursor
 
     def _resolved(self) -> tuple[Services, FreshnessProbe]:
         from airflow_dq_provider.api.session import Access, Session, load_freshness
@@ -135,18 +136,21 @@ class TableChangeTrigger(BaseEventTrigger):
         from airflow_dq_provider.spec.flags import many
         from airflow_dq_provider.spec.settings import Options
 
-        if self._services is None or self._watch is None:
+        if self._services is None or self._probe is None:
             access = Access(many(self.conn_id), datahub_conn=self.datahub_conn_id, task="TableChangeTrigger")
             project = load_freshness(self.entity, {**self.keys, "since_last_check": True}, "trigger", Options(), access)
             self._services = Services(Session(project, access).checked_connections())
             resolved, missing = resolve(project.assertions, self._services)
             for reason in missing.values():
                 raise invalid(None, reason)
-            self._watch = resolved[0].probe()
-        return self._services, self._watch
+            self._probe = resolved[0].probe()
+        return self._services, self._probe
 
     def _store(self) -> Any:
-        """The asset's own state. Before Airflow 3.3, or when several assets share this trigger, a Variable."""
+        """Return where the cursor is kept: the asset's state store, or else Airflow's Variables.
+
+        Variables are used before Airflow 3.3, and when several assets share this trigger.
+        """
         store = getattr(self, "asset_state_store", None)
         try:
             if store is not None:

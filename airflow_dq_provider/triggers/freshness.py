@@ -1,4 +1,4 @@
-"""Waiting for tables to change, on behalf of a sensor."""
+"""The trigger that a deferred ``FreshnessSensor`` waits with."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 class FreshnessTrigger(PollingTrigger):
     """Fires once no blocking table is stale, or at the deadline.
 
-    The watches hold their windows and baselines, so a restarted triggerer judges just as the first did. With none it
-    only waits, as a sensor does whose first look met an outage.
+    ``watches`` are serialized probes. They include their windows and baselines, so a restart of the triggerer changes
+    nothing. With no probes it only waits for the deadline, which a sensor uses when its first poll hit an outage.
     """
 
     def __init__(self, *, watches: Mapping[str, Any], blocking: Sequence[str], **kwargs: Any) -> None:
@@ -36,7 +36,7 @@ class FreshnessTrigger(PollingTrigger):
             {key: FreshnessProbe.from_json(one) for key, one in self.watches.items()}, frozenset(self.blocking)
         )
         polling.recall(self.resume["seen"])
-        for fault in polling.poll(services):
-            self.log.warning("This look failed, and there will be another: %s", fault)
+        for error in polling.poll(services):
+            self.log.warning("This look failed, and there will be another: %s", error)
         self.resume = {**self.resume, "seen": self.resume["seen"] | polling.remembered()}
         return polling.is_over

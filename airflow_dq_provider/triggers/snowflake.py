@@ -1,4 +1,4 @@
-"""Waiting for Snowflake's queries and DMFs."""
+"""Triggers that wait for Snowflake's queries and DMF results."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class QueriesFinishedTrigger(PollingTrigger):
-    """Fires once none of some submitted queries is running."""
+    """Fires once all of the given queries have finished."""
 
     def __init__(self, *, query_ids: Sequence[str], **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -29,7 +29,7 @@ class QueriesFinishedTrigger(PollingTrigger):
         return not self.query_ids
 
     async def on_kill(self) -> None:
-        """Someone ended the task. A restart of the triggerer does not call this, and leaves the queries running."""
+        """Cancel the queries when the task is killed. A restart of the triggerer does not call this."""
         await asyncio.to_thread(self._cancel)
 
     def _cancel(self) -> None:
@@ -38,7 +38,7 @@ class QueriesFinishedTrigger(PollingTrigger):
 
 
 class DmfResultsTrigger(PollingTrigger):
-    """Fires once each of some associations has a new result, or at the deadline."""
+    """Fires once each of the given DMF associations has a new result, or at the deadline."""
 
     def __init__(self, *, cursors: Sequence[Sequence[Any]], **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -1,4 +1,4 @@
-"""How a trigger does blocking work without holding up the loop that all triggers share."""
+"""Runs a trigger's blocking calls in a thread, so that they do not hold up the triggerer's event loop."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ _T = TypeVar("_T")
 
 @cache
 def _freeze_once(stage: str) -> None:
-    """A full collection stops every thread, for a quarter of a second once Airflow and a driver are loaded.
+    """Exclude all existing objects from garbage collection, once for each ``stage``.
 
-    Importing a driver sets one off. What is loaded stays for good, so the collector is told to pass over it.
+    With Airflow and a driver loaded, a full collection pauses every thread for a quarter of a second, and importing a
+    driver causes one. Loaded modules are never freed, so the collector need not scan them.
     """
     gc.freeze()
 
@@ -35,7 +36,8 @@ class ThreadRunner:
             return work()
         finally:
             _freeze_once("after it")
-            if self._ended:  # A thread outlives its cancelled trigger, and may have connected again since.
+            # The trigger was cancelled while this thread ran, and the thread may have reconnected since.
+            if self._ended:
                 self._close()
 
     async def end(self) -> None:

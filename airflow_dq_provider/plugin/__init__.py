@@ -1,4 +1,4 @@
-"""Adds the "Data quality" page to Airflow 3's UI. Airflow 2 loads the plugin, and uses none of its members."""
+"""Adds the "Data quality" page to Airflow 3's UI. On Airflow 2 the plugin loads, but adds nothing."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _ROUTE = "data-quality"
 
 
 async def _serve(scope: Any, receive: Any, send: Any) -> None:
-    """Every Airflow process loads plugins, so only a request makes one import the web framework."""
+    """Serve a request. FastAPI is imported only here, because every Airflow process loads plugins."""
     from airflow_dq_provider.plugin.routes import app
 
     await app(scope, receive, send)
@@ -47,7 +47,7 @@ class DataQualityPlugin(AirflowPlugin):
 
     @classmethod
     def on_load(cls, *args: Any, **kwargs: Any) -> None:
-        """Tells those who have set the page up why it does not appear."""
+        """On Airflow 2, warn that the page will not appear if it has been configured."""
         if airflow.__version__.startswith("2."):
             from airflow.configuration import conf
 

@@ -1,4 +1,4 @@
-"""Builds each project's page at most once in a while, so that reloading does not keep a warehouse awake."""
+"""Builds and caches each project's page, so that reloading it does not keep a warehouse running."""
 
 from __future__ import annotations
 
@@ -29,11 +29,11 @@ class Answer(NamedTuple):
 
 class Pages:
     def __init__(self) -> None:
-        self._kept: dict[Source, tuple[float, Answer]] = {}
+        self._cache: dict[Source, tuple[float, Answer]] = {}
         self._locks: dict[Source, threading.Lock] = {}
 
     def get(self, name: str | None) -> Answer:
-        """Without a name, the first project's."""
+        """Return the named project's page, or the first project's if ``name`` is None."""
         try:
             settings = read_settings()
         except InvalidInputError as error:
@@ -42,19 +42,21 @@ class Pages:
             how = f"Set [{SECTION}] projects, or AIRFLOW__{SECTION.upper()}__PROJECTS, on the API server."
             return Answer(200, notice("No project is set up yet", [how, "It takes folders of assertion files."]))
         source = next((source for source in settings.sources if name in (None, source.name)), None)
-        links = [Link(own.name, f"?{urlencode({'project': own.name})}", own is source) for own in settings.sources]
+        links = [
+            Link(other.name, f"?{urlencode({'project': other.name})}", other is source) for other in settings.sources
+        ]
         if source is None:
             known = ", ".join(link.name for link in links)
             return Answer(404, notice("There is no such project", [f"Choose from: {known}."], links))
-        # Readers who arrive together wait for one build.
+        # Requests that arrive together share one build.
         with self._locks.setdefault(source, threading.Lock()):
-            if source not in self._kept or time.monotonic() >= self._kept[source][0]:
+            if source not in self._cache or time.monotonic() >= self._cache[source][0]:
                 answer = _build(source, settings.days, links)
                 seconds = min(
                     settings.cache_seconds, settings.cache_seconds if answer.status == 200 else _RETRY_SECONDS
                 )
-                self._kept[source] = time.monotonic() + seconds, answer
-            return self._kept[source][1]
+                self._cache[source] = time.monotonic() + seconds, answer
+            return self._cache[source][1]
 
 
 def _build(source: Source, days: int, links: Sequence[Link]) -> Answer:
@@ -69,7 +71,8 @@ def _build(source: Source, days: int, links: Sequence[Link]) -> Answer:
         problems = [str(problem) for problem in error.problems if problem.level == "error"]
         return Answer(500, notice(f"{source.name} cannot be shown", problems[:_MOST_PROBLEMS], links))
     except Exception:
-        # A driver's message may name hosts, users or worse, and whoever may see this page may not see connections.
+        # A driver's message may hold hosts, users or secrets, and this page's viewers may have no access to
+        # connections.
         log.exception("The history of %s could not be read", source.name)
         lines = ["Nothing is known about the data until it can be.", "The API server's log has the cause."]
         return Answer(503, notice(f"The history of {source.name} could not be read", lines, links))

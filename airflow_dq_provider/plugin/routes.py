@@ -1,4 +1,4 @@
-"""The page, for those who are logged in to Airflow and may read its assets."""
+"""The page's route. It requires an Airflow login with permission to read assets."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _pages = Pages()
-# Airflow guards no plugin's routes. Guarding the whole app covers any that is added later.
+# Airflow does not authenticate a plugin's routes. Checking on the whole app also covers any route added later.
 app = FastAPI(dependencies=[Depends(requires_access_asset("GET"))], openapi_url=None)
 
 

@@ -16,7 +16,7 @@ from airflow_dq_provider.provider_info import SECTION, SETTINGS
 
 @dataclass(frozen=True)
 class Source:
-    """A project, and where its history is. The members are the operators' arguments."""
+    """A project to show, and where its history is. The fields are named like the operators' arguments."""
 
     name: str
     path: str
@@ -41,7 +41,7 @@ def read_settings() -> Settings:
     sources = tuple(map(_source, _entries(_text("projects"))))
     names = [source.name for source in sources]
     if twice := [name for name in names if names.count(name) > 1]:
-        raise _wrong("projects", f"has two called '{twice[0]}'. List them as JSON, and give one a \"name\".")
+        raise _invalid_option("projects", f"has two called '{twice[0]}'. List them as JSON, and give one a \"name\".")
     return Settings(sources, _number("page_days", 1, 3660), _number("page_cache_seconds", 0, 86400))
 
 
@@ -49,14 +49,14 @@ def _text(option: str) -> str:
     return str(conf.get(SECTION, option, fallback=None) or SETTINGS[option][0]).strip()
 
 
-def _wrong(option: str, fault: str) -> InvalidInputError:
+def _invalid_option(option: str, fault: str) -> InvalidInputError:
     return invalid(None, f"[{SECTION}] {option} {fault}")
 
 
 def _number(option: str, least: int, most: int) -> int:
     text = _text(option)
     if not text.isdecimal() or not least <= int(text) <= most:
-        raise _wrong(option, f"must be a whole number from {least} to {most:,}.")
+        raise _invalid_option(option, f"must be a whole number from {least} to {most:,}.")
     return int(text)
 
 
@@ -66,20 +66,20 @@ def _entries(text: str) -> list[Any]:
     try:
         parsed = json.loads(text)
     except json.JSONDecodeError as error:
-        raise _wrong("projects", f"is not JSON: {error}.") from None
+        raise _invalid_option("projects", f"is not JSON: {error}.") from None
     return parsed if isinstance(parsed, list) else [parsed]
 
 
 def _source(entry: Any) -> Source:
     given = {"path": entry} if isinstance(entry, str) else entry
     if not isinstance(given, dict) or not given.get("path"):
-        raise _wrong("projects", 'takes paths, or objects such as {"path": "shop", "env": "dev"}.')
+        raise _invalid_option("projects", 'takes paths, or objects such as {"path": "shop", "env": "dev"}.')
     known = [field.name for field in fields(Source)]
     for key, value in given.items():
         if key not in known:
-            raise _wrong("projects", f"has the unknown key '{key}'.{suggest(key, known)}")
+            raise _invalid_option("projects", f"has the unknown key '{key}'.{suggest(key, known)}")
         if not isinstance(value, (str, type(None))):
-            raise _wrong("projects", f"needs text in quotes for '{key}'.")
+            raise _invalid_option("projects", f"needs text in quotes for '{key}'.")
     path = Path(conf.get_mandatory_value("core", "dags_folder")).expanduser() / given["path"]
     defaults: dict[str, Any] = {
         "name": " ".join(filter(None, (given.get("project") or path.stem, given.get("env")))),

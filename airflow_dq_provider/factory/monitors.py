@@ -1,4 +1,4 @@
-"""One DAG for each schedule among the assertions that no DMF measures, and for each among the publications."""
+"""Builds a DAG for each schedule of the assertions that run as queries, and for each schedule of the publications."""
 
 from __future__ import annotations
 
@@ -20,13 +20,16 @@ if TYPE_CHECKING:
     from airflow_dq_provider.model.project import Project
     from airflow_dq_provider.model.publication import Publication
 
-_READ_WITH = ("dmf_schema", "project", "style", "env", "platform")
-_OF_CHECKS = ("conn_id", "platform", "files", "partition", "now", "no_record", "deferrable", "poll_interval")
-_OF_PUBLISHING = ("message", "republish", "adopt")
+_LOAD_ARGUMENTS = ("dmf_schema", "project", "style", "env", "platform")
+_CHECK_ARGUMENTS = ("conn_id", "platform", "files", "partition", "now", "no_record", "deferrable", "poll_interval")
+_PUBLISH_ARGUMENTS = ("message", "republish", "adopt")
 
 
 class ScheduledCheckOperator(CheckAssertionsOperator):
-    """Internal. It chooses its assertions as it runs, so an edit since the DAG was parsed leaves none out."""
+    """Internal.
+
+    Checks one schedule's assertions, chosen at run time to include those added since the DAG was parsed.
+    """
 
     def __init__(self, *, schedule_name: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -41,7 +44,7 @@ class ScheduledCheckOperator(CheckAssertionsOperator):
 
 
 class ScheduledPublishOperator(PublishOperator):
-    """Internal. A pattern could match more than its one target."""
+    """Internal. Publishes exactly one target by name, where a ``select`` pattern could match several."""
 
     def __init__(self, *, target: str, **kwargs: Any) -> None:
         self.target = target
@@ -54,10 +57,10 @@ class ScheduledPublishOperator(PublishOperator):
         from airflow_dq_provider.model.errors import invalid
 
         project = super()._load()
-        own = tuple(publication for publication in project.publications if publication.name == self.target)
-        if not own:
+        selected = tuple(publication for publication in project.publications if publication.name == self.target)
+        if not selected:
             raise invalid(None, f"the files no longer publish {self.target}.")
-        return replace(project, selected_publications=own)
+        return replace(project, selected_publications=selected)
 
 
 def monitor_dags(
@@ -88,7 +91,7 @@ def monitor_dags(
     options = Options(
         select=many(select),
         exclude=many(exclude),
-        **{key: arguments[key] for key in arguments.keys() & _READ_WITH},
+        **{key: arguments[key] for key in arguments.keys() & _LOAD_ARGUMENTS},
         files=arguments.get("files") or {},
     )
     project = load_project(located, options, "assertion or publication")
@@ -103,7 +106,7 @@ def monitor_dags(
                 path=located.absolute(),
                 select=select,
                 exclude=exclude,
-                **{key: value for key, value in arguments.items() if key not in _OF_PUBLISHING},
+                **{key: value for key, value in arguments.items() if key not in _PUBLISH_ARGUMENTS},
             )
         dags.append(dag)
     for name, (schedule, publications) in publications_by_schedule(project).items():
@@ -115,11 +118,11 @@ def monitor_dags(
 
 
 def _publishing_tasks(publications: Sequence[Publication], project: Project, arguments: Mapping[str, Any]) -> None:
-    """A task each, so that one which is blocked keeps only its own asset and its readers waiting."""
+    """Add a task for each publication, so that a blocked one holds up only its own asset and those that read it."""
     from airflow_dq_provider.model.publication import upstreams
     from airflow_dq_provider.model.values import digest
 
-    shared = {key: value for key, value in arguments.items() if key not in _OF_CHECKS}
+    shared = {key: value for key, value in arguments.items() if key not in _CHECK_ARGUMENTS}
     tasks = {}
     for publication in publications:
         name = publication.name
@@ -142,7 +145,7 @@ def _dag(dag_id: str, schedule: Schedule, description: str, overrides: Mapping[s
         "schedule": for_croniter(schedule.cron)
         if schedule.cron
         else timedelta(seconds=float(schedule.seconds)) or None,
-        "start_date": pendulum.datetime(2024, 1, 1, tz=schedule.timezone),  # A DAG's cron is in the zone of this.
+        "start_date": pendulum.datetime(2024, 1, 1, tz=schedule.timezone),  # Airflow reads the cron in this zone.
         "catchup": False,
         "max_active_runs": 1,
         "description": description,

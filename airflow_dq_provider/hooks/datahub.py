@@ -1,4 +1,4 @@
-"""DataHub, through an Airflow connection."""
+"""A hook for DataHub."""
 
 from __future__ import annotations
 
@@ -76,8 +76,8 @@ class DataHubHook(BaseHook):
         :param custom_operation_type: A type of your own, instead.
         :param source_type: DATA_PROCESS or DATA_PLATFORM.
         :param occurred_at: By default now. Without a zone it is taken as UTC.
-        :param rows: How many were affected. With 0 it is no change to a freshness assertion.
-        :param platform: Where a plain entity lives, by default Snowflake.
+        :param rows: How many rows were affected. Freshness assertions ignore an operation with 0 rows.
+        :param platform: The platform of an entity that is not a URN. By default Snowflake.
         """
         from airflow_dq_provider.datahub.operations import operation
         from airflow_dq_provider.spec import flags
@@ -102,9 +102,9 @@ class DataHubHook(BaseHook):
         """Create or update one of DataHub Cloud's own freshness assertions with its monitor, and return its URN.
 
         :param evaluation_cron: When Cloud evaluates it, in the assertion's ``timezone``.
-        :param assertion_urn: The one to update. Without it each call creates another.
+        :param assertion_urn: The assertion to update. Without it each call creates another.
         :param active: False stops the monitor. Cloud takes only whole definitions, so give the rest as before.
-        :param keys: Those of a freshness assertion: a window, a source, ``description`` and ``incident``.
+        :param keys: The keys of a freshness assertion: a window, a source, ``description`` and ``incident``.
         """
         from airflow_dq_provider.datahub.monitors import upsert_monitor
         from airflow_dq_provider.model.assertion import FreshnessAssertion
@@ -113,9 +113,9 @@ class DataHubHook(BaseHook):
         from airflow_dq_provider.spec.arguments import project_of
         from airflow_dq_provider.spec.freshness import SOURCE_KEYS, WINDOWS
 
-        taken = (*WINDOWS, *SOURCE_KEYS, "platform", "timezone", "description", "incident")
-        if others := sorted(keys.keys() - set(taken)):
-            raise invalid(None, f"a monitor in DataHub Cloud has no '{others[0]}'. It takes: {', '.join(taken)}.")
+        accepted = (*WINDOWS, *SOURCE_KEYS, "platform", "timezone", "description", "incident")
+        if others := sorted(keys.keys() - set(accepted)):
+            raise invalid(None, f"a monitor in DataHub Cloud has no '{others[0]}'. It takes: {', '.join(accepted)}.")
         (assertion,) = project_of([entity], keys, "cloud").loaded
         assert isinstance(assertion, FreshnessAssertion)
         cron = flags.cron(evaluation_cron, "evaluation_cron")
@@ -175,7 +175,7 @@ class DataHubHook(BaseHook):
     def raise_incident(self, incident_id: str, dataset_urn: str, *, title: str, description: str = "") -> str:
         """Raise an incident unless one with this id exists, and return its URN.
 
-        :param incident_id: Your own, so that a retry finds the incident that the first try raised.
+        :param incident_id: An id that you choose, so that a retry finds the incident that the first try raised.
         """
         from airflow_dq_provider.datahub.events import raise_incident
 

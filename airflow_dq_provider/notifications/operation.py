@@ -1,4 +1,4 @@
-"""A load announcing itself, without a task of its own."""
+"""A callback that reports a load to DataHub, so that no extra task is needed."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class ReportOperationNotifier(BaseNotifier):
         self.datahub_conn_id = datahub_conn_id
 
     def __call__(self, *args: Any) -> None:
-        """Rendering writes over the templates, and several tasks may share one notifier."""
+        """Notify through a copy, because rendering overwrites the templates and several tasks may share a notifier."""
         BaseNotifier.__call__(copy(self), *args)
 
     def notify(self, context: Context) -> None:

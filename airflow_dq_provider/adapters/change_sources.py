@@ -51,14 +51,16 @@ def each_or_error(
         return [failure(error, at)] * len(probes)
 
 
-def is_believable(time: int, now: int) -> bool:
+def is_within_clock_skew(time: int, now: int) -> bool:
     """Return whether a change's time is in the past, or no further ahead than clock skew can explain."""
     return time <= now + CLOCK_SKEW_MICROS
 
 
 def latest_write(probe: FreshnessProbe, writes: Iterable[Write], now: int) -> int | None:
     """Return the time of the latest write whose type and user the probe asks for."""
-    times = (write.at for write in writes if probe.counts(write.kind, write.user) and is_believable(write.at, now))
+    times = (
+        write.at for write in writes if probe.counts(write.kind, write.user) and is_within_clock_skew(write.at, now)
+    )
     return max(times, default=None)
 
 
@@ -83,6 +85,6 @@ def from_metadata(changed: int | None, now: int, **others: object) -> Observatio
 
     Metadata keeps only the last change. If that came after ``now``, we cannot tell when the table changed before it.
     """
-    if changed is None or is_believable(changed, now):
+    if changed is None or is_within_clock_skew(changed, now):
         return Observation(now, changed, **others)  # type: ignore[arg-type]
     return Observation(now, maybe=now, note="it has changed since the evaluation time, which hides what came before")

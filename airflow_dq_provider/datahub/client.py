@@ -147,7 +147,7 @@ class DataHubClient:
         for batch in batches(wire, _BATCH_PROPOSALS, lambda item: len(json.dumps(item)), _BATCH_BYTES):
             self._request("POST", "/aspects?action=ingestProposalBatch", {"proposals": batch, "async": "false"})
 
-    def emit_apart(self, groups: Mapping[str, Sequence[Proposal]]) -> dict[str, str]:
+    def emit_groups(self, groups: Mapping[str, Sequence[Proposal]]) -> dict[str, str]:
         """Send each group of proposals, and return the reason for each group that DataHub rejected, by its key.
 
         One bad proposal fails its whole batch, so a rejected batch is split until the other groups are stored.

@@ -20,7 +20,7 @@ _FIRST_LIMIT, _MAX_LIMIT = 100, 10_000
 """How many operations to read at first, and how many if none of those wrote any rows."""
 
 
-class Wanted(NamedTuple):
+class OperationsRequest(NamedTuple):
     """A request for a dataset's operations of any of these types."""
 
     urn: str
@@ -61,7 +61,7 @@ def _one_of(given: str, words: tuple[str, ...], name: str) -> str:
 
 
 def read_operations(
-    client: DataHubClient, requests: Iterable[Wanted], limit: int = _FIRST_LIMIT
+    client: DataHubClient, requests: Iterable[OperationsRequest], limit: int = _FIRST_LIMIT
 ) -> Iterator[tuple[bool, list[int]]]:
     """Yield, for each request, whether the dataset exists and the times of its latest changes in microseconds."""
     for batch in batches(requests, _DATASETS_A_CALL):

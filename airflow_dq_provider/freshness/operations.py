@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from airflow_dq_provider.adapters.change_sources import is_believable
+from airflow_dq_provider.adapters.change_sources import is_within_clock_skew
 from airflow_dq_provider.datahub.client import DataHubClient
-from airflow_dq_provider.datahub.operations import Wanted, read_operations
+from airflow_dq_provider.datahub.operations import OperationsRequest, read_operations
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.platforms import OPERATION_TYPES
 
@@ -16,14 +16,14 @@ _CHANGES = tuple(kind for kind in OPERATION_TYPES if kind not in ("ALTER", "DROP
 def read(client: DataHubClient, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
     observations = []
     for probe, (exists, times) in zip(probes, read_operations(client, map(_request, probes)), strict=True):
-        changed = max((time for time in times if is_believable(time, now)), default=None)
+        changed = max((time for time in times if is_within_clock_skew(time, now)), default=None)
         # DataHub answers a caller that lacks the privilege with an empty list.
         reason = "shows this user no such operation" if exists else f"does not know {probe.urn}"
         observations.append(Observation(now, changed, note=f"DataHub {reason}" if changed is None else ""))
     return observations
 
 
-def _request(probe: FreshnessProbe) -> Wanted:
+def _request(probe: FreshnessProbe) -> OperationsRequest:
     custom = probe.custom_operation_types
     standard = probe.operation_types or (() if custom else _CHANGES)
-    return Wanted(probe.urn, tuple(kind for kind in standard if kind != "CUSTOM" or not custom), custom)
+    return OperationsRequest(probe.urn, tuple(kind for kind in standard if kind != "CUSTOM" or not custom), custom)

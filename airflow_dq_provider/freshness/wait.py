@@ -62,7 +62,7 @@ class PollState:
             services.close()  # The session may have expired, so the next poll reconnects.
         return errors
 
-    def remembered(self) -> dict[str, Any]:
+    def dump_observations(self) -> dict[str, Any]:
         return {key: observation.to_json() for key, observation in self.observations.items()}
 
     @property
@@ -74,7 +74,7 @@ class PollState:
             if not observation.error
         }
 
-    def recall(self, stored: Mapping[str, Any]) -> None:
+    def restore_observations(self, stored: Mapping[str, Any]) -> None:
         self.observations = {
             key: Observation.from_json(observation) for key, observation in stored.items() if key in self.probes
         }
@@ -89,7 +89,7 @@ def freshness_only(project: Project, changed_after: datetime | None, services: S
     if others := len(project.assertions) - len(chosen):
         message = f"{counted(others, 'selected assertion')} of other types had no part in this. Use a check for those."
         problems.append(warning(None, message))
-    problems += history_problems(chosen, services, own_window=bool(changed_after))
+    problems += history_problems(chosen, services, caller_sets_window=bool(changed_after))
     problems += [
         Problem(a.location, "a high watermark has no time to compare with changed_after. Leave one of them out.")
         for a in chosen
@@ -122,10 +122,10 @@ class FreshnessWait:
             ),
         )
 
-    def recall(self, observations: Mapping[str, Any]) -> None:
+    def restore_observations(self, observations: Mapping[str, Any]) -> None:
         """Restore the observations of earlier polls, including those stored under the first release's keys."""
         keys = {series.former_key: series.key for series in self._series.values()}
-        self.polling.recall({keys.get(key, key): one for key, one in observations.items()})
+        self.polling.restore_observations({keys.get(key, key): one for key, one in observations.items()})
 
     @property
     def is_over(self) -> bool:

@@ -25,7 +25,7 @@ def for_croniter(cron: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def cron_fault(cron: str) -> str | None:
+def cron_error(cron: str) -> str | None:
     """Return why the expression cannot be used, or None if it can."""
     fields = cron.upper().split()
     if len(fields) != 5:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from airflow_dq_provider.model.problems import Location, Problem, in_order
+from airflow_dq_provider.model.problems import Location, Problem, sorted_problems
 
 
 class DataQualityError(Exception):
@@ -15,7 +15,7 @@ class InvalidInputError(DataQualityError):
     """Files or flags are wrong, so nothing was done and a retry cannot help."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = in_order(problems)
+        self.problems = sorted_problems(problems)
         super().__init__(self.problems)
 
     def __str__(self) -> str:
@@ -62,7 +62,7 @@ def invalid(location: Location | None, message: str) -> InvalidInputError:
 
 def raise_on_errors(problems: Iterable[Problem]) -> tuple[Problem, ...]:
     """Return the problems if they are all warnings. Otherwise raise them together."""
-    ordered = in_order(problems)
+    ordered = sorted_problems(problems)
     if any(problem.level == "error" for problem in ordered):
         raise InvalidInputError(ordered)
     return ordered

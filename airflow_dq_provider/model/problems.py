@@ -40,7 +40,7 @@ def warning(location: Location | None, message: str) -> Problem:
     return Problem(location, message, "warning")
 
 
-def in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+def sorted_problems(problems: Iterable[Problem]) -> tuple[Problem, ...]:
     """Sort problems by location and drop repeats. A bad default or YAML anchor is reported once for each use."""
     return tuple(sorted(dict.fromkeys(problems), key=lambda problem: problem.location or Location("")))
 

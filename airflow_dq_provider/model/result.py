@@ -11,7 +11,7 @@ from typing import Any
 
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.model.values import json_number, some_of
+from airflow_dq_provider.model.values import join_names, json_number
 
 
 class Status(str, Enum):
@@ -101,5 +101,5 @@ class Result:
     def details(self) -> list[str]:
         """Return a failure's owner, runbook, failing-rows query and downstream tables, one on each line."""
         notes = {"owner": self.assertion.owner, "runbook": self.assertion.runbook, "failing rows": self.rows_query}
-        notes["downstream"] = some_of(self.assertion.downstream)
+        notes["downstream"] = join_names(self.assertion.downstream)
         return [f"{label}: {note}" for label, note in notes.items() if note and self.is_failure]

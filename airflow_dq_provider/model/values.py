@@ -71,7 +71,7 @@ def describe_duration(seconds: Decimal | int) -> str:
     return counted(Decimal(seconds) / size if seconds else 0, unit if seconds else "second")
 
 
-def some_of(names: Sequence[str], most: int = 10) -> str:
+def join_names(names: Sequence[str], most: int = 10) -> str:
     """Join names with commas, ending a list of more than ``most`` with "and N more"."""
     return ", ".join(names if len(names) <= most else [*names[: most - 1], f"and {len(names) - most + 1:,} more"])
 

@@ -51,15 +51,17 @@ class Outcome:
         }
 
 
-def history_problems(assertions: Iterable[Assertion], services: Services, *, own_window: bool = False) -> list[Problem]:
+def history_problems(
+    assertions: Iterable[Assertion], services: Services, *, caller_sets_window: bool = False
+) -> list[Problem]:
     """Return an error for each assertion that needs history, if there is none.
 
-    ``own_window`` means that the caller supplies the freshness window, as with ``changed_after``.
+    ``caller_sets_window`` means that the caller supplies the freshness window, as with ``changed_after``.
     """
     return [
         Problem(a.location, f"'{a.name}' needs a memory of earlier runs. {HISTORY_ADVICE}")
         for a in (() if services.history else assertions)
-        if (a.needs_history and not own_window) or (services.datahub and any(a.incident))
+        if (a.needs_history and not caller_sets_window) or (services.datahub and any(a.incident))
     ]
 
 

@@ -23,7 +23,7 @@ from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Status
-from airflow_dq_provider.model.values import counted, digest, from_micros, some_of, utc_now
+from airflow_dq_provider.model.values import counted, digest, from_micros, join_names, utc_now
 from airflow_dq_provider.outcomes.records import DMF_READER, verdict_of
 from airflow_dq_provider.outcomes.services import Services
 
@@ -79,7 +79,7 @@ class Reporter:
 
     def _retire(self, history: History, definitions: Sequence[Entry]) -> list[Entry]:
         ids = [entry.assertion_id for entry in definitions]
-        refused = self.client.emit_apart(
+        refused = self.client.emit_groups(
             {assertion_id: [retirement(f"urn:li:assertion:{assertion_id}")] for assertion_id in ids}
         )
         for assertion_id in ids:
@@ -101,7 +101,7 @@ class Reporter:
         pages = self.history.undelivered(self._destination, reader, assertions) if self.history else [list(fresh)]
         sent = 0
         for batch in (accepted for page in pages for accepted in batches(page, _EVENTS_A_STEP)):
-            refused = self.client.emit_apart({e.key: [_event(e, assertions[e.assertion_id])] for e in batch})
+            refused = self.client.emit_groups({e.key: [_event(e, assertions[e.assertion_id])] for e in batch})
             if self.history:
                 refused |= self._update_incidents(self.history, [e for e in batch if e.key not in refused], assertions)
             self._note_rejected({assertions[e.assertion_id].name: refused[e.key] for e in batch if e.key in refused})
@@ -142,7 +142,7 @@ class Reporter:
             if self.history:
                 # Record it before sending, so that it can be retired later even if DataHub's response is lost.
                 self.history.put(replace(entry, detail={}) for entry in entries if known.get(entry.key) != entry)
-            refused = self.client.emit_apart(proposals)
+            refused = self.client.emit_groups(proposals)
             self._note_rejected(
                 {assertion.name: refused[assertion.id] for assertion in batch if assertion.id in refused}
             )
@@ -222,7 +222,7 @@ def _notes(entry: Entry, assertion: Assertion) -> dict[str, str]:
     notes |= {f"{end} bound": entry.detail.get(end) for end in ("lower", "upper")}
     if entry.status not in (Status.PASS, Status.LEARNING):
         notes |= {"owner": assertion.owner, "runbook": assertion.runbook}
-        notes["downstream"] = some_of(entry.detail.get("downstream", ()))
+        notes["downstream"] = join_names(entry.detail.get("downstream", ()))
     return {label: note for label, note in notes.items() if note}
 
 

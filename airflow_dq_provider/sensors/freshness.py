@@ -144,7 +144,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
             connections=self._connections,
             poll_interval=self.poke_interval,
             deadline=(deadline if polling else min(deadline, now + timedelta(seconds=self.poke_interval))).isoformat(),
-            resume={**event, "seen": polling.remembered() if polling else event["seen"]},
+            resume={**event, "seen": polling.dump_observations() if polling else event["seen"]},
         )
         self.defer(trigger=trigger, method_name="execute_complete")
 
@@ -204,7 +204,9 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
             # A table's map index can differ from run to run, so baselines are stored without the index.
             run = _unmapped_run(context)
             self._wait = FreshnessWait(project, services, run, utc_now() if after else state.first_start(), after)
-            self._wait.recall(state.progress() if observations is None and self.reschedule else observations or {})
+            self._wait.restore_observations(
+                state.progress() if observations is None and self.reschedule else observations or {}
+            )
         polling = self._wait.polling
         before = polling.state
         for message in polling.poll(services):
@@ -212,7 +214,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         if not self._wait.is_over:
             self.log.info("Waiting for %d of %d", len(polling.stale), len(polling.probes))
             if observations is None and self.reschedule and not polling.state <= before:
-                state.save_progress(polling.remembered())
+                state.save_progress(polling.dump_observations())
         return self._wait.is_over
 
     def _finish(self, context: Context) -> dict[str, Any]:

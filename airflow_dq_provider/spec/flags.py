@@ -48,9 +48,9 @@ def count(given: int | str | None, name: str) -> int | None:
 
 
 def cron(given: str, name: str) -> str:
-    from airflow_dq_provider.model.cron import cron_fault
+    from airflow_dq_provider.model.cron import cron_error
 
-    if fault := cron_fault(str(given)):
+    if fault := cron_error(str(given)):
         raise invalid(None, f"{name} '{given}' cannot be used: {fault}.")
     return given
 

@@ -21,7 +21,7 @@ from airflow_dq_provider.model.platforms import LAST_MODIFIED
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.spec.schedules import ON_CHANGE, ScheduleRefusedError, meaning, to_snowflake
 
-STALL_UNSEEN = "an on-change DMF never notices that a table has stalled"
+ON_CHANGE_MISSES_STALLS = "an on-change DMF never notices that a table has stalled"
 _LONGEST_DATAHUB_ID = 255 - len("datahub__")
 
 
@@ -80,7 +80,7 @@ def _why_no_dmf(assertion: Assertion, style: str) -> str | None:
         (volatile, f"its SQL uses {volatile}, and a DMF may not"),
         (freshness and freshness.source != LAST_MODIFIED, "a DMF can only read a last-modified column"),
         (freshness and not freshness.lookback, "a DMF can only hold a fixed interval"),
-        (freshness and schedule == "on_table_change" and style == "native", STALL_UNSEEN),
+        (freshness and schedule == "on_table_change" and style == "native", ON_CHANGE_MISSES_STALLS),
         (assertion.needs_history and style == "datahub", "a DMF of the datahub style knows no earlier value"),
     )
     return next((reason for applies, reason in reasons if applies), None)
@@ -108,9 +108,11 @@ def _shared_schedule(dmfs: Sequence[Assertion], problems: list[Problem]) -> str 
 
 def _place_on_change_freshness(assertion: Assertion, style: str, placement: Placement) -> None:
     if style == "native":
-        placement.in_pipeline[assertion.id] = STALL_UNSEEN
+        placement.in_pipeline[assertion.id] = ON_CHANGE_MISSES_STALLS
     else:
-        message = f"{STALL_UNSEEN}, so this can only catch old rows being loaded. Give the table a clock schedule."
+        message = (
+            f"{ON_CHANGE_MISSES_STALLS}, so this can only catch old rows being loaded. Give the table a clock schedule."
+        )
         placement.problems.append(warning(assertion.at("schedule"), message))
 
 

@@ -49,10 +49,10 @@ def _zone(node: Node, key: str) -> str:
 
 
 def _cron(node: Node, key: str) -> str:
-    from airflow_dq_provider.model.cron import cron_fault
+    from airflow_dq_provider.model.cron import cron_error
 
     cron = " ".join(text_of(node, key).split())
-    if fault := cron_fault(cron):
+    if fault := cron_error(cron):
         raise invalid(node.location, f"{key} {node} cannot be used: {fault}.")
     return cron
 

@@ -71,7 +71,7 @@ def as_cron(parameter: str) -> tuple[str, str] | None:
     words = parameter.split()
     if match := _MINUTES.fullmatch(" ".join(words).upper()):
         return (_CRON_BY_MINUTES[int(match[1])], "UTC") if int(match[1]) in _CRON_BY_MINUTES else None
-    if len(words) < 6 or cron.cron_fault(expression := " ".join(words[-6:-1])):
+    if len(words) < 6 or cron.cron_error(expression := " ".join(words[-6:-1])):
         return None
     return expression, words[-1]
 

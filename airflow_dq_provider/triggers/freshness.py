@@ -35,8 +35,8 @@ class FreshnessTrigger(PollingTrigger):
         polling = PollState(
             {key: FreshnessProbe.from_json(one) for key, one in self.watches.items()}, frozenset(self.blocking)
         )
-        polling.recall(self.resume["seen"])
+        polling.restore_observations(self.resume["seen"])
         for error in polling.poll(services):
             self.log.warning("This look failed, and there will be another: %s", error)
-        self.resume = {**self.resume, "seen": self.resume["seen"] | polling.remembered()}
+        self.resume = {**self.resume, "seen": self.resume["seen"] | polling.dump_observations()}
         return polling.is_over

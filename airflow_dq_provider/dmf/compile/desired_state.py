@@ -13,7 +13,7 @@ from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.tables import Table, TableKind
-from airflow_dq_provider.spec.placement import STALL_UNSEEN, place
+from airflow_dq_provider.spec.placement import ON_CHANGE_MISSES_STALLS, place
 from airflow_dq_provider.spec.schedules import ON_CHANGE, meaning
 
 
@@ -137,7 +137,7 @@ def apply_existing_schedules(desired: DesiredState, style: str, schedule_of: Cal
             desired.problems.append(warning(location, message))
         elif meaning(existing) == ON_CHANGE and style == "native":
             desired.in_pipeline += [
-                (a, STALL_UNSEEN) for a in assertions_of(entry.dmfs) if isinstance(a, FreshnessAssertion)
+                (a, ON_CHANGE_MISSES_STALLS) for a in assertions_of(entry.dmfs) if isinstance(a, FreshnessAssertion)
             ]
             entry.dmfs = [dmf for dmf in entry.dmfs if not isinstance(dmf.bound.assertion, FreshnessAssertion)]
 

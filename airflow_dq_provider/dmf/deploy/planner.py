@@ -17,7 +17,7 @@ from airflow_dq_provider.dmf.deploy.plan import Action, Change, Plan
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.tables import Table
-from airflow_dq_provider.model.values import counted, some_of
+from airflow_dq_provider.model.values import counted, join_names
 from airflow_dq_provider.spec.schedules import meaning
 
 
@@ -46,7 +46,7 @@ def _drop_statements(account: AccountState, name: ObjectName) -> list[str]:
 
 
 def _names(dmfs: Iterable[Dmf]) -> str:
-    return some_of([f"'{dmf.bound.assertion.name}'" for dmf in dmfs], 5)
+    return join_names([f"'{dmf.bound.assertion.name}'" for dmf in dmfs], 5)
 
 
 def _readable_name(expectation: Expectation) -> str:

@@ -16,7 +16,7 @@ from airflow_dq_provider.dmf.deploy.planner import build_plan, with_dropped_func
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.errors import ServiceError, invalid, raise_on_errors
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.model.problems import Problem, in_order, warning
+from airflow_dq_provider.model.problems import Problem, sorted_problems, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.outcomes.services import Services
 
@@ -67,7 +67,7 @@ def apply(project: Project, services: Services, options: SyncOptions) -> Plan:
             problems += register(project, services).problems
         except ServiceError as error:
             problems.append(Problem(None, str(error)))
-    return replace(planned, changes=tuple(done), problems=in_order(problems))
+    return replace(planned, changes=tuple(done), problems=sorted_problems(problems))
 
 
 def _with_options(project: Project, options: SyncOptions) -> Project:
@@ -121,7 +121,7 @@ def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[P
     removed = set() if project.partial else planned.absent - {assertion_hash(old) for _, old in renamed}
     removal_allowed = options.allow_mass_removal or options.destroy
     mass_removal = None if removal_allowed else review.mass_removal(set(removed), account, recorded)
-    return replace(planned, problems=in_order(problems)), account, mass_removal
+    return replace(planned, problems=sorted_problems(problems)), account, mass_removal
 
 
 def _functions_attached_elsewhere(account: AccountState, services: Services, pruned: set[str]) -> set[ObjectName]:

@@ -172,7 +172,7 @@ def test_a_timeout_cancels_the_query_and_is_not_halved(depot, engine, statements
         *on_orders(query(engine.endless), volume(), metric()),
         volume(name="other", entity="depot.core.customers"),
     ]
-    ran = depot.check(*entries, query_timeout="3 seconds", status=3)
+    ran = depot.check(*entries, query_timeout=engine.short_timeout, status=3)
     assert "query_timeout" in ran.results["query"]["message"]
     assert ran.verdicts["other"] == ("pass", 2)
     assert len([sql for sql in statements if "DQ_PART" in sql]) == 2

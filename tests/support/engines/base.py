@@ -11,6 +11,8 @@ class Engine:
     """False where a stand-in answers for the platform. Its own SQL engine then says nothing of the platform's."""
     endless = ""
     """A query that runs for minutes."""
+    short_timeout = "3 seconds"
+    """A query_timeout within which any other query of the tests ends."""
     write = None
     """A statement that a read-only session refuses, if the platform has such sessions."""
     tag_query = None

@@ -1,0 +1,116 @@
+"""Spark's SQL and its types. Our sessions are in UTC and in ANSI mode, so an overflow fails the statement."""
+
+from __future__ import annotations
+
+import re
+from decimal import Decimal
+
+from airflow_dq_provider.model.platforms import PLATFORMS
+from airflow_dq_provider.model.tables import NO_VALUES, ColumnType, Family, Table
+from airflow_dq_provider.sql.dialect import Dialect
+from airflow_dq_provider.sql.regex_translation import RegexSyntax, anchored, translate
+
+_REGEX = RegexSyntax(lambda point: f"\\x{{{point:X}}}", r"\z")
+# Spark would replace ${name} with a variable, even inside quotes.
+_SPECIAL = re.compile(r"[\\']|(?<=\$)\{")
+_CONTROLS = str.maketrans({"\n": "\\n", "\r": "\\r", "\0": "\\u0000"})
+_MOST_DIGITS, _DIGITS_OF_A_DOUBLE, _DIGITS_OF_A_BIGINT = 38, 15, 20
+
+
+def column_type(native: str) -> ColumnType:
+    """From a type as DESCRIBE shows it, such as ``array<int>`` or ``string collate UTF8_LCASE``."""
+    if native == "void":
+        return NO_VALUES
+    word = native.partition("<")[0].partition(" ")[0]
+    return ColumnType.parse("TIMESTAMP_LTZ" if word == "timestamp" else word)._replace(native=native)
+
+
+def _precision(type_: ColumnType) -> int:
+    stated = re.match(r"decimal\((\d+)", type_.native)
+    return int(stated[1]) if stated else _DIGITS_OF_A_BIGINT
+
+
+class SparkDialect(Dialect):
+    platform = PLATFORMS["spark"]
+    text_type, float_type, single_float_type = "STRING", "DOUBLE", "float"
+    time_types = {"date": "DATE", "naive": "TIMESTAMP_NTZ", "zoned": "TIMESTAMP_LTZ"}  # noqa: RUF012
+
+    def quoted(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def text(self, text: str) -> str:
+        return "'" + _SPECIAL.sub(r"\\\g<0>", text).translate(_CONTROLS) + "'"
+
+    def number(self, number: Decimal, type_: ColumnType) -> str:
+        digits = super().number(number, type_)
+        if self.is_single_float(type_):
+            return digits
+        # Where 38 digits cannot hold both sides, Spark rounds the fractions: a DECIMAL(38, 0) of 2 would equal 1.6.
+        whole, _, fraction = digits.lstrip("-").partition(".")
+        scale = type_.scale or 0
+        needed = max(len(whole), _precision(type_) - scale) + max(len(fraction), scale)
+        return f"{digits}D" if needed > _MOST_DIGITS else digits
+
+    def pattern(self, regex: str) -> str:
+        return self.text(anchored(regex, _REGEX))
+
+    def describe(self, table: Table) -> str:
+        return f"DESCRIBE QUERY SELECT * FROM {self.table(table)}"
+
+    def comparable(self, value: str, type_: ColumnType) -> str:
+        if type_.family is not Family.TEXT or type_.native == NO_VALUES.native:
+            return super().comparable(value, type_)
+        binary = f"({value} COLLATE UTF8_BINARY)" if "collate" in type_.native.lower() else value
+        return f"RTRIM({binary})" if type_.native.startswith("char") else binary
+
+    def starts_with(self, value: str, part: str) -> str:
+        return f"STARTSWITH({value}, {part})"
+
+    def ends_with(self, value: str, part: str) -> str:
+        return f"ENDSWITH({value}, {part})"
+
+    def matches(self, value: str, pattern: str) -> str:
+        return f"REGEXP_LIKE({value}, {pattern})"
+
+    def keep_groups(self, value: str, regex: str) -> str:
+        return f"REGEXP_REPLACE({value}, {self.text(translate(regex, _REGEX, keep_groups=True))}, '$1')"
+
+    def is_not_json(self, value: str) -> str:
+        # The parser ignores whatever follows the first value. Only a single value fits in both an array and an object.
+        wrapped = (f"CONCAT('[', {value}, ']')", f"""CONCAT('{{"a":', {value}, '}}')""")
+        return "(" + " OR ".join(f"TRY_PARSE_JSON({text}) IS NULL" for text in wrapped) + ")"
+
+    def epoch_micros(self, value: str, type_: ColumnType, zone: str = "UTC") -> str:
+        return f"UNIX_MICROS({value if type_.zoned else f'CAST({value} AS TIMESTAMP_LTZ)'})"
+
+    def total(self, value: str, type_: ColumnType) -> str:
+        if type_.native != "bigint":
+            return super().total(value, type_)
+        # A sum of BIGINTs has only 64 bits, and one of DECIMALs is slow. So each third of the bits is summed apart.
+        high, middle, low = (
+            f"CAST(SUM({part}) AS DECIMAL(19, 0))"
+            for part in (f"SHIFTRIGHT({value}, 42)", f"SHIFTRIGHT({value}, 21) & 2097151", f"{value} & 2097151")
+        )
+        return f"({high} * {2**42} + {middle} * {2**21} + {low})"
+
+    def median(self, value: str, type_: ColumnType, rows: str) -> str:
+        if type_.name == "FLOAT" or not type_.native.startswith(("bigint", "decimal")):
+            return f"MEDIAN({value})"
+        # Spark's percentiles work in doubles. The values that are too long for one, usually none, are sorted in a list.
+        scale = type_.scale or 0
+        limit = f"1E{_DIGITS_OF_A_DOUBLE - scale}"
+        short = f"{value} > -{limit} AND {value} < {limit}"
+        long_ones = f"SORT_ARRAY(COLLECT_LIST(CASE WHEN NOT ({short}) THEN {value} END))"
+        below, shorts = self.count_if(f"{value} <= -{limit}"), self.count_if(short)
+        exact = f"DECIMAL(35, {min(scale, 35)})"  # With more digits, halving the sum would round it.
+
+        def middle(position: str, order: str) -> str:
+            nearest = f"PERCENTILE_DISC(0.5) WITHIN GROUP (ORDER BY {value} {order})"
+            index = f"CAST({position} - IF({position} < {below}, 0, {shorts}) AS INT)"
+            return (
+                f"IF({position} >= {below} AND {position} < {below} + {shorts}, "
+                f"CAST({nearest} AS {exact}), CAST(GET({long_ones}, {index}) AS {exact}))"
+            )
+
+        count = f"COUNT({value})"
+        return f"({middle(f'({count} - 1) DIV 2', 'ASC')} + {middle(f'{count} DIV 2', 'DESC')}) * 0.5"

@@ -1,0 +1,167 @@
+"""Parquet, CSV and JSON lines, and the frames of other libraries, as Spark DataFrames."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from airflow_dq_provider.adapters.spark import paths, sessions
+from airflow_dq_provider.adapters.spark.dialect import SparkDialect
+from airflow_dq_provider.model.errors import StatementError
+from airflow_dq_provider.model.files import FRAME, FileTable
+from airflow_dq_provider.model.names import Name
+from airflow_dq_provider.model.problems import suggest
+from airflow_dq_provider.model.values import counted
+
+_SQL = SparkDialect()
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "parquet": {"mergeSchema": True},
+    "json": {"mode": "FAILFAST"},
+    # With columns pruned, Spark does not notice a short row. With the schema enforced, it reads no second header.
+    "csv": {
+        "mode": "FAILFAST",
+        "header": True,
+        "multiLine": True,
+        "columnPruning": False,
+        "enforceSchema": False,
+        "unescapedQuoteHandling": "RAISE_ERROR",
+    },
+}
+_RENAMED = {
+    "delimiter": ["sep"],
+    "header": ["header"],
+    "quote": ["quote"],
+    "escape": ["escape"],
+    "date_format": ["dateFormat"],
+    "timestamp_format": ["timestampFormat", "timestampNTZFormat"],
+}
+_ENCODINGS = {"latin-1": "ISO-8859-1"}
+_TYPES = {"VARCHAR": "STRING", "TEXT": "STRING", "TIMESTAMP": "TIMESTAMP_NTZ", "TIMESTAMPTZ": "TIMESTAMP_LTZ"}
+
+
+class Source(NamedTuple):
+    sql: str
+    """What follows FROM. That is a temporary view, unless Spark can read the file by its path."""
+    warnings: tuple[str, ...] = ()
+
+
+def source_of(spark: Any, file: FileTable, view: str) -> Source:
+    if file.format == FRAME:
+        if not file.platform:  # A Spark DataFrame is a view from the start.
+            _from_arrow(spark, file.frame).createOrReplaceTempView(view)
+        return Source(_SQL.quoted(view))
+    options, found = _reader_options(file), paths.matching(spark, file.path)
+    root, patterns = paths.partition_root(found), list(map(paths.literal, found))
+    if file.format == "parquet" and len(found) == 1 and not root:
+        return Source(f"parquet.{_SQL.quoted(patterns[0])}")
+    options |= {"basePath": root} if root else {}
+    reader = spark.read.format(file.format).options(**options)
+    if file.format != "parquet":
+        reader = reader.schema(_schema(spark, file, patterns, options))
+    frame, warning = reader.load(patterns), None
+    if file.format == "csv":
+        frame, warning = _without_empty_rows(frame, file, _stored_in(found[0], frame.columns))
+    frame.createOrReplaceTempView(view)
+    return Source(_SQL.quoted(view), (f"{file.name}: {warning}",) if warning else ())
+
+
+def _stored_in(url: str, columns: Sequence[str]) -> list[str]:
+    """The columns that are in the file, and not in its path."""
+    return [name for name in columns if f"/{name}=" not in url]
+
+
+def _without_empty_rows(frame: Any, file: FileTable, cells: Sequence[str]) -> tuple[Any, str | None]:
+    if len(cells) == 1:
+        return frame, "Spark skips blank lines, so it cannot see the empty cells of a file with one column."
+    if file.options.get("empty_rows") == "keep" or _null_text(file):
+        return frame, None
+    empty = " AND ".join(f"{_SQL.quoted(name)} IS NULL" for name in cells)
+    if not (skipped := frame.where(empty).count()):
+        return frame, None
+    warning = f"skipped {counted(skipped, 'row')} of only delimiters. To check them, set empty_rows: keep."
+    return frame.where(f"NOT ({empty})"), warning
+
+
+def _null_text(file: FileTable) -> str:
+    texts = set(file.options.get("null_values", ())) - {""}
+    if len(texts) > 1:
+        raise _refusal("more than one of null_values")
+    return str(min(texts, default=""))
+
+
+def _refusal(what: str) -> StatementError:
+    return StatementError(f"Spark's reader cannot take {what}. Remove it, or check this file with 'platform: duckdb'.")
+
+
+def _reader_options(file: FileTable) -> dict[str, Any]:
+    given, options = file.options, dict(_OPTIONS[file.format])
+    if given.get("skip"):
+        raise _refusal("skip")
+    if given.get("decimal", ".") != ".":
+        raise _refusal("a decimal comma")
+    if file.format == "csv":
+        null, encoding = _null_text(file), given.get("encoding", "utf-8")
+        if null and given.get("empty_rows") == "skip":
+            raise _refusal("'empty_rows: skip' together with null_values")
+        options |= {
+            "sep": "\t" if "tsv" in file.path.lower().split(".")[-2:] else ",",
+            "escape": given.get("quote", '"'),
+            "encoding": _ENCODINGS.get(encoding, encoding),
+            "nullValue": null,
+            "emptyValue": null,
+        }
+    if file.format == "json":  # Without a format, Spark would take the text 1234 for a year.
+        options["inferTimestamp"] = "timestamp_format" in given
+    return options | {theirs: given[ours] for ours in given.keys() & _RENAMED.keys() for theirs in _RENAMED[ours]}
+
+
+def _schema(spark: Any, file: FileTable, patterns: Sequence[str], options: Mapping[str, Any]) -> str:
+    """The columns as DDL, with the types that every row fits, or those that the user gave."""
+    guessing = sessions.copy_of(spark)
+    try:
+        # Only so does a time without a zone stay one. In the run's session it would change what users' SQL means.
+        guessing.conf.set("spark.sql.timestampType", "TIMESTAMP_NTZ")
+        fields = guessing.read.load(list(patterns), file.format, inferSchema=True, **options).schema.fields
+    finally:
+        sessions.release(guessing)
+    if not fields:
+        raise StatementError("it is empty, so it has no columns.")
+    own = _stored_in(patterns[0], [field.name for field in fields])
+    if file.format == "csv" and len(own) == 1 and "delimiter" not in file.options and set(own[0]) & set(";|\t"):
+        raise StatementError("its header has no comma. Say what separates the cells, as in {delimiter: ';'}.")
+    types = {field.name: _ddl(field.dataType.jsonValue()) for field in fields}
+    for written, type_ in file.options.get("types", {}).items():
+        if not (name := Name.parse(written).pick(types, str)):
+            raise StatementError(f"'types' names '{written}', which is no column of it.{suggest(written, list(types))}")
+        types[name] = _TYPES.get(type_.upper(), type_)
+    return ", ".join(f"{_SQL.quoted(name)} {type_}" for name, type_ in types.items())
+
+
+def _ddl(type_: Any) -> str:
+    """From a type as JSON. PySpark's own spelling leaves the names in a struct unquoted."""
+    if isinstance(type_, str):
+        return type_
+    if type_["type"] == "array":
+        return f"ARRAY<{_ddl(type_['elementType'])}>"
+    return "STRUCT<" + ", ".join(f"{_SQL.quoted(one['name'])}: {_ddl(one['type'])}" for one in type_["fields"]) + ">"
+
+
+def _from_arrow(spark: Any, frame: Any) -> Any:
+    """Copy a pandas or Polars DataFrame or an Arrow table into Spark."""
+    import pyarrow as pa
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    def supported(type_: Any) -> Any:
+        if pa.types.is_dictionary(type_):
+            return supported(type_.value_type)
+        if pa.types.is_unsigned_integer(type_):
+            return pa.decimal128(20) if type_.bit_width == 64 else pa.int64()
+        if pa.types.is_timestamp(type_):
+            return pa.timestamp("us", type_.tz)
+        return pa.string() if pa.types.is_string_view(type_) or pa.types.is_large_string(type_) else type_
+
+    table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
+    columns = [column.cast(supported(column.type), safe=False) for column in table.columns]
+    table = pa.Table.from_arrays(columns, table.column_names)
+    schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    return spark.createDataFrame(table, schema)

@@ -1,7 +1,8 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
-BENCHMARKS ?= compile_speed check_speed sync_speed deferred_sensors collect_speed learned_bounds page_speed import_speed
+BENCHMARKS ?= compile_speed check_speed tools_speed start_speed large_file sync_speed \
+	deferred_sensors collect_speed learned_bounds page_speed import_speed
 
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DATAHUB_TELEMETRY_ENABLED := false
@@ -39,7 +40,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install
+bench: install $(if $(filter tools_speed,$(BENCHMARKS)),.venv-soda/.installed .venv-gx/.installed)
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 lock: | $(UV)
@@ -48,7 +49,7 @@ lock: | $(UV)
 		--python-version 3.11 --no-header --no-annotate --output-file .ci/airflow2.txt
 
 clean:
-	rm -rf .venv .venv-airflow2 .tools .tools-compose
+	rm -rf .venv .venv-airflow2 .venv-soda .venv-gx .tools .tools-compose
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -61,4 +62,11 @@ $(UV):
 .venv-airflow2/.installed: pyproject.toml .ci/airflow2.txt | $(UV)
 	$(UV) venv --quiet --clear --python '>=3.11,<3.13' $(@D)
 	$(UV) pip install --quiet --compile-bytecode --python $(@D) --requirement .ci/airflow2.txt --editable .
+	@touch $@
+
+# The tools that tools_speed compares us with. Each gets our version of DuckDB, so that all run on one engine.
+.venv-soda/.installed .venv-gx/.installed: .venv-%/.installed: benchmarks/tools/%.txt .venv/.installed
+	$(UV) venv --quiet --clear --python $(BIN)/python $(@D)
+	$(UV) pip freeze --quiet --python .venv | grep '^duckdb==' > $(@D)/overrides.txt
+	$(UV) pip install --quiet --compile-bytecode --python $(@D) --requirement $< --overrides $(@D)/overrides.txt
 	@touch $@

@@ -20,6 +20,8 @@ class FileTable:
     """An absolute path or a URL, which may hold wildcards."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """How to read it, by the keys of ``dq.yml``."""
+    folder: str = ""
+    """The folder that a relative path was given from. Its own name holds no wildcard and no Hive partition."""
     frame: Any = field(default=None, compare=False, repr=False)
     platform: str | None = None
     """Set where only one platform can read it, as for a Spark DataFrame."""
@@ -43,7 +45,7 @@ class FileTables:
         return list(self._by_name.values())
 
     def to_json(self) -> list[list[Any]]:
-        return [[str(one.name), one.format, one.path, dict(one.options)] for one in self.all]
+        return [[str(one.name), one.format, one.path, dict(one.options), one.folder] for one in self.all]
 
     @classmethod
     def from_json(cls, stored: Iterable[list[Any]]) -> FileTables:

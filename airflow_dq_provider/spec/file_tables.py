@@ -60,7 +60,8 @@ _CSV_OPTIONS = {
     "skip": Shape(_count, NUMBER.schema).about("How many lines come before the header."),
     "empty_rows": choice(["skip", "keep"]).about("What to do with a row that has only delimiters."),
 }
-_OPTIONS = {"parquet": {}, "json": _TEXT_OPTIONS, "csv": _TEXT_OPTIONS | _CSV_OPTIONS}
+_UNION = {"union_by_name": BOOLEAN.about("Whether the files may differ in their columns. What one lacks is NULL.")}
+_OPTIONS = {"parquet": _UNION, "json": _TEXT_OPTIONS, "csv": _TEXT_OPTIONS | _CSV_OPTIONS | _UNION}
 _PATH = FILLED.about("A file, or a pattern with * or **. It may be a URL that the platform can read.")
 _ENTRY = scalar_or(
     Shape(lambda node, key: {"path": _PATH.read(node, key)}, _PATH.schema),
@@ -77,9 +78,12 @@ class WrittenFile(NamedTuple):
     options: Mapping[str, Any]
 
     def in_folder(self, folder: Path) -> FileTable:
-        relative = not urls.is_url(self.path)
-        path = str(Path(glob.escape(str(folder.absolute())), Path(self.path).expanduser())) if relative else self.path
-        return FileTable(self.name, self.format, path, self.options)
+        if urls.is_url(self.path):
+            return FileTable(self.name, self.format, self.path, self.options)
+        path, base = Path(self.path).expanduser(), Path(glob.escape(str(folder.absolute())))
+        return FileTable(
+            self.name, self.format, str(base / path), self.options, "" if path.is_absolute() else str(base)
+        )
 
 
 def _files(node: Node, key: str) -> list[WrittenFile]:
@@ -118,7 +122,9 @@ def format_of(path: str) -> str | None:
 def frame_table(name: str, frame: Any) -> FileTable:
     packages = {kind.__module__.partition(".")[0] for kind in type(frame).__mro__}
     own = next((platform.name for platform in PLATFORMS.values() if platform.frame_package in packages), None)
-    if not own and not packages & {"pandas", "polars", "pyarrow"}:
+    # A stream of record batches is no frame, since every statement after the first would find it empty.
+    is_table = {kind.__name__ for kind in type(frame).__mro__} & {"DataFrame", "LazyFrame", "Table", "RecordBatch"}
+    if not own and not (is_table and packages & {"pandas", "polars", "pyarrow"}):
         kinds = "a pandas, Polars or Spark DataFrame, or an Arrow table"
         raise invalid(None, f"the frame '{name}' is a {type(frame).__name__}. Give {kinds}.")
     return FileTable(_table_name(name, None), FRAME, frame=frame, platform=own)

@@ -3,32 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import parse_qsl
 
 from airflow_dq_provider.adapters.base import Adapter, Dataset, Target, file_dataset
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, one_line, rows_of, without_values
-from airflow_dq_provider.adapters.duckdb import files
-from airflow_dq_provider.adapters.duckdb.dialect import DuckDbDialect, column_type
+from airflow_dq_provider.adapters.duckdb.dialect import SQL, column_type
+from airflow_dq_provider.adapters.duckdb.errors import reader_error
+from airflow_dq_provider.adapters.duckdb.files import describe_file
+from airflow_dq_provider.adapters.duckdb.locations import secrets_of
+from airflow_dq_provider.adapters.duckdb.readers import describe
 from airflow_dq_provider.model import urls
-from airflow_dq_provider.model.errors import ServiceError, StatementError
+from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError
 from airflow_dq_provider.model.files import FRAME, FileTable
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.tables import Table
 
 _MEMORY = ":memory:"
+_SETTINGS = ("TimeZone = 'UTC'", "enable_progress_bar = false", "python_enable_replacements = false")
+# From a sample of a pandas column of Python objects, DuckDB would choose a type to which it then rounds the others.
+_WHOLE_COLUMNS = f"pandas_analyze_sample = {2**62}"
 
 
 class DuckDbAdapter(Adapter):
     platform = PLATFORMS["duckdb"]
-    dialect = DuckDbDialect()
+    dialect = SQL
     threads = 1  # One statement already uses every core.
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
         self._described: dict[ObjectName, Table] = {}
+        self._secrets = {name: secret for file in target.files.all for name, secret in secrets_of(file).items()}
+        self._frames: dict[str, Any] = {}
+        self._registered: dict[str, Any] = {}
+        """The session that each frame was last given to."""
+        self._shares_writer = False
+        self._spill: TemporaryDirectory[str] | None = None
 
     def list_tables(self, database: str, schema: str, names: Sequence[str] | None) -> list[Table]:
         sql = self.dialect
@@ -42,12 +57,22 @@ class DuckDbAdapter(Adapter):
 
     def describe_file(self, file: FileTable) -> Table:
         if file.stored_name not in self._described:
-            self._described[file.stored_name] = (
-                files.described(self.query, file, self.dialect.quoted(str(file.name)))
-                if file.format == FRAME
-                else files.describe_file(self.query, file)
-            )
+            try:
+                found = self._describe_frame(file) if file.format == FRAME else describe_file(self.query, file)
+            except StatementError as error:
+                raise StatementError(self._without_secrets(str(error))) from None
+            self._described[file.stored_name] = found
         return self._described[file.stored_name]
+
+    def _describe_frame(self, file: FileTable) -> Table:
+        name = str(file.name)
+        self._frames[name] = file.frame
+        try:
+            types = describe(self.query, SQL.quoted(name))
+        except StatementError:
+            del self._frames[name]  # The other tables can still be checked.
+            raise
+        return Table(file.stored_name, {key: column_type(own) for key, own in types.items()}, source=SQL.quoted(name))
 
     def lineage_dataset(self, name: ObjectName) -> Dataset:
         if (file := self.find_file(TableRef.exactly(name))) and file.format != FRAME:
@@ -68,20 +93,56 @@ class DuckDbAdapter(Adapter):
     def _connect(self) -> Any:
         import duckdb
 
-        read_only = self._database() != _MEMORY
-        if self.target.conn and not self.target.url:
-            session = self._hook(read_only=read_only).get_conn()
+        try:
+            session = self._open(read_only=self._database() != _MEMORY)
+        except duckdb.ConnectionException:
+            # This process has the file open for writing, and DuckDB opens a file in only one way at a time.
+            session, self._shares_writer = self._open(read_only=False), True
         else:
-            settings: Any = dict(parse_qsl((self.target.url or "").partition("?")[2]))
-            session = duckdb.connect(self._database(), read_only, settings)
-        session.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false; SET python_enable_replacements = false")
-        for file in self.target.files.all:
-            if file.format == FRAME and not file.platform:
-                session.register(str(file.name), file.frame)
+            self._spill_to_temporary_folder(session)
+        for setting in _SETTINGS:
+            session.execute(f"SET SESSION {setting}")
+        for variable, secret in self._secrets.items():
+            session.execute(f"SET VARIABLE {SQL.quoted(variable)} = {SQL.text(secret)}")
         return session
 
+    def _open(self, *, read_only: bool) -> Any:
+        import duckdb
+
+        if self.target.conn and not self.target.url:
+            return self._hook(read_only=read_only).get_conn()
+        settings: Any = dict(parse_qsl((self.target.url or "").partition("?")[2]))
+        return duckdb.connect(self._database(), read_only, settings)
+
+    def _spill_to_temporary_folder(self, session: Any) -> None:
+        """By default DuckDB spills into the working folder, or beside the database."""
+        import duckdb
+
+        ((folder,),) = session.execute("SELECT CURRENT_SETTING('temp_directory')").fetchall()
+        if folder == ".tmp" or folder.endswith(f"{Path(self._database()).name}.tmp"):
+            self._spill = self._spill or TemporaryDirectory(prefix="airflow-dq-", ignore_cleanup_errors=True)
+            with suppress(duckdb.Error):  # Another session has spilled already, or the settings are locked.
+                session.execute(f"SET temp_directory = {SQL.text(self._spill.name)}")
+
+    def close(self) -> None:
+        super().close()
+        if self._spill:
+            self._spill.cleanup()
+            self._spill = None
+
     def _execute(self, session: Any, sql: str, parameters: Sequence[Any] | None) -> list[Row]:
-        return rows_of(session.execute(sql))  # A cursor is another session here, which would lack the frames.
+        for name, frame in self._frames.items():
+            if self._registered.get(name) is not session:
+                session.execute(f"SET SESSION {_WHOLE_COLUMNS}")
+                session.register(name, frame)
+                self._registered[name] = session
+        if self._shares_writer:
+            session.execute("BEGIN TRANSACTION READ ONLY")
+        try:
+            return rows_of(session.execute(sql))  # A cursor is another session here, which would lack the frames.
+        finally:
+            if self._shares_writer:
+                session.execute("ROLLBACK")
 
     def _interrupt(self, session: Any) -> None:
         session.interrupt()
@@ -89,9 +150,29 @@ class DuckDbAdapter(Adapter):
     def _classify(self, error: Exception) -> Exception:
         import duckdb
 
-        message = one_line(error)
+        message = one_line(self._without_secrets(str(error)))
         if isinstance(error, (duckdb.OutOfMemoryException, duckdb.InterruptException, duckdb.FatalException)):
             return ServiceError(f"DuckDB failed: {message}")
-        if isinstance(error, (duckdb.DataError, duckdb.InvalidInputException)):
+        if reworded := reader_error(str(error)):
+            message = self._without_secrets(reworded)
+        elif isinstance(error, (duckdb.DataError, duckdb.InvalidInputException)):
             message = without_values(message)
         return StatementError(message, missing=isinstance(error, duckdb.CatalogException))
+
+    def _connection_error(self, error: Exception) -> DataQualityError:
+        if isinstance(error, ImportError):
+            return super()._connection_error(error)
+        if "Could not set lock" in str(error):
+            advice = "Another process has it open for writing. Run the checks after that process has closed it."
+            return ServiceError(f"Cannot open the DuckDB database {self._database()}. {advice}")
+        if "different configuration" in str(error):
+            advice = "This process has it open with other settings. Close that connection, or use the same settings."
+            return ServiceError(f"Cannot open the DuckDB database {self._database()}. {advice}", retryable=False)
+        if "database does not exist" in str(error):
+            return ServiceError(f"The DuckDB database {self._database()} does not exist.", retryable=False)
+        return super()._connection_error(error)
+
+    def _without_secrets(self, message: str) -> str:
+        for secret in self._secrets.values():
+            message = message.replace(secret, "***")
+        return message

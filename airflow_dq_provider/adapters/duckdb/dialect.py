@@ -57,3 +57,6 @@ class DuckDbDialect(Dialect):
         # MEDIAN works in floats, or cuts a DECIMAL to its scale. These are the two middle values, or twice the one.
         middle = f"QUANTILE_DISC({value}, [0.5, 0.500000000000001])"
         return f"(CAST({middle}[1] AS DECIMAL(38, {type_.scale or 0})) + {middle}[2]) * 0.5"
+
+
+SQL = DuckDbDialect()

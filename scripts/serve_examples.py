@@ -46,6 +46,7 @@ def main() -> None:
                 f"Airflow:  {stack.url}\nLogin:    admin\nPassword: {stack.password}\n\n"
                 "Trigger nightly_dmf_sync, and then open Data quality in the menu.\n"
                 "checked_load passes for the logical date 2026-03-02, and blocks on a day without orders, like today.\n"
+                "landing_file checks a CSV file, loads it into DuckDB and checks the table.\n"
                 f"To reach the same sandbox from a shell: source {variables}\n"
                 "Ctrl-C stops it all, and discards its data.",
                 flush=True,

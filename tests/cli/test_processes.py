@@ -26,11 +26,14 @@ def process(tmp_path):
     return run
 
 
-def test_the_demo_ends_with_failures_in_datahub_and_the_way_to_a_real_account(process):
+def test_the_demo_shows_failures_in_datahub_and_in_the_flights_and_the_way_to_a_real_account(process):
     done = process("demo")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "No changes" in done.stdout
     assert done.stdout.partition("Ask DataHub")[2].count("FAILURE") == 4
+    flights = done.stdout.partition("Check real files")[2]
+    for fact in ("Hadley Wickham", "7602", "50094", "1048.36", "3 pass, 4 fail"):
+        assert fact in flights
     assert done.stdout.splitlines()[-1].startswith("  airflow-dq results")
 
 

@@ -12,7 +12,7 @@ NEW_ORDER = "INSERT INTO shop.core.orders VALUES (107, 1, 5, 'OPEN', '2026-03-05
 TOTALS = "urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.core.daily_totals,PROD)"
 SCHEDULING = "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE"
 CHANGES = "SELECT 1 FROM asset_event WHERE extra LIKE '%from_trigger%'"
-BY_HAND = {"nightly_dmf_sync", "checked_load", "dq_shop_hourly", "publish_totals", "wait_for_orders"}
+BY_HAND = {"nightly_dmf_sync", "landing_file", "checked_load", "dq_shop_hourly", "publish_totals", "wait_for_orders"}
 BY_ASSET = {"on_new_orders", "send_totals"}
 
 
@@ -37,7 +37,7 @@ def sent(shop, words):
 
 
 def test_each_example_runs_and_a_killed_triggerer_neither_loses_a_change_nor_repeats_one(shop, stack):
-    runs = {dag: stack.trigger(dag) for dag in ("nightly_dmf_sync", "dq_shop_hourly", "publish_totals")}
+    runs = {dag: stack.trigger(dag) for dag in ("nightly_dmf_sync", "dq_shop_hourly", "publish_totals", "landing_file")}
     runs["checked_load"] = stack.trigger("checked_load", logical_date="2026-03-02T00:00:00Z")
     states = {dag: stack.finished(dag, run) for dag, run in runs.items()}
     assert states == dict.fromkeys(runs, "success"), stack.task_logs()

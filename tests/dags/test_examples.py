@@ -1,6 +1,7 @@
 """The example DAGs, run by Airflow itself."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -76,6 +77,24 @@ def test_sound_data_goes_through(airflow, account, dag):
     account.load(str(ROOT / "dags" / "shop" / "load.sql"))
     run = airflow.run(*dag)
     assert run.state == "success", run.log
+
+
+def test_a_landing_file_is_loaded_only_if_it_is_sound_and_nothing_is_left_behind(airflow, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    sound = airflow.run("landing_file", TMPDIR=str(scratch))
+    assert sound.state == "success", sound.log
+    assert [sound.summaries[task]["counts"]["pass"] for task in ("check_file", "check_table")] == [6, 3]
+    assert list(scratch.rglob("*.duckdb")) == []
+
+    with open(spoilt := shutil.copy(ROOT / "dags" / "landing" / "orders.csv", tmp_path), "a") as file:  # noqa: PTH123
+        file.write("1001,2026-03-04,SE,PAID,-5.00\n")
+    broken = airflow.run("landing_file", conf={"file": spoilt})
+    assert (broken.state, broken.tasks["check_file"], broken.tasks["load"][0]) == (
+        "failed",
+        ("failed", 1),
+        "upstream_failed",
+    )
+    assert broken.summaries["check_file"]["blocking"] == 2
 
 
 def test_checked_load_stops_on_the_day_that_is_broken(airflow, account):

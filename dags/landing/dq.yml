@@ -1,0 +1,4 @@
+project: landing
+platform: duckdb
+files:
+  orders_file: orders.csv

@@ -11,6 +11,8 @@ import pyarrow.parquet
 import pytest
 
 import airflow_dq_provider as dq
+from tests.support import flights
+from tests.support.files import CASES, as_expected, expectations
 from tests.support.measures import failing, metric, named, rows, values
 
 CLEAN = "id,town,amount,day\n1,Oslo,1.5,2024-01-31\n2,Malmö,,2024-02-01\n3,,4,2024-02-02\n"
@@ -188,8 +190,27 @@ def test_the_last_value_of_a_long_file_counts_for_the_type(usual, last, type_, s
     assert values(check("t.csv", unchanged)) == [1]
 
 
-def test_ambiguous_dates_are_reported():
-    assert "date_format" in warnings(check(write("t.csv", "a,b\n1,01/02/2024\n"), rows()))[0]
+@pytest.mark.parametrize("day", ["01/02/2024", "1.2.2024 10:00", "2024/02/01", "01-Feb-2024"])
+def test_dates_that_stay_text_are_reported(day):
+    assert "date_format" in warnings(check(write("t.csv", f"a,b\n1,{day}\n"), rows()))[0]
+
+
+def test_spaces_after_the_delimiters_are_reported():
+    assert "delimiter: ', '" in warnings(check(write("t.csv", CLEAN.replace(",", ", ")), rows()))[0]
+    run = check("t.csv", *CHECKS, delimiter=", ")
+    assert (values(run), warnings(run)) == (EXPECTED, [])
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl"])
+def test_the_flights_give_their_expected_values_with_no_option(extension):
+    files = {".".join(name): f"{name[2]}.{extension}" for name in flights.tables()}
+    with duckdb.connect() as session:
+        for table, path in zip(flights.tables().values(), files.values(), strict=True):
+            session.register("incoming", table)
+            session.execute(f"COPY incoming TO '{path}'")
+    run = dq.check(checks := CASES / "flights" / "checks.yml", files=files)
+    expected = {name: as_expected(**own) for name, own in expectations(checks).items()}
+    assert {result.name: (result.status, result.value) for result in run.results} == expected
 
 
 def test_timestamp_format():

@@ -140,7 +140,7 @@ def _named_columns(
     file: FileTable, path: str, reader: Reader, columns: dict[str, TextColumn], warnings: list[str]
 ) -> list[str]:
     """Return the columns but those with neither a name nor a value. Refuse a header that seems to be something else."""
-    header = dict(zip(reader.columns, reader.header, strict=False))
+    header = dict(zip(reader.columns, map(str.strip, reader.header), strict=False))
     typed = [cell for name, cell in header.items() if cell and columns[name].type not in (None, "VARCHAR")]
     if typed and "header" not in file.options and all(cell.lstrip("-")[:1].isdigit() for cell in typed):
         raise StatementError(
@@ -151,6 +151,10 @@ def _named_columns(
     if "skip" not in file.options and any(columns[name].type for name in unnamed if name != reader.columns[0]):
         raise StatementError(
             f"the first line of {path} does not name every column. {SKIP_ADVICE} If it is the header, set skip: 0."
+        )
+    if len(header) > 1 and all(cell.startswith(" ") for cell in reader.header[1:]):
+        warnings.append(
+            "the space after each delimiter is read as part of the value. If it is not, set delimiter: ', '."
         )
     seen = set()
     for name, cell in header.items():

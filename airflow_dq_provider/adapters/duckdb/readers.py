@@ -128,7 +128,7 @@ def read_csv(query: Query, file: FileTable, paths: Sequence[str]) -> Reader:
         lines = query(f"SELECT * EXCLUDE ({FILE_COLUMN}) FROM {first} LIMIT 1")
         if not lines or not any(lines[0].values()):
             raise StatementError(f"{paths[0]} has no header where one is expected. {SKIP_ADVICE}")
-        header = [(cell or "").strip() for cell in lines[0].values()]
+        header = [cell or "" for cell in lines[0].values()]
     columns = list(describe(query, rows))
     return Reader(rows, columns, set(columns), header=header, direct=direct if len(layouts) == 1 else None)
 

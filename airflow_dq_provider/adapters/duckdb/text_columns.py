@@ -23,6 +23,7 @@ _WHOLE = r"[+-]?(0|[1-9]\d*)"
 _PLAIN = r"[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)"
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = r"\d\d:\d\d(:\d\d(\.\d+)?)?"
+_OTHER_DATES = r"\d\d?/\d\d?/\d\d|\d\d?[/. -](\d\d?|[A-Za-z]{3})[/. -]\d{4}|\d{4}/\d\d?/\d\d?|[A-Za-z]{3} \d\d?, \d{4}"
 
 
 class Kind(IntFlag):
@@ -40,7 +41,7 @@ class Kind(IntFlag):
     TIME = auto()
     FORMATTED_DATE = auto()
     FORMATTED_TIMESTAMP = auto()
-    AMBIGUOUS_DATE = auto()
+    OTHER_DATE = auto()
     TEXT = auto()
 
 
@@ -117,16 +118,16 @@ class TextColumn:
             (Kind.TIME, _TIME, "TIME"),
         ):
             tests[_matches(text, regex)] = f"IF(TRY_CAST({text} AS {type_}) IS NULL, {Kind.TEXT:d}, {kind:d})"
-        tests[_matches(text, r"\d\d?(/\d\d?/(\d\d)?|[.-]\d\d?[.-]\d\d)\d\d( .*)?")] = f"{Kind.AMBIGUOUS_DATE:d}"
+        tests[_matches(text, f"({_OTHER_DATES})( .*)?")] = f"{Kind.OTHER_DATE:d}"
         cases = " ".join(f"WHEN {test} THEN {kind}" for test, kind in tests.items())
         return f"CASE WHEN {text} IS NULL THEN 0 {cases} ELSE {Kind.TEXT:d} END"
 
     def warning(self) -> str | None:
         if self.declared:
             return None
-        if self.kinds & Kind.AMBIGUOUS_DATE and not self.kinds & Kind.TEXT:
+        if self.kinds & Kind.OTHER_DATE and not self.kinds & Kind.TEXT:
             return (
-                f"{self.name} is read as text, since its dates could have the day or the month first. "
+                f"{self.name} is read as text, since its dates are not written like 2024-12-31. "
                 "Set date_format or timestamp_format, as in date_format: '%d/%m/%Y'."
             )
         if self.kinds & _LONG and self.type == "DOUBLE":

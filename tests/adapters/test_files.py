@@ -273,6 +273,18 @@ def test_json_lines_keep_late_keys_long_numbers_and_strings():
     assert values(check("t.jsonl", rows(filters=kept), *text)) == [1, 0, 0]
 
 
+def test_json_keys_that_differ_only_in_case_are_an_error():
+    write("1.jsonl", lines({"id": 1}))
+    write("2.jsonl", lines({"ID": -1}))
+    write("both.ndjson", lines({"id": 1}, {"ID": -1}))
+    for path in ("*.jsonl", "both.ndjson"):
+        assert "'ID' and 'id'" in values(check(path, failing("id", "greater_than", 0)))[0]
+
+
+def test_skipping_every_line_is_an_error():
+    assert "skip" in values(check(write("t.csv", CLEAN), rows(), skip=9))[0].partition("cannot be read")[2]
+
+
 def test_a_json_array_is_read_too():
     assert values(check(write("t.json", '[{"a": "1"},\n {"a": "2"}]'), metric("sum", "a"), types={"a": "INT"})) == [3]
 

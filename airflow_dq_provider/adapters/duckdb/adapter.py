@@ -72,7 +72,12 @@ class DuckDbAdapter(Adapter):
         except StatementError:
             del self._frames[name]  # The other tables can still be checked.
             raise
-        return Table(file.stored_name, {key: column_type(own) for key, own in types.items()}, source=SQL.quoted(name))
+        columns = {column: column_type(type_) for column, type_ in types.items()}
+        # DuckDB 1 has Arrow apply a filter on a bare column, and there NaN is not above every number.
+        floats = [SQL.quoted(column) for column, type_ in columns.items() if type_.name == "FLOAT"]
+        computed = ", ".join(f"{column} * 1 AS {column}" for column in floats)
+        source = f"(SELECT * REPLACE ({computed}) FROM {SQL.quoted(name)})" if floats else SQL.quoted(name)
+        return Table(file.stored_name, columns, source=source)
 
     def lineage_dataset(self, name: ObjectName) -> Dataset:
         if (file := self.find_file(TableRef.exactly(name))) and file.format != FRAME:

@@ -33,6 +33,8 @@ def reader_error(message: str) -> str | None:
             if found := re.search(regex, message, re.MULTILINE):
                 return f"{where}: {cause.format(*found.groups())}"
         return f"{where}: it is not valid CSV. Check delimiter, quote, escape and encoding."
+    if "different than the user input for the Header" in message:
+        return "it has no lines after those that skip leaves out."
     if found := _JSON.search(message):
         cause = "is not valid JSON, or is cut short" if found[1] == "Malformed JSON" else "is not an object"
         return f"{found[2]} {cause} near {found[3].partition('/')[0]} {found[4]}. Each line must be one JSON object."

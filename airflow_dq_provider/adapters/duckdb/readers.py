@@ -77,6 +77,8 @@ def read_json(query: Query, file: FileTable, paths: Sequence[str]) -> Reader:
         **everything,
     )
     types = describe(query, guess)
+    if len(paths) > 1 or any(name.rpartition("_")[2].isdigit() for name in types):
+        _require_one_spelling_of_each_key(query, pattern)
     families = {name: column_type(type_).family for name, type_ in types.items()}
     declared = {name.casefold() for name in file.options.get("types", ())}
     nested = {name for name, family in families.items() if family in (Family.ARRAY, Family.STRUCT)}
@@ -85,6 +87,19 @@ def read_json(query: Query, file: FileTable, paths: Sequence[str]) -> Reader:
     rows = _call("read_json", pattern, format="auto", records="true", columns=columns, **_WITH_PATHS)
     strings = {name for name in text if families[name] not in (Family.NUMBER, Family.BOOLEAN)}
     return Reader(rows, list(types), text, strings)
+
+
+def _require_one_spelling_of_each_key(query: Query, pattern: str) -> None:
+    """DuckDB merges "ID" with another file's "id", or renames it ID_1, and then reads its values as NULL."""
+    objects = _call("read_json_objects", pattern, format="auto", hive_partitioning=False)
+    for row in query(
+        f"SELECT MIN(name) AS one, MAX(name) AS other FROM (SELECT UNNEST(JSON_KEYS(json)) AS name FROM {objects}) "
+        "GROUP BY LOWER(name) HAVING one <> other ORDER BY 1"
+    ):
+        raise StatementError(
+            f"the keys '{row['ONE']}' and '{row['OTHER']}' differ only in letter case, which columns cannot. "
+            "Write them alike, or check their files apart."
+        )
 
 
 def read_csv(query: Query, file: FileTable, paths: Sequence[str]) -> Reader:

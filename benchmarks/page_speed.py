@@ -19,7 +19,7 @@ from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import digest, to_micros, utc_now
-from airflow_dq_provider.report.content import gather
+from airflow_dq_provider.report.content import page_content
 from airflow_dq_provider.report.page import render
 from airflow_dq_provider.spec.loader import load_project
 from benchmarks.browser import chromium
@@ -91,7 +91,7 @@ def main() -> int:
                 start = time.perf_counter()
                 file = folder / "page.html"
                 file.write_text(
-                    render(gather(project, history, utc_now(), DAYS) | {"publications": []}), encoding="utf-8"
+                    render(page_content(project, history, utc_now(), DAYS) | {"publications": []}), encoding="utf-8"
                 )
                 made = time.perf_counter() - start
                 history.close()

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from airflow_dq_provider.api.session import Session
 from airflow_dq_provider.outcomes.services import Run
 from airflow_dq_provider.publish.overview import overview
-from airflow_dq_provider.publish.publishing import PublishOptions
+from airflow_dq_provider.publish.publisher import PublishOptions
 from airflow_dq_provider.publish.records import Attempt, attempts
-from airflow_dq_provider.publish.running import Published, publish
+from airflow_dq_provider.publish.run import PublishResult, publish
 from airflow_dq_provider.publish.status import SyncStatus, statuses
 from airflow_dq_provider.report.page import Link, Page, build_page
 
 
-def run_publications(session: Session, run: Run, options: PublishOptions) -> Published:
+def run_publications(session: Session, run: Run, options: PublishOptions) -> PublishResult:
     return publish(session.project, session.services, options, run)
 
 
@@ -25,8 +25,8 @@ def publication_statuses(session: Session) -> list[SyncStatus]:
 def publication_history(session: Session, trigger: str | None, *, errors: bool, limit: int | None) -> list[Attempt]:
     """Return the runs, newest first. With ``errors``, only those that were blocked or failed."""
     history, publications = session.services.require_history(), session.project.selected_publications
-    found = attempts(history, publications, None if trigger or errors else limit)
-    return [one for one in found if trigger in (None, one.trigger) and (one.error or not errors)][:limit]
+    runs = attempts(history, publications, None if trigger or errors else limit)
+    return [one for one in runs if trigger in (None, one.trigger) and (one.error or not errors)][:limit]
 
 
 def report(session: Session, days: int, links: Sequence[Link] = ()) -> Page:

@@ -26,13 +26,13 @@ def run(invocation: Invocation, message: str | None, republish: bool, adopt: boo
     """Build each publication aside, check it, and only then show it to readers."""
     from airflow_dq_provider.api.publications import run_publications
     from airflow_dq_provider.outcomes.services import Run
-    from airflow_dq_provider.publish.publishing import PublishOptions
+    from airflow_dq_provider.publish.publisher import PublishOptions
 
     with invocation.open("publication") as session:
-        done = run_publications(session, Run(), PublishOptions(message, republish, adopt, show_rows))
-    report = described(done.outcome)
-    report.members["publications"] = [attempt.to_json() for attempt in done.attempts]
-    for attempt in done.attempts:
+        result = run_publications(session, Run(), PublishOptions(message, republish, adopt, show_rows))
+    report = described(result.outcome)
+    report.members["publications"] = [attempt.to_json() for attempt in result.attempts]
+    for attempt in result.attempts:
         stage = attempt.stage and f"The new data is in {attempt.stage}."
         report.lines += _lines(attempt.status, attempt.publication.name, _size(attempt), attempt.error, stage)
     return report
@@ -44,14 +44,14 @@ def status(invocation: Invocation) -> Report:
     from airflow_dq_provider.api.publications import publication_statuses
 
     with invocation.open("publication") as session:
-        found = publication_statuses(session)
+        statuses = publication_statuses(session)
     lines = []
-    for one in found:
+    for one in statuses:
         times = {"published": one.last_published, "last change": one.last_changed}
         facts = [f"{label} {describe_instant(time)}" for label, time in times.items() if time]
         lines += _lines(one.state, one.publication.name, facts, *one.reasons)
     return Report(
-        lines=lines, members={"publications": [one.to_json() for one in found]}, problems=session.project.warnings
+        lines=lines, members={"publications": [one.to_json() for one in statuses]}, problems=session.project.warnings
     )
 
 
@@ -64,13 +64,13 @@ def history(invocation: Invocation, trigger: str | None, errors: bool, limit: in
     from airflow_dq_provider.api.publications import publication_history
 
     with invocation.open("publication") as session:
-        kept = publication_history(session, trigger, errors=errors, limit=limit)
+        attempts = publication_history(session, trigger, errors=errors, limit=limit)
     lines = []
-    for one in kept:
+    for one in attempts:
         span = describe_instant(one.started_at) + (f" to {one.ended_at:%H:%M:%S}" if one.ended_at else "")
         facts = [span, *_size(one), one.trigger, *([f"on {one.warehouse}"] if one.warehouse else [])]
         lines += _lines(one.status, one.publication.name, facts, one.message, one.error)
-    members = {"history": [one.to_json() for one in kept]}
+    members = {"history": [one.to_json() for one in attempts]}
     return Report(lines=lines or ["No runs."], members=members, problems=session.project.warnings)
 
 

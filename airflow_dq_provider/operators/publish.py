@@ -1,4 +1,4 @@
-"""Tables and views that readers see only once they pass their checks."""
+"""The operator that publishes tables and views only when they pass their checks."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 
 class PublishOperator(VerdictOperator):
-    """Builds each publication aside, checks it with its target's assertions, and only then shows it to readers.
+    """Builds each publication in a staging schema, runs its target's assertions there, and publishes it if they pass.
 
     When the task succeeds it updates an asset for each target, such as ``Asset("sales.mart.daily_totals")``.
 
-    :param message: Why, for the history.
+    :param message: A note that ``publish history`` shows with this run.
     :param republish: Publish a definition that has changed.
     :param adopt: Take over, and overwrite, an object that this project never published.
     :param show_rows: Log up to this many rows of each failure.
@@ -46,37 +46,37 @@ class PublishOperator(VerdictOperator):
         self.outlets = [*self.outlets, self._outlet()]
 
     def _outlet(self) -> Any:
-        """The targets are in files that are not read until the task runs, which is what an alias is for."""
+        """Return an alias for the assets, since the files that name the targets are not read until the task runs."""
         return AssetAlias(f"published by {self.dag_id}.{self.task_id}")
 
     def execute(self, context: Context) -> dict[str, Any]:
         from airflow_dq_provider.api.publications import run_publications
         from airflow_dq_provider.model.errors import ServiceError, invalid
-        from airflow_dq_provider.publish.publishing import PublishOptions
+        from airflow_dq_provider.publish.publisher import PublishOptions
 
         by_hand = getattr(context.get("dag_run"), "run_type", "manual") == "manual"
         with self._opened() as session:
             if not isinstance(self.republish, bool) or not isinstance(self.adopt, bool):
-                # A template is not filled in here, and as text even "False" would give leave to overwrite.
+                # A template is not filled in here, and as text even "False" would allow an overwrite.
                 raise invalid(None, "republish and adopt take True or False, and are not templated.")
             options = PublishOptions(
                 self.message, self.republish, self.adopt, self.show_rows, "manual" if by_hand else "scheduled"
             )
-            done = run_publications(session, run_of(context), options)
-            for attempt in done.attempts:
+            result = run_publications(session, run_of(context), options)
+            for attempt in result.attempts:
                 self.log.info("%s", attempt.explain())
                 self._update_asset(context, attempt)
             try:
                 return self._conclude(
                     context,
-                    done.outcome,
+                    result.outcome,
                     session.services,
                     gate=True,
-                    members={"publications": [attempt.to_json() for attempt in done.attempts]},
-                    notes=[attempt.explain() for attempt in done.attempts],
+                    members={"publications": [attempt.to_json() for attempt in result.attempts]},
+                    notes=[attempt.explain() for attempt in result.attempts],
                 )
             except ServiceError as error:
-                raise (AirflowFailException(str(error)) if done.refused else error) from None
+                raise (AirflowFailException(str(error)) if result.refused else error) from None
 
     def _update_asset(self, context: Context, attempt: Attempt) -> None:
         if attempt.status != "published":

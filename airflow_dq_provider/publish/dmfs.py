@@ -1,4 +1,4 @@
-"""The DMFs of a target that has to be replaced. Ours are attached again, and anyone else's forbids it."""
+"""The DMFs of a target that has to be replaced. We attach ours again, and never replace one with anyone else's."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.refusals import is_unsupported
 from airflow_dq_provider.dmf.compile import ddl
 from airflow_dq_provider.dmf.compile.naming import assertion_hash
 from airflow_dq_provider.dmf.deploy import sync
@@ -15,27 +16,27 @@ from airflow_dq_provider.model.errors import ServiceError, StatementError
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.outcomes.services import Services
-from airflow_dq_provider.publish.records import Edition
+from airflow_dq_provider.publish.records import Version
 
 
 def attached_to(warehouse: SnowflakeAdapter, table: Table, owner: str) -> list[Association]:
     try:
         return list(read_attached(warehouse, [table], owner).get(table.name, {}).values())
     except StatementError as error:
-        if "Unsupported feature" in str(error):
+        if is_unsupported(error):
             return []
         raise
 
 
 def attach_again(
-    edition: Edition, table: Table, assertions: Sequence[Assertion], project: Project, services: Services
+    version: Version, table: Table, assertions: Sequence[Assertion], project: Project, services: Services
 ) -> None:
-    """By ``apply``, which fits them to the new columns, and only for the assertions that had one."""
-    selected = tuple(assertion for assertion in assertions if assertion_hash(assertion.id) in edition.dmfs)
+    """Run ``apply``, which fits DMFs to the new columns, for only those assertions that had one before the swap."""
+    selected = tuple(assertion for assertion in assertions if assertion_hash(assertion.id) in version.dmfs)
     if not selected:
         return
-    if edition.dmf_schedule:
-        services.snowflake.query(ddl.set_schedule(table, edition.dmf_schedule))
+    if version.dmf_schedule:
+        services.snowflake.query(ddl.set_schedule(table, version.dmf_schedule))
     narrowed = replace(project, selected=selected, partial="only one publication's assertions are selected")
     applied = sync.apply(narrowed, replace(services, datahub=None), sync.SyncOptions(allow_missing=True))
     if faults := [problem.message for problem in applied.problems if problem.level == "error"]:

@@ -1,7 +1,8 @@
-"""The target's assertions, turned on the staged data."""
+"""Runs the target's assertions on the stage, and records their results once we know whether it was published."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,85 +11,104 @@ from airflow_dq_provider.checks.check import Check, CheckOptions
 from airflow_dq_provider.checks.dmf_calls import only_scheduled
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.metrics import conditions
-from airflow_dq_provider.metrics.binding import tables_of
+from airflow_dq_provider.metrics.binding import bind_all, tables_of
+from airflow_dq_provider.metrics.failing_rows import failing_rows_query
 from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, FreshnessAssertion, RowAssertion, SqlAssertion
 from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result
+from airflow_dq_provider.model.tables import Table, TableKind
 from airflow_dq_provider.outcomes import format1
 from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
 from airflow_dq_provider.outcomes.records import series_of, to_entry
 from airflow_dq_provider.outcomes.services import Run, Services
-from airflow_dq_provider.publish.detours import Detours
-from airflow_dq_provider.publish.standing import Standing
+from airflow_dq_provider.publish.indirect_references import IndirectReferences
+from airflow_dq_provider.publish.stages import Stage
+from airflow_dq_provider.publish.targets import TargetState
 from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.sql.parsing import parse_filter, parse_query
 
 
 class Gate:
-    """Each target is a reader of its own, whoever publishes it, so its baselines are what was last published."""
+    """Each target has its own baselines, whichever task publishes it, so new data is compared with what readers see."""
 
-    def __init__(self, standing: Standing, project: Project, services: Services) -> None:
-        self._target, self._services = standing.name, services
-        self._publication, self._has_old_data = standing.publication, bool(standing.table)
-        self._reader = f"publication:{standing.publication.target}"
-        self.is_live = standing.publication.kind == "view" and standing.ours and not standing.redefined
-        """The view is published as it is, so readers already see what is checked."""
-        here = [a for a in project.loaded if a.enabled and a.entity.platform == standing.publication.entity.platform]
-        alike = {ref for ref in tables_of(here) if all(p.pick([own]) for p, own in zip(ref, self._target, strict=True))}
-        twins = SnowflakeCatalog(services.snowflake, (), {ref.assumed for ref in alike} - {self._target}).tables
-        self._spellings = {ref.assumed for ref in alike} - twins.keys()
-        self.own = [assertion for assertion in here if assertion.entity.table.assumed in self._spellings]
-        self._assertions = [a for a in self.own if _can_check_a_stage(a)]
+    def __init__(self, target: TargetState, project: Project, services: Services) -> None:
+        self._target, self._services = target.name, services
+        self._publication, self._has_old_data = target.publication, bool(target.table)
+        self._reader = f"publication:{target.publication.target}"
+        self.is_live = target.publication.kind == "view" and target.ours and not target.redefined
+        """The view is already published with this query, so its readers see the data that is being checked."""
+        enabled = [a for a in project.loaded if a.enabled and a.entity.platform == target.publication.entity.platform]
+        # A name in another letter case means the target too, unless a table with exactly that name exists.
+        alike = {
+            r.assumed for r in tables_of(enabled) if all(p.pick([n]) for p, n in zip(r, self._target, strict=True))
+        }
+        self._spellings = alike - SnowflakeCatalog(services.snowflake, (), alike - {self._target}).tables.keys()
+        self.target_assertions = [a for a in enabled if a.entity.table.assumed in self._spellings]
+        self._assertions = [a for a in self.target_assertions if _can_check_a_stage(a)]
         self._project = replace(project, selected=tuple(self._assertions), warnings=())
-        self._series: dict[str, str] = {}
+        self._series = {
+            a.id: series_of(a, self._reader, former=format1.publication_fingerprint(a)) for a in self._assertions
+        }
+        self._target_queries: dict[str, str] = {}
 
-    def doubts(self) -> list[Problem]:
-        """About assertions that would go on reading the old data, and pass on that."""
-        detours = Detours(self._target, self._spellings, self._services.snowflake)
-        return list(detours.problems(self._assertions)) if self._has_old_data else []
+    def indirect_references(self) -> list[Problem]:
+        """Return a problem for each assertion that would still read the old data, and could pass on that."""
+        references = IndirectReferences(self._target, self._spellings, self._services.snowflake)
+        return list(references.problems(self._assertions)) if self._has_old_data else []
 
-    def check(self, stage: ObjectName, source: str, show_rows: int) -> Outcome:
-        """Nothing is recorded until it is known whether the data was published."""
+    def check(self, stage: Stage, source: str, show_rows: int) -> Outcome:
+        """Evaluate the assertions on the stage, and record nothing."""
         if not self._assertions:
             message = f"no assertion checks the rows of {self._publication.name}, so nothing can hold it back."
             return Outcome([], [warning(self._publication.location, message)])
-        staged = tuple(self._on(stage, assertion) for assertion in self._assertions)
-        series = {a.id: series_of(a, self._reader, former=format1.publication_fingerprint(a)) for a in self._assertions}
-        options = CheckOptions(show_rows=show_rows, series=series)
-        run = Run(self._reader, source)
-        outcome, entries = Check(replace(self._project, selected=staged), self._services, options, run).evaluate()
-        self._series = {entry.assertion_id: entry.series for entry in entries}
-        outcome.results = [replace(r, assertion=a) for r, a in zip(outcome.results, self._assertions, strict=True)]
+        staged = replace(self._project, selected=tuple(self._on_stage(a, stage.name) for a in self._assertions))
+        options = CheckOptions(show_rows=show_rows, series=self._series)
+        outcome, _ = Check(staged, self._services, options, Run(self._reader, source)).evaluate()
+        pairs = zip(outcome.results, self._assertions, strict=True)
+        outcome.results = [replace(result, assertion=assertion, table=self._target) for result, assertion in pairs]
+        if self.is_live or not any(result.blocks for result in outcome.results):
+            self._target_queries = self._rows_queries_on_target([r for r in outcome.results if r.rows_query], stage)
         return outcome
 
-    def conclude(self, outcome: Outcome, stage: ObjectName, source: str, *, published: bool) -> None:
-        """Data that readers never saw is no baseline, and its passes must not clear a failure of what they do see."""
+    def record(self, outcome: Outcome, source: str, *, published: bool) -> None:
+        """Record and report the results.
+
+        Of data that was not published, only failures are recorded. It is no baseline, and its passes must not clear a
+        failure of the data that readers do see.
+        """
         if not outcome.results:
             return
-        seen = published or self.is_live
-        outcome.results = [self._moved(r, stage) if seen else _held_back(r) for r in outcome.results]
+        outcome.results = list(map(self._on_target if published or self.is_live else _held_back, outcome.results))
         entries = [self._entry(result, source) for result in outcome.results if published or result.is_failure]
         entries = entries if published else [replace(entry, baseline=None) for entry in entries]
         record_and_report(outcome, entries, self._reader, self._project, self._services)
 
-    def baselines(self, outcome: Outcome, stage: ObjectName, source: str) -> list[Entry]:
-        """What ``conclude`` will record of the assertions that need a memory, once the data is published."""
-        return [self._entry(self._moved(r, stage), source) for r in outcome.results if r.assertion.needs_history]
+    def baselines(self, outcome: Outcome, source: str) -> list[Entry]:
+        """Return the entries that later loads will be compared with, if this data is published."""
+        return [self._entry(self._on_target(r), source) for r in outcome.results if r.assertion.needs_history]
 
     def _entry(self, result: Result, source: str) -> Entry:
-        return to_entry(result, self._reader, self._series[result.assertion.id], source)
+        return to_entry(result, self._reader, self._series[result.assertion.id].key, source)
 
-    def _moved(self, result: Result, stage: ObjectName) -> Result:
-        """The rows are in the target, which outlasts the stage."""
-        if not result.rows_query:
-            return result
-        query = result.rows_query.replace(str(stage), str(self._target))
-        return replace(result, rows_query=query.replace(stage.name, quoting.qualified(self._target.name)))
+    def _on_target(self, result: Result) -> Result:
+        return replace(result, rows_query=self._target_queries.get(result.assertion.id))
 
-    def _on(self, stage: ObjectName, assertion: Assertion) -> Assertion:
+    def _rows_queries_on_target(self, failures: Sequence[Result], stage: Stage) -> dict[str, str]:
+        """Return, by assertion id, queries that find the failing rows in the target, since the stage gets dropped."""
+        assertions, times = [r.assertion for r in failures], {r.assertion.id: r.measured_at for r in failures}
+        refs = tables_of(assertions)
+        catalog = SnowflakeCatalog(self._services.snowflake, (r for r in refs if r.assumed not in self._spellings))
+        # The target may not exist yet, or have other columns, so it is described as it will be after the swap.
+        published = Table(self._target, stage.types, TableKind(self._publication.kind))
+        catalog.assume(published, (ref for ref in refs if ref.assumed in self._spellings))
+        bindings = bind_all(assertions, catalog).bound
+        return {b.assertion.id: failing_rows_query(b, at) for b in bindings if (at := times[b.assertion.id])}
+
+    def _on_stage(self, assertion: Assertion, stage: ObjectName) -> Assertion:
+        """Return the assertion with the stage wherever it names the target."""
         ref, home = TableRef.exactly(stage), assertion.entity.table
         changes: dict[str, Any] = {"entity": replace(assertion.entity, table=ref)}
         if assertion.filter:
@@ -103,7 +123,7 @@ class Gate:
         return replace(assertion, **changes)
 
     def _redirected(self, sql: Fragment, home: TableRef, stage: ObjectName, *, is_filter: bool) -> str:
-        """The stage takes the target's name as an alias, and other tables stay in the target's schema."""
+        """Return the user's SQL with the stage aliased as the target. Other tables stay in the target's schema."""
         in_scope = sql.aliases | {m.parts[-1].stored for m in sql.mentions if m.kind == "table" and not m.aliased}
 
         def redirect(mention: Mention) -> str | None:
@@ -124,7 +144,7 @@ class Gate:
 
 
 def _can_check_a_stage(assertion: Assertion) -> bool:
-    """Snowflake's anomaly detection cannot, but a condition beside it can."""
+    """Freshness from metadata and Snowflake's anomaly detection cannot, but a condition beside the latter can."""
     if isinstance(assertion, DmfAssertion):
         return assertion.condition.operator != conditions.ANYTHING and not only_scheduled(assertion)
     return bool(assertion.fields) or not isinstance(assertion, FreshnessAssertion)

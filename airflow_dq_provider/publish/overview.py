@@ -1,4 +1,4 @@
-"""Status and history together, for the page."""
+"""The publications' statuses and runs, for the report page."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _RUNS = 50
 
 
 def overview(project: Project, services: Services) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """As the two commands print them. History may be kept elsewhere, and is worth showing without Snowflake."""
+    """Return the JSON of ``publish status`` and ``publish history``, the latter even if Snowflake is down."""
     publications = project.selected_publications
     if not publications:
         return [], []
@@ -23,12 +23,12 @@ def overview(project: Project, services: Services) -> tuple[list[dict[str, Any]]
 
     runs = attempts(services.require_history(), publications, _RUNS)
     try:
-        found = statuses(publications, services)
+        states = statuses(publications, services)
     except DataQualityError as error:
         # A driver's message may name hosts and users, which is for the log alone.
         log.warning("The status of the publications could not be read: %s", error)
-        found = [
+        states = [
             SyncStatus(one, "out_of_sync", ("Snowflake could not be asked, so nothing is known",))
             for one in publications
         ]
-    return [status.to_json() for status in found], [run.to_json() for run in runs]
+    return [status.to_json() for status in states], [run.to_json() for run in runs]

@@ -1,4 +1,4 @@
-"""What history holds of publications: each attempt, and the one whose data readers see."""
+"""What history keeps of publications: each attempt, and the version of the data that readers see."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.model.tables import ColumnType
 from airflow_dq_provider.model.values import digest, from_micros, to_micros
-from airflow_dq_provider.publish.marks import Mark
+from airflow_dq_provider.publish.snapshots import ObjectSnapshot, Snapshots
 
 Trigger = Literal["manual", "scheduled"]
 _UNFINISHED = "It has not ended: it was cut off, or is still running."
-_NOTED = ("trigger", "rows", "warehouse", "message", "error", "stage")
+_ATTEMPT_MEMBERS = ("trigger", "rows", "warehouse", "message", "error", "stage")
 
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
-    """It is written as it starts and again as it ends, so one that was killed still shows."""
+    """One try at one publication. It is recorded as it starts and again as it ends, so a killed one still shows."""
 
     id: str
     publication: Publication
@@ -53,7 +53,7 @@ class Attempt:
             "started_at": self.started_at.isoformat(),
             "ended_at": self.ended_at.isoformat() if self.ended_at else None,
             "duration": self.seconds,
-            **{name: getattr(self, name) for name in _NOTED},
+            **{name: getattr(self, name) for name in _ATTEMPT_MEMBERS},
         }
 
     def to_entry(self) -> Entry:
@@ -66,12 +66,12 @@ class Attempt:
             status=self.status,
             at=started,
             recorded=max(started + 1, ended) if ended else started,
-            detail={"ended": ended, **{name: getattr(self, name) for name in _NOTED}},
+            detail={"ended": ended, **{name: getattr(self, name) for name in _ATTEMPT_MEMBERS}},
         )
 
 
 def attempts(history: History, publications: Sequence[Publication], count: int | None = None) -> list[Attempt]:
-    """Newest first. ``count`` is for each publication."""
+    """Return the attempts, newest first, and at most ``count`` of each publication."""
     by_series = {str(publication.target): publication for publication in publications}
     return [
         Attempt(
@@ -80,40 +80,46 @@ def attempts(history: History, publications: Sequence[Publication], count: int |
             from_micros(entry.at),
             status=entry.status,
             ended_at=from_micros(entry.detail["ended"]) if entry.detail["ended"] else None,
-            **{name: entry.detail[name] for name in _NOTED},
+            **{name: entry.detail[name] for name in _ATTEMPT_MEMBERS},
         )
         for entry in reversed(history.latest_in("attempt", by_series, count or sys.maxsize))
     ]
 
 
 @dataclass(frozen=True, slots=True)
-class Edition:
-    """What one attempt shows to readers. It is written as an intent before that, and with ``target`` after."""
+class Version:
+    """The data that one attempt publishes. It is recorded as an intent before the swap, and with ``target`` after."""
 
     attempt: str
     source: str
-    """The run that its results are recorded under."""
+    """``<run id>/<attempt id>``, which its results are recorded under."""
     started: int
     sql: str
     columns: str
+    """From ``hash_columns``."""
     rows: int
     built: int
-    """By Snowflake's clock."""
-    upstream: Mapping[ObjectName, Mark]
-    """As it stood before the query ran."""
+    """When the stage was built, by Snowflake's clock."""
+    upstream: Snapshots
+    """Its sources as they were before the query ran."""
     dmfs: Sequence[str] = ()
     """Hashes of the assertions whose DMFs went with the replaced object, and are yet to be attached again."""
     dmf_schedule: str = ""
     baselines: Sequence[Entry] = ()
-    """Of an intent: what later loads are compared with, in case its run is killed before it records them."""
-    target: Mark | None = None
+    """In an intent, the results that later loads are compared with, in case the run is killed before recording them."""
+    target: ObjectSnapshot | None = None
     content: str | None = None
+    """From ``hash_rows``."""
     published: int | None = None
-    """None if the attempt was cut off before it could say so."""
+    """When the swap was done. None if the attempt was cut off before it could record that."""
+
+    @property
+    def run_id(self) -> str:
+        return self.source.rpartition("/")[0]
 
     def to_entry(self, publication: Publication, status: str = "") -> Entry:
-        detail = {name: getattr(self, name) for name in _PLAIN}
-        detail["upstream"] = [[*name, mark.to_json()] for name, mark in sorted(self.upstream.items())]
+        detail = {name: getattr(self, name) for name in _VERSION_MEMBERS}
+        detail["upstream"] = [[*name, snapshot.to_json()] for name, snapshot in sorted(self.upstream.items())]
         detail["target"] = self.target.to_json() if self.target else None
         detail["baselines"] = [] if self.target else [asdict(entry) for entry in self.baselines]
         return Entry(
@@ -122,35 +128,46 @@ class Edition:
             entity=publication.entity.urn,
             series=str(publication.target),
             status=status,
-            # Snowflake's clock says which of two runs had the last word, whichever of them wrote here last.
-            at=self.target.stamp.altered if self.target else self.built,
+            # Snowflake's clock says which of two runs swapped last, whichever of them wrote to history last.
+            at=self.target.metadata.altered if self.target else self.built,
             detail=detail,
         )
 
     @classmethod
-    def from_entry(cls, entry: Entry) -> Edition:
+    def from_entry(cls, entry: Entry) -> Version:
         detail = entry.detail
         return cls(
             entry.key,
-            upstream={ObjectName(*name): Mark.from_json(mark) for *name, mark in detail["upstream"]},
+            upstream={ObjectName(*name): ObjectSnapshot.from_json(snapshot) for *name, snapshot in detail["upstream"]},
             baselines=[Entry(**members) for members in detail.get("baselines", ())],
-            target=Mark.from_json(detail["target"]) if detail["target"] else None,
-            **{name: detail[name] for name in _PLAIN},
+            target=ObjectSnapshot.from_json(detail["target"]) if detail["target"] else None,
+            **{name: detail[name] for name in _VERSION_MEMBERS},
         )
 
 
-_PLAIN = ("source", "started", "sql", "columns", "rows", "built", "dmfs", "dmf_schedule", "content", "published")
+_VERSION_MEMBERS = (
+    "source",
+    "started",
+    "sql",
+    "columns",
+    "rows",
+    "built",
+    "dmfs",
+    "dmf_schedule",
+    "content",
+    "published",
+)
 REFUSED = "refused"
 """The status of an intent whose statement Snowflake is known not to have run."""
 
 
-def editions(
+def latest_versions(
     history: History, kind: Literal["intent", "publication"], targets: Iterable[ObjectName]
-) -> dict[str, Edition]:
-    """The latest of each target, by its name."""
+) -> dict[str, Version]:
+    """Return each target's latest version or intent, by the target's name."""
     entries = history.latest_in(kind, list(map(str, targets)))
-    return {entry.series: Edition.from_entry(entry) for entry in entries if entry.status != REFUSED}
+    return {entry.series: Version.from_entry(entry) for entry in entries if entry.status != REFUSED}
 
 
-def layout(columns: Mapping[str, ColumnType]) -> str:
+def hash_columns(columns: Mapping[str, ColumnType]) -> str:
     return digest(*(f"{name} {type_}" for name, type_ in columns.items()))

@@ -1,4 +1,4 @@
-"""The tables and views in the DMF schema that hold new data while it is checked."""
+"""Stages: the tables and views in the DMF schema that hold new data while it is checked."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Stage:
     columns: Mapping[str, Column]
     rows: int
     built: int
-    """By Snowflake's clock."""
+    """When it was built, by Snowflake's clock."""
 
     @property
     def types(self) -> dict[str, ColumnType]:
@@ -43,7 +43,7 @@ class Stage:
 
 
 def build(warehouse: SnowflakeAdapter, publication: Publication, settings: Settings, attempt: str) -> Stage:
-    """Each attempt has a stage of its own, which nothing writes to again: what is checked is what is shown."""
+    """Create a stage for this attempt alone. Nothing writes to it again, so what is checked is what is published."""
     name = settings.require_dmf_schema().object(f"{_prefix(settings)}{label_of(publication.target.name)}_{attempt}")
     kind = "VIEW" if publication.kind == "view" else "TRANSIENT TABLE"
     warehouse.query(f"CREATE {kind} {name} AS\n{publication.sql}")
@@ -59,7 +59,7 @@ def describe(warehouse: SnowflakeAdapter, kind: str, name: ObjectName) -> dict[s
 
 
 def drop(warehouse: SnowflakeAdapter, kind: str, name: ObjectName) -> None:
-    """One that stays is tried again by a later run."""
+    """Drop a stage. If Snowflake refuses, that is only logged, and ``drop_old`` tries again in a later run."""
     try:
         warehouse.query(f"DROP {kind.upper()} IF EXISTS {name}")
     except StatementError as error:

@@ -8,22 +8,23 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
-from airflow_dq_provider.adapters.snowflake.metadata import TableMetadata
+from airflow_dq_provider.adapters.snowflake.metadata import DataChange
+from airflow_dq_provider.adapters.snowflake.views import ViewGraph, read_view_graph
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.model.values import describe_instant, from_micros
 from airflow_dq_provider.outcomes.services import Services
-from airflow_dq_provider.publish.marks import Lineage, Mark, hash_rows, trace
-from airflow_dq_provider.publish.records import Edition, layout
-from airflow_dq_provider.publish.standing import Standing, survey
+from airflow_dq_provider.publish.records import Version, hash_columns
+from airflow_dq_provider.publish.snapshots import ObjectSnapshot, Snapshots, hash_rows, snapshot_sources
+from airflow_dq_provider.publish.targets import TargetState, read_targets
 
 
 class Reason(NamedTuple):
-    words: str
+    text: str
     at: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.words} ({describe_instant(from_micros(self.at))})" if self.at else self.words
+        return f"{self.text} ({describe_instant(from_micros(self.at))})" if self.at else self.text
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,7 @@ class SyncStatus:
     reasons: tuple[str, ...] = ()
     last_published: datetime | None = None
     last_changed: datetime | None = None
-    """The latest change to what it reads, or to the target by someone else."""
+    """The latest change to one of its sources, or to the target by someone else."""
 
     def to_json(self) -> dict[str, Any]:
         times = {"last_published": self.last_published, "last_changed": self.last_changed}
@@ -46,31 +47,31 @@ class SyncStatus:
 
 
 def statuses(publications: Sequence[Publication], services: Services) -> list[SyncStatus]:
-    """Only reads."""
-    standings = survey(publications, services)
-    # The role that published may have seen less than ours does, and then a view's token is all that it noted.
-    noted = (pair for standing in standings if standing.edition for pair in standing.edition.upstream.items())
-    reads = (name for publication in publications for name in publication.reads)
-    lineage = trace(services.snowflake, reads, tokened={name for name, mark in noted if mark.stamp.token})
-    return [_status(standing, lineage, services.snowflake) for standing in standings]
+    """Compare each target and its sources with the snapshots from when it was published. Nothing is written."""
+    targets, warehouse = read_targets(publications, services), services.snowflake
+    graph = read_view_graph(warehouse, (name for publication in publications for name in publication.reads))
+    # The role that published may have seen less than ours does, and then a view's token is all that it recorded.
+    recorded = (pair for target in targets if target.version for pair in target.version.upstream.items())
+    sources = snapshot_sources(warehouse, graph, {name for name, snapshot in recorded if snapshot.metadata.token})
+    return [_status(target, graph, sources, warehouse) for target in targets]
 
 
-def _status(standing: Standing, lineage: Lineage, warehouse: SnowflakeAdapter) -> SyncStatus:
-    publication, edition = standing.publication, standing.edition
-    upstream = sorted(lineage.beneath(publication.reads))
-    times = [lineage.marks[name].stamp.touched for name in upstream if name in lineage.marks]
-    if not edition:
-        foreign = ("it exists, and this project never published it",) if standing.table else ()
+def _status(target: TargetState, graph: ViewGraph, sources: Snapshots, warehouse: SnowflakeAdapter) -> SyncStatus:
+    publication, version = target.publication, target.version
+    upstream = sorted(graph.upstream(publication.reads))
+    times = [sources[name].metadata.touched for name in upstream if name in sources]
+    if not version:
+        foreign = ("it exists, and this project never published it",) if target.table else ()
         return SyncStatus(publication, "unpublished", foreign, None, _latest(times))
-    reasons = [Reason("the definition has changed")] if standing.redefined else []
+    reasons = [Reason("the definition has changed")] if target.redefined else []
     for name in upstream:
-        reasons += _of_source(name, edition.upstream.get(name), lineage, standing)
-    reasons += _of_target(standing, edition, warehouse)
+        reasons += _source_changes(name, version.upstream.get(name), sources.get(name), graph, target)
+    reasons += _target_changes(target, version, warehouse)
     return SyncStatus(
         publication,
         "out_of_sync" if reasons else "in_sync",
         tuple(map(str, reasons)),
-        from_micros(edition.published or edition.built),
+        from_micros(version.published or version.built),
         _latest([*times, *(reason.at for reason in reasons if reason.at)]),
     )
 
@@ -79,66 +80,61 @@ def _latest(times: Sequence[int]) -> datetime | None:
     return from_micros(max(times)) if times else None
 
 
-def _of_source(name: ObjectName, before: Mark | None, lineage: Lineage, standing: Standing) -> Iterator[Reason]:
-    now, publication = lineage.marks.get(name), standing.publication
+def _source_changes(
+    name: ObjectName, before: ObjectSnapshot | None, now: ObjectSnapshot | None, graph: ViewGraph, target: TargetState
+) -> Iterator[Reason]:
+    """Yield what has happened to one source. New data puts a table out of sync, but not a view, which shows it."""
+    is_table = target.publication.kind == "table"
     if before is None:
-        # Otherwise a changed definition has brought it in, or the token of a view above it stands in for it.
-        if name in publication.reads and publication.kind == "table" and not standing.redefined:
+        # Otherwise a changed definition has brought the source in, or the token of a view above it covers it.
+        if name in target.publication.reads and is_table and not target.redefined:
             yield Reason(f"Snowflake does not show whether {name} has changed")
-    elif now is None:
+        return
+    if now is None:
         yield Reason(f"{name} is gone, or this role may not see it")
-    elif now.stamp.is_view != before.stamp.is_view:
-        yield Reason(f"{name} was replaced", now.stamp.created)
-    elif now.stamp.is_view and _is_redefined(before, now):
-        yield Reason(f"the view {name} was redefined", now.stamp.created)
-    elif publication.kind == "table" and not now.stamp.is_view:
-        yield from _of_data(name, before.stamp, now.stamp)
-    elif publication.kind == "table" and (before.stamp.token or lineage.is_opaque(name)):
-        if not before.stamp.token or not now.stamp.token:
-            yield Reason(f"Snowflake does not show whether the data behind {name} has changed")
-        elif before.stamp.token != now.stamp.token:
-            yield Reason(f"the data behind {name} has changed", now.stamp.committed)
+        return
+    metadata, change = now.metadata, now.metadata.change_since(before.metadata)
+    if metadata.is_view != before.metadata.is_view:
+        yield Reason(f"{name} was replaced", metadata.created)
+    elif metadata.is_view and _is_redefined(before, now):
+        yield Reason(f"the view {name} was redefined", metadata.created)
+    elif not is_table or change is DataChange.UNCHANGED:
+        return
+    elif not metadata.is_view:
+        how = "has changed" if change is DataChange.CHANGED else "may have changed, since DDL hides any load before it"
+        yield Reason(f"the data in {name} {how}", metadata.touched)
+    elif change is DataChange.CHANGED:
+        yield Reason(f"the data behind {name} has changed", metadata.committed)
+    elif before.metadata.token or graph.is_opaque(name):
+        yield Reason(f"Snowflake does not show whether the data behind {name} has changed")
 
 
-def _is_redefined(before: Mark, now: Mark) -> bool:
-    return before.query != now.query if before.query and now.query else before.stamp.created != now.stamp.created
+def _is_redefined(before: ObjectSnapshot, now: ObjectSnapshot) -> bool:
+    if before.query_hash and now.query_hash:
+        return before.query_hash != now.query_hash
+    return before.metadata.created != now.metadata.created
 
 
-def _of_data(name: ObjectName, before: TableMetadata, now: TableMetadata) -> Iterator[Reason]:
-    if before.created != now.created or _was_written(before, now):
-        yield Reason(f"the data in {name} has changed", now.touched)
-    elif _was_touched(before, now):
-        yield Reason(f"the data in {name} may have changed, since DDL hides any load before it", now.touched)
-
-
-def _was_touched(before: TableMetadata, now: TableMetadata) -> bool:
-    return before.token != now.token if before.token and now.token else before.altered != now.altered
-
-
-def _was_written(before: TableMetadata, now: TableMetadata) -> bool:
-    return before.rows != now.rows or (_was_touched(before, now) and now.last_write is not None)
-
-
-def _of_target(standing: Standing, edition: Edition, warehouse: SnowflakeAdapter) -> Iterator[Reason]:
-    table, mark = standing.table, standing.mark
-    if not table or not mark or not edition.target:
+def _target_changes(target: TargetState, version: Version, warehouse: SnowflakeAdapter) -> Iterator[Reason]:
+    if not target.table or not target.snapshot or not version.target:
         yield Reason("the target is gone, or this role may not see it")
         return
-    before, now = edition.target.stamp, mark.stamp
-    if not standing.ours:
+    now = target.snapshot.metadata
+    change = None if now.is_view else now.change_since(version.target.metadata)
+    if not target.ours:
         yield Reason("someone replaced the target", now.created)
-    elif standing.interrupted or not edition.published:
+    elif target.interrupted or not version.published:
         yield Reason("a run was cut off at its last step, or is there now")
-    elif layout(table.columns) != edition.columns:
+    elif hash_columns(target.table.columns) != version.columns:
         yield Reason("someone altered the target's columns", now.ddl)
-    elif not now.is_view and _was_written(before, now):
+    elif change is DataChange.CHANGED:
         yield Reason("someone changed the target's rows", now.touched)
-    elif not now.is_view and _was_touched(before, now):
-        # Attaching a DMF is no change, but like any DDL it hides the writes before it. Only the rows can tell.
-        content = hash_rows(warehouse, table)
-        if content is None or edition.content is None:
+    elif change is DataChange.UNKNOWN:
+        # Attaching a DMF changes no data, but like any DDL it hides the writes before it. Only the rows can tell.
+        content = hash_rows(warehouse, target.table)
+        if content is None or version.content is None:
             yield Reason("someone altered the target, and its rows cannot be compared", now.touched)
-        elif content != edition.content:
+        elif content != version.content:
             yield Reason("someone altered the target, and its rows no longer read as published", now.touched)
-    if edition.dmfs:
+    if version.dmfs:
         yield Reason("its DMFs are yet to be attached again")

@@ -17,39 +17,39 @@ from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.report import rules
-from airflow_dq_provider.report.standing import Assessor, Standing, as_measured
+from airflow_dq_provider.report.health import Health, HealthAssessor, latest_by_reader
 from airflow_dq_provider.spec.placement import place
 from airflow_dq_provider.sql import quoting
 
 _POINTS_A_PAGE, _FEWEST_POINTS, _MOST_POINTS = 450_000, 30, 720
 _RECENT = 24
-_FEW = 4
+_FEW_POINTS = 4
 _MESSAGES = 10
 _PARTITIONS = 5
 
 
-def gather(project: Project, history: History, now: datetime, days: int) -> dict[str, Any]:
+def page_content(project: Project, history: History, now: datetime, days: int) -> dict[str, Any]:
     ids = [assertion.id for assertion in project.selected]
-    # A result that is dated ahead, by check --now, must not stand as the latest until that day comes.
+    # A result that is dated ahead, by check --now, must not count as the latest until that day comes.
     since, until = to_micros(now - timedelta(days=days)), to_micros(now + RESULT_DELAY)
     points = min(max(_POINTS_A_PAGE // max(len(ids), 1), _FEWEST_POINTS), _MOST_POINTS)
     bucket = days * 86400 * 10**6 // points
     latest = _by_assertion(page_queries.latest_results(history, ids, until=until))
     partitions = _by_assertion(page_queries.latest_partitions(history, ids, since=since, count=_PARTITIONS))
     traces = page_queries.traces(history, ids, since=since, until=until, bucket=bucket, recent=_RECENT)
-    assessor = Assessor(place(project.loaded, project.settings.style), now)
+    assessor = HealthAssessor(place(project.loaded, project.settings.style), now)
     assertions = []
     for assertion in project.selected:
-        own = traces.get(assertion.id, {})
-        times = sorted(point.at for trace in own.values() for point in trace)
-        entries = as_measured(latest[assertion.id])
-        standing = assessor.assess(assertion, entries, times)
+        by_reader = traces.get(assertion.id, {})
+        times = sorted(point.at for trace in by_reader.values() for point in trace)
+        entries = latest_by_reader(latest[assertion.id])
+        health = assessor.assess(assertion, entries, times)
         members = {
             **_definition(assertion),
-            **_standing(assertion, standing, own),
+            **_health(assertion, health, by_reader),
             "readers": [_result(entry) for entry in entries if len(entries) > 1],
             "partitions": list(map(_result, partitions[assertion.id])),
-            "traces": [_trace(reader, trace) for reader, trace in _in_order(own, standing.latest)],
+            "traces": [_trace(reader, trace) for reader, trace in _in_order(by_reader, health.latest)],
         }
         assertions.append({name: value for name, value in members.items() if value})
     return {
@@ -91,26 +91,29 @@ def _definition(assertion: Assertion) -> dict[str, Any]:
     }
 
 
-def _standing(assertion: Assertion, standing: Standing, traces: Mapping[str, Sequence[Point]]) -> dict[str, Any]:
-    warns = assertion.severity == "warn" and standing.state in ("fail", "no_data")
-    members: dict[str, Any] = {"state": "warn" if warns else standing.state, "note": standing.note}
-    if latest := standing.latest:
-        spell = list(takewhile(lambda point: point.status == latest.status, reversed(traces.get(latest.reader, ()))))
+def _health(assertion: Assertion, health: Health, traces: Mapping[str, Sequence[Point]]) -> dict[str, Any]:
+    warns = assertion.severity == "warn" and health.state in ("fail", "no_data")
+    members: dict[str, Any] = {"state": "warn" if warns else health.state, "note": health.note}
+    if latest := health.latest:
+        streak = list(takewhile(lambda point: point.status == latest.status, reversed(traces.get(latest.reader, ()))))
         members |= {
             "latest": _result(latest),
-            "since": spell[-1].at // 10**6 if spell else None,
+            "since": streak[-1].at // 10**6 if streak else None,
             "downstream": latest.detail.get("downstream"),
         }
     return members
 
 
 def _in_order(traces: Mapping[str, list[Point]], latest: Entry | None) -> list[tuple[str, list[Point]]]:
-    """First that of the reader whose result stands, unless it is a few points and a longer one ends in agreement."""
+    """Order the readers' traces, since the page charts the first.
+
+    That is the trace with the latest result, unless it has few points and a longer one ends in the same status.
+    """
 
     def rank(reader: str) -> tuple[bool, bool, bool, int]:
-        points, stands = traces[reader], latest is not None and reader == latest.reader
-        agrees = stands or (latest is not None and points[-1].status == latest.status)
-        return not agrees, len(points) < _FEW, not stands, -points[-1].at
+        points, is_latest = traces[reader], latest is not None and reader == latest.reader
+        agrees = is_latest or (latest is not None and points[-1].status == latest.status)
+        return not agrees, len(points) < _FEW_POINTS, not is_latest, -points[-1].at
 
     return [(reader, traces[reader]) for reader in sorted(traces, key=rank)]
 
@@ -129,7 +132,7 @@ def _result(entry: Entry) -> dict[str, Any]:
 
 
 def _trace(reader: str, points: Sequence[Point]) -> dict[str, Any]:
-    """Columns joined into texts, which the browser splits only for the charts that it draws."""
+    """Return a trace with each column joined into one text, which the browser splits only when it draws the chart."""
     times, statuses, values, lowers, uppers, messages = zip(*points, strict=True)
     seconds = [0, *(time // 10**6 for time in times)]
     columns = {"values": values, "lowers": lowers, "uppers": uppers}

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.outcomes.services import Services
-from airflow_dq_provider.report.content import gather
+from airflow_dq_provider.report.content import page_content
 from airflow_dq_provider.report.publications import describe_publications
 
 DAYS = 90
@@ -26,7 +26,7 @@ _PASSWORD_IN_URL = re.compile(r'(://[^\s/:@"\\]*):[^\s/@"\\]+@')
 
 
 class Link(NamedTuple):
-    """To the page of a project."""
+    """A link to one project's page, for the navigation bar."""
 
     name: str
     href: str
@@ -36,7 +36,7 @@ class Link(NamedTuple):
 class Page(NamedTuple):
     html: str
     counts: Mapping[str, int]
-    """Assertions, by state."""
+    """The number of assertions in each state."""
 
 
 def build_page(
@@ -47,11 +47,8 @@ def build_page(
     days: int = DAYS,
     links: Sequence[Link] = (),
 ) -> Page:
-    """For the command and for Airflow's UI alike. It reads history, and measures nothing.
-
-    ``publications`` are their statuses and their runs, as JSON.
-    """
-    content = gather(project, services.require_history(), utc_now(), days)
+    """Build the page from history, and measure nothing. ``publications`` are their statuses and runs, as JSON."""
+    content = page_content(project, services.require_history(), utc_now(), days)
     content["publications"] = describe_publications(*publications)
     return Page(render(content, links), Counter(assertion["state"] for assertion in content["assertions"]))
 
@@ -66,7 +63,7 @@ def render(content: Mapping[str, Any], links: Sequence[Link] = ()) -> str:
 
 
 def notice(heading: str, lines: Sequence[str], links: Sequence[Link] = ()) -> str:
-    """A page that says why there is nothing to show."""
+    """Return a page that says why there is nothing to show."""
     paragraphs = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
     return _document("Data quality", links, f'<main class="notice"><h1>{html.escape(heading)}</h1>{paragraphs}</main>')
 

@@ -11,6 +11,7 @@ from airflow_dq_provider.model.values import describe_duration
 
 
 def fixed_bounds(assertion: Assertion) -> tuple[Decimal | None, Decimal | None]:
+    """Return the lower and upper limit to draw, where the condition states them."""
     if isinstance(assertion, FreshnessAssertion):
         return None, assertion.lookback or None
     condition = rule_of(assertion).condition
@@ -21,14 +22,14 @@ def fixed_bounds(assertion: Assertion) -> tuple[Decimal | None, Decimal | None]:
     return lower, numbers[-1] if both or condition.operator.startswith("less_than") else None
 
 
-def breaks(assertion: Assertion, value: Decimal) -> bool:
+def fails_condition(assertion: Assertion, value: Decimal) -> bool:
     """Whether a value fails the fixed condition as the files now have it."""
     if isinstance(assertion, FreshnessAssertion):
         lookback = assertion.lookback
         return value > lookback if lookback else False
     condition = rule_of(assertion).condition
-    known = conditions.OPERATORS.get(condition.operator)
-    fixed = known and known.holds and (condition.values or condition.operator.startswith("is_"))
+    operator = conditions.OPERATORS.get(condition.operator)
+    fixed = operator and operator.holds and (condition.values or condition.operator.startswith("is_"))
     return bool(fixed or condition.operator == conditions.EXPECTATION) and not conditions.holds(condition, value)
 
 

@@ -1,4 +1,4 @@
-"""What a query, or the statement that made a table or a view, says beneath its formatting."""
+"""Reads queries and CREATE statements word by word, so that their formatting makes no difference."""
 
 from __future__ import annotations
 
@@ -17,24 +17,24 @@ _POLICY_KINDS = ("MASKING", "ACCESS", "AGGREGATION", "PROJECTION", "JOIN", "PRIV
 
 @lru_cache(maxsize=4096)
 def gist(query: str, platform: str = SNOWFLAKE.name) -> str:
-    """A hash that spacing, comments and the letter case of bare words do not change."""
+    """Return a hash of the query that spacing, comments and the letter case of unquoted words do not change."""
     return digest(*_words(query, platform))
 
 
 def gist_of_view(definition: str | None) -> str | None:
-    """That of the query in a CREATE VIEW."""
+    """Return the ``gist`` of the query in a CREATE VIEW statement, or None if there is none."""
     words = _words(definition or "")
-    query = words[len(_head(words)) + 1 :]
+    query = words[len(_before_query(words)) + 1 :]
     return digest(*query) if query else None
 
 
 def count_policies(definition: str) -> int:
-    """Of every kind, in what GET_DDL gives."""
-    pairs = itertools.pairwise(_head(_words(definition)))
+    """Count the policies, of every kind, in a table's or a view's definition from GET_DDL."""
+    pairs = itertools.pairwise(_before_query(_words(definition)))
     return sum(kind in _POLICY_KINDS and word == "POLICY" for kind, word in pairs)
 
 
-def _head(words: list[str]) -> list[str]:
+def _before_query(words: list[str]) -> list[str]:
     depths = itertools.accumulate((word == "(") - (word == ")") for word in words)
     return words[: next((at for at, depth in enumerate(depths) if words[at] == "AS" and not depth), None)]
 

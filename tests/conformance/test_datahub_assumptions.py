@@ -38,7 +38,7 @@ def kept_of(hub, name, again):
     return len(found) - 1
 
 
-@matters_to("outcomes/reporting.py, which sends a result again when it cannot tell that it arrived.")
+@matters_to("outcomes/reporter.py, which sends a result again when it cannot tell that it arrived.")
 def test_a_repeated_result_is_kept_once(hub):
     assert kept_of(hub, "repeated", lambda event: event) == 1
 

@@ -10,7 +10,8 @@ from decimal import Decimal
 import pytest
 
 from airflow_dq_provider.adapters.connections import Connections
-from airflow_dq_provider.adapters.snowflake.metadata import read_metadata_of, read_view_sources
+from airflow_dq_provider.adapters.snowflake.metadata import read_metadata_of
+from airflow_dq_provider.adapters.snowflake.views import read_view_graph
 from airflow_dq_provider.dmf.compile import ddl
 from airflow_dq_provider.dmf.compile.encoding import NO_DATA, Encoding
 from airflow_dq_provider.dmf.compile.naming import Claim, Signature, function_prefix
@@ -18,7 +19,7 @@ from airflow_dq_provider.dmf.deploy.associations import read_attached, read_func
 from airflow_dq_provider.dmf.deploy.error_messages import is_race
 from airflow_dq_provider.model.names import SchemaName
 from airflow_dq_provider.model.tables import Table
-from airflow_dq_provider.publish.marks import trace
+from airflow_dq_provider.publish.snapshots import snapshot_sources
 from airflow_dq_provider.spec.schedules import meaning
 from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.sql.definitions import gist
@@ -82,7 +83,7 @@ def ids(scratch, name):
 # Defining a DMF
 
 
-@matters_to("dmf/compiler.py, which passes columns of these types to a DMF as they are declared.")
+@matters_to("dmf/compile/compiler.py, which passes columns of these types to a DMF as they are declared.")
 @pytest.mark.parametrize(
     ("type_", "value"),
     [
@@ -99,13 +100,13 @@ def test_an_argument_arrives_unchanged(scratch, idle, type_, value):
     assert scratch.value(f"SELECT {scratch.name}.of_{name}(SELECT n FROM {name})") == 1
 
 
-@matters_to("dmf/compiler.py, which has no other column to attach to when a table holds only VARIANT.")
+@matters_to("dmf/compile/compiler.py, which has no other column to attach to when a table holds only VARIANT.")
 def test_a_variant_argument(scratch, answer):
     refusal = scratch.refusal(function("of_variant", "COUNT(n)", "n VARIANT"))
     answer("is refused" if refusal else "is accepted", sandbox="is refused")
 
 
-@matters_to("metrics/encoding.py, which sends fractions as billionths in case they are rounded.")
+@matters_to("dmf/compile/encoding.py, which sends fractions as billionths in case they are rounded.")
 def test_a_fraction_from_a_custom_dmf(scratch, idle, answer):
     idle("quarters", values="(5)")
     scratch.run(function("of_quarters", "MAX(n) / 4"))
@@ -124,7 +125,9 @@ def test_a_literal_in_a_body_is_unescaped_once(scratch, idle, name, text):
     assert scratch.value(f"SELECT {scratch.name}.of_{name}(SELECT t FROM {name})") == len(text)
 
 
-@matters_to("dmf/state.py, which knows our functions by the end of their comments, after the user's description.")
+@matters_to(
+    "dmf/deploy/associations.py, which knows our functions by the end of their comments, after the user's description."
+)
 def test_a_long_comment_reads_back_whole(scratch, product):
     name, signature = f"{function_prefix(OWNER)}COMMENTED", Signature(OWNER, "0", ("NUMBER",))
     comment = f"COMMENT = '{'Words. ' * 600}{signature}'"
@@ -144,7 +147,7 @@ def test_replacing_an_attached_dmf(scratch, idle, answer):
 # Attaching
 
 
-@matters_to("dmf/applying.py, which plans again when another apply has got there first.")
+@matters_to("dmf/deploy/sync.py, which plans again when another apply has got there first.")
 def test_adding_twice(scratch, idle, answer):
     idle("twice", f"{NULLS} EXPECTATION one (VALUE = 0)")
     refusal = scratch.refusal(add("twice", f"{NULLS} EXPECTATION one (VALUE = 0)"))
@@ -153,7 +156,7 @@ def test_adding_twice(scratch, idle, answer):
     answer("is refused" if refusal else "does nothing", sandbox="is refused")
 
 
-@matters_to("dmf/applying.py, which sends a table's additions together, and singly if that fails.")
+@matters_to("dmf/deploy/executor.py, which sends a table's additions together, and singly if that fails.")
 def test_one_bad_dmf_among_several(scratch, idle, answer):
     idle("several")
     refusal = scratch.refusal(add("several", NULLS, "SNOWFLAKE.CORE.NULL_COUNT ON (absent)"))
@@ -163,7 +166,8 @@ def test_one_bad_dmf_among_several(scratch, idle, answer):
 
 
 @matters_to(
-    "dmf/naming.py and dmf/planning.py: an expectation's name says that it is ours, and its text its threshold."
+    "dmf/compile/naming.py and dmf/deploy/planner.py: "
+    "an expectation's name says that it is ours, and its text its threshold."
 )
 def test_an_expectation_reads_back_with_its_meaning(idle, product, answer):
     claim = Claim("0123456789AB", variant="CDEF")
@@ -175,7 +179,7 @@ def test_an_expectation_reads_back_with_its_meaning(idle, product, answer):
     answer("as written" if read.expression == written else "respelt", sandbox="respelt")
 
 
-@matters_to("dmf/state.py and dmf/ddl.py, for 'type: dmf' with ACCEPTED_VALUES.")
+@matters_to("dmf/deploy/associations.py and dmf/compile/ddl.py, for 'type: dmf' with ACCEPTED_VALUES.")
 def test_a_lambda_is_no_column_and_is_dropped_unnamed(scratch, idle, product):
     idle("accepting", "SNOWFLAKE.CORE.ACCEPTED_VALUES ON (n, n -> n IN (1, 2))")
     (association,) = product.associations("ACCEPTING")
@@ -184,7 +188,7 @@ def test_a_lambda_is_no_column_and_is_dropped_unnamed(scratch, idle, product):
     assert ids(scratch, "accepting") == set()
 
 
-@matters_to("dmf/state.py, which must get past other people's DMFs on two tables.")
+@matters_to("dmf/deploy/associations.py, which must get past other people's DMFs on two tables.")
 def test_a_second_table_argument(scratch, idle, product, answer):
     idle("parent")
     target = f"SNOWFLAKE.CORE.REFERENTIAL_INTEGRITY_COUNT ON (n, TABLE({scratch.name}.parent(n)))"
@@ -196,7 +200,7 @@ def test_a_second_table_argument(scratch, idle, product, answer):
     answer(f"reads back as {domains}", sandbox="reads back as COLUMN, TABLE, COLUMN")
 
 
-@matters_to("dmf/state.py, which matches associations to tables and columns by name.")
+@matters_to("dmf/deploy/associations.py, which matches associations to tables and columns by name.")
 def test_names_that_need_quotes(scratch, idle, product, answer):
     idle('"Odd one"', 'SNOWFLAKE.CORE.NULL_COUNT ON ("Unit Price")', columns='"Unit Price" NUMBER')
     assert [one.target.columns for one in product.associations("Odd one")] == [("Unit Price",)]
@@ -227,7 +231,9 @@ def test_loads_keep_associations(scratch, idle):
         assert ids(scratch, "reloaded") == {before}, load
 
 
-@matters_to("dmf/reading.py, which would take the old table's result for the new one's, and publish/dmfs.py.")
+@matters_to(
+    "dmf/results/new_results.py, which would take the old table's result for the new one's, and publish/dmfs.py."
+)
 def test_a_rebuilt_table_gets_new_association_ids(scratch, idle, product, answer):
     idle("rebuilt", NULLS)
     (before,) = ids(scratch, "rebuilt")
@@ -240,7 +246,7 @@ def test_a_rebuilt_table_gets_new_association_ids(scratch, idle, product, answer
     answer("and keeps its schedule" if kept else "and loses its schedule", sandbox="and loses its schedule")
 
 
-@matters_to("dmf/reading.py, which would take a clone's results for the original's, and to cost.")
+@matters_to("dmf/results/new_results.py, which would take a clone's results for the original's, and to cost.")
 def test_a_clone_gets_new_association_ids(scratch, idle, answer):
     idle("original", NULLS)
     scratch.unawaited.add('"CLONED"')
@@ -253,7 +259,7 @@ def test_a_clone_gets_new_association_ids(scratch, idle, answer):
 # Running on a schedule
 
 
-@matters_to("metrics/encoding.py, whose markers and billionths take up to 38 digits.")
+@matters_to("dmf/compile/encoding.py, whose markers and billionths take up to 38 digits.")
 def test_a_result_keeps_38_digits(stored):
     for position, number in enumerate(LONGEST):
         assert {Decimal(value) for value in stored(f"long_{position}")} == {number}
@@ -265,20 +271,20 @@ def test_system_counts_of_no_rows_are_stored_as_0(scratch, stored):
     assert found == {(name, 0) for name in SYSTEM_COUNTS}
 
 
-@matters_to("metrics/encoding.py, which gives 'no data' a marker in case NULL is stored as 0.")
+@matters_to("dmf/compile/encoding.py, which gives 'no data' a marker in case NULL is stored as 0.")
 def test_a_null_result(stored, answer):
     (value,) = stored("only_null")
     answer(f"is stored as {value}", sandbox="is stored as 0")
 
 
-@matters_to("dmf/standing.py, which finds a failing DMF by its silence. A 0 would read as no failures.")
+@matters_to("dmf/results/status.py, which finds a failing DMF by its silence. A 0 would read as no failures.")
 def test_a_failed_run_leaves_no_value(stored, answer):
     found = stored("failing")
     assert {Encoding.PLAIN.decode(value).value for value in found} <= {None}
     answer("but a row" if found else "and no row", sandbox="and no row")
 
 
-@matters_to("metrics/encoding.py, which parses the text of a stored FLOAT for 'type: dmf'.")
+@matters_to("dmf/compile/encoding.py, which parses the text of a stored FLOAT for 'type: dmf'.")
 def test_a_float_result(stored, answer):
     (text,) = stored("floats")
     assert Encoding.PLAIN.decode(text).value == Decimal("0.00025")
@@ -286,7 +292,7 @@ def test_a_float_result(stored, answer):
 
 
 @matters_to(
-    "dmf/compiler.py, which takes the scheduled time for now, as future_timestamp_count does on every schedule."
+    "dmf/compile/dialect.py, which takes the scheduled time for now, as future_timestamp_count does on every schedule."
 )
 def test_a_run_after_a_change_is_scheduled_near_it(stored):
     delays = sorted(map(int, stored("changing")))
@@ -300,7 +306,7 @@ def test_the_zone_of_scheduled_runs(stored, answer):
     answer(f"is UTC{-int(seconds) / 3600:+g} in winter", sandbox="is UTC-8 in winter")
 
 
-@matters_to("dmf/measurements.py, when a role that lacks the view reads the last results of a replaced DMF.")
+@matters_to("dmf/results/results_query.py, when a role that lacks the view reads the last results of a replaced DMF.")
 def test_results_of_a_removed_association(scratch, stored, answer):
     assert stored("removed")
     scratch.detach_all("removed")
@@ -310,7 +316,7 @@ def test_results_of_a_removed_association(scratch, stored, answer):
 # Metadata and SQL
 
 
-@matters_to("warehouse/stamps.py: freshness from metadata would pass after every apply.")
+@matters_to("adapters/snowflake/metadata.py: freshness from metadata would pass after every apply.")
 def test_attaching_is_not_taken_for_a_load(scratch, idle, product, answer):
     idle("altered")
     scratch.run("INSERT INTO altered VALUES (2)")
@@ -322,30 +328,32 @@ def test_attaching_is_not_taken_for_a_load(scratch, idle, product, answer):
     answer(f"and moves {moved}", sandbox="and moves ['altered', 'ddl', 'token']")
 
 
-@matters_to("freshness/sources/snowflake.py, which has only the change token to tell a view's age by.")
+@matters_to("adapters/snowflake/change_sources.py, which has only the change token to tell a view's age by.")
 def test_a_views_change_token_is_the_time_of_the_load(scratch, idle, product):
     idle("beneath")
     scratch.run("CREATE VIEW above AS SELECT n FROM beneath", "INSERT INTO beneath VALUES (2)")
     assert product.stamp("ABOVE").committed == pytest.approx(product.stamp("BENEATH").altered, abs=60 * 10**6)
 
 
-@matters_to("warehouse/stamps.py and collect, which find a view's tables in its definition.")
+@matters_to("adapters/snowflake/views.py and collect, which find a view's tables in its definition.")
 def test_a_views_definition_names_its_tables(scratch, idle, product):
     idle("named", values="(1), (2), (3)")
     scratch.run("CREATE VIEW naming COMMENT = 'FROM elsewhere' AS SELECT n FROM named")
-    (beneath,) = read_view_sources(product.warehouse, [product.table("NAMING").name]).values()
-    assert [stamp.rows for stamp in beneath.tables] == [3]
+    view = product.table("NAMING").name
+    graph = read_view_graph(product.warehouse, [view])
+    assert [one.metadata.rows for name, one in graph.objects.items() if name != view] == [3]
 
 
-@matters_to("publish/marks.py. Otherwise a published view always looks edited, and each run replaces it.")
+@matters_to("publish/snapshots.py. Otherwise a published view always looks edited, and each run replaces it.")
 def test_a_views_query_reads_back_with_its_meaning(scratch, idle, product):
     idle("source")
     query, view = f"select n, 'a  b' as t -- why\nfrom {scratch.name}.source", product.table("SHOWN").name
     scratch.run(f"CREATE OR REPLACE VIEW shown (n, t COMMENT 'as is') COPY GRANTS COMMENT = 'as it was' AS\n{query}")
-    assert trace(product.warehouse, [view]).marks[view].query == gist(query)
+    graph = read_view_graph(product.warehouse, [view])
+    assert snapshot_sources(product.warehouse, graph)[view].query_hash == gist(query)
 
 
-@matters_to("publish/showing.py, which promises readers the old rows or the new, whole.")
+@matters_to("publish/swap.py, which promises readers the old rows or the new, whole.")
 def test_a_failed_overwrite_keeps_the_old_rows(scratch, idle):
     idle("published", values="(1), (0)")
     assert "Division by zero" in scratch.refusal("INSERT OVERWRITE INTO published SELECT 5 / n FROM published")

@@ -29,6 +29,13 @@ def operator(mart, **arguments):
     return PublishOperator(task_id="publish", path=mart.files.folder, **arguments)
 
 
+def test_openlineage_gets_the_results_under_the_target_and_not_the_stage(mart):
+    mart.checked_by(rows())
+    task = operator(mart)
+    task.execute(task_context())
+    assert [dataset.name for dataset in task.get_openlineage_facets_on_complete(None).inputs] == ["SHOP.MART.SALES"]
+
+
 def test_a_sensor_downstream_sees_a_publication_and_not_a_blocked_one(mart):
     def is_fresh():
         keys = {"source_type": "datahub_operation", "lookback_interval": "1 hour"}

@@ -8,8 +8,8 @@ import pytest
 
 from airflow_dq_provider.api.session import Access, Session
 from airflow_dq_provider.outcomes.services import Run
-from airflow_dq_provider.publish.publishing import PublishOptions
-from airflow_dq_provider.publish.running import publish
+from airflow_dq_provider.publish.publisher import PublishOptions
+from airflow_dq_provider.publish.run import publish
 from airflow_dq_provider.sandbox import NetworkError
 from airflow_dq_provider.spec.settings import Options
 from tests.support.files import metric, volume

@@ -174,6 +174,17 @@ def test_warnings_and_what_only_a_published_table_has_hold_nothing_back(mart):
     assert mart.execute(ran.results["rows"]["failing_rows_query"]) == [(9, -1)]
 
 
+def test_the_failing_rows_of_published_data_are_read_from_the_target(mart):
+    negative = "exists (select 1 from core.orders as o where o.id = sales.id and sales.amount < 0)"
+    mart.checked_by(
+        volume("equal_to", 0, name="filter", filters=negative, severity="warn"),
+        query("select min(amount) from sales", name="query", severity="warn"),
+    )
+    mart.execute(BAD_LOAD)
+    found = {name: mart.execute(result["failing_rows_query"]) for name, result in mart.run().results.items()}
+    assert found == {"filter": [(9, -1)], "query": [(-1,)]}
+
+
 def test_a_view_is_checked_before_it_gets_a_new_definition(mart):
     mart.define(kind="view")
     mart.run()

@@ -19,7 +19,7 @@ from airflow_dq_provider.metrics.judge import Baseline, judge, rule_of
 from airflow_dq_provider.model.result import Measurement, Result, Status, Verdict
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.outcomes.records import series_of, to_entry
-from airflow_dq_provider.report.content import gather
+from airflow_dq_provider.report.content import page_content
 from airflow_dq_provider.report.page import render
 from airflow_dq_provider.report.publications import describe_publications
 from airflow_dq_provider.spec.loader import load_project
@@ -114,7 +114,7 @@ def content_of(folder, results):
     project = load_project(folder)
     with closing(History(in_sqlite(":memory:"), project.settings.owner)) as history:
         history.append(result for assertion in project.selected for result in results(assertion))
-        return gather(project, history, NOW, 90)
+        return page_content(project, history, NOW, 90)
 
 
 def example_page(folder):

@@ -1,4 +1,4 @@
-"""Finds the tables that the files name, in one statement a database when they are all spelt as expected."""
+"""Looks up the tables that the files name. If all are spelt as expected, that is one statement a database."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from airflow_dq_provider.adapters.database import Database, Row
 from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
+from airflow_dq_provider.adapters.snowflake.refusals import rows_if_visible
 from airflow_dq_provider.model.batches import batches
-from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import Name, ObjectName, TableRef
 from airflow_dq_provider.model.problems import nearest
 from airflow_dq_provider.model.tables import ColumnType, Table, TableKind
@@ -21,7 +21,7 @@ class SnowflakeCatalog:
     dialect = SnowflakeDialect()
 
     def __init__(self, warehouse: Database, refs: Iterable[TableRef], also: Iterable[ObjectName] = ()) -> None:
-        """``also`` are exact names, which nobody needs a suggestion for if they are gone."""
+        """``also`` are exact names to look up too. If one is missing, no other spelling is tried or suggested."""
         self._warehouse = warehouse
         self._listings: dict[tuple[str, ...], list[str]] = {}
         self._names = {ref: ref.assumed for ref in refs}
@@ -37,6 +37,11 @@ class SnowflakeCatalog:
 
     def name(self, ref: TableRef) -> ObjectName:
         return self._names.get(ref) or ref.assumed
+
+    def assume(self, table: Table, refs: Iterable[TableRef]) -> None:
+        """Answer for these references with a table that Snowflake does not have yet."""
+        self.tables[table.name] = table
+        self._names |= dict.fromkeys(refs, table.name)
 
     def explain_missing(self, ref: TableRef) -> str:
         if ref in self._streams:
@@ -55,43 +60,46 @@ class SnowflakeCatalog:
         database = names[0].database
         views = quoting.qualified(database, "INFORMATION_SCHEMA")
         schemas, tables = (", ".join(map(quoting.text, sorted({name[part] for name in names}))) for part in (1, 2))
-        rows = self._rows_if_visible(
+        rows = rows_if_visible(
+            self._warehouse,
             "SELECT C.TABLE_SCHEMA, C.TABLE_NAME, C.COLUMN_NAME, C.DATA_TYPE, C.NUMERIC_SCALE,"
             " T.TABLE_TYPE, T.IS_ICEBERG, T.IS_HYBRID, T.IS_DYNAMIC, T.TABLE_OWNER\n"
             f"FROM {views}.COLUMNS AS C JOIN {views}.TABLES AS T"
             " ON T.TABLE_SCHEMA = C.TABLE_SCHEMA AND T.TABLE_NAME = C.TABLE_NAME\n"
             f"WHERE C.TABLE_SCHEMA IN ({schemas}) AND C.TABLE_NAME IN ({tables})"
             f" AND T.TABLE_SCHEMA IN ({schemas}) AND T.TABLE_NAME IN ({tables})\n"
-            "ORDER BY C.ORDINAL_POSITION"
+            "ORDER BY C.ORDINAL_POSITION",
         )
         columns: dict[ObjectName, dict[str, ColumnType]] = defaultdict(dict)
-        about = {}
+        table_rows = {}
         for row in rows:
             name = ObjectName(database, row["TABLE_SCHEMA"], row["TABLE_NAME"])
             type_ = ColumnType.parse(row["DATA_TYPE"])
             scale = int(row["NUMERIC_SCALE"] or 0) if type_.name == "NUMBER" else None
             columns[name][row["COLUMN_NAME"]] = ColumnType(type_.name, scale)
-            about[name] = row
-        return {name: Table(name, columns[name], _kind(row), owner=row["TABLE_OWNER"]) for name, row in about.items()}
+            table_rows[name] = row
+        return {
+            name: Table(name, columns[name], _kind(row), owner=row["TABLE_OWNER"]) for name, row in table_rows.items()
+        }
 
     def _search(self, ref: TableRef) -> ObjectName | None:
-        """Look for each part in another letter case. Where that fails, note the nearest name."""
-        found: list[str] = []
+        """Look for each part of the name in another letter case. Where that fails, note the nearest name as advice."""
+        parts: list[str] = []
         for part in ref:
-            existing = self._list(*found)
+            existing = self._list(*parts)
             if stored := part.pick(existing):
-                found.append(stored)
+                parts.append(stored)
                 continue
             alike = [name for name in existing if name.upper() == part.text.upper()]
-            if len(found) == 2 and part.pick(self._list(*found, "streams")):
+            if len(parts) == 2 and part.pick(self._list(*parts, "streams")):
                 self._streams.add(ref)
             elif len(alike) > 1:
                 self._advice[ref] = f" Say which you mean: {' or '.join(map(quoting.quoted, sorted(alike)))}."
             elif match := nearest(part.text, existing):
-                meant = TableRef(*map(_as_typed, (*found, match)), *ref[len(found) + 1 :])
+                meant = TableRef(*map(_as_typed, (*parts, match)), *ref[len(parts) + 1 :])
                 self._advice[ref] = f" Did you mean '{meant}'?"
             return None
-        return ObjectName(*found)
+        return ObjectName(*parts)
 
     def _list(self, *parents: str) -> list[str]:
         if parents not in self._listings:
@@ -104,16 +112,8 @@ class SnowflakeCatalog:
                 sql = f"SHOW STREAMS IN SCHEMA {quoting.qualified(*parents[:2])}"
             else:
                 sql = f"SELECT TABLE_NAME AS NAME FROM {views}.TABLES WHERE TABLE_SCHEMA = {quoting.text(parents[1])}"
-            self._listings[parents] = [row["NAME"] for row in self._rows_if_visible(sql)]
+            self._listings[parents] = [row["NAME"] for row in rows_if_visible(self._warehouse, sql)]
         return self._listings[parents]
-
-    def _rows_if_visible(self, sql: str) -> list[Row]:
-        try:
-            return self._warehouse.query(sql)
-        except StatementError as error:
-            if error.missing:
-                return []
-            raise
 
 
 def _as_typed(stored: str) -> Name:

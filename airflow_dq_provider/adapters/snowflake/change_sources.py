@@ -1,4 +1,4 @@
-"""Snowflake's table metadata and its audit log."""
+"""When a table last changed, for freshness assertions: from Snowflake's table metadata, or from its audit log."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ from airflow_dq_provider.adapters.change_sources import (
 from airflow_dq_provider.adapters.database import Database
 from airflow_dq_provider.adapters.snowflake.metadata import (
     TABLES_A_STATEMENT,
+    DataChange,
     TableMetadata,
-    ViewSources,
     read_metadata_of,
-    read_view_sources,
 )
+from airflow_dq_provider.adapters.snowflake.views import ViewGraph, read_view_graph
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError, StatementError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
@@ -42,35 +42,33 @@ _WRITES = {
     "CREATE_TABLE_AS_SELECT": "CREATE",
 }
 _USE_A_COLUMN = "Give it a last_modified_field."
-_UNSEEN = "this role cannot see all that the view reads, so that change may be DDL"
+_SOURCES_HIDDEN = "this role cannot see all that the view reads, so that change may be DDL"
 
 
 def read_metadata(warehouse: Database, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
-    by_table = _metadata_of(probes, warehouse, now)
-    views = [probe.table for probe, metadata in zip(probes, by_table, strict=True) if _is_view(metadata)]
-    beneath = read_view_sources(warehouse, views)
+    """Return what the tables' metadata says of their last change, in the order of the probes."""
+    answers = list(zip(probes, _metadata_of(probes, warehouse, now), strict=True))
+    # The metadata says what is a view, and not the probe: a table may have been replaced while a sensor waited.
+    graph = read_view_graph(
+        warehouse, (p.table for p, one in answers if isinstance(one, TableMetadata) and one.is_view)
+    )
     return [
-        metadata
-        if isinstance(metadata, Observation)
-        else _as_of(_of_view(metadata, beneath[probe.table], now) if probe.table in views else _of_table(metadata, now))
-        for probe, metadata in zip(probes, by_table, strict=True)
+        answer
+        if isinstance(answer, Observation)
+        else _as_of(_of_view(probe.table, answer, graph, now) if answer.is_view else _of_table(answer, now))
+        for probe, answer in answers
     ]
 
 
-def _is_view(metadata: TableMetadata | Observation) -> bool:
-    """As it is now: a table may have been replaced by a view while we watched."""
-    return isinstance(metadata, TableMetadata) and metadata.is_view
-
-
 def _metadata_of(probes: Sequence[FreshnessProbe], warehouse: Database, now: int) -> list[TableMetadata | Observation]:
-    """A table that has none gets its answer here."""
+    """Return each table's metadata or, where it has none, the observation that says why."""
 
     def ask(batch: Sequence[FreshnessProbe]) -> list[TableMetadata | Observation]:
-        found = read_metadata_of(warehouse, [probe.table for probe in batch if probe.kind != TableKind.EXTERNAL])
+        by_name = read_metadata_of(warehouse, [probe.table for probe in batch if probe.kind != TableKind.EXTERNAL])
         return [
             refusal(f"Snowflake keeps no reliable time of change for an external table. {_USE_A_COLUMN}", now)
             if probe.kind == TableKind.EXTERNAL
-            else found.get(probe.table) or gone(probe, now)
+            else by_name.get(probe.table) or gone(probe, now)
             for probe in batch
         ]
 
@@ -78,56 +76,54 @@ def _metadata_of(probes: Sequence[FreshnessProbe], warehouse: Database, now: int
     return [answer for batch in answers for answer in batch]
 
 
-def _as_of(seen: Observation) -> Observation:
-    return from_metadata(seen.changed, seen.at, maybe=seen.maybe, mark=seen.mark, rows=seen.rows, note=seen.note)
+def _as_of(observation: Observation) -> Observation:
+    details = {name: getattr(observation, name) for name in ("maybe", "mark", "rows", "note")}
+    return from_metadata(observation.changed, observation.at, **details)
 
 
 def _of_table(metadata: TableMetadata, now: int) -> Observation:
     if metadata.rows == 0:
         return replace(empty(now), mark=metadata.token)
-    seen = Observation(now, metadata.written, mark=metadata.token, rows=metadata.rows)
-    if metadata.hidden_until is None:
-        return seen
-    return replace(seen, maybe=metadata.hidden_until, note=_hidden(metadata.hidden_until))
+    certain = Observation(now, metadata.written, mark=metadata.token, rows=metadata.rows)
+    if metadata.change_since(metadata.written or 0) is DataChange.UNKNOWN:
+        return replace(certain, maybe=metadata.touched, note=_hidden_by_ddl(metadata.touched))
+    return certain
 
 
-def _of_view(metadata: TableMetadata, underlying: ViewSources, now: int) -> Observation:
-    """Only the token follows a view's tables. DDL may move it too, so DDL at that very time puts it in doubt."""
-    time, (beneath, whole) = metadata.committed, underlying
+def _of_view(view: ObjectName, metadata: TableMetadata, graph: ViewGraph, now: int) -> Observation:
+    """Only a view's change token follows its tables. DDL may update it too, so DDL at that time puts it in doubt."""
+    time, complete = metadata.committed, graph.ends_in_tables(view)
+    sources = [graph.objects[name].metadata for name in graph.upstream([view]) - {view} if name in graph.objects]
     if time is None:
         return Observation(
             now, maybe=now, mark=metadata.token, note=f"the view's change token tells no time. {_USE_A_COLUMN}"
         )
-    if whole and all(one.rows == 0 for one in beneath if not one.is_view):
+    if complete and all(one.rows == 0 for one in sources if not one.is_view):
         return replace(empty(now), mark=metadata.token, note="the tables that it reads are empty")
-    if not any(abs(one.ddl - time) <= SECOND and one.ddl >= one.altered for one in (metadata, *beneath)):
-        return Observation(now, time, mark=metadata.token, note="" if whole else _UNSEEN)
-    known = max((one.written for one in beneath if one.written is not None), default=None)
-    return Observation(now, known, maybe=time, mark=metadata.token, note=_hidden(time))
+    if not any(abs(one.ddl - time) <= SECOND and one.ddl >= one.altered for one in (metadata, *sources)):
+        return Observation(now, time, mark=metadata.token, note="" if complete else _SOURCES_HIDDEN)
+    known = max((one.written for one in sources if one.written is not None), default=None)
+    return Observation(now, known, maybe=time, mark=metadata.token, note=_hidden_by_ddl(time))
 
 
-def _hidden(until: int) -> str:
+def _hidden_by_ddl(until: int) -> str:
     return f"DDL at {describe_instant(from_micros(until))} hides any load before it"
 
 
 def read_log(warehouse: Database, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
-    """The log lags by hours, but the metadata does not, and tells whether there is anything for the lag to hide."""
-    by_table = _metadata_of(probes, warehouse, now)
-    live = [
-        (probe, metadata)
-        for probe, metadata in zip(probes, by_table, strict=True)
-        if isinstance(metadata, TableMetadata)
-    ]
-    starts = [_log_start(probe, metadata, now) for probe, metadata in live]
-    writes = _read_writes(warehouse, {probe.table: metadata for probe, metadata in live}, min(starts, default=now))
+    """Return each table's last write in the audit log. That lags by hours, so metadata tells what it may yet lack."""
+    answers = list(zip(probes, _metadata_of(probes, warehouse, now), strict=True))
+    readable = [(probe, answer) for probe, answer in answers if isinstance(answer, TableMetadata)]
+    starts = [_log_start(probe, metadata, now) for probe, metadata in readable]
+    writes = _read_writes(warehouse, {probe.table: metadata for probe, metadata in readable}, min(starts, default=now))
     return [
-        metadata if isinstance(metadata, Observation) else _of_log(probe, metadata, writes[probe.table], now)
-        for probe, metadata in zip(probes, by_table, strict=True)
+        answer if isinstance(answer, Observation) else _of_log(probe, answer, writes[probe.table], now)
+        for probe, answer in answers
     ]
 
 
 def _log_start(probe: FreshnessProbe, metadata: TableMetadata, now: int) -> int:
-    """The views are slow, so they are read only from the window's start, or a stale table's last alteration."""
+    """The log is slow to query, so it is read only from the window's start, or a stale table's last alteration."""
     start = now if probe.window.start is None else probe.window.start
     return max(max(min(start, metadata.altered), start - 30 * DAY) - DAY, 0)
 
@@ -149,10 +145,10 @@ def _of_log(probe: FreshnessProbe, metadata: TableMetadata, writes: Sequence[Wri
 
 
 def _read_writes(
-    warehouse: Database, by_table: dict[ObjectName, TableMetadata], start: int
+    warehouse: Database, tables: dict[ObjectName, TableMetadata], start: int
 ) -> dict[ObjectName, list[Write]]:
     # It is not documented whether the log quotes a name that needs it.
-    names = {spelt: table for table in by_table for spelt in (".".join(table), str(table))}
+    names = {spelt: table for table in tables for spelt in (".".join(table), str(table))}
     since, name = quoting.moment(from_micros(start)), 'O.VALUE:"objectName"::VARCHAR'
     statements = (
         f"SELECT {name} AS NAME, Q.QUERY_TYPE, Q.USER_NAME,\n"
@@ -177,7 +173,7 @@ def _read_writes(
     writes: dict[ObjectName, list[Write]] = defaultdict(list)
     for row in rows:
         table = names[row["NAME"]]
-        committed = by_table[table].committed
+        committed = tables[table].committed
         # A statement that began after the table's last commit was rolled back, or is in a transaction still open.
         if row["QUERY_TYPE"] in _WRITES and (committed is None or int(row["BEGAN"]) <= committed + SECOND):
             writes[table].append(Write(int(row["ENDED"]), _WRITES[row["QUERY_TYPE"]], row["USER_NAME"]))

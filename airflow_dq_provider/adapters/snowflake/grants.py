@@ -1,4 +1,4 @@
-"""What a role holds, itself or through other roles."""
+"""Reads the privileges that a role holds, directly or through other roles."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Privilege(NamedTuple):
 
 
 @dataclass
-class Holdings:
+class EffectivePrivileges:
     privileges: set[Privilege] = field(default_factory=set)
     roles: set[tuple[str, ...]] = field(default_factory=set)
     complete: bool = True
@@ -40,15 +40,16 @@ class Grants:
     warehouse: Database
     _direct: dict[tuple[str, tuple[str, ...]], list[Privilege] | None] = field(default_factory=dict)
 
-    def of(self, role: str) -> Holdings:
-        held = Holdings()
+    def of(self, role: str) -> EffectivePrivileges:
+        """Return what the role holds, with what it inherits from other roles and from PUBLIC."""
+        held = EffectivePrivileges()
         todo: list[tuple[str, tuple[str, ...]]] = [("ROLE", (role,)), ("ROLE", ("PUBLIC",))]
         while todo:
             kind, name = todo.pop()
             if name in held.roles:
                 continue
             held.roles.add(name)
-            # Those of Snowflake's own database are only ever asked for by name.
+            # Of the roles in the SNOWFLAKE database we only need to know that they are held, not what they hold.
             direct = [] if kind != "ROLE" and name[0] == "SNOWFLAKE" else self._granted_to(kind, name)
             held.complete &= direct is not None
             held.privileges.update(direct or ())
@@ -56,15 +57,18 @@ class Grants:
         return held
 
     def future_dmf_users(self, schema: SchemaName) -> set[tuple[str, ...]]:
-        """The roles that will be able to use DMFs made there later. A grant on future FUNCTIONS is ceasing to count."""
+        """Return the roles that will be able to use DMFs created in the schema later.
+
+        A grant on future FUNCTIONS is not counted, since Snowflake is ceasing to apply those to DMFs.
+        """
         for scope in (f"SCHEMA {schema}", f"DATABASE {quoting.qualified(schema.database)}"):
             try:
                 rows = self.warehouse.query(f"SHOW FUTURE GRANTS IN {scope}")
             except StatementError:
                 return set()
-            # A schema's future grants on a kind of object shut out its database's.
-            if own := [row for row in rows if row["GRANT_ON"].replace(" ", "_") == "DATA_METRIC_FUNCTION"]:
-                return {_name(row["GRANTEE_NAME"]) for row in own if row["PRIVILEGE"] in ("USAGE", "OWNERSHIP")}
+            # A schema's future grants on a kind of object override its database's.
+            if on_dmfs := [row for row in rows if row["GRANT_ON"].replace(" ", "_") == "DATA_METRIC_FUNCTION"]:
+                return {_name(row["GRANTEE_NAME"]) for row in on_dmfs if row["PRIVILEGE"] in ("USAGE", "OWNERSHIP")}
         return set()
 
     def _granted_to(self, kind: str, name: tuple[str, ...]) -> list[Privilege] | None:

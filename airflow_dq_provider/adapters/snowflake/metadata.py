@@ -5,57 +5,87 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from enum import Enum
 
 from airflow_dq_provider.adapters.database import Database, Row
-from airflow_dq_provider.model.batches import batches, isolate_failures
-from airflow_dq_provider.model.errors import StatementError
+from airflow_dq_provider.model.batches import batches, is_missing, isolate_failures
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.sql import quoting
 
 TABLES_A_STATEMENT = 500
 _SECOND = 10**6
 _NANOSECONDS_SINCE_2012 = range(1_325_376_000 * 10**9, 10**19)
-_VIEWS_DEEP = 8
 _COLUMNS = "T.TABLE_CATALOG, T.TABLE_SCHEMA, T.TABLE_NAME, T.TABLE_TYPE, T.ROW_COUNT, " + ", ".join(
     f"DATE_PART(EPOCH_MICROSECOND, T.{name}) AS {name}" for name in ("CREATED", "LAST_ALTERED", "LAST_DDL")
 )
 
 
+class DataChange(Enum):
+    CHANGED = "changed"
+    UNCHANGED = "unchanged"
+    UNKNOWN = "unknown"
+    """``ALTER TABLE`` also updates ``LAST_ALTERED``, so after one we cannot tell whether a load came before it."""
+
+
 @dataclass(frozen=True, slots=True)
 class TableMetadata:
-    """Times are epoch microseconds. ``altered`` is moved by DDL, by DML that affects no row, and by maintenance."""
+    """A table's or a view's row in ``INFORMATION_SCHEMA.TABLES``. Times are epoch microseconds."""
 
     created: int
     altered: int
+    """Besides loads, this is updated by DDL, by DML that affects no row, and by Snowflake's own maintenance."""
     ddl: int
     rows: int | None
     is_view: bool
     token: str | None
+    """From ``SYSTEM$LAST_CHANGE_COMMIT_TIME``. A view's token follows the tables that it reads."""
+
+    @classmethod
+    def from_row(cls, row: Row) -> TableMetadata:
+        return cls(
+            created=int(row["CREATED"]),
+            altered=int(row["LAST_ALTERED"]),
+            # Where Snowflake does not say when the last DDL was, the last alteration may have been DDL.
+            ddl=int(row["LAST_DDL"] or row["LAST_ALTERED"]),
+            rows=None if row["ROW_COUNT"] is None else int(row["ROW_COUNT"]),
+            is_view="VIEW" in row["TABLE_TYPE"],
+            token=str(row["TOKEN"]) if row.get("TOKEN") else None,
+        )
+
+    def change_since(self, earlier: int | TableMetadata) -> DataChange:
+        """Tell whether the data has changed since a time, or since an earlier reading of the same object's metadata."""
+        if isinstance(earlier, int):
+            moved = self.changed > earlier
+        elif self.is_view:
+            if not (self.token and earlier.token):
+                return DataChange.UNKNOWN
+            return DataChange.UNCHANGED if self.token == earlier.token else DataChange.CHANGED
+        elif (self.created, self.rows) != (earlier.created, earlier.rows):
+            return DataChange.CHANGED
+        else:
+            moved = self.token != earlier.token if self.token and earlier.token else self.altered != earlier.altered
+        if not moved:
+            return DataChange.UNCHANGED
+        return DataChange.CHANGED if self._last_was_a_write else DataChange.UNKNOWN
 
     @property
     def committed(self) -> int | None:
-        """The token as a time, which Snowflake says that it only roughly is. For a table it never makes one newer."""
+        """The change token read as a time, if it looks like one. Snowflake says that it is only approximate."""
         return int(self.token) // 1000 if self.token and int(self.token) in _NANOSECONDS_SINCE_2012 else None
 
     @property
     def touched(self) -> int:
-        """No write began later than this."""
+        """The latest time at which a write can have begun. The token never makes this later than ``altered``."""
         return min(self.altered, self.committed or self.altered)
 
     @property
-    def _last_was_a_write(self) -> bool:
-        without_commit = self.touched < self.altered and self.touched <= self.ddl + _SECOND
-        return self.altered > self.ddl and not without_commit
-
-    @property
-    def last_write(self) -> int | None:
-        """When the last thing that happened to the table was committed, if that was a write."""
-        return (self.committed or self.altered) if self._last_was_a_write else None
+    def changed(self) -> int:
+        """When the last write was committed or, if DDL came after it, the latest that this can have been."""
+        return (self.committed or self.altered) if self._last_was_a_write else self.touched
 
     @property
     def written(self) -> int | None:
-        """The latest write that is certain. Rows that are there cannot be older than their table."""
+        """The time of the latest write that is certain. Rows cannot be older than the table that holds them."""
         if self.is_view or self.rows == 0:
             return None
         if self._last_was_a_write:
@@ -63,20 +93,13 @@ class TableMetadata:
         return self.created if self.rows else None
 
     @property
-    def hidden_until(self) -> int | None:
-        """Up to when DDL could be hiding a later write."""
-        return None if self._last_was_a_write or self.touched <= (self.written or 0) else self.touched
-
-
-class ViewSources(NamedTuple):
-    """What a view reads, as far as our role may see it. These stamps have no tokens."""
-
-    tables: list[TableMetadata]
-    whole: bool
+    def _last_was_a_write(self) -> bool:
+        without_commit = self.touched < self.altered and self.touched <= self.ddl + _SECOND
+        return self.altered > self.ddl and not without_commit
 
 
 def read_metadata_of(warehouse: Database, tables: Collection[ObjectName]) -> dict[ObjectName, TableMetadata]:
-    """One table that does not exist fails the statement."""
+    """Read metadata with change tokens, in one statement. It fails if any of the tables does not exist."""
     if not tables:
         return {}
     tokens = "\nUNION ALL ".join(
@@ -84,16 +107,16 @@ def read_metadata_of(warehouse: Database, tables: Collection[ObjectName]) -> dic
         for table in dict.fromkeys(tables)
     )
     rows = warehouse.query(
-        f"SELECT M.*, K.TOKEN FROM ({_metadata(tables)}) AS M\nJOIN ({tokens}) AS K(DB, SCH, TBL, TOKEN)\n"
+        f"SELECT M.*, K.TOKEN FROM ({_metadata_query(tables)}) AS M\nJOIN ({tokens}) AS K(DB, SCH, TBL, TOKEN)\n"
         "ON K.DB = M.TABLE_CATALOG AND K.SCH = M.TABLE_SCHEMA AND K.TBL = M.TABLE_NAME"
     )
-    return {_name(row): _metadata_in(row) for row in rows}
+    return {name_in(row): TableMetadata.from_row(row) for row in rows}
 
 
 def read_metadata_where_possible(
     warehouse: Database, tables: Collection[ObjectName]
 ) -> dict[ObjectName, TableMetadata]:
-    """The same for any number of tables, leaving out those whose metadata cannot be read."""
+    """Read metadata with change tokens for any number of tables, leaving out those that Snowflake refuses."""
 
     def read(batch: Sequence[ObjectName]) -> list[tuple[ObjectName, TableMetadata]]:
         return isolate_failures(lambda some: read_metadata_of(warehouse, some).items(), batch)
@@ -101,72 +124,29 @@ def read_metadata_where_possible(
     return dict(pair for pairs in warehouse.map(read, batches(tables, TABLES_A_STATEMENT)) for pair in pairs)
 
 
-def read_view_sources(warehouse: Database, views: Iterable[ObjectName]) -> dict[ObjectName, ViewSources]:
-    """All that each view reads, in a statement or two for each level."""
-    by_table: dict[ObjectName, TableMetadata] = {}
-    reads: dict[ObjectName, set[ObjectName]] = {}
-    level = asked = set(views)
-    for _ in range(_VIEWS_DEEP):
-        rows = {_name(row): row for row in _rows_if_visible(warehouse, level)}
-        by_table |= {name: _metadata_in(row) for name, row in rows.items()}
-        # INFORMATION_SCHEMA gives a definition only to the view's owner. GET_DDL gives it to readers, unless secure.
-        withheld = [name for name, row in rows.items() if row["IS_SECURE"] == "NO" and not row["DEFINITION"]]
-        definitions = {name: row["DEFINITION"] for name, row in rows.items()} | _definitions(warehouse, withheld)
-        reads |= {name: tables_in_view(definitions.get(name), name) for name in level}
-        level = {table for name in level for table in reads[name]} - reads.keys()
+def read_rows_with_definitions(warehouse: Database, tables: Collection[ObjectName]) -> list[Row]:
+    """Read metadata without tokens, and with views' DEFINITION and IS_SECURE, of the objects that our role may see."""
 
-    def beneath(view: ObjectName) -> ViewSources:
-        found, todo = set(), set(reads[view])
-        while todo:
-            found |= todo
-            todo = {table for name in todo for table in reads.get(name, ())} - found
-        whole = all(name in by_table and (reads[name] or not by_table[name].is_view) for name in (view, *found))
-        return ViewSources([by_table[name] for name in sorted(found) if name in by_table], whole)
+    def read(databases: Sequence[str]) -> list[Row]:
+        return warehouse.query(_metadata_query((one for one in tables if one.database in databases), definitions=True))
 
-    return {view: beneath(view) for view in asked}
+    rows = isolate_failures(read, sorted({table.database for table in tables}), splits=is_missing)
+    # INFORMATION_SCHEMA's own views have no times.
+    return [row for row in rows if name_in(row) in tables and row["LAST_ALTERED"] is not None]
 
 
-def read_defined(warehouse: Database, tables: set[ObjectName]) -> dict[ObjectName, tuple[TableMetadata, str | None]]:
-    """Those that our role may see, without tokens, and with the definition of each view that it owns."""
-    return {_name(row): (_metadata_in(row), row["DEFINITION"]) for row in _rows_if_visible(warehouse, tables)}
+def name_in(row: Row) -> ObjectName:
+    return ObjectName(row["TABLE_CATALOG"], row["TABLE_SCHEMA"], row["TABLE_NAME"])
 
 
-def _rows_if_visible(warehouse: Database, tables: set[ObjectName]) -> list[Row]:
-    try:
-        rows = warehouse.query(_metadata(tables, definitions=True)) if tables else []
-        # INFORMATION_SCHEMA's own views have no times.
-        return [row for row in rows if _name(row) in tables and row["LAST_ALTERED"] is not None]
-    except StatementError as error:
-        if not error.missing:
-            raise
-    parts = [{table for table in tables if table.database == own} for own in {table.database for table in tables}]
-    return [row for part in parts for row in _rows_if_visible(warehouse, part)] if len(parts) > 1 else []
-
-
-def _definitions(warehouse: Database, views: Sequence[ObjectName]) -> dict[ObjectName, str]:
-    def read(some: Sequence[ObjectName]) -> Iterable[tuple[ObjectName, str]]:
-        calls = (f"GET_DDL('VIEW', {quoting.text(str(view))}) AS DDL{place}" for place, view in enumerate(some))
-        return zip(some, warehouse.query(f"SELECT {', '.join(calls)}")[0].values(), strict=True)
-
-    return dict(isolate_failures(read, views))
-
-
-def tables_in_view(definition: str | None, view: ObjectName) -> set[ObjectName]:
-    if not definition:
-        return set()
-    from airflow_dq_provider.sql.parsing import tables_read
-
-    return {ObjectName(*view[: 3 - len(parts)], *(part.stored for part in parts)) for parts in tables_read(definition)}
-
-
-def _metadata(tables: Iterable[ObjectName], *, definitions: bool = False) -> str:
+def _metadata_query(tables: Iterable[ObjectName], *, definitions: bool = False) -> str:
     by_database: dict[str, list[ObjectName]] = defaultdict(list)
     for table in tables:
         by_database[table.database].append(table)
     selects = []
-    for database, own in by_database.items():
+    for database, group in by_database.items():
         views = quoting.qualified(database, "INFORMATION_SCHEMA")
-        schemas, names = (", ".join(map(quoting.text, sorted({table[part] for table in own}))) for part in (1, 2))
+        schemas, names = (", ".join(map(quoting.text, sorted({table[part] for table in group}))) for part in (1, 2))
         join = f" LEFT JOIN {views}.VIEWS AS V ON V.TABLE_SCHEMA = T.TABLE_SCHEMA AND V.TABLE_NAME = T.TABLE_NAME"
         selects.append(
             f"SELECT {_COLUMNS}{', V.VIEW_DEFINITION AS DEFINITION, V.IS_SECURE' if definitions else ''}\n"
@@ -174,20 +154,3 @@ def _metadata(tables: Iterable[ObjectName], *, definitions: bool = False) -> str
             f"WHERE T.TABLE_SCHEMA IN ({schemas}) AND T.TABLE_NAME IN ({names})"
         )
     return "\nUNION ALL ".join(selects)
-
-
-def _name(row: Row) -> ObjectName:
-    return ObjectName(row["TABLE_CATALOG"], row["TABLE_SCHEMA"], row["TABLE_NAME"])
-
-
-def _metadata_in(row: Row) -> TableMetadata:
-    altered = int(row["LAST_ALTERED"])
-    return TableMetadata(
-        created=int(row["CREATED"]),
-        altered=altered,
-        # Where Snowflake does not say when the last DDL was, the last alteration may have been that.
-        ddl=int(row["LAST_DDL"] or altered),
-        rows=None if row["ROW_COUNT"] is None else int(row["ROW_COUNT"]),
-        is_view="VIEW" in row["TABLE_TYPE"],
-        token=str(row["TOKEN"]) if row.get("TOKEN") else None,
-    )

@@ -15,7 +15,7 @@ from airflow_dq_provider.model.result import Status, Verdict
 from airflow_dq_provider.model.values import from_micros, rounded
 from airflow_dq_provider.sql import quoting
 
-_ROLE = "It takes the application role SNOWFLAKE.DATA_QUALITY_MONITORING_VIEWER."
+_ROLE_ADVICE = "It takes the application role SNOWFLAKE.DATA_QUALITY_MONITORING_VIEWER."
 
 
 class _Finding(NamedTuple):
@@ -35,7 +35,7 @@ class Anomalies:
         try:
             rows = read_anomaly_rows(warehouse, cursors)
         except StatementError as error:
-            return cls(error=f"Snowflake's anomaly verdicts could not be read: {error} {_ROLE}")
+            return cls(error=f"Snowflake's anomaly verdicts could not be read: {error} {_ROLE_ADVICE}")
         findings: dict[str, dict[int, _Finding]] = defaultdict(dict)
         for row in (row for row in rows if row["IS_ANOMALY"] is not None):
             ends = (
@@ -44,22 +44,22 @@ class Anomalies:
             findings[row["REFERENCE_ID"]][int(row["AT_MICROS"])] = _Finding(bool(row["IS_ANOMALY"]), *ends)
         return cls(findings)
 
-    def judge(self, own: Verdict, association: str, at: int, now: int, *, training: bool) -> tuple[Verdict, bool]:
-        """Adds Snowflake's verdict to that of any condition, and says whether the outcome is final."""
+    def judge(self, verdict: Verdict, association: str, at: int, now: int, *, training: bool) -> tuple[Verdict, bool]:
+        """Return the condition's verdict combined with Snowflake's, and whether that is final or may yet change."""
         findings = self.findings.get(association, {})
         if finding := findings.get(at):
             low, high = ("any" if end is None else quoting.number(end) for end in finding[1:])
-            words = f"Snowflake finds it {'an anomaly' if finding.anomalous else 'usual'}, expecting {low} to {high}"
+            note = f"Snowflake finds it {'an anomaly' if finding.anomalous else 'usual'}, expecting {low} to {high}"
             status, final = Status.FAIL if finding.anomalous else Status.PASS, True
-            own = replace(own, lower=finding.lower, upper=finding.upper)
+            verdict = replace(verdict, lower=finding.lower, upper=finding.upper)
         elif self.error:
-            status, words, final = Status.ERROR, self.error, False
+            status, note, final = Status.ERROR, self.error, False
         elif training or at < min(findings, default=0):
-            status, words, final = Status.LEARNING, "Snowflake's anomaly detection is still training", True
+            status, note, final = Status.LEARNING, "Snowflake's anomaly detection is still training", True
         else:
-            status, words = Status.NO_DATA, "Snowflake has given no anomaly verdict on it"
+            status, note = Status.NO_DATA, "Snowflake has given no anomaly verdict on it"
             final = from_micros(now) - from_micros(at) > RESULT_DELAY
         # A condition that is still learning must not hide what Snowflake has found.
-        yields = own.status is Status.PASS or (own.status is Status.LEARNING and status is not Status.PASS)
-        status = status if yields else own.status
-        return replace(own, status=status, message=f"{own.message}; {words}"), final
+        overridden = verdict.status is Status.PASS or (verdict.status is Status.LEARNING and status is not Status.PASS)
+        status = status if overridden else verdict.status
+        return replace(verdict, status=status, message=f"{verdict.message}; {note}"), final

@@ -1,4 +1,4 @@
-"""A gate: every selected assertion ends with a current result, from its DMF if one comes and otherwise by query."""
+"""``results --wait``: gets each assertion a current result, from its DMF if one comes in time and else by query."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.metadata import DataChange
 from airflow_dq_provider.checks.check import Check, CheckOptions
 from airflow_dq_provider.dmf.compile.compiler import SYSTEM, Dmf
 from airflow_dq_provider.dmf.compile.desired_state import other_tables
@@ -33,19 +34,19 @@ from airflow_dq_provider.spec.schedules import as_cron
 log = logging.getLogger(__name__)
 _QUERIED = "so the gate measured by query"
 _LONGEST_WAIT = timedelta(days=2)
-_CLOCKS_DIFFER = timedelta(minutes=1)
-_BY_THE_CLOCK = ("FRESHNESS", "FUTURE", "_PAST_", "TODAY", "YESTERDAY")
+_CLOCK_SKEW = timedelta(minutes=1)
+_TIME_DEPENDENT = ("FRESHNESS", "FUTURE", "_PAST_", "TODAY", "YESTERDAY")
 """Parts of the names of the system DMFs that compare with the time of their run."""
 
 
 class Awaited(NamedTuple):
     cursors: list[Cursor]
     until: datetime
-    """By when they should all have come. After that a query is the better bet."""
+    """When they should all have come. After that, a query is likely to be quicker than waiting."""
 
 
 def awaited(project: Project, services: Services, since: datetime, deadline: datetime) -> Awaited:
-    """The associations that have no current result, and can be expected to give one in time."""
+    """Return the associations that have no current result, and can be expected to give one by the deadline."""
     polled = Poll(project, services)
     cursors: dict[Cursor, None] = {}
     until = polled.now
@@ -62,7 +63,7 @@ def awaited(project: Project, services: Services, since: datetime, deadline: dat
 
 
 def wait(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor], deadline: datetime, interval: float) -> None:
-    """Looks often at first, and then every ``interval`` seconds, since each look keeps a warehouse running."""
+    """Poll until the results come: often at first, then every ``interval`` seconds, as polls keep a warehouse on."""
     pause = min(1.0, interval)
     while cursors and (left := (deadline - utc_now()).total_seconds()) > 0:
         log.info("Waiting for %s, until %s at the latest", counted(len(cursors), "DMF"), describe_instant(deadline))
@@ -78,19 +79,20 @@ def wait(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor], deadline: datet
 
 
 def settle(project: Project, services: Services, since: datetime, run: Run) -> Outcome:
+    """Return each assertion's current DMF result, and run a query for each assertion that has none."""
     polled = Poll(project, services)
     current = {m.dmf.bound.assertion.id for m in polled.account.all_matches() if _is_current(m, polled, since)}
     others = tuple(assertion for assertion in project.assertions if assertion.id not in current)
-    if others and since > polled.now + _CLOCKS_DIFFER:
+    if others and since > polled.now + _CLOCK_SKEW:
         when = describe_instant(since)
         raise invalid(None, f"since, {when}, is in the future, so no query can give a result that new. Mind the zone.")
     outcome = polled.finish([polled.statuses[a.id].result for a in project.assertions if a.id in current])
     if services.datahub and current and not outcome.faults:
-        # An earlier gate may have measured these by query, during an outage.
+        # An earlier gate may have measured these by query while DataHub was down, so send what it could not.
         unqueried = replace(project, selected=tuple(a for a in project.assertions if a.id in current))
-        held_back = record_and_report(Outcome([]), [], run.reader, unqueried, services)
-        outcome.reported += held_back.reported
-        outcome.problems += held_back.problems
+        backlog = record_and_report(Outcome([]), [], run.reader, unqueried, services)
+        outcome.reported += backlog.reported
+        outcome.problems += backlog.problems
     if not others:
         return outcome
     queried = Check(replace(project, selected=others, warnings=()), services, CheckOptions(), run).finish()
@@ -115,36 +117,33 @@ def _is_current(match: Match, polled: Poll, since: datetime) -> bool:
     if status.silent or measured_at is None:
         return False
     metadata = polled.metadata.get(match.dmf.bound.table.name)
-    # DDL may hide a later load.
-    covered = (
-        metadata
-        and to_micros(measured_at) >= (metadata.last_write or metadata.touched)
-        and _reads_only_its_table(match.dmf)
-    )
-    return measured_at >= since or bool(covered)
+    # An older result still counts if the data is certain not to have changed since.
+    unchanged = metadata and metadata.change_since(to_micros(measured_at)) is DataChange.UNCHANGED
+    return measured_at >= since or bool(unchanged and _reads_only_its_table(match.dmf))
 
 
 def _reads_only_its_table(dmf: Dmf) -> bool:
-    """Neither another table's changes nor the passing of time cause a run."""
+    """Whether the DMF's value depends on its own table alone, and not on another table or on the time."""
     if dmf.function:
         return "DATA_METRIC_SCHEDULED_TIME" not in dmf.function.body and not other_tables(dmf)
     function = dmf.target.function
     # There is no telling what someone's own function reads.
-    return function.database == SYSTEM.database and not any(word in function.name for word in _BY_THE_CLOCK)
+    return function.database == SYSTEM.database and not any(word in function.name for word in _TIME_DEPENDENT)
 
 
 def _next_run(match: Match, polled: Poll, since: datetime, deadline: datetime) -> datetime | None:
-    """The tick or the change whose result is still to come. Attaching causes no run, so it is after that."""
+    """Return the tick or the change whose result is still to come. Attaching a DMF does not itself start a run."""
     if match.serving is None or stop_reason(match, polled.account):
         return None
     table = match.dmf.bound.table.name
     attached = from_micros(polled.bindings[bindings.binding_key(match.dmf, match.serving)].at)
     earliest = max(attached, polled.now - RESULT_DELAY)
-    if clock := as_cron(polled.account.schedules[table]):
+    if cron := as_cron(polled.account.schedules[table]):
         horizon = min(deadline, max(earliest, since) + _LONGEST_WAIT)
         return min(
-            itertools.takewhile(lambda tick: tick >= max(earliest, since), ticks_back(*clock, horizon)), default=None
+            itertools.takewhile(lambda tick: tick >= max(earliest, since), ticks_back(*cron, horizon)), default=None
         )
-    changed = polled.metadata[table].last_write if table in polled.metadata else None
-    unmeasured = polled.statuses[match.dmf.bound.assertion.id].pending
-    return from_micros(changed) if changed and unmeasured and from_micros(changed) > earliest else None
+    metadata, unmeasured = polled.metadata.get(table), polled.statuses[match.dmf.bound.assertion.id].pending
+    if metadata and unmeasured and metadata.change_since(to_micros(earliest)) is DataChange.CHANGED:
+        return from_micros(metadata.changed)
+    return None

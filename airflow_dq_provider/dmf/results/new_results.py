@@ -1,4 +1,4 @@
-"""Turns the rows that DMFs have left into results, each once."""
+"""Turns the rows that DMFs have left in Snowflake into results, and picks those that history does not have yet."""
 
 from __future__ import annotations
 
@@ -38,9 +38,9 @@ class NewResults:
     history: History
     now: datetime
     entries: list[Entry] = field(default_factory=list)
-    """What history does not have yet."""
+    """The results that history does not have yet."""
     newest: dict[str, Result] = field(default_factory=dict)
-    """By binding. It is judged again each time, since a threshold may have changed."""
+    """Each binding's newest result. It is judged again at each poll, since a threshold may have changed."""
     undecided: set[str] = field(default_factory=set)
     """Assertions whose newest row lacks Snowflake's anomaly verdict so far, and so is not recorded yet."""
 
@@ -72,10 +72,10 @@ class NewResults:
             }
             for binding in bindings
         }
-        found = self._earlier_values(bindings, values)
+        earlier = self._earlier_values(bindings, values)
         anomalies = Anomalies.read(warehouse, self._cursors((b for b in bindings if b.detail["anomalies"]), starts))
         for binding in bindings:
-            known, past = recorded[binding.series, binding.source], found[binding.key]
+            known, past = recorded[binding.series, binding.source], earlier[binding.key]
             self._judge(binding, values[binding.key], known, past, anomalies)
 
     def _cursors(self, bindings: Iterable[Entry], starts: Mapping[str, int]) -> list[Cursor]:
@@ -95,18 +95,18 @@ class NewResults:
         changing = [binding for binding in bindings if binding.detail["rule"]["change"]]
         learning = [binding for binding in bindings if binding.detail["rule"]["learned"]]
         recorded = self.history.baselines({series[b.key] for b in changing}, until=_NEVER, count=OVERLAP + 1)
-        found = defaultdict(dict, {key: baselines.values_of(entries) for key, entries in recorded.items()})
-        found |= baselines.for_learning(self.history, {series[b.key] for b in learning}, _NEVER)
+        points = defaultdict(dict, {key: baselines.values_of(entries) for key, entries in recorded.items()})
+        points |= baselines.for_learning(self.history, {series[b.key] for b in learning}, _NEVER)
         for binding in (*changing, *learning):
             for at, stored in values[binding.key].items():
                 if (value := Encoding(binding.detail["encoding"]).decode(stored).value) is not None:
-                    found[series[binding.key].key][at] = value
+                    points[series[binding.key].key][at] = value
         seeds = baselines.seeds(self.history, (self._assertions[binding.assertion_id] for binding in learning))
-        # A seed is of what the files say now, which a DMF that was replaced did not measure.
+        # A seed measures what the files say now, so it is no baseline for a DMF that has been replaced.
         for binding in (binding for binding in learning if binding.key in self._serving):
             key = series[binding.key].key
-            found[key] = baselines.merge_baselines(found[key], seeds.get(binding.assertion_id, {}))
-        return {binding.key: found[series[binding.key].key] for binding in bindings}
+            points[key] = baselines.merge_baselines(points[key], seeds.get(binding.assertion_id, {}))
+        return {binding.key: points[series[binding.key].key] for binding in bindings}
 
     def _judge(
         self, binding: Entry, values: Values, known: set[int], past: baselines.Measurements, anomalies: Anomalies

@@ -1,4 +1,4 @@
-"""``results``: records what the DMFs have measured since the last poll, and says where each assertion stands."""
+"""``results``: records what the DMFs have measured since the last poll, and returns each assertion's status."""
 
 from __future__ import annotations
 
@@ -28,47 +28,47 @@ class Poll:
 
     def __init__(self, project: Project, services: Services) -> None:
         self._project, self._services = project, services
-        self.account = found = read_account_state(project, services.snowflake)
-        raise_on_errors([*project.warnings, *found.desired.problems])
+        self.account = account = read_account_state(project, services.snowflake)
+        raise_on_errors([*project.warnings, *account.desired.problems])
         history = services.require_history()
-        bindings.note_tables(history, {match.dmf.bound.table.name for match in found.all_matches() if match.serving})
-        history.put(bindings.binding_changes(history, found))
+        bindings.note_tables(history, {match.dmf.bound.table.name for match in account.all_matches() if match.serving})
+        history.put(bindings.binding_changes(history, account))
         self.bindings = history.current("binding")
         # Before the rows are read, so that a change in between is not taken for one that a DMF has missed.
-        self.metadata, self.now = on_change_metadata(found, services.snowflake), utc_now()
-        seed(found, history, services.snowflake, self.now)
-        new_results = NewResults(found, history, self.now)
+        self.metadata, self.now = on_change_metadata(account, services.snowflake), utc_now()
+        seed(account, history, services.snowflake, self.now)
+        new_results = NewResults(account, history, self.now)
         new_results.read(services.snowflake)
         self._entries = new_results.entries
         recorded = history.latest_of(DMF_READER, [assertion.id for assertion in project.assertions])
         self._last = {entry.assertion_id: entry for entry in sorted([*recorded, *self._entries], key=lambda e: e.at)}
         self.statuses = StatusReader(
-            found, self.bindings, new_results.newest, self._last, self.metadata, self.now
+            account, self.bindings, new_results.newest, self._last, self.metadata, self.now
         ).statuses()
         self.statuses |= {
-            own: replace(self.statuses[own], pending=True)
-            for own in new_results.undecided
-            if own in self.statuses and self.statuses[own].result.status is Status.NO_DATA
+            assertion_id: replace(status, pending=True)
+            for assertion_id, status in self.statuses.items()
+            if assertion_id in new_results.undecided and status.result.status is Status.NO_DATA
         }
 
     def finish(self, results: list[Result]) -> Outcome:
-        """Record and report the new rows, and restate where the assertions of ``results`` stand."""
-        entries = [*self._entries, *self._restated(self.statuses[result.assertion.id] for result in results)]
+        """Record and report the new rows, and any change in the status of the assertions of ``results``."""
+        entries = [*self._entries, *self._status_changes(self.statuses[result.assertion.id] for result in results)]
         outcome = Outcome(results, list(self._project.warnings))
         return record_and_report(outcome, entries, DMF_READER, self._project, self._services)
 
-    def _restated(self, statuses: Iterable[DmfStatus]) -> Iterator[Entry]:
-        """Once for each turn that no new row shows, or DataHub would go on showing the last thing that it was told."""
+    def _status_changes(self, statuses: Iterable[DmfStatus]) -> Iterator[Entry]:
+        """Yield an entry for each change of status that no new row shows, or DataHub would keep the old status."""
         for status in (status for status in statuses if not status.pending):
             result = status.result
             last = self._last.get(result.assertion.id)
             if last is None:
-                turned = result.measured_at is not None
+                changed = result.measured_at is not None
             else:
-                turned = last.status != result.status or (
+                changed = last.status != result.status or (
                     status.silent and last.detail["message"] != result.verdict.message
                 )
-            if turned:
+            if changed:
                 at = from_micros(max(to_micros(self.now), last.at + 1000 if last else 0))
                 restated = replace(result, verdict=replace(result.verdict, measured=None), measured_at=at)
                 source = SILENCE if status.silent else RESTATED
@@ -76,10 +76,10 @@ class Poll:
 
 
 def poll(project: Project, services: Services, since: datetime | None = None) -> Outcome:
-    """With ``since``, an older result does not count as the assertion's latest."""
+    """Poll once. With ``since``, an assertion whose latest result is older than that gets ``no_data``."""
     polled = Poll(project, services)
-    own = (polled.statuses[assertion.id] for assertion in project.assertions if assertion.id in polled.statuses)
-    outcome = polled.finish([_unless_older(status, since) for status in own])
+    statuses = (polled.statuses[a.id] for a in project.assertions if a.id in polled.statuses)
+    outcome = polled.finish([_unless_older(status, since) for status in statuses])
     if elsewhere := len(polled.account.desired.in_pipeline):
         message = f"{counted(elsewhere, 'assertion')} without a DMF had no part in this. Run 'check' for those."
         outcome.problems.append(warning(None, message))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.refusals import is_denied
 from airflow_dq_provider.dmf.deploy.associations import CALLS_A_UNION, unquoted
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
@@ -36,19 +37,19 @@ class Cursor(NamedTuple):
 
 
 def read_measurements(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]) -> dict[str, dict[int, object]]:
-    """Each association's stored values, by measurement time."""
+    """Return each association's stored values, by measurement time."""
     rows = read_rows(warehouse, cursors)
-    return {association: {at: value for at, (_, value) in own.items()} for association, own in rows.items()}
+    return {association: {at: value for at, (_, value) in by_time.items()} for association, by_time in rows.items()}
 
 
 def read_rows(
     warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]
 ) -> dict[str, dict[int, tuple[ObjectName, object]]]:
-    """The same, each with the name that the table had. A swap or a rename takes an association along."""
+    """Return the stored values with their table's name at the time, since associations follow a swap or a rename."""
     try:
         rows = warehouse.gather(_query(RESULTS, batch) for batch in batches(cursors, _ASSOCIATIONS_A_QUERY))
     except StatementError as error:
-        if not error.missing and "privilege" not in str(error):
+        if not is_denied(error):
             raise
         # The view needs an application role. The function is open to all, but may not show a removed association.
         rows = warehouse.gather(_by_function(cursors))
@@ -65,7 +66,7 @@ def read_anomaly_rows(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]) ->
 
 
 def still_awaited(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]) -> list[Cursor]:
-    """Those that have no row yet."""
+    """Return the cursors whose associations have no row yet."""
     arrived = read_measurements(warehouse, cursors)
     return [cursor for cursor in cursors if cursor.association not in arrived]
 
@@ -83,11 +84,11 @@ def _by_function(cursors: Iterable[Cursor]) -> Iterable[str]:
 
 
 def _query(source: str, cursors: Sequence[Cursor], columns: str = _MEASURED) -> str:
-    desired: Mapping[str, int] = {cursor.association: cursor.since for cursor in cursors}
-    values = ", ".join(f"({quoting.text(association)}, {int(since)})" for association, since in desired.items())
+    starts: Mapping[str, int] = {cursor.association: cursor.since for cursor in cursors}
+    values = ", ".join(f"({quoting.text(association)}, {int(since)})" for association, since in starts.items())
     micros = "DATE_PART(EPOCH_MICROSECOND, R.MEASUREMENT_TIME)"
     # The second bound follows from the first, but only it lets Snowflake skip old partitions.
-    earliest = quoting.moment(from_micros(min(desired.values())))
+    earliest = quoting.moment(from_micros(min(starts.values())))
     return (
         f"SELECT R.REFERENCE_ID, {micros} AS AT_MICROS, {columns}\n"
         f"FROM {source} AS R JOIN (VALUES {values}) AS C(ASSOCIATION, SINCE) ON R.REFERENCE_ID = C.ASSOCIATION\n"

@@ -1,4 +1,4 @@
-"""Gives a new learned assertion the results that Snowflake already holds of the same measurement."""
+"""Seeds a new learned assertion's baseline with the DMF results that Snowflake already has of the same metric."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.outcomes import baselines
 
 _MOST_POINTS = 2000
-_REACH = 2 * CHANGE_HISTORY_WINDOW
+_LOOKBACK = 2 * CHANGE_HISTORY_WINDOW
 
 
-def seed(found: AccountState, history: History, warehouse: SnowflakeAdapter, now: datetime) -> None:
-    """Once for each assertion. A seed is only learned from: it is no result, and DataHub never hears of it."""
+def seed(account: AccountState, history: History, warehouse: SnowflakeAdapter, now: datetime) -> None:
+    """Seed each assertion that has no seed yet. A seed is only learned from: it is no result, and is not reported."""
     learned = [
         assertion
-        for assertion in found.project.assertions
+        for assertion in account.project.assertions
         if assertion.learned
         and assertion.entity.can_have_dmfs
         and (not isinstance(assertion, FreshnessAssertion) or assertion.source in (LAST_MODIFIED, METADATA))
@@ -38,8 +38,8 @@ def seed(found: AccountState, history: History, warehouse: SnowflakeAdapter, now
     known = baselines.seeds(history, learned)
     new = [assertion for assertion in learned if assertion.id not in known]
     bindings = bind_all(new, SnowflakeCatalog(warehouse, tables_of(new))).bound
-    sources = [(bound, *source) for bound in bindings for source in _sources(bound, found)]
-    since = to_micros(now - _REACH)
+    sources = [(bound, *source) for bound in bindings for source in _sources(bound, account)]
+    since = to_micros(now - _LOOKBACK)
     rows = read_measurements(warehouse, [Cursor(one.id, since, entity_arguments(b.table)) for b, one, _ in sources])
     points: dict[str, baselines.Measurements] = {bound.assertion.id: {} for bound in bindings}
     for bound, association, encoding in sources:
@@ -54,10 +54,10 @@ def seed(found: AccountState, history: History, warehouse: SnowflakeAdapter, now
     history.append(baselines.seed_entry(bound.assertion, points[bound.assertion.id]) for bound in bindings)
 
 
-def _sources(bound: BoundAssertion, found: AccountState) -> Iterator[tuple[Association, Encoding]]:
-    """Associations, whoever made them, that measure just what the assertion does."""
-    attached = found.attached.get(bound.table.name, {})
-    for target, encoding in _equivalents(bound, found.project.settings):
+def _sources(bound: BoundAssertion, account: AccountState) -> Iterator[tuple[Association, Encoding]]:
+    """Yield the associations, whoever made them, that measure exactly what the assertion does."""
+    attached = account.attached.get(bound.table.name, {})
+    for target, encoding in _equivalents(bound, account.project.settings):
         association = attached.get(target)
         if association and not association.filter and not association.grouped:
             yield association, encoding

@@ -1,0 +1,203 @@
+"""One attempt at one publication: build a stage, check it, swap it in, and then update history and DataHub."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from airflow_dq_provider.adapters.snowflake.views import read_view_graph
+from airflow_dq_provider.model.errors import (
+    DataQualityError,
+    InvalidInputError,
+    ServiceError,
+    StatementError,
+    invalid,
+    raise_on_errors,
+)
+from airflow_dq_provider.model.problems import Problem
+from airflow_dq_provider.model.project import Project
+from airflow_dq_provider.model.values import counted, to_micros, utc_now
+from airflow_dq_provider.outcomes.outcome import Outcome
+from airflow_dq_provider.outcomes.services import Run, Services
+from airflow_dq_provider.publish import dmfs, stages
+from airflow_dq_provider.publish.datahub_events import report_publication
+from airflow_dq_provider.publish.gate import Gate
+from airflow_dq_provider.publish.records import REFUSED, Attempt, Trigger, Version, hash_columns
+from airflow_dq_provider.publish.snapshots import Snapshots, hash_rows, snapshot_sources
+from airflow_dq_provider.publish.stages import Stage
+from airflow_dq_provider.publish.swap import Swap, plan_swap
+from airflow_dq_provider.publish.targets import TargetState, describe_targets, read_targets
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PublishOptions:
+    message: str | None = None
+    republish: bool = False
+    adopt: bool = False
+    show_rows: int = 0
+    trigger: Trigger = "manual"
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """What all the attempts of one run share."""
+
+    project: Project
+    services: Services
+    options: PublishOptions
+    run: Run
+    role: str
+
+
+class Publisher:
+    def __init__(self, target: TargetState, attempt: Attempt, context: RunContext) -> None:
+        self.attempt = attempt
+        self.outcome = Outcome([])
+        self.refused = False
+        """The attempt ended in an error that no retry can mend, but only a change to the files, flags or target."""
+        self._target, self._context, self._publication = target, context, target.publication
+        self._project, self._services = context.project, context.services
+        self._warehouse, self._history = context.services.snowflake, context.services.require_history()
+        self._source = f"{context.run.id}/{attempt.id}"
+        self._gate = Gate(target, context.project, context.services)
+
+    def publish(self) -> None:
+        """Make the attempt. A failure goes in ``attempt`` and ``outcome``, so that unrelated publications go on."""
+        stage = swapped = None
+        killed = self._target.unrecorded
+        try:
+            self._history.append([self.attempt.to_entry(), *(killed.baselines if killed else ())])
+            upstream = self._snapshot_sources()
+            references = self._gate.indirect_references()
+            raise_on_errors(problem for problem in references if problem.level == "error")
+            self.outcome.problems += references
+            log.info("Building %s", self._publication.name)
+            stage = stages.build(self._warehouse, self._publication, self._project.settings, self.attempt.id)
+            self.attempt = replace(self.attempt, rows=stage.rows, stage=str(stage.name))
+            self._source = self._source_of_earlier_try(upstream) or self._source
+            swapped = self._swap(stage, upstream) if self._passes(stage) else None
+        except DataQualityError as error:
+            self.refused = isinstance(error, InvalidInputError)
+            problems = error.problems if isinstance(error, InvalidInputError) else [Problem(None, str(error))]
+            reason = " ".join(problem.message for problem in problems)
+            self.attempt = replace(self.attempt, status="error", error=reason)
+            self.outcome.problems.append(Problem(problems[0].location, f"{self._publication.name} failed: {reason}"))
+        if stage:
+            self._gate.record(self.outcome, self._source, published=bool(swapped))
+        if stage and swapped:
+            self._after_swap(stage, *swapped)
+        elif self._target.ours and self._target.version:
+            self._attach_again(self._target.version)
+        self._record_end()
+
+    def skip(self, reason: str) -> None:
+        self.attempt = replace(self.attempt, status="blocked", error=reason)
+        self._record_end()
+
+    def _snapshot_sources(self) -> Snapshots:
+        """Snapshot the sources before the query runs, so that a load which overlaps it shows later as a change."""
+        publication = self._publication
+        graph = read_view_graph(self._warehouse, publication.reads)
+        if self._target.name in graph.upstream(publication.reads):
+            raise invalid(publication.location, "its query reads the target through a view. Read its sources instead.")
+        return snapshot_sources(self._warehouse, graph)
+
+    def _source_of_earlier_try(self, upstream: Snapshots) -> str | None:
+        """Return an earlier try's source, if this run has already published the same data.
+
+        The retry is then compared with the same baselines as that try was, and not with that try's own results.
+        """
+        last = self._target.unrecorded or self._target.version
+        if not last or last.run_id != self._context.run.id:
+            return None
+        same = (last.sql, last.upstream, last.rows) == (self._publication.sql, upstream, self.attempt.rows)
+        return last.source if same else None
+
+    def _passes(self, stage: Stage) -> bool:
+        warnings = self.outcome.problems
+        self.outcome = self._gate.check(stage, self._source, self._context.options.show_rows)
+        self.outcome.problems += warnings
+        if blockers := [f"'{result.assertion.name}'" for result in self.outcome.results if result.blocks]:
+            error = f"Held back by {counted(len(blockers), 'assertion')}: {', '.join(blockers)}."
+            error += " The view is unchanged, so its readers already see this data." if self._gate.is_live else ""
+            self.attempt = replace(self.attempt, status="blocked" if self.outcome.bad_data else "error", error=error)
+        return not blockers
+
+    def _swap(self, stage: Stage, upstream: Snapshots) -> tuple[Swap, Version]:
+        """Publish the stage. The build may have taken hours, so the target's state is read again first."""
+        publication, options, started = self._publication, self._context.options, to_micros(self.attempt.started_at)
+        (target,) = read_targets([publication], self._services)
+        self._target, last = target, target.version if target.ours else None
+        if last and last.started > started:
+            raise ServiceError("a run that started later has published it meanwhile, and that data stays.")
+        raise_on_errors(target.overwrite_problems(republish=options.republish, adopt=options.adopt))
+        swap = plan_swap(target, stage, self._warehouse, self._context.role, self._project.settings.owner)
+        version = Version(
+            self.attempt.id,
+            self._source,
+            started,
+            publication.sql,
+            hash_columns(stage.types),
+            stage.rows,
+            stage.built,
+            upstream,
+            dmfs=sorted({*swap.dmfs, *(last.dmfs if last else ())}),
+            dmf_schedule=swap.dmf_schedule or (last.dmf_schedule if last else ""),
+            baselines=self._gate.baselines(self.outcome, self._source),
+        )
+        # Our intent supersedes that of a killed run, which may be the only record that the target is ours.
+        recovered = [last] if last and not last.published else []
+        self._history.append(one.to_entry(publication) for one in (*recovered, version))
+        try:
+            if swap.statement:
+                self._warehouse.query(swap.statement)
+        except StatementError:
+            self._history.append([version.to_entry(publication, REFUSED)])
+            raise
+        except ServiceError as error:
+            raise ServiceError(f"{error} Readers have either the old data or the new, whole.") from None
+        self.attempt = replace(self.attempt, status="published", error=None, stage=None)
+        return swap, replace(version, published=to_micros(utc_now()))
+
+    def _after_swap(self, stage: Stage, swap: Swap, version: Version) -> None:
+        """Attach DMFs, record and clean up. Readers have the new data, whatever fails from here on."""
+        publication, now = self._publication, utc_now()
+        with self._on_failure("history does not say so"):
+            version = self._attach_again(version)
+            (after,) = describe_targets([publication], self._warehouse)
+            # If another run has been quicker, what is there now is for that one to record.
+            if after.table and after.matches(version):
+                content = None if publication.kind == "view" else hash_rows(self._warehouse, after.table)
+                self._history.append([replace(version, target=after.snapshot, content=content).to_entry(publication)])
+        if self._services.datahub:
+            with self._on_failure("DataHub was not told"):
+                report_publication(self._services.datahub, publication, swap, stage.rows, now, self._project)
+        with self._on_failure("its stage stays"):
+            stages.drop(self._warehouse, publication.kind, stage.name)
+
+    def _attach_again(self, version: Version) -> Version:
+        if version.dmfs and self._target.table:
+            with self._on_failure("its DMFs are not attached again. 'apply' or the next publication does that"):
+                assertions = self._gate.target_assertions
+                dmfs.attach_again(version, self._target.table, assertions, self._project, self._services)
+                return replace(version, dmfs=(), dmf_schedule="")
+        return version
+
+    def _record_end(self) -> None:
+        faults = " ".join(fault.message for fault in self.outcome.faults)
+        self.attempt = replace(self.attempt, ended_at=utc_now(), error=self.attempt.error or faults or None)
+        with self._on_failure("its end is not in history"):
+            self._history.append([self.attempt.to_entry()])
+
+    @contextmanager
+    def _on_failure(self, consequence: str) -> Iterator[None]:
+        """Turn a failure inside the block into a problem that names its consequence, and go on."""
+        try:
+            yield
+        except DataQualityError as error:
+            state = "was published, but" if self.attempt.status == "published" else "was not published, and"
+            self.outcome.problems.append(Problem(None, f"{self._publication.name} {state} {consequence}: {error}"))

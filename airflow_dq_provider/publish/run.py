@@ -1,0 +1,93 @@
+"""``publish run``: attempts each selected publication, after those that it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from graphlib import CycleError
+from uuid import uuid4
+
+from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.refusals import rows_if_visible
+from airflow_dq_provider.adapters.snowflake.views import read_view_graph
+from airflow_dq_provider.model.errors import raise_on_errors
+from airflow_dq_provider.model.names import ObjectName, SchemaName
+from airflow_dq_provider.model.problems import Location, Problem
+from airflow_dq_provider.model.project import Project
+from airflow_dq_provider.model.publication import upstreams
+from airflow_dq_provider.model.values import digest, utc_now
+from airflow_dq_provider.outcomes.outcome import Outcome
+from airflow_dq_provider.outcomes.services import Run, Services
+from airflow_dq_provider.publish import stages
+from airflow_dq_provider.publish.publisher import Publisher, PublishOptions, RunContext
+from airflow_dq_provider.publish.records import Attempt
+from airflow_dq_provider.publish.targets import TargetState, read_targets
+from airflow_dq_provider.sql import quoting
+
+
+@dataclass
+class PublishResult:
+    outcome: Outcome
+    """The results of all the publications' assertions."""
+    attempts: list[Attempt] = field(default_factory=list)
+    refused: bool = False
+    """Some attempt ended in an error that no retry can mend."""
+
+    def add(self, publisher: Publisher) -> None:
+        self.attempts.append(publisher.attempt)
+        self.refused |= publisher.refused
+        self.outcome.results += publisher.outcome.results
+        self.outcome.problems += publisher.outcome.problems
+        self.outcome.recorded += publisher.outcome.recorded
+        self.outcome.reported += publisher.outcome.reported
+
+
+def publish(project: Project, services: Services, options: PublishOptions, run: Run) -> PublishResult:
+    """Raises, before anything is built, if any selected target may not be overwritten with these options."""
+    warehouse, staging = services.snowflake, project.settings.require_dmf_schema()
+    targets = {one.publication.target: one for one in read_targets(project.selected_publications, services)}
+    problems = list(project.warnings)
+    for one in targets.values():
+        problems += one.overwrite_problems(republish=options.republish, adopt=options.adopt)
+    raise_on_errors([*problems, *_missing_schemas(warehouse, staging, targets.values())])
+    (session,) = warehouse.query("SELECT CURRENT_ROLE() AS ROLE_NAME, CURRENT_WAREHOUSE() AS WAREHOUSE_NAME")
+    context = RunContext(project, services, options, run, session["ROLE_NAME"])
+    stages.drop_old(warehouse, project.settings)
+    result = PublishResult(Outcome([], list(project.warnings)))
+    for name, reads in _in_order(project, warehouse).items():
+        if target := targets.get(name):
+            details = options.trigger, session["WAREHOUSE_NAME"], options.message
+            publisher = Publisher(
+                target, Attempt(digest(uuid4().hex), target.publication, utc_now(), *details), context
+            )
+            if held := [a for a in result.attempts if a.status != "published" and a.publication.target in reads]:
+                publisher.skip(f"It reads {held[0].publication.name}, which was not published.")
+            else:
+                publisher.publish()
+            result.add(publisher)
+    return result
+
+
+def _in_order(project: Project, warehouse: SnowflakeAdapter) -> Mapping[ObjectName, set[ObjectName]]:
+    """Return the targets in order, each with those that it reads, even through views that are not in the files."""
+    publications, targets = project.publications, {publication.target for publication in project.publications}
+    if len(project.selected_publications) > 1:
+        graph = read_view_graph(warehouse, {name for one in publications for name in one.reads}, stop_at=targets)
+        # A cycle through views has no right order, so the order that the files imply is as good as any.
+        with suppress(CycleError):
+            return upstreams(publications, graph.upstream)
+    return upstreams(publications)
+
+
+def _missing_schemas(
+    warehouse: SnowflakeAdapter, staging: SchemaName, targets: Iterable[TargetState]
+) -> Iterator[Problem]:
+    wanted: dict[SchemaName, Location | None] = {staging: None}
+    wanted |= {SchemaName(*one.name[:2]): one.publication.location for one in targets if not one.table}
+    for schema, location in wanted.items():
+        views = quoting.qualified(schema.database, "INFORMATION_SCHEMA")
+        sql = f"SELECT 1 FROM {views}.SCHEMATA WHERE SCHEMA_NAME = {quoting.text(schema.schema)}"
+        if not rows_if_visible(warehouse, sql):
+            advice = f"Create it, or correct {'the target' if location else 'dmf_schema'}."
+            yield Problem(location, f"the schema {schema} does not exist, or this role may not see it. {advice}")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from airflow_dq_provider.adapters.connections import Connections
-from airflow_dq_provider.collect.collecting import collect
+from airflow_dq_provider.collect.collection import collect
 from airflow_dq_provider.collect.request import PARTS, read_request
 from airflow_dq_provider.sandbox import Sandbox
 

@@ -18,6 +18,7 @@ from airflow_dq_provider.cli import (
     compatible,
     demo,
     files,
+    init,
     page,
     publish,
     sandbox,
@@ -55,7 +56,7 @@ for command in (
     ),
     *(verdicts.results, verdicts.check, compatible.assertions, sandbox.sandbox, demo.demo),
     *(backtest.backtest, page.report, publish.publish),
-    *(collect.collect, collect.coverage, suggest.suggest, suggest.import_),
+    *(collect.collect, collect.coverage, suggest.suggest, suggest.import_, init.init),
 ):
     cli.add_command(command)
 

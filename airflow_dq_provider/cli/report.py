@@ -17,6 +17,7 @@ ALL_WELL, BAD_DATA, BAD_INPUT, FAULT = range(4)
 # A program that reads these members finds them, empty, when the command fails too.
 _ALWAYS = {
     "backtest": "points",
+    "init": "files",
     "validate": "assertions",
     "plan": "changes",
     "apply": "changes",

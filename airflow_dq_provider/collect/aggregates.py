@@ -1,73 +1,68 @@
-"""Many aggregates over one table in one scan, where a column that Snowflake refuses costs only itself."""
+"""Computes many aggregates over one table in one scan, leaving out only the columns that the platform refuses."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
-from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
+from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.collect.objects import Column
-from airflow_dq_provider.model.batches import batches
-from airflow_dq_provider.model.errors import StatementError
+from airflow_dq_provider.model.batches import batches, is_refusal, isolate_failures
+from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.tables import Family
-from airflow_dq_provider.sql import quoting
+from airflow_dq_provider.sql.dialect import Dialect
 
 COMPARABLE = (Family.NUMBER, Family.TEXT, Family.BOOLEAN, Family.DATE, Family.TIMESTAMP, Family.TIME, Family.BYTES)
 TIMES = (Family.DATE, Family.TIMESTAMP)
-_AGGREGATES_A_QUERY = 1500
 
 
-@dataclass
-class Aggregated:
-    """``values`` are by column and then by name. Each column's also have ``rows``, the number that were read."""
+class Aggregated(NamedTuple):
+    rows: int
+    values: dict[str, dict[str, Any]]
+    """By column, and then by the aggregate's name. Each column also has ``rows``, the number that were read for it."""
+    refused: dict[str, str]
+    """The platform's error for each column that has no values."""
 
-    rows: int = 0
-    values: dict[str, dict[str, Any]] = field(default_factory=dict)
-    refused: dict[str, str] = field(default_factory=dict)
 
+def aggregate(adapter: Adapter, source: str, wanted: Mapping[str, Mapping[str, str]]) -> Aggregated:
+    """Compute ``wanted``, which is SQL by column and then by name. Raise if the table itself cannot be read."""
+    refused: dict[str, str] = {}
 
-def aggregate(warehouse: SnowflakeAdapter, source: str, wanted: Mapping[str, Mapping[str, str]]) -> Aggregated:
-    """Raises if the table itself cannot be read."""
-    done = Aggregated()
-    readable = False
+    @cache
+    def count_rows() -> int:
+        return int(adapter.query(f"SELECT COUNT(*) AS N FROM {source}")[0]["N"])
 
-    def scan(columns: list[str]) -> None:
-        nonlocal readable
+    def scan(columns: Sequence[str]) -> list[tuple[str, dict[str, Any]]]:
         keys = [(column, name) for column in columns for name in wanted[column]]
         selected = (f"{wanted[column][name]} AS V{position}" for position, (column, name) in enumerate(keys))
-        try:
-            (row,) = warehouse.query(f"SELECT {', '.join(['COUNT(*) AS N', *selected])}\nFROM {source}")
-        except StatementError as error:
-            if not columns:
-                raise
-            if not readable:
-                scan([])
-            if len(columns) == 1:
-                done.refused[columns[0]] = str(error)
-            else:
-                scan(columns[: len(columns) // 2])
-                scan(columns[len(columns) // 2 :])
-            return
-        readable, done.rows = True, int(row["N"])
+        (row,) = adapter.query(f"SELECT {', '.join(['COUNT(*) AS N', *selected])}\nFROM {source}")
+        found = {column: {"rows": int(row["N"])} for column in columns}
         for position, (column, name) in enumerate(keys):
-            done.values.setdefault(column, {"rows": done.rows})[name] = row[f"V{position}"]
+            found[column][name] = row[f"V{position}"]
+        return list(found.items())
 
-    for batch in list(batches(wanted, len(wanted), lambda column: len(wanted[column]), _AGGREGATES_A_QUERY)) or [[]]:
-        scan(batch)
-    return done
+    def leave_out(column: str, error: ServiceError) -> tuple[()]:
+        refused[column] = str(error)
+        return ()
+
+    def is_about_a_column(error: ServiceError) -> bool:
+        if is_refusal(error):
+            count_rows()  # Raises if the table itself cannot be read.
+        return is_refusal(error)
+
+    groups = batches(wanted, len(wanted), lambda column: len(wanted[column]), adapter.dialect.most_columns - 1)
+    values = dict(pair for group in groups for pair in isolate_failures(scan, group, leave_out, is_about_a_column))
+    return Aggregated(next(iter(values.values()))["rows"] if values else count_rows(), values, refused)
 
 
-def count_of(test: str) -> str:
-    return f"COUNT(CASE WHEN {test} THEN 1 END)"
+def finite(dialect: Dialect, column: Column) -> str:
+    """Return SQL for a number column, with NULL in place of NaN and the infinities."""
+    name, largest = dialect.quoted(column.name), dialect.as_float(f"'{sys.float_info.max}'")
+    return f"CASE WHEN ABS({name}) <= {largest} THEN {name} END" if dialect.can_be_nan(column.type) else name
 
 
-def finite(column: Column) -> str:
-    """A number column, with NULL for NaN and the infinities. Snowflake sorts NaN above every number."""
-    name = quoting.quoted(column.name)
-    return f"CASE WHEN ABS({name}) < CAST('inf' AS FLOAT) THEN {name} END" if column.type.name == "FLOAT" else name
-
-
-def micros(column: Column) -> str:
-    """A date or a time in epoch microseconds, as an assertion in UTC would read it."""
-    return SnowflakeAdapter.dialect.epoch_micros(quoting.quoted(column.name), column.type)
+def micros(dialect: Dialect, column: Column) -> str:
+    """Return SQL for a date or a time in epoch microseconds. One without a zone is read as UTC."""
+    return dialect.epoch_micros(dialect.quoted(column.name), column.type)

@@ -1,4 +1,4 @@
-"""Which tables a project checks, and which of the others matter most."""
+"""Finds which tables a project checks, and ranks the others by how much they are used."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect.inventory import read_inventory
 from airflow_dq_provider.collect.objects import Json
-from airflow_dq_provider.collect.reading import Reader
+from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.collect.request import Target
 from airflow_dq_provider.collect.usage import read_usage
 from airflow_dq_provider.history.databases import TABLE as HISTORY_TABLE
@@ -22,7 +22,7 @@ from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.spec.collected import TableNames, object_name
 
 
-class Covered(NamedTuple):
+class TableCoverage(NamedTuple):
     """``queries`` is None where usage is not known."""
 
     name: str
@@ -36,14 +36,14 @@ class Covered(NamedTuple):
 class Coverage:
     """Each list has the most queried first, and then the largest."""
 
-    checked: list[Covered]
-    unchecked: list[Covered]
+    checked: list[TableCoverage]
+    unchecked: list[TableCoverage]
 
 
 def read_tables(
     warehouse: SnowflakeAdapter, project: Project, targets: Sequence[Target], lookback: timedelta
 ) -> tuple[list[Json], list[Problem]]:
-    """The tables as a collected file has them. Without targets, those of the databases that the project checks."""
+    """Return the tables in a collected file's form. Without targets, those of the databases that the project checks."""
     on_snowflake = (assertion.entity for assertion in project.loaded if assertion.entity.can_have_dmfs)
     targets = targets or sorted({(entity.table.database,) for entity in on_snowflake})
     if not targets:
@@ -56,7 +56,7 @@ def read_tables(
 
 
 def measure_coverage(project: Project, tables: Sequence[Mapping[str, Any]], targets: Sequence[Target]) -> Coverage:
-    """A table is checked if an enabled assertion of the selection is on it."""
+    """Split the tables into those that have a selected, enabled assertion and those that have none."""
     names = TableNames(table["name"] for table in tables)
     counts = Counter(names.pick(a.entity.table) for a in project.assertions if a.entity.can_have_dmfs)
     schema = project.settings.dmf_schema
@@ -67,7 +67,7 @@ def measure_coverage(project: Project, tables: Sequence[Mapping[str, Any]], targ
             continue
         if not targets or any(all(p.pick([own]) for p, own in zip(t, name, strict=False)) for t in targets):
             queries = (table.get("usage") or {}).get("queries")
-            found.append(Covered(table["name"], table["kind"], counts[name], queries, table.get("rows")))
+            found.append(TableCoverage(table["name"], table["kind"], counts[name], queries, table.get("rows")))
     if not found:
         raise invalid(None, "there are no tables to look at, or this role may see none. Check --in and the role.")
     found.sort(key=lambda table: (-(table.queries or 0), -(table.rows or 0), table.name))

@@ -18,12 +18,12 @@ from airflow_dq_provider.collect.objects import Relation, Routine
 from airflow_dq_provider.model.names import ObjectName, split_name
 
 # sqlglot's builders and optimizer raise plain errors too, for SQL that they did not foresee.
-UNREADABLE = (SqlglotError, ValueError, LookupError, AttributeError, TypeError, AssertionError, RecursionError)
+PARSE_ERRORS = (SqlglotError, ValueError, LookupError, AttributeError, TypeError, AssertionError, RecursionError)
 _RUN_TIME = "a statement or a name in it is put together at run time, and cannot be followed."
 
 
 class Step(NamedTuple):
-    """``columns`` are those of the target that the query fills, in order. None leaves that to the target."""
+    """One statement. ``columns`` are the target's columns that the query fills, in order, or None for all of them."""
 
     query: exp.Query | None
     target: ObjectName | None = None
@@ -51,7 +51,7 @@ class Call(NamedTuple):
 class Definition:
     steps: list[Step] = field(default_factory=list)
     calls: set[Call] = field(default_factory=set)
-    faults: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
 
     @property
     def reads(self) -> set[ObjectName]:
@@ -60,10 +60,10 @@ class Definition:
 
 
 def read_definition(owner: Relation | Routine) -> Definition:
-    """Bare names are in the owner's schema, until a USE. What cannot be read is a fault, and costs only itself."""
+    """Parse a definition. Bare names are in the owner's schema until a USE. An unparsable statement is a problem."""
     definition = Definition()
     if not owner.definition:
-        return Definition(faults=["Snowflake does not show it to this role. Collect as its owner."])
+        return Definition(problems=["Snowflake does not show it to this role. Collect as its owner."])
     try:
         if isinstance(owner, Relation):
             texts = [scripts.query_of(owner.definition)]
@@ -71,26 +71,26 @@ def read_definition(owner: Relation | Routine) -> Definition:
             texts = list(scripts.statements_of(owner.definition))
         else:
             texts = list(scripts.statements_of(f"SELECT ({owner.definition.strip().rstrip(';')}\n)"))
-    except UNREADABLE:
-        return Definition(faults=["it has a quote or a comment that is never closed."])
+    except PARSE_ERRORS:
+        return Definition(problems=["it has a quote or a comment that is never closed."])
     home = owner.name
     for text in texts:
         try:
-            home = _add(definition, text, home)
-        except UNREADABLE as error:
+            home = _add_statement(definition, text, home)
+        except PARSE_ERRORS as error:
             near = error.errors[0].get("highlight") if isinstance(error, ParseError) and error.errors else None
-            definition.faults.append(f"its SQL cannot be parsed{f' near {near!r}' if near else ''}.")
+            definition.problems.append(f"its SQL cannot be parsed{f' near {near!r}' if near else ''}.")
     return definition
 
 
-def _add(definition: Definition, text: str, home: ObjectName) -> ObjectName:
-    """Returns the home of the next statement."""
+def _add_statement(definition: Definition, text: str, home: ObjectName) -> ObjectName:
+    """Add a statement's steps and calls. Return the name whose schema the next statement's bare names are in."""
     if text == scripts.BUILT_AT_RUN_TIME:
-        definition.faults.append(_RUN_TIME)
+        definition.problems.append(_RUN_TIME)
         return home
     tree = normalize_identifiers(sqlglot.parse_one(text, "snowflake"), "snowflake")
     if not _spell_out_names(tree):
-        definition.faults.append(_RUN_TIME)
+        definition.problems.append(_RUN_TIME)
         return home
     if isinstance(tree, exp.Use):
         used = tree.this
@@ -105,7 +105,7 @@ def _add(definition: Definition, text: str, home: ObjectName) -> ObjectName:
                 table.set("catalog", exp.to_identifier(name.database, quoted=True))
                 table.set("db", exp.to_identifier(name.schema, quoted=True))
     definition.steps += steps
-    definition.calls |= {_called(call, home) for call in tree.find_all(exp.Anonymous)}
+    definition.calls |= {_call(call, home) for call in tree.find_all(exp.Anonymous)}
     # sqlglot knows other warehouses' functions too, such as SAFE_DIVIDE, and here those can only be a user's.
     for call in tree.find_all(exp.Func):
         if not isinstance(call, exp.Anonymous) and "start" in call.meta:
@@ -133,7 +133,7 @@ def _name(table: exp.Table, home: ObjectName) -> ObjectName:
     )
 
 
-def _called(call: exp.Anonymous, home: ObjectName) -> Call:
+def _call(call: exp.Anonymous, home: ObjectName) -> Call:
     own = call.name if isinstance(call.this, exp.Identifier) else call.name.upper()
     whole = call.parent if isinstance(call.parent, exp.Dot) and call.arg_key == "expression" else call
     before = [part.name for part in whole.this.find_all(exp.Identifier, bfs=False)] if whole is not call else []
@@ -161,17 +161,17 @@ def _steps(tree: exp.Expr, home: ObjectName) -> Iterator[Step]:
         if isinstance(table.this, exp.Identifier):  # COPY may also unload to a stage.
             yield Step(None, _name(table, home), tree.key.removesuffix("table"))
     elif isinstance(tree, exp.Alter):
-        yield from _moves(tree, home)
+        yield from _rename_or_swap(tree, home)
     else:
         raise ValueError(tree.key)
 
 
 def _query(node: exp.Expr) -> exp.Query:
-    """VALUES become a query too, since they may hold some."""
+    """Return the node as a query. VALUES become one too, since they may hold subqueries."""
     if isinstance(node, exp.Values):
-        asking = [row for row in node.expressions if row.find(exp.Query)] or node.expressions[:1]
-        query: exp.Query = exp.select(*asking[0].expressions)
-        for row in asking[1:]:
+        with_queries = [row for row in node.expressions if row.find(exp.Query)] or node.expressions[:1]
+        query: exp.Query = exp.select(*with_queries[0].expressions)
+        for row in with_queries[1:]:
             query = query.union(exp.select(*row.expressions), distinct=False)
         return query
     inner = node.unnest()
@@ -182,18 +182,18 @@ def _query(node: exp.Expr) -> exp.Query:
     return (only if isinstance(inner, exp.Select) and isinstance(only, exp.Query) else inner).copy()
 
 
-def _all_of(table: exp.Expr) -> exp.Select:
+def _select_all(table: exp.Expr) -> exp.Select:
     return exp.select("*").from_(table.copy())
 
 
-def _listed(target: exp.Expr) -> tuple[exp.Table, tuple[str, ...] | None]:
+def _table_and_columns(target: exp.Expr) -> tuple[exp.Table, tuple[str, ...] | None]:
     if not isinstance(target, exp.Schema):
         return target.assert_is(exp.Table), None
     return target.this, tuple(c.name for c in target.expressions if isinstance(c, (exp.Identifier, exp.ColumnDef)))
 
 
 def _insert(insert: exp.Expr, query: exp.Query, home: ObjectName) -> Step:
-    table, columns = _listed(insert.this)
+    table, columns = _table_and_columns(insert.this)
     return Step(query, _name(table, home), "insert", columns)
 
 
@@ -206,20 +206,20 @@ def _inserts(tree: exp.MultitableInserts, home: ObjectName) -> Iterator[Step]:
 
 
 def _create(tree: exp.Create, home: ObjectName) -> Step:
-    table, columns = _listed(tree.this)
+    table, columns = _table_and_columns(tree.this)
     query = _query(tree.expression) if tree.expression else None
     if clone := tree.args.get("clone"):
-        query = _all_of(clone.this)
+        query = _select_all(clone.this)
     like = tree.find(exp.LikeProperty)
     temporary = bool(tree.find(exp.TemporaryProperty, exp.VolatileProperty))
     return Step(query, _name(table, home), "create", columns, temporary, _name(like.this, home) if like else None)
 
 
-def _moves(tree: exp.Alter, home: ObjectName) -> list[Step]:
+def _rename_or_swap(tree: exp.Alter, home: ObjectName) -> list[Step]:
     one, other = tree.find_all(exp.Table)
     if tree.find(exp.AlterRename):
-        return [Step(_all_of(one), _name(other, home), "rename")]
-    return [Step(_all_of(a), _name(b, home), "swap") for a, b in ((one, other), (other, one))]
+        return [Step(_select_all(one), _name(other, home), "rename")]
+    return [Step(_select_all(a), _name(b, home), "swap") for a, b in ((one, other), (other, one))]
 
 
 def _joined(tables: list[exp.Expr], where: exp.Expr | None) -> exp.Select:

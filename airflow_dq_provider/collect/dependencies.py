@@ -9,7 +9,7 @@ from typing import NamedTuple
 from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.collect.lineage import Lineage
 from airflow_dq_provider.collect.objects import Inventory, Json, Relation, Routine, name_in
-from airflow_dq_provider.collect.reading import ACCOUNT_USAGE, Reader, among
+from airflow_dq_provider.collect.reader import ACCOUNT_USAGE, Reader, in_list
 from airflow_dq_provider.model.names import ObjectName
 
 _ROUTINES = ("function", "procedure", "dmf")
@@ -45,7 +45,7 @@ def _same_kind(one: str, other: str) -> bool:
 
 
 class Dependencies:
-    """Definitions say what is so now. Snowflake's own record, which lags by hours, fills in for the unreadable."""
+    """Finds dependencies in definitions. For one that cannot be parsed it uses OBJECT_DEPENDENCIES, which lags."""
 
     def __init__(self, reader: Reader, inventory: Inventory, lineage: Lineage) -> None:
         self._reader, self._inventory, self._lineage = reader, inventory, lineage
@@ -57,18 +57,18 @@ class Dependencies:
         owners: list[Relation | Routine] = [table for table in self._inventory.tables.values() if table.derived]
         owners += [routine for routine in self._inventory.routines if routine.language == "SQL"]
         edges: set[Edge] = set()
-        understood = set()
+        parsed = set()
         for owner in owners:
-            edges.update(self._defined(owner))
-            faults = self._lineage.definition(owner).faults
-            understood |= set() if faults else {node_of(owner)}
-            for fault in faults:
-                self._reader.lacks("definition", node_of(owner).name, fault)
-        recorded = [edge for row in self._recorded_rows() for edge in self._recorded(row)]
-        return edges | {edge for edge in recorded if edge.dependent not in understood}
+            edges.update(self._edges_from_definition(owner))
+            problems = self._lineage.definition(owner).problems
+            parsed |= set() if problems else {node_of(owner)}
+            for problem in problems:
+                self._reader.note_gap("definition", node_of(owner).name, problem)
+        recorded = [edge for row in self._read_object_dependencies() for edge in self._edges_from_row(row)]
+        return edges | {edge for edge in recorded if edge.dependent not in parsed}
 
     def loads(self) -> set[Edge]:
-        """From each table that a procedure writes to those that fill it."""
+        """Return an edge from each table that a procedure writes to each table that it fills that from."""
         edges = set()
         for procedure in (r for r in self._inventory.routines if r.kind == "procedure" and r.language == "SQL"):
             temporary: dict[ObjectName, set[ObjectName]] = {}
@@ -82,7 +82,7 @@ class Dependencies:
         return edges
 
     def measurements(self, attached: Iterable[tuple[ObjectName, ObjectName]]) -> set[Edge]:
-        """``attached`` pairs a DMF with a table."""
+        """Return an edge from each DMF to each table that it is attached to."""
         return {
             Edge(function, self._table(table), "measures")
             for name, table in attached
@@ -98,7 +98,7 @@ class Dependencies:
             Node(str(name), kind)
         ]
 
-    def _defined(self, owner: Relation | Routine) -> Iterator[Edge]:
+    def _edges_from_definition(self, owner: Relation | Routine) -> Iterator[Edge]:
         definition, own = self._lineage.definition(owner), node_of(owner)
         # A DMF's body reads its arguments as if they were tables.
         arguments = {argument["name"] for argument in owner.facts.get("arguments", ())} if own.kind == "dmf" else ()
@@ -112,13 +112,13 @@ class Dependencies:
             if call.certain and not overloads:
                 yield Edge(own, Node(str(call.name), call.kind), "calls")
 
-    def _recorded_rows(self) -> list[Row]:
-        databases = among(self._inventory.databases)
+    def _read_object_dependencies(self) -> list[Row]:
+        databases = in_list(self._inventory.databases)
         where = " OR ".join(f"{side}_DATABASE {databases}" for side in _SIDES)
         sql = f"SELECT * FROM {ACCOUNT_USAGE}.OBJECT_DEPENDENCIES WHERE {where}"
         return self._reader.account_usage("dependencies", sql, "OBJECT_VIEWER") or []
 
-    def _recorded(self, row: Row) -> Iterator[Edge]:
+    def _edges_from_row(self, row: Row) -> Iterator[Edge]:
         names = [name_in(row, f"{side}_DATABASE", f"{side}_SCHEMA", f"{side}_OBJECT_NAME") for side in _SIDES]
         kinds = [str(row[f"{side}_OBJECT_DOMAIN"]).lower().replace("_", " ") for side in _SIDES]
         ours = any(name in self._inventory.tables or name in self._overloads for name in names)
@@ -135,7 +135,7 @@ class Dependencies:
 
 
 def upstream_tables(edges: Iterable[Edge]) -> dict[str, list[str]]:
-    """For each table or view, the tables and views that it is made from."""
+    """Return, for each table or view, the tables and views that it is made from."""
     upstreams: dict[str, set[str]] = defaultdict(set)
     for edge in edges:
         if edge.dependent.kind not in _ROUTINES and edge.upstream.kind not in _ROUTINES:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from airflow_dq_provider.adapters.database import Row
-from airflow_dq_provider.collect.objects import Inventory, Json, listed, name_in, stamps
-from airflow_dq_provider.collect.reading import ACCOUNT_USAGE, Reader, among
+from airflow_dq_provider.collect.objects import Inventory, Json, as_list, common_facts, name_in
+from airflow_dq_provider.collect.reader import ACCOUNT_USAGE, Reader, in_list
 from airflow_dq_provider.model.names import ObjectName, SchemaName
 from airflow_dq_provider.model.tables import ColumnType
 
@@ -19,12 +19,12 @@ _POLICY = ("POLICY_DB", "POLICY_SCHEMA", "POLICY_NAME")
 _POLICY_VIEWS = {MASKING: "MASKING_POLICIES", ROW_ACCESS: "ROW_ACCESS_POLICIES"}
 _LEVELS = {1: "database", 2: "schema", 3: "table", 4: "column"}
 Path = tuple[str, ...]
-Tagging = dict[Path, dict[ObjectName, str]]
+TagsByObject = dict[Path, dict[ObjectName, str]]
 """The tags that are set on each database, schema, table and column, with their values."""
 
 
-def read_tagging(reader: Reader, inventory: Inventory) -> Tagging | None:
-    databases = among(inventory.databases)
+def read_tags(reader: Reader, inventory: Inventory) -> TagsByObject | None:
+    databases = in_list(inventory.databases)
     rows = reader.account_usage(
         "tags",
         f"SELECT * FROM {ACCOUNT_USAGE}.TAG_REFERENCES WHERE OBJECT_DELETED IS NULL"
@@ -32,26 +32,26 @@ def read_tagging(reader: Reader, inventory: Inventory) -> Tagging | None:
     )
     if rows is None:
         return None
-    tagging: Tagging = defaultdict(dict)
+    set_tags: TagsByObject = defaultdict(dict)
     for row in rows:
         table = name_in(row, "OBJECT_DATABASE", "OBJECT_SCHEMA", "OBJECT_NAME")
         paths = {"DATABASE": table[2:], "SCHEMA": table[::2], "COLUMN": (*table, row["COLUMN_NAME"])}
         domain = str(row["DOMAIN"]).upper()
         if path := paths.get(domain, table if domain.endswith(("TABLE", "VIEW")) else None):
-            tagging[tuple(path)][name_in(row, *TAG)] = row["TAG_VALUE"]
-    return dict(tagging)
+            set_tags[tuple(path)][name_in(row, *TAG)] = row["TAG_VALUE"]
+    return dict(set_tags)
 
 
-def _tags_at(tagging: Tagging, path: Path) -> dict[ObjectName, tuple[str, str]]:
-    """Each tag's value and the level that sets it. The nearest wins."""
+def _tags_at(set_tags: TagsByObject, path: Path) -> dict[ObjectName, tuple[str, str]]:
+    """Return an object's tags, each with its value and the level that sets it. The nearest level wins."""
     return {
         tag: (value, _LEVELS[depth])
         for depth in range(1, len(path) + 1)
-        for tag, value in tagging.get(path[:depth], {}).items()
+        for tag, value in set_tags.get(path[:depth], {}).items()
     }
 
 
-def _places(inventory: Inventory) -> Iterator[tuple[Path, Json]]:
+def _objects(inventory: Inventory) -> Iterator[tuple[Path, Json]]:
     yield from (((name,), facts) for name, facts in inventory.databases.items())
     yield from inventory.schemas.items()
     for name, table in inventory.tables.items():
@@ -59,13 +59,13 @@ def _places(inventory: Inventory) -> Iterator[tuple[Path, Json]]:
         yield from (((*name, column.name), column.facts) for column in table.columns.values())
 
 
-def add_tags(reader: Reader, inventory: Inventory, tagging: Tagging | None) -> list[Json] | None:
-    """Puts its tags on each object, and returns those that are used or defined in the collection."""
-    if tagging is None:
+def add_tags(reader: Reader, inventory: Inventory, set_tags: TagsByObject | None) -> list[Json] | None:
+    """Add its tags to each object's facts. Return the tags that are used or defined in the collection."""
+    if set_tags is None:
         return None
     used: set[ObjectName] = set()
-    for path, facts in _places(inventory):
-        tags = _tags_at(tagging, path)
+    for path, facts in _objects(inventory):
+        tags = _tags_at(set_tags, path)
         used.update(tags)
         facts["tags"] = [{"name": str(tag), "value": value, "level": at} for tag, (value, at) in sorted(tags.items())]
     rows = reader.account_usage("tags", f"SELECT * FROM {ACCOUNT_USAGE}.TAGS WHERE DELETED IS NULL") or []
@@ -79,8 +79,8 @@ def add_tags(reader: Reader, inventory: Inventory, tagging: Tagging | None) -> l
         {
             "name": str(tag),
             "system": tag.database == "SNOWFLAKE",
-            "allowed_values": listed(defined.get(tag, {}).get("ALLOWED_VALUES")),
-            **stamps(defined.get(tag, {}), "TAG_OWNER"),
+            "allowed_values": as_list(defined.get(tag, {}).get("ALLOWED_VALUES")),
+            **common_facts(defined.get(tag, {}), "TAG_OWNER"),
             "comment": defined.get(tag, {}).get("TAG_COMMENT") or None,
         }
         for tag in sorted(used | {tag for tag in defined if SchemaName(*tag[:2]) in inventory.schemas})
@@ -94,12 +94,12 @@ class _Use(NamedTuple):
     arguments: tuple[str, ...] = ()
 
 
-def add_policies(reader: Reader, inventory: Inventory, tagging: Tagging | None) -> list[Json] | None:
-    """Puts its policy on each table and column, and returns those that apply or are defined in the collection."""
+def add_policies(reader: Reader, inventory: Inventory, set_tags: TagsByObject | None) -> list[Json] | None:
+    """Add its policy to each table's and column's facts. Return the policies that apply or are defined there."""
     references = reader.account_usage(
         "policies",
-        f"SELECT * FROM {ACCOUNT_USAGE}.POLICY_REFERENCES WHERE POLICY_KIND {among(_POLICY_VIEWS)}"
-        f" AND (REF_DATABASE_NAME {among(inventory.databases)} OR REF_ENTITY_DOMAIN = 'TAG')",
+        f"SELECT * FROM {ACCOUNT_USAGE}.POLICY_REFERENCES WHERE POLICY_KIND {in_list(_POLICY_VIEWS)}"
+        f" AND (REF_DATABASE_NAME {in_list(inventory.databases)} OR REF_ENTITY_DOMAIN = 'TAG')",
     )
     if references is None:
         return None
@@ -109,7 +109,7 @@ def add_policies(reader: Reader, inventory: Inventory, tagging: Tagging | None) 
         for row in reader.account_usage("policies", f"SELECT * FROM {ACCOUNT_USAGE}.{view} WHERE DELETED IS NULL") or ()
     }
     uses, tags = _uses(references, inventory)
-    _add_uses_by_tag(uses, tags, defined, inventory, tagging or {})
+    _add_uses_by_tag(uses, tags, defined, inventory, set_tags or {})
     for table in inventory.tables.values():
         table.facts["row_access_policy"] = None
         for column in table.columns.values():
@@ -137,7 +137,7 @@ def _uses(references: list[Row], inventory: Inventory) -> tuple[dict[_Key, list[
         elif table and (key[0] != MASKING or column in table.columns):
             tag = name_in(row, *TAG) if row.get("TAG_NAME") else None
             tags[key].update(filter(None, [tag]))
-            uses[key].append(_Use(entity, column, tag, tuple(listed(row["REF_ARG_COLUMN_NAMES"]))))
+            uses[key].append(_Use(entity, column, tag, tuple(as_list(row["REF_ARG_COLUMN_NAMES"]))))
     return uses, tags
 
 
@@ -146,23 +146,23 @@ def _add_uses_by_tag(
     tags: dict[_Key, set[ObjectName]],
     defined: dict[_Key, Row],
     inventory: Inventory,
-    tagging: Tagging,
+    set_tags: TagsByObject,
 ) -> None:
-    """A tag's policy masks the columns of its type that bear or inherit the tag, and have no policy of their own."""
+    """A tag's policy masks the columns of its type that have or inherit the tag, and have no policy of their own."""
     masks = {key: own for key, own in sorted(tags.items()) if key[0] == MASKING}
     taken = {(use.table, use.column) for own in uses.values() for use in own}
     for name, table in inventory.tables.items() if masks else ():
         for column in (column for column in table.columns.values() if (name, column.name) not in taken):
-            borne = _tags_at(tagging, (*name, column.name)).keys()
+            inherited = _tags_at(set_tags, (*name, column.name)).keys()
             for key, own in masks.items():
                 returns = defined.get(key, {}).get("POLICY_RETURN_TYPE")
-                if own & borne and (not returns or _same_type(returns, column.type)):
-                    uses[key].append(_Use(name, column.name, min(own & borne)))
+                if own & inherited and (not returns or _same_type(returns, column.type)):
+                    uses[key].append(_Use(name, column.name, min(own & inherited)))
                     break
 
 
 def _same_type(returns: str, type_: ColumnType) -> bool:
-    """The view gives a type as its name, or as JSON in which the first text is its name."""
+    """Whether a policy returns a column's type. The view gives the type's name, or JSON whose first text is that."""
     written = returns.split('"')[3] if returns.lstrip().startswith("{") else returns
     return ColumnType.parse(written).name == type_.name
 
@@ -172,7 +172,7 @@ def _policy(kind: str, name: ObjectName, row: Row, uses: list[_Use], tags: set[O
         "name": str(name),
         "kind": kind.removesuffix("_POLICY").lower(),
         **{member: row.get(f"POLICY_{member.upper()}") for member in ("signature", "return_type", "body")},
-        **stamps(row, "POLICY_OWNER"),
+        **common_facts(row, "POLICY_OWNER"),
         "comment": row.get("POLICY_COMMENT") or None,
         "tags": sorted(map(str, tags)),
         "applies_to": [

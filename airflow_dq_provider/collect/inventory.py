@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from airflow_dq_provider.collect.objects import Inventory, Json, stamps, yes
-from airflow_dq_provider.collect.reading import Reader
+from airflow_dq_provider.collect.objects import Inventory, Json, common_facts, is_yes
+from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.collect.request import Patterns, Target, matches
 from airflow_dq_provider.collect.tables import read_keys, read_tables
 from airflow_dq_provider.model.batches import batches
@@ -19,7 +19,7 @@ _NAMES_A_QUERY = 1000
 
 
 def read_inventory(reader: Reader, targets: Sequence[Target], *, keys: bool = True) -> Inventory:
-    """A target that names a table still has its schema read, into ``others``."""
+    """Read the targets. For a target that names one table, the rest of its schema goes into ``others``."""
     inventory = Inventory()
     databases = {row["NAME"]: row for row in reader.warehouse.query("SHOW DATABASES")}
     by_database: dict[str, list[Target]] = defaultdict(list)
@@ -29,13 +29,13 @@ def read_inventory(reader: Reader, targets: Sequence[Target], *, keys: bool = Tr
         row = databases[database]
         inventory.databases[database] = {
             "name": quoting.qualified(database),
-            **stamps(row, "OWNER"),
+            **common_facts(row, "OWNER"),
             "kind": str(row.get("KIND") or "standard").lower(),
             "transient": "TRANSIENT" in str(row.get("OPTIONS")),
         }
         _read_database(reader, inventory, database, own, keys)
     if not inventory.tables:
-        _refuse_nothing(reader)
+        _raise_if_catalog_is_unreadable(reader)
     return inventory
 
 
@@ -53,7 +53,7 @@ def _read_database(reader: Reader, inventory: Inventory, database: str, targets:
     if keys and found:
         read_keys(reader, database, schemas, found)
     if not found and any(len(target) == 3 for target in targets):
-        _refuse_nothing(reader)
+        _raise_if_catalog_is_unreadable(reader)
     by_schema: dict[str, set[str]] = defaultdict(set)
     for name in found:
         by_schema[name.schema].add(name.name)
@@ -67,8 +67,8 @@ def _read_database(reader: Reader, inventory: Inventory, database: str, targets:
         (inventory.tables if name in chosen else inventory.others)[name] = relation
 
 
-def _refuse_nothing(reader: Reader) -> None:
-    """An empty catalog must not pass for an empty database."""
+def _raise_if_catalog_is_unreadable(reader: Reader) -> None:
+    """Raise if no table was found because the catalog could not be read, rather than because there is none."""
     for gap in reader.gaps:
         if gap.part in ("tables", "schemas"):
             raise ServiceError(f"The {gap.part} of {gap.subject} cannot be read: {gap.reason}")
@@ -82,9 +82,9 @@ def _schemas(reader: Reader, database: str) -> dict[str, Json] | None:
     return {
         row["SCHEMA_NAME"]: {
             "name": quoting.qualified(database, row["SCHEMA_NAME"]),
-            **stamps(row, "SCHEMA_OWNER"),
-            "transient": yes(row.get("IS_TRANSIENT")),
-            "managed_access": yes(row.get("IS_MANAGED_ACCESS")),
+            **common_facts(row, "SCHEMA_OWNER"),
+            "transient": is_yes(row.get("IS_TRANSIENT")),
+            "managed_access": is_yes(row.get("IS_MANAGED_ACCESS")),
         }
         for row in rows
         if row["SCHEMA_NAME"] != "INFORMATION_SCHEMA"
@@ -99,28 +99,28 @@ def _pick(name: Name, existing: Collection[str], noun: str, *parents: str) -> st
     raise invalid(None, f"there is no {noun} '{name}'{where}, or this role may not see it.{advice}")
 
 
-def sift(inventory: Inventory, patterns: Patterns) -> list[Problem]:
-    """Leaves what the patterns keep. To include nothing is an error, and to exclude nothing a warning."""
+def apply_patterns(inventory: Inventory, patterns: Patterns) -> list[Problem]:
+    """Drop what the patterns leave out. An include that matches nothing is an error, and such an exclude a warning."""
     names = [*inventory.tables, *(routine.name for routine in inventory.routines)]
-    idle = {
+    unmatched = {
         pattern for pattern in (*patterns.include, *patterns.exclude) if not any(matches(pattern, n) for n in names)
     }
     advice = "A pattern is NAME, SCHEMA.NAME or DATABASE.SCHEMA.NAME, with * for any text."
-    problems = [Problem(None, f"'{one}' includes nothing. {advice}") for one in patterns.include if one in idle]
-    problems += [warning(None, f"'{one}' excludes nothing. {advice}") for one in patterns.exclude if one in idle]
+    problems = [Problem(None, f"'{one}' includes nothing. {advice}") for one in patterns.include if one in unmatched]
+    problems += [warning(None, f"'{one}' excludes nothing. {advice}") for one in patterns.exclude if one in unmatched]
     for name in [name for name in inventory.tables if not patterns.keep(name)]:
         inventory.others[name] = inventory.tables.pop(name)
     inventory.routines = [routine for routine in inventory.routines if patterns.keep(routine.name)]
     return list(raise_on_errors(problems))
 
 
-def look_up(reader: Reader, inventory: Inventory, names: Iterable[ObjectName]) -> None:
-    """Add those that exist to ``others``. Whoever needs one that is not found says so."""
+def look_up_others(reader: Reader, inventory: Inventory, names: Iterable[ObjectName]) -> None:
+    """Read tables from outside the collection into ``inventory.others``. Those that do not exist are skipped."""
     by_database: dict[str, list[ObjectName]] = defaultdict(list)
     for name in sorted(set(names)):
         if not inventory.find(name) and SchemaName(*name[:2]) not in inventory.schemas:
             by_database[name.database].append(name)
-    quiet = Reader(reader.warehouse)
+    quiet = Reader(reader.warehouse)  # Its gaps are dropped: callers report what they miss.
     for database, missing in by_database.items():
         for batch in batches(missing, _NAMES_A_QUERY):
             schemas, tables = (sorted({name[part] for name in batch}) for part in (1, 2))

@@ -1,4 +1,4 @@
-"""What a collection finds. Members are what our own code reads, and ``facts`` is the rest of an object's JSON."""
+"""The objects that ``collect`` finds. An object's ``facts`` are the members of its JSON besides its fields."""
 
 from __future__ import annotations
 
@@ -42,6 +42,8 @@ class Relation:
     unique_keys: list[tuple[str, ...]] = field(default_factory=list)
     foreign_keys: list[ForeignKey] = field(default_factory=list)
     facts: Json = field(default_factory=dict)
+    source: str = ""
+    """For a file, the SQL that reads it."""
 
     @property
     def is_view(self) -> bool:
@@ -54,13 +56,13 @@ class Relation:
 
     @property
     def passes_through(self) -> bool:
-        """Whether lineage goes on beyond it. A dynamic table whose query is hidden stores its rows like any other."""
+        """Whether lineage continues to its sources. A dynamic table whose query is hidden counts as a plain table."""
         return self.is_view or (self.dynamic and bool(self.definition))
 
     @property
-    def bare(self) -> Table:
-        """Enough of it to name it to Snowflake's table functions."""
-        return Table(self.name, {}, TableKind.VIEW if self.is_view else TableKind.TABLE)
+    def as_table(self) -> Table:
+        """The table without its columns, which is enough to name it in SQL."""
+        return Table(self.name, {}, TableKind.VIEW if self.is_view else TableKind.TABLE, source=self.source)
 
     def to_json(self) -> Json:
         return {
@@ -102,7 +104,7 @@ class Routine:
 
 @dataclass
 class Inventory:
-    """What was asked for. ``others`` are tables that were only looked up, to understand these."""
+    """The objects that were asked for. ``others`` are tables that were read only to trace lineage or references."""
 
     databases: dict[str, Json] = field(default_factory=dict)
     schemas: dict[SchemaName, Json] = field(default_factory=dict)
@@ -118,30 +120,29 @@ class Inventory:
 
 
 def name_in(row: Row, *columns: str) -> ObjectName:
-    """The name in three columns of a row, which hold it as stored."""
+    """Return the object name that three columns of a row hold, exactly as stored."""
     return ObjectName(*(row[column] for column in columns))
 
 
 def unquoted_name_in(row: Row, *columns: str) -> ObjectName:
-    """The same where Snowflake may put a part in quotes. ``A|B`` is a column that goes by either name."""
-    parts = (next(filter(None, map(row.get, column.split("|"))), "") for column in columns)
-    return ObjectName(*(Name.parse(part).text for part in parts))
+    """Return the object name that three columns hold, where Snowflake may have put a part in quotes."""
+    return ObjectName(*(Name.parse(row.get(column) or "").text for column in columns))
 
 
-def yes(value: object) -> bool:
+def is_yes(value: object) -> bool:
     return str(value).upper() in ("YES", "Y", "TRUE")
 
 
-def whole(value: Any) -> int | None:
+def optional_int(value: Any) -> int | None:
     return None if value is None else int(value)
 
 
-def instant(value: datetime | None) -> str | None:
+def iso_time(value: datetime | None) -> str | None:
     return value.astimezone(timezone.utc).isoformat() if value else None
 
 
-def listed(value: Any) -> list[Any]:
-    """An array, which arrives as JSON text or, from some views, as words between brackets."""
+def as_list(value: Any) -> list[Any]:
+    """Parse an array, which arrives as JSON text or, from some views, as words between brackets."""
     if not isinstance(value, str):
         return list(value or ())
     try:
@@ -151,11 +152,11 @@ def listed(value: Any) -> list[Any]:
     return parsed if isinstance(parsed, list) else [parsed] * (parsed is not None)
 
 
-def stamps(row: Row, owner: str) -> Json:
-    """What nearly every view of the catalog says of its object."""
+def common_facts(row: Row, owner: str) -> Json:
+    """Return the owner, the comment and the times that nearly every catalog view gives."""
     return {
         "owner": row.get(owner) or None,
         "comment": row.get("COMMENT") or None,
-        "created": instant(row.get("CREATED") or row.get("CREATED_ON")),
-        "last_altered": instant(row.get("LAST_ALTERED")),
+        "created": iso_time(row.get("CREATED") or row.get("CREATED_ON")),
+        "last_altered": iso_time(row.get("LAST_ALTERED")),
     }

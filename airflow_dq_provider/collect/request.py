@@ -1,4 +1,4 @@
-"""What to collect, checked before anything connects."""
+"""The flags of ``collect`` and ``suggest``, checked before anything connects."""
 
 from __future__ import annotations
 
@@ -78,7 +78,7 @@ def read_request(
     examples: int,
     to_datahub: bool,
 ) -> Request:
-    """From the command's flags, or the operator's arguments. Profiles are all that DataHub gets, so it implies them."""
+    """Check the command's flags or the operator's arguments. Sending to DataHub implies the part ``profile``."""
     wanted = _read_parts([*parts, *["profile"] * to_datahub])
     sampling = _read_sampling(sample, exact_distinct, examples)
     if sampling != Sampling() and "profile" not in wanted:
@@ -88,7 +88,7 @@ def read_request(
 
 
 def read_targets(written: Iterable[str], least: int, most: int) -> list[Target]:
-    """Names of ``least`` to ``most`` parts."""
+    """Parse dotted names, each of which must have from ``least`` to ``most`` parts."""
     forms = " or ".join(_FORMS[least - 1 : most])
     targets = []
     for text in written:

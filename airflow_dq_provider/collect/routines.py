@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Iterator
 
 from airflow_dq_provider.adapters.database import Row
-from airflow_dq_provider.collect.objects import Inventory, Routine, listed, name_in, stamps, yes
-from airflow_dq_provider.collect.reading import Reader, View
+from airflow_dq_provider.collect.objects import Inventory, Routine, as_list, common_facts, is_yes, name_in
+from airflow_dq_provider.collect.reader import Reader, View
 from airflow_dq_provider.model.names import ObjectName
 
 _VIEWS = (View("functions", "FUNCTIONS", "FUNCTION"), View("procedures", "PROCEDURES", "PROCEDURE"))
@@ -26,7 +26,7 @@ def read_routines(reader: Reader, inventory: Inventory) -> list[Routine]:
 
 
 def read_functions(reader: Reader, names: Collection[ObjectName]) -> list[Routine]:
-    """These alone, wherever they are."""
+    """Read the functions with these names, in any database."""
     found = []
     for database in sorted({name.database for name in names}):
         schemas, own = (sorted({name[part] for name in names if name.database == database}) for part in (1, 2))
@@ -40,15 +40,15 @@ def _routine(row: Row, prefix: str) -> Routine:
         "arguments": [{"name": name, "type": type_} for name, type_ in arguments],
         "returns": row["DATA_TYPE"],
         "runtime": row.get("RUNTIME_VERSION") or None,
-        "packages": listed(row.get("PACKAGES")),
+        "packages": as_list(row.get("PACKAGES")),
         "handler": row.get("HANDLER") or None,
-        "secure": yes(row.get("IS_SECURE")),
-        "external": yes(row.get("IS_EXTERNAL")),
-        **stamps(row, f"{prefix}_OWNER"),
+        "secure": is_yes(row.get("IS_SECURE")),
+        "external": is_yes(row.get("IS_EXTERNAL")),
+        **common_facts(row, f"{prefix}_OWNER"),
     }
     return Routine(
         name_in(row, f"{prefix}_CATALOG", f"{prefix}_SCHEMA", f"{prefix}_NAME"),
-        "dmf" if yes(row.get("IS_DATA_METRIC")) else prefix.lower(),
+        "dmf" if is_yes(row.get("IS_DATA_METRIC")) else prefix.lower(),
         tuple(type_ for _, type_ in arguments),
         str(row[f"{prefix}_LANGUAGE"] or "").upper(),
         row[f"{prefix}_DEFINITION"] or None,
@@ -57,7 +57,7 @@ def _routine(row: Row, prefix: str) -> Routine:
 
 
 def _arguments(signature: str) -> Iterator[tuple[str | None, str]]:
-    """The names and types in ``(A NUMBER, B TABLE(C NUMBER, D DATE))``."""
+    """Yield the names and types in ``(A NUMBER, B TABLE(C NUMBER, D DATE))``."""
     arguments, depth = [""], 0
     for piece in _PIECE.findall(signature.strip().removeprefix("(").removesuffix(")")):
         depth += (piece == "(") - (piece == ")")

@@ -35,7 +35,7 @@ def _word(token: Token) -> str:
 
 
 def _outermost(tokens: list[Token]) -> Iterator[tuple[int, str]]:
-    """The words outside all brackets, and the outermost brackets themselves."""
+    """Yield the position and text of each word outside all brackets, and of the outermost brackets."""
     depth = 0
     for index, token in enumerate(tokens):
         depth -= token.token_type == TokenType.R_PAREN
@@ -45,7 +45,7 @@ def _outermost(tokens: list[Token]) -> Iterator[tuple[int, str]]:
 
 
 def query_of(definition: str) -> str:
-    """What follows AS in a CREATE statement, whatever options stand before it."""
+    """Return what follows AS in a CREATE statement, whatever options stand before it."""
     tokens = _tokens(definition)
     if tokens and _word(tokens[0]) == "CREATE":
         after = next((index + 1 for index, word in _outermost(tokens[:-1]) if word == "AS"), 0)
@@ -58,7 +58,7 @@ def is_block(body: str) -> bool:
 
 
 def statements_of(script: str) -> Iterator[str]:
-    """Those that read, write, call or change the schema in use, from every branch."""
+    """Yield the statements that read, write, call or change the current schema, from every branch of a script."""
     for ends, group in groupby(_tokens(script), key=lambda token: token.token_type == TokenType.SEMICOLON):
         if not ends:
             yield from _in_piece(script, list(group))

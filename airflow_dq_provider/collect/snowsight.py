@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from urllib.parse import quote
 
-from airflow_dq_provider.collect.objects import Inventory, Json, name_in, stamps
-from airflow_dq_provider.collect.reading import Reader
+from airflow_dq_provider.collect.objects import Inventory, Json, common_facts, name_in
+from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.collect.request import Patterns
 from airflow_dq_provider.model.names import SchemaName
 from airflow_dq_provider.sql import quoting
@@ -63,7 +63,7 @@ def read_streamlits(reader: Reader, inventory: Inventory, account: Json, pattern
         {
             "name": str(name),
             "title": row.get("TITLE") or None,
-            **stamps(row, "OWNER"),
+            **common_facts(row, "OWNER"),
             "warehouse": row.get("QUERY_WAREHOUSE") or None,
             "url": _link(account, "streamlit-apps", quoting.qualified(*name)),
         }

@@ -6,8 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from airflow_dq_provider.adapters.database import Row
-from airflow_dq_provider.collect.objects import Column, ForeignKey, Relation, instant, name_in, stamps, whole, yes
-from airflow_dq_provider.collect.reading import Reader, View
+from airflow_dq_provider.collect.objects import (
+    Column,
+    ForeignKey,
+    Relation,
+    common_facts,
+    is_yes,
+    iso_time,
+    name_in,
+    optional_int,
+)
+from airflow_dq_provider.collect.reader import Reader, View
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.tables import ColumnType
 
@@ -40,21 +49,21 @@ def read_tables(
 def _relation(row: Row) -> Relation:
     kind = str(row["TABLE_TYPE"]).lower().removeprefix("base ")
     facts = {
-        **stamps(row, "TABLE_OWNER"),
-        **{flag: yes(row.get(f"IS_{flag.upper()}")) for flag in ("transient", "iceberg", "hybrid")},
-        "bytes": whole(row.get("BYTES")),
+        **common_facts(row, "TABLE_OWNER"),
+        **{flag: is_yes(row.get(f"IS_{flag.upper()}")) for flag in ("transient", "iceberg", "hybrid")},
+        "bytes": optional_int(row.get("BYTES")),
         "clustering_key": row.get("CLUSTERING_KEY"),
-        "retention_days": whole(row.get("RETENTION_TIME")),
-        "last_ddl": instant(row.get("LAST_DDL")),
+        "retention_days": optional_int(row.get("RETENTION_TIME")),
+        "last_ddl": iso_time(row.get("LAST_DDL")),
         "last_ddl_by": row.get("LAST_DDL_BY"),
     }
-    rows = None if kind == "view" else whole(row.get("ROW_COUNT"))
-    return Relation(name_in(row, *_TABLE), kind, rows, yes(row.get("IS_DYNAMIC")), facts=facts)
+    rows = None if kind == "view" else optional_int(row.get("ROW_COUNT"))
+    return Relation(name_in(row, *_TABLE), kind, rows, is_yes(row.get("IS_DYNAMIC")), facts=facts)
 
 
 def _column(row: Row) -> Column:
     type_ = ColumnType.parse(row["DATA_TYPE"])
-    size = whole(row["CHARACTER_MAXIMUM_LENGTH"])
+    size = optional_int(row["CHARACTER_MAXIMUM_LENGTH"])
     written = f"{type_.name}({size})" if size else type_.name
     if type_.name == "NUMBER":
         type_ = ColumnType("NUMBER", int(row["NUMERIC_SCALE"] or 0))
@@ -62,10 +71,10 @@ def _column(row: Row) -> Column:
     facts = {
         "type": written,
         "default": row["COLUMN_DEFAULT"],
-        "identity": yes(row["IS_IDENTITY"]),
+        "identity": is_yes(row["IS_IDENTITY"]),
         "comment": row["COMMENT"] or None,
     }
-    return Column(row["COLUMN_NAME"], type_, yes(row["IS_NULLABLE"]), facts)
+    return Column(row["COLUMN_NAME"], type_, is_yes(row["IS_NULLABLE"]), facts)
 
 
 def _read_definitions(reader: Reader, database: str, tables: Relations, *, only: bool) -> None:
@@ -74,7 +83,7 @@ def _read_definitions(reader: Reader, database: str, tables: Relations, *, only:
     for row in reader.view(_VIEWS, database, _schemas_of(views), names, only=only):
         if view := tables.get(name_in(row, *_TABLE)):
             view.definition = row["VIEW_DEFINITION"] or None
-            view.facts["secure"] = yes(row.get("IS_SECURE"))
+            view.facts["secure"] = is_yes(row.get("IS_SECURE"))
     # INFORMATION_SCHEMA shows a definition to its owner alone. SHOW hides only those of secure views.
     hidden = [view for view in views if not view.definition and not view.facts.get("secure")]
     dynamic = [table for table in tables.values() if table.dynamic]
@@ -107,7 +116,7 @@ def _keyed_table(row: Row, prefix: str) -> ObjectName:
 
 
 def _constraints(rows: list[Row], tables: Relations, prefix: str, name: str) -> Iterator[tuple[Relation, list[Row]]]:
-    """SHOW gives a row for each column of a key."""
+    """Group the rows of SHOW, which has one for each column of a key, by table and key."""
     grouped: dict[tuple[ObjectName, str], list[Row]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: int(row["KEY_SEQUENCE"])):
         grouped[_keyed_table(row, prefix), row[name]].append(row)

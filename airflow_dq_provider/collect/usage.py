@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection
 from datetime import datetime
 
-from airflow_dq_provider.collect.objects import Json, instant
-from airflow_dq_provider.collect.reading import ACCOUNT_USAGE, Reader
+from airflow_dq_provider.collect.objects import Json, iso_time
+from airflow_dq_provider.collect.reader import ACCOUNT_USAGE, Reader
 from airflow_dq_provider.model.names import ObjectName, split_name
 from airflow_dq_provider.sql import quoting
 
 
 def read_usage(reader: Reader, tables: Collection[ObjectName], since: datetime) -> dict[ObjectName, Json] | None:
-    """A query counts once for each table that it names, and for each that it reads through a view."""
+    """Count each table's queries and users. A query counts for the tables that it names, and for those under a view."""
     name = 'O.VALUE:"objectName"::VARCHAR'
     databases = sorted({table.database for table in tables})
     starts = dict.fromkeys(f"{spelling}." for one in databases for spelling in (one, quoting.quoted(one)))
@@ -33,5 +33,5 @@ def read_usage(reader: Reader, tables: Collection[ObjectName], since: datetime) 
     for row in rows:
         table = by_text.get(row["NAME"]) or by_text.get(".".join(part.text for part in split_name(row["NAME"])))
         if table:
-            usage[table] = {"queries": row["QUERIES"], "users": row["USERS"], "last_queried": instant(row["LATEST"])}
+            usage[table] = {"queries": row["QUERIES"], "users": row["USERS"], "last_queried": iso_time(row["LATEST"])}
     return usage

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, BaseOperator
 
-from airflow_dq_provider.operators.base import ProjectOperator
+from airflow_dq_provider.operators.base import ProjectOperator, dag_folder
 
 if TYPE_CHECKING:
     from datetime import timedelta
 
     from airflow.providers.common.compat.sdk import Context
 
-    from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
+    from airflow_dq_provider.api.session import Session
+    from airflow_dq_provider.collect.collection import Collected
 
 
 class CollectMetadataOperator(BaseOperator):
@@ -40,6 +41,7 @@ class CollectMetadataOperator(BaseOperator):
     :param datahub_conn_id: The DataHub connection to send profiles to. It implies the part ``profile``.
     :param datahub_env: The environment of the datasets in DataHub.
     :param platform_instance: Their platform instance.
+    :param query_timeout: Cancel a statement that runs for longer than this many seconds, or this duration.
     """
 
     template_fields: Sequence[str] = (
@@ -56,6 +58,7 @@ class CollectMetadataOperator(BaseOperator):
         "datahub_conn_id",
         "datahub_env",
         "platform_instance",
+        "query_timeout",
     )
     ui_color = ProjectOperator.ui_color
 
@@ -77,6 +80,7 @@ class CollectMetadataOperator(BaseOperator):
         datahub_conn_id: str | None = None,
         datahub_env: str = "PROD",
         platform_instance: str | None = None,
+        query_timeout: float | str | timedelta | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -95,30 +99,30 @@ class CollectMetadataOperator(BaseOperator):
         self.datahub_conn_id = datahub_conn_id
         self.datahub_env = datahub_env
         self.platform_instance = platform_instance
-        self._sessions: SnowflakeAdapter | None = None
+        self.query_timeout = query_timeout
+        self._session: Session | None = None
 
     def execute(self, context: Context) -> dict[str, Any]:
         from airflow_dq_provider.model.errors import InvalidInputError
 
         try:
-            with ExitStack() as stack:
-                return self._collect(stack)
+            return self._collect()
         except InvalidInputError as error:
             raise AirflowFailException(str(error)) from None
         finally:
-            self._sessions = None
+            self._session = None
 
     def on_kill(self) -> None:
-        if self._sessions:
-            self._sessions.cancel()
+        if self._session:
+            self._session.cancel()
 
-    def _collect(self, stack: ExitStack) -> dict[str, Any]:
+    def _collect(self) -> dict[str, Any]:
+        from airflow_dq_provider.api import metadata
         from airflow_dq_provider.api.session import Access, Session
-        from airflow_dq_provider.collect.collecting import collect
         from airflow_dq_provider.collect.request import read_request
-        from airflow_dq_provider.datahub.connection import open_datahub
-        from airflow_dq_provider.datahub.profiles import dataset_settings, send_profiles
+        from airflow_dq_provider.datahub.profiles import dataset_settings
         from airflow_dq_provider.spec.flags import many
+        from airflow_dq_provider.spec.settings import Options
 
         request = read_request(
             many(self.target),
@@ -131,28 +135,32 @@ class CollectMetadataOperator(BaseOperator):
             examples=self.examples,
             to_datahub=bool(self.datahub_conn_id),
         )
-        settings, destination = dataset_settings(self.datahub_env, self.platform_instance), self._destination()
-        conn_id = self.datahub_conn_id
-        datahub = stack.enter_context(closing(open_datahub(conn_id))) if conn_id else None
-        self._sessions = Session.without_files(
-            Access((), self.snowflake_conn_id, self.role, self.warehouse, task=f"{self.dag_id}.{self.task_id}")
-        ).connections.snowflake
-        collected = collect(stack.enter_context(closing(self._sessions)), request)
-        for problem in collected.warnings:
+        datasets, destination = dataset_settings(self.datahub_env, self.platform_instance), self._destination()
+        access = Access(
+            *((), self.snowflake_conn_id, self.role, self.warehouse),
+            datahub_conn=self.datahub_conn_id,
+            task=f"{self.dag_id}.{self.task_id}",
+        )
+        with Session.without_files(access, Options(query_timeout=self.query_timeout)) as self._session:
+            run = metadata.collect(self._session, request, partial(self._save, destination), datasets)
+        for problem in run.collected.warnings:
             self.log.warning("%s", problem)
+        if run.datahub_error:
+            raise run.datahub_error
+        return {"file": destination and str(destination), "counts": run.collected.counts(), "reported": run.reported}
+
+    def _save(self, destination: Any, collected: Collected) -> None:
         if destination and "://" in str(self.output_path):
             if destination.protocol == "file":  # Elsewhere there are no folders, and this might make a bucket.
                 destination.parent.mkdir(parents=True, exist_ok=True)
             destination.write_bytes(collected.text().encode())
         elif destination:
             collected.write(destination)
-        reported = send_profiles(datahub, collected.document, settings) if datahub else 0
-        return {"file": destination and str(destination), "counts": collected.counts(), "reported": reported}
 
     def _destination(self) -> Any:
         from airflow.providers.common.compat.sdk import ObjectStoragePath
 
-        from airflow_dq_provider.collect.collecting import check_writable
+        from airflow_dq_provider.collect.collection import check_writable
         from airflow_dq_provider.model.errors import invalid
 
         if not self.output_path:
@@ -161,6 +169,6 @@ class CollectMetadataOperator(BaseOperator):
             return None
         if "://" in str(self.output_path):
             return ObjectStoragePath(str(self.output_path))
-        path = Path(dag.folder if (dag := self.get_dag()) else ".") / self.output_path
+        path = dag_folder(self) / self.output_path
         check_writable(str(path))
         return path

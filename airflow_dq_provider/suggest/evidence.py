@@ -1,15 +1,18 @@
-"""What is known of a table when its rules are written. Gathering it does the I/O, and the rules do none."""
+"""The measurements of a table, from which ``rules.py`` writes assertions without running any query."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
 from airflow_dq_provider.collect.objects import Column, ForeignKey, Relation
-from airflow_dq_provider.model.tables import Family
+from airflow_dq_provider.model.tables import UNSTATED, Family
+from airflow_dq_provider.sql.dialect import Dialect
+from airflow_dq_provider.suggest.draft import yaml_name
 
 _IDENTIFIER = re.compile(r"(?i:(^|[_ ])(id|key|pk|sk|uuid|guid|code|no|nr|num|number))$|[a-z](Id|ID|Key)$")
 
@@ -20,8 +23,8 @@ class Format(NamedTuple):
 
 
 @dataclass
-class Seen:
-    """One column. ``low`` and ``high`` are numbers or epoch microseconds, and None where values may not be read."""
+class ColumnStats:
+    """What a column holds. ``low`` and ``high`` are numbers or epoch microseconds, or None if they were not read."""
 
     column: Column
     count: int
@@ -31,8 +34,12 @@ class Seen:
     high: Decimal | None = None
     negatives: int = 0
     at_high: int = 0
+    """How many values equal ``high``. It is counted only where that is an integer from 1 to 100."""
+    is_integer: bool = False
     min_length: int = 0
     max_length: int = 0
+    shape: str = ""
+    """The shape of one of its texts, such as AAA-9999."""
     format: Format | None = None
     categories: dict[str, int] = field(default_factory=dict)
 
@@ -45,13 +52,13 @@ class Seen:
         return self.column.type.family
 
     @property
-    def identifies(self) -> bool:
+    def is_identifier(self) -> bool:
         """Whether its name says that it is an identifier rather than a quantity."""
         return bool(self.column.facts.get("identity") or _IDENTIFIER.search(self.name))
 
 
 class Key(NamedTuple):
-    """``repeats`` are the rows beyond the first of each value."""
+    """Columns that should be unique together. ``repeats`` is the number of rows beyond the first of each value."""
 
     columns: tuple[str, ...]
     declared: bool = False
@@ -59,19 +66,19 @@ class Key(NamedTuple):
 
 
 class Reference(NamedTuple):
-    """``basis`` is what made us try it. It is ``plain`` if one column meets another of a like type."""
+    """A foreign key, and why it was tried. It has a ``query`` for its orphans if ``references`` cannot check it."""
 
     key: ForeignKey
-    basis: str
+    reason: str
     rows: int
     orphans: int
-    plain: bool
+    query: str | None
 
 
-class Clock(NamedTuple):
-    """The column that best tells when rows arrived, and the longest pause between its recent values, in seconds."""
+class ArrivalColumn(NamedTuple):
+    """The column that tells when rows arrive. Its latest value's age and its longest recent gap are in seconds."""
 
-    seen: Seen
+    stats: ColumnStats
     age: int
     longest_pause: int
     is_regular: bool
@@ -79,13 +86,37 @@ class Clock(NamedTuple):
 
 @dataclass
 class Evidence:
+    dialect: Dialect
     table: Relation
     rows: int
     now: datetime
-    columns: dict[str, Seen]
+    columns: dict[str, ColumnStats]
     keys: list[Key] = field(default_factory=list)
     references: list[Reference] = field(default_factory=list)
-    clock: Clock | None = None
+    arrival: ArrivalColumn | None = None
+
+    @property
+    def source(self) -> str:
+        """What follows FROM to read the table."""
+        return self.dialect.table(self.table.as_table)
+
+    @property
+    def label(self) -> str:
+        return self.dialect.shown(self.table.name)
+
+    def yaml_name(self, *stored: str) -> str:
+        return yaml_name(self.dialect.platform, *stored)
 
     def in_key(self, name: str) -> bool:
         return any(name in key.columns for key in self.keys)
+
+
+def comparable(dialect: Dialect, column: Column) -> str:
+    """Return SQL for a column as ``check`` compares it, so that a rule drawn from it also passes."""
+    return dialect.comparable(dialect.quoted(column.name), column.type)
+
+
+def key_columns(dialect: Dialect, table: Relation, names: Sequence[str]) -> str:
+    """Return a select list of some columns, called K1, K2 and so on. The table's columns need not be known."""
+    columns = (table.columns.get(name, Column(name, UNSTATED)) for name in names)
+    return ", ".join(f"{comparable(dialect, column)} AS K{number}" for number, column in enumerate(columns, 1))

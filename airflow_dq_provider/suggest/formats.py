@@ -1,16 +1,15 @@
-"""Recognises the format of a text column. Snowflake does the matching, and only counts and shapes come back."""
+"""Recognises the format of a text column. The database does the matching, and only counts and shapes come back."""
 
 from __future__ import annotations
 
 import re
 import string
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
-from airflow_dq_provider.collect.aggregates import count_of
-from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.suggest.evidence import Format, Seen
+from airflow_dq_provider.sql.dialect import Dialect
+from airflow_dq_provider.suggest.evidence import ColumnStats, Format, comparable
 
 _LEAST_VALUES = 10
 _LONGEST_CODE = 40
@@ -29,47 +28,45 @@ _ALPHABETS = (
 )
 _CLASSES = {"A": "[A-Z]", "a": "[a-z]", "9": "[0-9]"}
 _SHAPE = re.compile(r"[Aa9][-Aa9 _./:#+()]*|[+(#][-Aa9 _./:#+()]+")
-_SPELT = "[-A-Za-z0-9 _./:#+()]+"
+_CODE = f"[-A-Za-z0-9 _./:#+()]{{1,{_LONGEST_CODE}}}"
 
 
-def worth_asking(seen: Seen) -> bool:
-    return seen.min_length > 0 and (seen.distinct or 0) >= _LEAST_VALUES
+def may_have_format(stats: ColumnStats) -> bool:
+    return stats.min_length > 0 and (stats.distinct or 0) >= _LEAST_VALUES
 
 
-def _candidates(seen: Seen) -> list[Format]:
-    if seen.max_length > _LONGEST_CODE:
-        return list(_KNOWN)
-    times = f"{{{seen.min_length}}}" if seen.min_length == seen.max_length else "+"
-    length = f", {seen.min_length} characters long" if seen.min_length == seen.max_length else ""
-    return [*_KNOWN, *(Format(words + length, alphabet + times) for words, alphabet in _ALPHABETS)]
+def shape_of(dialect: Dialect, value: str) -> str:
+    """Return SQL for a text's shape: ORD-1042 is AAA-9999. It is NULL for a text that does not look like a code."""
+    letters = dialect.text(string.ascii_uppercase + string.ascii_lowercase + string.digits)
+    is_code = dialect.matches(value, dialect.pattern(_CODE))
+    return f"CASE WHEN {is_code} THEN TRANSLATE({value}, {letters}, '{'A' * 26}{'a' * 26}{'9' * 10}') END"
 
 
-def aggregates(seen: Seen) -> dict[str, str]:
-    name = quoting.quoted(seen.name)
-    wanted = {one.regex: count_of(f"REGEXP_LIKE({name}, {quoting.text(one.regex)})") for one in _candidates(seen)}
-    if seen.max_length <= _LONGEST_CODE:
-        # A shape has A, a and 9 for every capital, small letter and digit: ORD-1042 is AAA-9999, or in short A-9.
-        letters = quoting.text(string.ascii_uppercase + string.ascii_lowercase + string.digits)
-        shape = f"TRANSLATE({name}, {letters}, '{'A' * 26}{'a' * 26}{'9' * 10}')"
-        shape = short = f"CASE WHEN REGEXP_LIKE({name}, '{_SPELT}') THEN {shape} ELSE '?' END"
-        for mark in _CLASSES:
-            short = f"REGEXP_REPLACE({short}, '{mark}+', '{mark}')"
-        for key, sql in (("shape", shape), ("short", short)):
-            wanted[key] = f"CASE WHEN MIN({sql}) = MAX({sql}) THEN MIN({sql}) END"
-    return wanted
+def aggregates(dialect: Dialect, stats: ColumnStats) -> dict[str, str]:
+    """Return SQL that counts the values of each format that the column may have, for ``recognise``."""
+    value = comparable(dialect, stats.column)
+    return {
+        one.regex: dialect.count_if(dialect.matches(value, dialect.pattern(one.regex))) for one in _candidates(stats)
+    }
 
 
-def recognise(seen: Seen, values: Mapping[str, Any]) -> Format | None:
-    """The narrowest format that every value has."""
-    matched = [one for one in _candidates(seen) if values[one.regex] == seen.count]
-    if matched and matched[0] in _KNOWN:
-        return matched[0]
-    for key in ("shape", "short"):
-        shape = values.get(key) or ""
-        # Words of plain letters are names, which have no format however alike they happen to be.
-        if _SHAPE.fullmatch(shape) and "9" in shape and len(set(shape)) > 1:
-            return Format(f"shaped like {shape}", _regex_of(shape, exact=key == "shape"))
-    return matched[0] if matched else None
+def recognise(stats: ColumnStats, counts: Mapping[str, Any]) -> Format | None:
+    """Return the narrowest format that every value has."""
+    return next((one for one in _candidates(stats) if counts[one.regex] == stats.count), None)
+
+
+def _candidates(stats: ColumnStats) -> Iterator[Format]:
+    yield from _KNOWN
+    if stats.max_length > _LONGEST_CODE:
+        return
+    # Words of plain letters are names, which have no format however alike they happen to be.
+    if _SHAPE.fullmatch(stats.shape) and "9" in stats.shape and len(set(stats.shape)) > 1:
+        short = re.sub(r"([Aa9])\1+", r"\1", stats.shape)
+        yield Format(f"shaped like {stats.shape}", _regex_of(stats.shape, exact=True))
+        yield Format(f"shaped like {short}", _regex_of(short, exact=False))
+    times = f"{{{stats.min_length}}}" if stats.min_length == stats.max_length else "+"
+    length = f", {stats.min_length} characters long" if stats.min_length == stats.max_length else ""
+    yield from (Format(words + length, alphabet + times) for words, alphabet in _ALPHABETS)
 
 
 def _regex_of(shape: str, *, exact: bool) -> str:

@@ -7,13 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from airflow_dq_provider.collect.inventory import look_up
 from airflow_dq_provider.collect.objects import Column, ForeignKey, Inventory, Relation
-from airflow_dq_provider.collect.reading import Reader
+from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.tables import Family
-from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.suggest.evidence import Evidence, Reference, Seen
+from airflow_dq_provider.sql.dialect import Dialect
+from airflow_dq_provider.suggest.evidence import ColumnStats, Evidence, Reference, comparable, key_columns
 
 DECLARED, BY_NAME, BY_VALUE = "It is a declared foreign key.", "The names match.", "The values match, not the names."
 _MOST_ORPHANS = {DECLARED: 1.0, BY_NAME: 0.2, BY_VALUE: 0.05}
@@ -23,104 +22,108 @@ _CODE_LENGTHS = range(2, 17)
 
 
 class _Parent(NamedTuple):
+    """A table that others may refer to, and its likeliest key."""
+
     table: Relation
     key: Column
 
 
-class _Keys(NamedTuple):
-    """What a parent's key column holds."""
-
-    unique: bool
-    min_length: int
-    max_length: int
-
-
-def orphans_query(table: ObjectName, key: ForeignKey, selected: str = "COUNT(*)") -> str:
-    """Rows with a NULL in the key are not considered."""
-    own = [f"C.{quoting.quoted(column)}" for column in key.columns]
-    other = list(map(quoting.quoted, key.referenced))
-    on = " AND ".join(f"{one} = P.{two}" for one, two in zip(own, other, strict=True))
-    return (
-        f"SELECT {selected} FROM {table} AS C LEFT JOIN (SELECT DISTINCT {', '.join(other)} FROM {key.table}) AS P"
-        f" ON {on} WHERE {' AND '.join(f'{one} IS NOT NULL' for one in own)} AND P.{other[0]} IS NULL"
-    )
+def orphans_query(dialect: Dialect, child: Relation, key: ForeignKey, parent: Relation) -> str:
+    """Return a query that counts the child's rows whose key the parent lacks. A key with a NULL is not counted."""
+    own = f"SELECT {key_columns(dialect, child, key.columns)} FROM {dialect.table(child.as_table)}"
+    other = f"SELECT DISTINCT {key_columns(dialect, parent, key.referenced)} FROM {dialect.table(parent.as_table)}"
+    numbers = range(1, len(key.columns) + 1)
+    on, filled = (" AND ".join(map(test.format, numbers)) for test in ("C.K{0} = P.K{0}", "C.K{0} IS NOT NULL"))
+    return f"SELECT COUNT(*) AS N FROM ({own}) AS C LEFT JOIN ({other}) AS P ON {on} WHERE {filled} AND P.K1 IS NULL"
 
 
-class References:
-    """One for a whole run, so that each possible parent is looked at once."""
+class ReferenceFinder:
+    """Use one for a whole run, so that each possible parent is measured only once."""
 
     def __init__(self, reader: Reader, inventory: Inventory) -> None:
         self._reader, self._inventory = reader, inventory
-        tables = [*inventory.tables.values(), *inventory.others.values()]
-        look_up(reader, inventory, (key.table for table in inventory.tables.values() for key in table.foreign_keys))
         self._parents: dict[tuple[str, ...], list[_Parent]] = defaultdict(list)
-        self._keys: dict[ObjectName, _Keys | None] = {}
+        self._lengths: dict[ObjectName, range] = {}
+        self._rows: dict[ObjectName, int] = {}
+        tables = [*inventory.tables.values(), *inventory.others.values()]
         for table in sorted(tables, key=lambda table: (table.rows or 0, table.name)):
-            if table.rows and table.columns and not table.is_view and len(table.primary_key) < 2:
-                name = next(name for name in (*table.primary_key, "ID", *table.columns) if name in table.columns)
-                self._parents[table.name[:2]].append(_Parent(table, table.columns[name]))
+            if table.rows != 0 and table.columns and not table.is_view and len(table.primary_key) < 2:
+                likeliest = (*table.primary_key, "ID", "id", "Id", *table.columns)
+                key = next(table.columns[name] for name in likeliest if name in table.columns)
+                self._parents[table.name[:2]].append(_Parent(table, key))
 
-    def of(self, evidence: Evidence) -> list[Reference]:
+    def find(self, evidence: Evidence) -> list[Reference]:
+        """Return the table's declared foreign keys, and the undeclared ones that nearly all of its rows obey."""
         declared = evidence.table.foreign_keys
-        found = [self._tried(evidence, key, DECLARED) for key in declared if evidence.columns.keys() >= {*key.columns}]
-        for seen in evidence.columns.values():
-            if seen.count and not seen.withheld and not any(seen.name in key.columns for key in declared):
-                tried = (self._tried(evidence, key, basis) for key, basis in self._candidates(evidence, seen))
+        found = [self._try(evidence, key, DECLARED) for key in declared if evidence.columns.keys() >= {*key.columns}]
+        for stats in evidence.columns.values():
+            if stats.count and not stats.withheld and not any(stats.name in key.columns for key in declared):
+                tried = (self._try(evidence, key, reason) for key, reason in self._candidates(evidence, stats))
                 found.append(next(filter(None, tried), None))
         return [reference for reference in found if reference]
 
-    def _candidates(self, evidence: Evidence, seen: Seen) -> Iterator[tuple[ForeignKey, str]]:
-        if seen.family is not Family.TEXT and not seen.column.type.whole:
+    def _candidates(self, evidence: Evidence, stats: ColumnStats) -> Iterator[tuple[ForeignKey, str]]:
+        if stats.family is not Family.TEXT and not stats.is_integer:
             return
-        table = evidence.table.name
-        parents = [p for p in self._parents[table[:2]] if p.table.name != table and p.key.type == seen.column.type]
-        # A table's own key is also in its copies and its extensions, and that makes them no parents.
-        own_key = seen.distinct == evidence.rows and evidence.in_key(seen.name)
-        named = [parent for parent in parents if _named_for(seen.name, parent, own_key=own_key)]
-        # Small numbers lie among any table's ids by chance, so only codes are matched by their values.
-        is_code = not own_key and (seen.distinct or 0) >= 3 and {seen.min_length, seen.max_length} <= {*_CODE_LENGTHS}
-        lookups = [p for p in parents[:_MOST_LOOKUPS] if is_code and (p.table.rows or 0) <= _LARGEST_LOOKUP]
-        for parent in [*named, *(parent for parent in lookups if parent not in named)]:
-            keys = self._keys_of(parent)
-            fits = keys and keys.min_length <= seen.min_length and seen.max_length <= keys.max_length
-            if keys and keys.unique and (fits or parent in named):
-                key = ForeignKey((seen.name,), parent.table.name, (parent.key.name,))
-                yield key, BY_NAME if parent in named else BY_VALUE
+        table, kind = evidence.table.name, (stats.column.type.name, stats.column.type.whole)
+        siblings = (parent for parent in self._parents[table[:2]] if parent.table.name != table)
+        parents = [parent for parent in siblings if (parent.key.type.name, parent.key.type.whole) == kind]
+        # A table's own key is also in its copies, which are not its parents.
+        own_key = stats.distinct == evidence.rows and evidence.in_key(stats.name)
+        named = [parent for parent in parents if _is_named_for(stats.name, parent, own_key=own_key)]
+        for parent in named:
+            if self._key_lengths(parent):
+                yield ForeignKey((stats.name,), parent.table.name, (parent.key.name,)), BY_NAME
+        # Small numbers are among any table's ids by chance, so only text codes are matched by their values.
+        lengths = {stats.min_length, stats.max_length}
+        is_code = not own_key and (stats.distinct or 0) >= 3 and lengths <= {*_CODE_LENGTHS}
+        for parent in parents[:_MOST_LOOKUPS] if is_code else ():
+            if (
+                parent not in named
+                and self._is_small(parent.table)
+                and all(n in self._key_lengths(parent) for n in lengths)
+            ):
+                yield ForeignKey((stats.name,), parent.table.name, (parent.key.name,)), BY_VALUE
 
-    def _keys_of(self, parent: _Parent) -> _Keys | None:
-        if parent.table.name not in self._keys:
-            key = quoting.quoted(parent.key.name)
-            length = f"LENGTH(CAST({key} AS VARCHAR))"
-            rows = self._reader.attempt(
-                f"SELECT COUNT(*) = COUNT(DISTINCT {key}) AS U, MIN({length}) AS LOW, MAX({length}) AS HIGH"
-                f" FROM {parent.table.name}"
+    def _is_small(self, table: Relation) -> bool:
+        """Whether it could be a lookup table. If the catalog has no row count, this counts only as far as needed."""
+        if table.rows is None and table.name not in self._rows:
+            dialect = self._reader.warehouse.dialect
+            first = dialect.subquery(
+                f"SELECT 1 AS ONE FROM {dialect.table(table.as_table)} LIMIT {_LARGEST_LOOKUP + 1}"
             )
-            self._keys[parent.table.name] = (
-                _Keys(rows[0]["U"], rows[0]["LOW"] or 0, rows[0]["HIGH"] or 0) if rows else None
-            )
-        return self._keys[parent.table.name]
+            rows = self._reader.try_rows(f"SELECT COUNT(*) AS N FROM {first}")
+            self._rows[table.name] = rows[0]["N"] if rows else 0
+        return 0 < (table.rows or self._rows[table.name]) <= _LARGEST_LOOKUP
 
-    def _tried(self, evidence: Evidence, key: ForeignKey, basis: str) -> Reference | None:
-        table = evidence.table.name
-        rows = self._reader.rows("references", table, orphans_query(table, key, "COUNT(*) AS N"))
+    def _key_lengths(self, parent: _Parent) -> range:
+        """Return the lengths that a parent's keys have as text. The range is empty unless they are unique."""
+        if parent.table.name not in self._lengths:
+            dialect = self._reader.warehouse.dialect
+            key = comparable(dialect, parent.key)
+            length = dialect.length(dialect.as_text(key))
+            rows = self._reader.try_rows(
+                f"SELECT COUNT(*) AS N, COUNT(DISTINCT {key}) AS D, MIN({length}) AS LOW, MAX({length}) AS HIGH"
+                f" FROM {dialect.table(parent.table.as_table)}"
+            )
+            unique = (range(row["LOW"], row["HIGH"] + 1) for row in rows or () if row["N"] == row["D"] > 0)
+            self._lengths[parent.table.name] = next(unique, range(0))
+        return self._lengths[parent.table.name]
+
+    def _try(self, evidence: Evidence, key: ForeignKey, reason: str) -> Reference | None:
+        parent = self._inventory.find(key.table) or Relation(key.table, "table")
+        sql = orphans_query(evidence.dialect, evidence.table, key, parent)
+        rows = self._reader.rows("references", evidence.label, sql)
         filled = min(evidence.columns[name].count for name in key.columns)
-        if rows is None or rows[0]["N"] > _MOST_ORPHANS[basis] * filled:
+        if rows is None or rows[0]["N"] > _MOST_ORPHANS[reason] * filled:
             return None
-        return Reference(key, basis, filled, rows[0]["N"], self._is_plain(evidence, key))
-
-    def _is_plain(self, evidence: Evidence, key: ForeignKey) -> bool:
-        parent = self._inventory.find(key.table)
-        other = parent.columns.get(key.referenced[0]) if parent else None
-        own = evidence.table.columns[key.columns[0]].type
-        return (
-            len(key.columns) == 1
-            and other is not None
-            and (own.family, own.zoned) == (other.type.family, other.type.zoned)
-        )
+        own, other = evidence.table.columns[key.columns[0]].type, parent.columns.get(key.referenced[0])
+        alike = other is not None and (own.family, own.zoned) == (other.type.family, other.type.zoned)
+        return Reference(key, reason, filled, rows[0]["N"], None if alike and len(key.columns) == 1 else sql)
 
 
-def _named_for(column: str, parent: _Parent, *, own_key: bool) -> bool:
-    """As CUSTOMER_ID and BILLED_CUSTOMER_ID are for CUSTOMERS.ID and for DIM_CUSTOMER.CUSTOMER_ID."""
+def _is_named_for(column: str, parent: _Parent, *, own_key: bool) -> bool:
+    """Whether a column is named for a key, as BILLED_CUSTOMER_ID is for CUSTOMERS.ID or DIM_CUSTOMER.CUSTOMER_ID."""
     own, key = _letters(column), _letters(parent.key.name)
     words = re.split(r"[\W_]+", parent.table.name.name.upper())
     stems = {re.sub(plural, single, words[-1]) for plural, single in (("S$", ""), ("ES$", ""), ("IES$", "Y"))} - {""}

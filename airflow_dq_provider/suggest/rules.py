@@ -1,4 +1,4 @@
-"""From evidence to assertions. A new kind of rule is a function here, and its place in ``RULES``.
+"""Turns a table's measurements into assertions. To add a kind of rule, write a function and list it in ``RULES``.
 
 Each rule must hold for the table as it is, or else be disabled. Its limits leave room for more rows of the same kind.
 """
@@ -14,18 +14,17 @@ from airflow_dq_provider.collect.aggregates import TIMES
 from airflow_dq_provider.model.tables import Family
 from airflow_dq_provider.model.values import EXACT, counted, describe_duration, from_micros
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.suggest.evidence import Evidence, Seen
-from airflow_dq_provider.suggest.references import orphans_query
-from airflow_dq_provider.suggest.writing import Entry, as_typed
+from airflow_dq_provider.suggest.draft import Entry
+from airflow_dq_provider.suggest.evidence import ColumnStats, Evidence
 
-_ENOUGH = 20
-"""Fewer values say nothing of where a range ends."""
+_LEAST_VALUES = 20
+"""A column with fewer values gets no limits beyond its sign."""
 _FINEST = Decimal("1e-9")
 _HOUR, _DAY = 3600, 86400
 # A daily load may come a little late, and a weekly or a monthly one by a day or more.
 _LOOKBACKS = (26 * _HOUR, *(days * _DAY for days in (2, 3, 5, 8, 15, 33, 65, 160)))
 _SCALES = (1, 4, 5, 7, 10, 12, 23, 24, 31, 59, 60, 100)
-"""Where flags, ratings, calendars, clocks and percentages end."""
+"""The usual maxima of flags, ratings, parts of dates and times, and percentages."""
 _YEARS = range(-30_000_000_000 * 10**6, 200_000_000_000 * 10**6)
 
 
@@ -33,8 +32,10 @@ def _condition(operator: str, value: Any = None) -> dict[str, Any]:
     return {"type": operator} if value is None else {"type": operator, "value": value}
 
 
-def _on(seen: Seen, words: str, condition: dict[str, Any], metric: str | None = None) -> dict[str, Any]:
-    field = as_typed(seen.name)
+def _field_entry(
+    evidence: Evidence, stats: ColumnStats, words: str, condition: dict[str, Any], metric: str | None = None
+) -> dict[str, Any]:
+    field = evidence.yaml_name(stats.name)
     keys = {"name": f"{field} {words}", "type": "field", "field": field, "metric": metric, "condition": condition}
     return {key: value for key, value in keys.items() if value is not None}
 
@@ -43,8 +44,8 @@ def _share(part: int, whole: int) -> str:
     return f"{part:,} of {whole:,} ({100 * part / whole:.3g}%)"
 
 
-def _room_above(part: int, whole: int) -> int:
-    """A percentage that the share stays under: half as much again, and three standard errors, but well short of all."""
+def _percentage_limit(part: int, whole: int) -> int:
+    """Return a limit above today's share: by half of it plus three standard errors, and at most halfway to 100."""
     share = part / whole
     room = share / 2 + 3 * math.sqrt(share * (1 - share) / whole)
     return math.ceil(100 * (share + min(room, (1 - share) / 2)))
@@ -64,7 +65,7 @@ def volume(evidence: Evidence) -> Iterator[Entry]:
 
 def keys(evidence: Evidence) -> Iterator[Entry]:
     for key in evidence.keys:
-        fields = [as_typed(name) for name in key.columns]
+        fields = [evidence.yaml_name(name) for name in key.columns]
         entry = {
             "name": f"{', '.join(fields)} {'is unique' if len(fields) == 1 else 'are unique together'}",
             "type": "field",
@@ -73,8 +74,8 @@ def keys(evidence: Evidence) -> Iterator[Entry]:
             "condition": _condition("equal_to", 0),
         }
         if nullable := [name for name in key.columns if evidence.columns[name].count < evidence.rows]:
-            entry["filters"] = " AND ".join(f"{quoting.quoted(name)} IS NOT NULL" for name in nullable)
-        basis = "It is a declared key, which Snowflake does not enforce. " if key.declared else ""
+            entry["filters"] = " AND ".join(f"{evidence.dialect.quoted(name)} IS NOT NULL" for name in nullable)
+        basis = "It is a declared key, but the database does not enforce it. " if key.declared else ""
         if key.repeats:
             why = f"It would fail now: {counted(key.repeats, 'row')} too many. Mend them, and enable it."
             yield Entry(basis.strip(), entry).disabled(why)
@@ -83,14 +84,14 @@ def keys(evidence: Evidence) -> Iterator[Entry]:
 
 
 def freshness(evidence: Evidence) -> Iterator[Entry]:
-    if evidence.clock is None:
+    if evidence.arrival is None:
         return
-    seen, age, pause, is_regular = evidence.clock
+    stats, age, pause, is_regular = evidence.arrival
     stale = age > max(3 * pause, 3 * _DAY)
     # A DATE is its midnight, so even today's is up to a day old.
-    needed = max(pause + _DAY * (seen.family is Family.DATE), 0 if stale else age) * 1.25
+    needed = max(pause + _DAY * (stats.family is Family.DATE), 0 if stale else age) * 1.25
     lookback = describe_duration(next((step for step in _LOOKBACKS if step >= needed), 400 * _DAY))
-    field = as_typed(seen.name)
+    field = evidence.yaml_name(stats.name)
     paused = f", and its values have lately been up to {_roughly(pause)} apart" if pause else ""
     entry = Entry(
         f"The latest {field} is {_roughly(age)} old{paused}. Set the interval to what your loads promise.",
@@ -104,9 +105,9 @@ def freshness(evidence: Evidence) -> Iterator[Entry]:
     yield entry.disabled("It would fail now. Enable it if the table is still loaded.") if stale else entry
     if is_regular and not stale:
         keys = {"name": f"{field} is as recent as usual", "lookback_interval": "learned"}
-        evidence_ = "Its rows arrive in a rhythm. A learned limit knows the quiet times, so it notices a stall sooner."
-        why = "It needs history. Set dmf_schema, and enable it."
-        yield Entry(evidence_, {**entry.keys, **keys}).disabled(why)
+        rhythm = "Its rows arrive in a rhythm. A learned limit knows the quiet times, so it notices a stall sooner."
+        why = "It needs history. Set history or dmf_schema in dq.yml, and enable it."
+        yield Entry(rhythm, {**entry.keys, **keys}).disabled(why)
 
 
 def _roughly(seconds: int) -> str:
@@ -117,107 +118,124 @@ def _roughly(seconds: int) -> str:
 
 def nulls(evidence: Evidence) -> Iterator[Entry]:
     rows = evidence.rows
-    for name, seen in evidence.columns.items() if rows else ():
-        missing = rows - seen.count
-        # Snowflake enforces NOT NULL. A key is checked all the same, since a table that is rebuilt may lose that.
-        if not missing and (seen.column.nullable or evidence.in_key(name)):
-            yield Entry(f"None of {rows:,} is NULL.", _on(seen, "is never null", _condition("is_not_null")))
-        elif 0 < missing <= 0.9 * rows:
-            condition = _condition("less_than_or_equal_to", _room_above(missing, rows))
+    for name, stats in evidence.columns.items() if rows else ():
+        missing = rows - stats.count
+        # A declared NOT NULL needs no check, except on a key: a table that is rebuilt may lose the constraint.
+        if not missing and (stats.column.nullable or evidence.in_key(name)):
             yield Entry(
-                f"NULL in {_share(missing, rows)}.", _on(seen, "is filled as usual", condition, "null_percentage")
+                f"None of {rows:,} is NULL.", _field_entry(evidence, stats, "is never null", _condition("is_not_null"))
+            )
+        elif 0 < missing <= 0.9 * rows:
+            condition = _condition("less_than_or_equal_to", _percentage_limit(missing, rows))
+            yield Entry(
+                f"NULL in {_share(missing, rows)}.",
+                _field_entry(evidence, stats, "is filled as usual", condition, "null_percentage"),
             )
 
 
 def accepted_values(evidence: Evidence) -> Iterator[Entry]:
-    for seen in evidence.columns.values():
-        if values := seen.categories:
+    for stats in evidence.columns.values():
+        if values := stats.categories:
             yield Entry(
-                f"{counted(len(values), 'value')} in {seen.count:,} rows, the rarest in {min(values.values()):,}.",
-                _on(seen, "is a known value", _condition("in", sorted(values))),
+                f"{counted(len(values), 'value')} in {stats.count:,} rows, the rarest in {min(values.values()):,}.",
+                _field_entry(evidence, stats, "is a known value", _condition("in", sorted(values))),
             )
 
 
 def ranges(evidence: Evidence) -> Iterator[Entry]:
-    for seen in evidence.columns.values():
-        if seen.low is None or seen.high is None:
+    for stats in evidence.columns.values():
+        if stats.low is None or stats.high is None:
             continue
-        if seen.family is Family.NUMBER:
-            yield from _number_range(seen, seen.low, seen.high)
-        elif seen.family in TIMES and seen.count >= _ENOUGH and int(seen.low) in _YEARS and int(seen.high) in _YEARS:
-            first, last = from_micros(int(seen.low)), from_micros(int(seen.high))
+        if stats.family is Family.NUMBER:
+            yield from _number_range(evidence, stats, stats.low, stats.high)
+        elif (
+            stats.family in TIMES
+            and stats.count >= _LEAST_VALUES
+            and int(stats.low) in _YEARS
+            and int(stats.high) in _YEARS
+        ):
+            first, last = from_micros(int(stats.low)), from_micros(int(stats.high))
             year = max(first.year - 1 - (min(last.year, evidence.now.year) - first.year) // 2, 1000)
             yield Entry(
                 f"The earliest is in {first.year}. This notices a default such as 1970, or a misread year.",
-                _on(seen, "is not too early", _condition("greater_than_or_equal_to", f"{min(year, first.year)}-01-01")),
+                _field_entry(
+                    evidence,
+                    stats,
+                    "is not too early",
+                    _condition("greater_than_or_equal_to", f"{min(year, first.year)}-01-01"),
+                ),
             )
 
 
-def _number_range(seen: Seen, low: Decimal, high: Decimal) -> Iterator[Entry]:
+def _number_range(evidence: Evidence, stats: ColumnStats, low: Decimal, high: Decimal) -> Iterator[Entry]:
     # Identifiers keep growing, and a constant or a few values say nothing of how far the next may lie.
-    open_ended = seen.identifies or seen.count < _ENOUGH or low == high or seen.distinct == seen.count == high - low + 1
-    least = Decimal(0) if low >= 0 else None if open_ended else _beyond(low)
-    most = Decimal(0) if low < 0 and high <= 0 else None if open_ended else _beyond(high)
-    evidence = f"{counted(seen.count, 'value')} from {quoting.number(low)} to {quoting.number(high)}."
+    is_serial = stats.is_integer and stats.distinct == stats.count == high - low + 1
+    open_ended = stats.is_identifier or is_serial or stats.count < _LEAST_VALUES or low == high
+    least = Decimal(0) if low >= 0 else None if open_ended else _limit_beyond(low)
+    most = Decimal(0) if low < 0 and high <= 0 else None if open_ended else _limit_beyond(high)
+    found = f"{counted(stats.count, 'value')} from {quoting.number(low)} to {quoting.number(high)}."
     if not open_ended and 0 < high <= 4 * low:
         least = _round(EXACT.divide(low, 2), math.floor)  # So far from zero that a default of 0 is a fault.
-    if not open_ended and low in (0, 1) and high in _SCALES and seen.at_high >= max(_ENOUGH, seen.count / 100):
+    if not open_ended and low in (0, 1) and high in _SCALES and stats.at_high >= max(_LEAST_VALUES, stats.count / 100):
         least, most = low, high
-        evidence += f" {seen.at_high:,} are at the top, so that looks like the end of a scale."
+        found += f" {stats.at_high:,} are at the top, so that looks like the end of a scale."
     if least is not None and most is not None:
-        yield Entry(evidence, _on(seen, "is in range", {"type": "between", "min": least, "max": most}))
+        yield Entry(found, _field_entry(evidence, stats, "is in range", {"type": "between", "min": least, "max": most}))
     elif least is not None:
-        yield Entry(evidence, _on(seen, "is not too low", _condition("greater_than_or_equal_to", least)))
+        yield Entry(
+            found, _field_entry(evidence, stats, "is not too low", _condition("greater_than_or_equal_to", least))
+        )
     elif most is not None:
-        yield Entry(evidence, _on(seen, "is not too high", _condition("less_than_or_equal_to", most)))
+        yield Entry(found, _field_entry(evidence, stats, "is not too high", _condition("less_than_or_equal_to", most)))
     # Where the range would let a flipped sign through, the share of negatives may not.
     symmetric = low < 0 < high and (least is None or least <= -high) and (most is None or most >= -low)
-    if symmetric and seen.count >= _ENOUGH and not 0.25 < seen.negatives / seen.count < 0.75:
+    if symmetric and stats.count >= _LEAST_VALUES and not 0.25 < stats.negatives / stats.count < 0.75:
         # The metric is over all rows, so NULLs are filtered out.
-        mostly = "greater_than" if 2 * seen.negatives > seen.count else "less_than"
-        keys = _on(seen, "keeps its sign", _condition(mostly, 50), "negative_percentage")
-        keys["filters"] = f"{quoting.quoted(seen.name)} IS NOT NULL"
-        yield Entry(f"Negative in {_share(seen.negatives, seen.count)}.", keys)
+        mostly = "greater_than" if 2 * stats.negatives > stats.count else "less_than"
+        keys = _field_entry(evidence, stats, "keeps its sign", _condition(mostly, 50), "negative_percentage")
+        keys["filters"] = f"{evidence.dialect.quoted(stats.name)} IS NOT NULL"
+        yield Entry(f"Negative in {_share(stats.negatives, stats.count)}.", keys)
 
 
-def _beyond(end: Decimal) -> Decimal | None:
-    """The first round number that is at least half as far again from zero. None past what a literal can spell."""
+def _limit_beyond(end: Decimal) -> Decimal | None:
+    """Return the first round number at least 1.5 times as far from zero, or None if it is too large to write."""
     size = _round(max(EXACT.multiply(end.copy_abs(), Decimal("1.5")), _FINEST), math.ceil)
     return size.copy_sign(end) if size else None
 
 
 def _round(size: Decimal, direction: Callable[[Decimal], int]) -> Decimal:
-    """To one digit, or to zero if it is too small or too large to spell."""
+    """Round to one significant digit. Return zero for a number that is too small or too large to write."""
     step = Decimal(1).scaleb(size.adjusted())
     return direction(EXACT.divide(size, step)) * step if _FINEST <= size < 10**30 else Decimal(0)
 
 
 def formats(evidence: Evidence) -> Iterator[Entry]:
-    for seen in evidence.columns.values():
-        if seen.format and not seen.categories:
+    for stats in evidence.columns.values():
+        if stats.format and not stats.categories:
             yield Entry(
-                f"Each of {seen.count:,} values, {seen.distinct:,} of them distinct, is {seen.format.words}.",
-                _on(seen, "is well formed", _condition("matches_regex", seen.format.regex)),
+                f"Each of {stats.count:,} values, {stats.distinct:,} of them distinct, is {stats.format.words}.",
+                _field_entry(evidence, stats, "is well formed", _condition("matches_regex", stats.format.regex)),
             )
 
 
 def references(evidence: Evidence) -> Iterator[Entry]:
-    for key, basis, rows, orphans, plain in evidence.references:
-        words = f"is in {as_typed(key.table.name)}"
-        found = f"{basis} Not found there: {_share(orphans, rows) if orphans else f'none of {rows:,}'}."
-        if plain:
-            condition = {"type": "references", "entity": as_typed(*key.table), "field": as_typed(key.referenced[0])}
-            keys = _on(evidence.columns[key.columns[0]], words, condition)
+    for key, reason, rows, orphans, query in evidence.references:
+        words = f"is in {evidence.yaml_name(key.table.name)}"
+        found = f"{reason} Not found there: {_share(orphans, rows) if orphans else f'none of {rows:,}'}."
+        if not query:
+            condition = {
+                "type": "references",
+                "entity": evidence.yaml_name(*key.table),
+                "field": evidence.yaml_name(key.referenced[0]),
+            }
+            keys = _field_entry(evidence, evidence.columns[key.columns[0]], words, condition)
         else:
-            name, statement = (
-                f"{', '.join(map(as_typed, key.columns))} {words}",
-                orphans_query(evidence.table.name, key),
-            )
-            keys = {"name": name, "type": "sql", "statement": statement, "condition": _condition("equal_to", 0)}
-        if orphans and (not plain or orphans > rows / 5):
+            name = f"{', '.join(map(evidence.yaml_name, key.columns))} {words}"
+            keys = {"name": name, "type": "sql", "statement": query, "condition": _condition("equal_to", 0)}
+        if orphans and (query or orphans > rows / 5):
             yield Entry(found, keys).disabled("It would fail now. Mend them, and enable it.")
         else:
-            threshold = {"type": "percentage", "value": _room_above(orphans, rows)} if orphans else None
+            threshold = {"type": "percentage", "value": _percentage_limit(orphans, rows)} if orphans else None
             yield Entry(found, keys | {"failure_threshold": threshold} if threshold else keys)
 
 

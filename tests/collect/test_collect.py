@@ -1,14 +1,17 @@
 """The core of a collection, through the command line and the sandbox."""
 
 import json
+import threading
 from datetime import datetime, timedelta
 
 import pytest
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
-from airflow_dq_provider.collect import reading
+from airflow_dq_provider.collect import reader as catalog_reader
+from airflow_dq_provider.model.errors import CancelledError
 from airflow_dq_provider.sandbox import SandboxError
 from tests.support.command import invoke
+from tests.support.files import ENDLESS
 
 MORE = """
 CREATE SCHEMA shop.mart COMMENT = 'for finance';
@@ -229,7 +232,7 @@ def test_a_question_that_is_too_broad_is_asked_again_in_halves(shop, collect):
 
 def test_a_listing_that_reaches_its_limit_is_read_by_schema_or_reported(shop, collect, monkeypatch):
     shop.execute(MORE)
-    monkeypatch.setattr(reading, "_SHOW_LIMIT", 2)
+    monkeypatch.setattr(catalog_reader, "_SHOW_LIMIT", 2)
     found = collect("shop")
     assert found.tables["LINES"]["primary_key"] == ["LINE", "ORDER_ID"]
     assert found.gaps == {("keys", "SHOP.MART")}
@@ -255,3 +258,22 @@ def test_the_operator_writes_a_file_or_an_object_and_sends_profiles(shop, tmp_pa
             execute(output_path=tmp_path / "c.json", **wrong)
     with pytest.raises(AirflowFailException, match="no schema 'gone'"):
         execute(target="shop.gone", output_path=tmp_path / "c.json")
+
+
+def test_query_timeout_and_a_kill_stop_a_collection(shop, tmp_path):
+    from airflow_dq_provider.operators import CollectMetadataOperator
+
+    shop.execute(f"CREATE VIEW shop.public.slow AS SELECT 1 AS n WHERE ({ENDLESS}) > 0")
+    flags = "--with", "profile", "-o", tmp_path / "a.json", "--query-timeout", "3s"
+    ran = invoke("collect", "shop.public", *flags)
+    assert (ran.status, "query_timeout" in ran.err) == (3, True), ran.err
+    task = CollectMetadataOperator(task_id="c", target="shop.public", parts="profile", output_path=tmp_path / "a.json")
+
+    def kill_when_profiling(sql):
+        if "FROM SHOP.PUBLIC.SLOW" in sql:
+            threading.Thread(target=task.on_kill).start()
+
+    shop.snowflake.intercept = kill_when_profiling
+    with pytest.raises(CancelledError):
+        task.execute({})
+    assert not (tmp_path / "a.json").exists()

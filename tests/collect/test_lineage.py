@@ -20,12 +20,12 @@ def lineage():
     return Lineage(None, Inventory(tables={table.name: table for table in tables}))
 
 
-def short(trails):
+def short(paths):
     """'X<T.A' is selected, and 'filter:T.C' is not. A source that is not known is '?'."""
     return {
         (f"{trail.column}<" if trail.column else f"{trail.role}:")
         + ">".join(f"{step.table.name}.{step.column or '*'}" if step.table.name else "?" for step in trail.path)
-        for trail in trails
+        for trail in paths
     }
 
 
@@ -108,14 +108,14 @@ def procedure(body):
 def test_procedures(body, expected):
     traced, own = lineage(), procedure(body)
     assert short(traced.of_procedure(own)[HOME.object("OUT")]) == set(expected.split())
-    assert traced.definition(own).faults == []
+    assert traced.definition(own).problems == []
 
 
 def test_bare_names_follow_use():
     uses = ("USE WAREHOUSE w", "USE SCHEMA other", "USE ROLE r", "USE DATABASE e", "USE f.g", "USE SCHEMA h.i")
     definition = lineage().definition(procedure(";".join(f"{use}; TRUNCATE out" for use in uses)))
     homes = [".".join(step.target[:2]) for step in definition.steps]
-    assert (homes, definition.faults) == (["D.S", "D.OTHER", "D.OTHER", "E.PUBLIC", "F.G", "H.I"], [])
+    assert (homes, definition.problems) == (["D.S", "D.OTHER", "D.OTHER", "E.PUBLIC", "F.G", "H.I"], [])
 
 
 def test_a_function_of_another_warehouse_may_be_a_users():
@@ -131,8 +131,8 @@ def test_a_statement_that_cannot_be_followed_costs_only_itself():
     traced = lineage()
     assert short(traced.of_procedure(own)[HOME.object("OUT")]) == {"X<T.A"}
     assert {name.name for name in traced.definition(own).reads} == {"T", "U"}
-    assert [fault.split()[-1] for fault in traced.definition(own).faults][:2] == ["followed.", "followed."]
-    assert len(traced.definition(own).faults) == 3
+    assert [fault.split()[-1] for fault in traced.definition(own).problems][:2] == ["followed.", "followed."]
+    assert len(traced.definition(own).problems) == 3
 
 
 def test_steps_lead_through_other_databases_to_the_source(shop, collect):

@@ -141,7 +141,7 @@ def test_a_dmfs_maximum_of_a_masked_column_is_withheld(shop, collect, monkeypatc
         return [dmf["latest"]["value"] for dmf in attached], found.gaps
 
     assert latest("dmfs") == ([39, None, 0], set())
-    monkeypatch.setattr(dmfs, "_MOST_ASKED_OF_MASKS", 0)
+    monkeypatch.setattr(dmfs, "_MOST_TABLES_TO_CHECK_FOR_MASKS", 0)
     assert latest("dmfs") == ([None, None, 0], {("DMF results", "SHOP.CORE.PEOPLE")})
     assert latest("dmfs,profile") == ([39, None, 0], set())
 

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.spec.loader import load_project
-from airflow_dq_provider.suggest.writing import Entry, Section, as_typed, to_yaml
+from airflow_dq_provider.suggest.draft import Entry, Section, to_yaml, yaml_name
 from tests.support.account import running
 from tests.support.command import invoke
 from tests.support.flights import load_flights
@@ -194,7 +195,12 @@ def test_awkward_names_and_values_pass_by_query_and_as_dmfs(account, files, dq):
 @settings(max_examples=50)
 @given(st.text(AWKWARD, min_size=1), st.text(AWKWARD))
 def test_any_name_and_value_is_read_back_as_it_was(tmp_path_factory, name, value):
-    keys = {"name": "n", "type": "field", "field": as_typed(name), "condition": {"type": "in", "value": [value]}}
+    keys = {
+        "name": "n",
+        "type": "field",
+        "field": yaml_name(SNOWFLAKE, name),
+        "condition": {"type": "in", "value": [value]},
+    }
     path = tmp_path_factory.getbasetemp() / "any.yml"
     path.write_text(
         to_yaml(value, [Section(ObjectName("D", "S", name), [Entry(value, keys)], [name])]), encoding="utf-8"

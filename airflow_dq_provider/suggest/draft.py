@@ -1,19 +1,21 @@
-"""Assertions as commented YAML, in which any name or value stays what it is."""
+"""Writes assertions as YAML with comments. Any name or value is read back exactly as it was."""
 
 from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.platforms import SNOWFLAKE, Platform
+from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.sql import quoting
 
 _WIDTH = 116
-_PLAIN_NAME = re.compile(r"[A-Z_][A-Z0-9_$]*")
+_PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _PLAIN_SCALAR = re.compile(r"([A-Za-z_]|\d+ [a-z])([\w .]*\w)?", re.ASCII)
 _NOT_TEXT = frozenset(("true", "false", "null", "yes", "no", "on", "off", "y", "n"))
 
@@ -30,26 +32,47 @@ class Entry(NamedTuple):
 
 @dataclass
 class Section:
-    """One table's entries. ``notes`` say what has none, and why."""
+    """One table's entries. ``notes`` say what was left out, and why."""
 
     table: ObjectName
     entries: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    platform: Platform = SNOWFLAKE
 
 
-def as_typed(*stored: str) -> str:
-    """A name as a person would write it in a file: in lower case, unless only quotes can say which it is."""
-    return ".".join(part.lower() if _PLAIN_NAME.fullmatch(part) else quoting.quoted(part) for part in stored)
+@dataclass(frozen=True)
+class Draft:
+    """A file of assertions, which has not been written anywhere yet."""
+
+    yaml: str
+    sections: Sequence[Section]
+    warnings: Sequence[Problem]
+
+    @property
+    def count(self) -> int:
+        return sum(len(section.entries) for section in self.sections)
 
 
-def to_yaml(heading: str, sections: Sequence[Section]) -> str:
+def yaml_name(platform: Platform, *stored: str) -> str:
+    """Return a stored name as a person would write it in a file, with quotes only where the platform needs them."""
+
+    def spell(part: str) -> str:
+        bare = (one for one in (part.lower(), part) if _PLAIN_NAME.fullmatch(part) and platform.fold(one) == part)
+        return next(bare, quoting.quoted(part))
+
+    return ".".join(spell(part) for part in stored if part)
+
+
+def to_yaml(heading: str, sections: Sequence[Section], unstated: Collection[str] = (SNOWFLAKE.name,)) -> str:
+    """Return the text of a file. Each entry states its platform, unless that is one of ``unstated``."""
     empty = not any(section.entries for section in sections)
-    lines = [*_comment(heading, ""), "version: 1", "assertions: []" if empty else "assertions:"]
+    lines = [*comment(heading), "version: 1", "assertions: []" if empty else "assertions:"]
     taken: set[tuple[str, str]] = set()
     for section in sections:
-        entity = as_typed(*section.table)
-        lines += ["", *_comment(f"==== {entity} ====", "  ")]
-        lines += [line for note in section.notes for line in _comment(note, "  ")]
+        entity = yaml_name(section.platform, *section.table)
+        place = {"entity": entity} | ({} if section.platform.name in unstated else {"platform": section.platform.name})
+        lines += ["", *comment(f"==== {entity} ====", "  ")]
+        lines += [line for note in section.notes for line in comment(note, "  ")]
         for entry in section.entries:
             # Ids are made of lower-cased tables and of names, so two that agree in both must be told apart.
             table, name, number = ".".join(section.table).lower(), entry.keys["name"], 1
@@ -57,26 +80,27 @@ def to_yaml(heading: str, sections: Sequence[Section]) -> str:
                 number += 1
                 name = f"{entry.keys['name']} {number}"
             taken.add((table, name))
-            keys = {"name": name, "entity": entity} | dict(entry.keys) | {"name": name}
-            lines += ["", *_comment(entry.evidence, "  "), *_entry(keys)]
+            keys = {"name": name} | place | dict(entry.keys) | {"name": name}
+            lines += ["", *comment(entry.evidence, "  "), *_entry(keys)]
     return "\n".join(lines) + "\n"
 
 
 def _entry(keys: Mapping[str, Any]) -> Iterator[str]:
     for position, (key, value) in enumerate(keys.items()):
-        line = f"  {' ' if position else '-'} {key}: {_flow(value)}"
+        line = f"  {' ' if position else '-'} {key}: {inline(value)}"
         if len(line) > _WIDTH and isinstance(value, dict) and isinstance(value.get("value"), list):
             yield from (f"    {key}:", f"      type: {value['type']}", "      value:")
-            yield from (f"        - {_flow(item)}" for item in value["value"])
+            yield from (f"        - {inline(item)}" for item in value["value"])
         else:
             yield line
 
 
-def _flow(value: Any) -> str:
+def inline(value: Any) -> str:
+    """Return a value as YAML on one line."""
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{key}: {_flow(item)}' for key, item in value.items())}}}"
+        return f"{{{', '.join(f'{key}: {inline(item)}' for key, item in value.items())}}}"
     if isinstance(value, list):
-        return f"[{', '.join(map(_flow, value))}]"
+        return f"[{', '.join(map(inline, value))}]"
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, (int, Decimal)):
@@ -92,6 +116,6 @@ def _escaped(text: str) -> str:
     return "".join(one if one.isprintable() else one.encode("unicode_escape").decode() for one in text)
 
 
-def _comment(words: str, indent: str) -> list[str]:
+def comment(words: str, indent: str = "") -> list[str]:
     lines = textwrap.wrap(_escaped(words), _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
     return [f"{indent}# {line}" for line in lines]

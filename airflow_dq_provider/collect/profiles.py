@@ -10,10 +10,11 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
-from airflow_dq_provider.collect.aggregates import COMPARABLE, TIMES, aggregate, count_of, finite, micros
-from airflow_dq_provider.collect.masking import Withheld
+from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
+from airflow_dq_provider.collect.aggregates import COMPARABLE, TIMES, aggregate, finite, micros
+from airflow_dq_provider.collect.masked_columns import Withheld
 from airflow_dq_provider.collect.objects import Column, Inventory, Json, Relation
-from airflow_dq_provider.collect.reading import Reader
+from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.collect.request import Sampling
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
@@ -22,6 +23,7 @@ from airflow_dq_provider.model.tables import Family
 from airflow_dq_provider.model.values import from_micros, json_number
 from airflow_dq_provider.sql import quoting
 
+_SQL = SnowflakeDialect()
 _QUANTILES = ("0.05", "0.25", "0.5", "0.75", "0.95")
 _LENGTHS = {"min": "MIN", "max": "MAX", "mean": "AVG"}
 _BINS = 10
@@ -37,7 +39,7 @@ def add_profiles(
         try:
             _profile(reader, table, withheld[table.name], sampling)
         except StatementError as error:
-            reader.lacks("profile", table.name, error)
+            reader.note_gap("profile", table.name, error)
 
     reader.warehouse.map(profile, inventory.tables.values())
 
@@ -56,11 +58,11 @@ def _profile(reader: Reader, table: Relation, withheld: Withheld, sampling: Samp
         "exact_distinct": sampling.exact_distinct,
     }
     for name, column in table.columns.items():
-        column.facts["profile"] = _described(column, found.values[name]) if name in found.values else None
+        column.facts["profile"] = _to_json(column, found.values[name]) if name in found.values else None
         if name in withheld and column.facts["profile"]:
             column.facts["profile"]["withheld"] = withheld[name]
     for name, reason in found.refused.items():
-        reader.lacks("profile", f"{table.name}.{quoting.qualified(name)}", reason)
+        reader.note_gap("profile", f"{table.name}.{quoting.qualified(name)}", reason)
     shown = [column for name, column in table.columns.items() if name in found.values and name not in withheld]
     _add_histograms(reader, source, shown)
     if sampling.examples:
@@ -75,23 +77,23 @@ def _aggregates(column: Column, sampling: Sampling, withheld: bool) -> dict[str,
     if withheld:
         return wanted
     if family is Family.NUMBER:
-        exact = finite(column)
+        exact = finite(_SQL, column)
         x = f"CAST({exact} AS FLOAT)"
         wanted |= {"min": f"MIN({exact})", "max": f"MAX({exact})", "mean": f"AVG({x})", "stddev": f"STDDEV({x})"}
-        wanted |= {"zeros": count_of(f"{exact} = 0"), "negatives": count_of(f"{exact} < 0")}
+        wanted |= {"zeros": _SQL.count_if(f"{exact} = 0"), "negatives": _SQL.count_if(f"{exact} < 0")}
         wanted |= {at: f"APPROX_PERCENTILE({x}, {at})" for at in _QUANTILES}
     elif family in TIMES:
-        wanted |= {"min": f"MIN({micros(column)})", "max": f"MAX({micros(column)})"}
+        wanted |= {"min": f"MIN({micros(_SQL, column)})", "max": f"MAX({micros(_SQL, column)})"}
     elif family is Family.TEXT:
         # The least and the greatest text would be somebody's name or address.
         wanted |= {f"{word}_length": f"{function}(LENGTH({name}))" for word, function in _LENGTHS.items()}
-        wanted["blanks"] = count_of(f"LENGTH(TRIM({name})) = 0")
+        wanted["blanks"] = _SQL.count_if(f"LENGTH(TRIM({name})) = 0")
     elif family is Family.BOOLEAN:
-        wanted["trues"] = count_of(name)
+        wanted["trues"] = _SQL.count_if(name)
     return wanted
 
 
-def _described(column: Column, values: Mapping[str, Any]) -> Json:
+def _to_json(column: Column, values: Mapping[str, Any]) -> Json:
     profile = {name: _number(value) for name, value in values.items() if name != "rows"}
     profile = {"count": profile["count"], "nulls": values["rows"] - profile["count"], **profile}
     if "distinct" in profile:
@@ -120,7 +122,7 @@ def _moment(column: Column, at: int | None) -> str | None:
 
 
 def _add_histograms(reader: Reader, source: str, columns: list[Column]) -> None:
-    """Bins of equal width. A second sample is drawn for them, so they hold shares and the outer two are open."""
+    """Add bins of equal width. They come from a second sample, so they hold shares, and the outer two are open."""
     edges: dict[str, list[float]] = {}
     wanted = {}
     for column in (column for column in columns if column.type.family is Family.NUMBER):
@@ -129,8 +131,10 @@ def _add_histograms(reader: Reader, source: str, columns: list[Column]) -> None:
             start, width = Fraction(str(low)), Fraction(str(high)) - Fraction(str(low))  # A float could overflow.
             bins = min(_BINS, high - low + 1) if column.type.whole else _BINS
             edges[column.name] = own = [float(start + width * step / bins) for step in range(bins + 1)]
-            x = f"CAST({finite(column)} AS FLOAT)"
-            below = {str(step): count_of(f"{x} < CAST('{edge!r}' AS FLOAT)") for step, edge in enumerate(own[1:-1])}
+            x = f"CAST({finite(_SQL, column)} AS FLOAT)"
+            below = {
+                str(step): _SQL.count_if(f"{x} < CAST('{edge!r}' AS FLOAT)") for step, edge in enumerate(own[1:-1])
+            }
             wanted[column.name] = below | {"all": f"COUNT({x})"}
     found = aggregate(reader.warehouse, source, wanted).values if wanted else {}
     for column in (column for column in columns if column.name in found):
@@ -140,7 +144,7 @@ def _add_histograms(reader: Reader, source: str, columns: list[Column]) -> None:
 
 
 def _add_examples(reader: Reader, source: str, columns: list[Column], sampling: Sampling) -> None:
-    """The most frequent values, as text."""
+    """Add each column's most frequent values, as text."""
     for column in columns:
         column.facts["profile"]["examples"] = []
     for batch in batches(columns, _COLUMNS_A_UNION):

@@ -1,4 +1,4 @@
-"""One collection, from the request to the document."""
+"""Runs ``collect``: reads the parts that were asked for, and writes them as one JSON document."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from pathlib import Path
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect import dmfs, governance, snowsight
 from airflow_dq_provider.collect.dependencies import Dependencies, upstream_tables
-from airflow_dq_provider.collect.inventory import read_inventory, sift
+from airflow_dq_provider.collect.inventory import apply_patterns, read_inventory
 from airflow_dq_provider.collect.lineage import Lineage, add_lineage
-from airflow_dq_provider.collect.masking import find_withheld
-from airflow_dq_provider.collect.objects import Inventory, Json, instant
-from airflow_dq_provider.collect.profiling import add_profiles
-from airflow_dq_provider.collect.reading import Reader
+from airflow_dq_provider.collect.masked_columns import find_withheld
+from airflow_dq_provider.collect.objects import Inventory, Json, iso_time
+from airflow_dq_provider.collect.profiles import add_profiles
+from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.collect.request import PARTS, Request
 from airflow_dq_provider.collect.routines import read_routines
 from airflow_dq_provider.collect.usage import read_usage
@@ -42,7 +42,7 @@ class Collected:
         return json.dumps(self.document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
 
     def write(self, path: Path) -> None:
-        """A reader finds the old file or the new one, and never a part of one."""
+        """Replace the file in one step, so that a reader never sees half of it."""
         text = self.text()
         try:
             if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
@@ -62,7 +62,7 @@ class Collected:
 
 
 def check_writable(written: str) -> None:
-    """So that a slip in the path does not cost a whole collection."""
+    """Raise if the file cannot be written. Call it first, so that a typo does not waste a long run."""
     path, writable = Path(written), False
     with suppress(OSError, ValueError):
         if not written.endswith(("/", os.sep)) and not path.is_dir():
@@ -76,7 +76,7 @@ def collect(warehouse: SnowflakeAdapter, request: Request) -> Collected:
     reader, now, parts = Reader(warehouse), utc_now(), request.parts
     inventory = read_inventory(reader, request.targets)
     inventory.routines = read_routines(reader, inventory)
-    warnings = sift(inventory, request.patterns)
+    warnings = apply_patterns(inventory, request.patterns)
     log.info("Found %s in %s", counted(len(inventory.tables), "table"), counted(len(inventory.schemas), "schema"))
     account = snowsight.read_account(reader)
     snowsight.add_links(account, inventory)
@@ -96,16 +96,16 @@ def collect(warehouse: SnowflakeAdapter, request: Request) -> Collected:
         members["dmfs"], attached = dmfs.add_dmfs(reader, inventory, now - request.lookback)
         dmfs.withhold_values(reader, inventory, lineage, withheld)
     else:
-        attached = dmfs.read_recorded(reader, inventory)
+        attached = dmfs.read_from_account_usage(reader, inventory)
     dependencies = Dependencies(reader, inventory, lineage)
     edges = dependencies.read() | dependencies.measurements(attached)
     edges |= dependencies.loads() if "lineage" in parts else set()
     upstreams = upstream_tables(edges)
     document = {
         "format_version": FORMAT_VERSION,
-        "collected_at": instant(now),
+        "collected_at": iso_time(now),
         "parts": [part for part in PARTS if part in parts],
-        "since": instant(now - request.lookback) if parts & {"usage", "dmfs"} else None,
+        "since": iso_time(now - request.lookback) if parts & {"usage", "dmfs"} else None,
         "account": account,
         "databases": list(inventory.databases.values()),
         "schemas": _schemas(inventory, request),
@@ -120,7 +120,7 @@ def collect(warehouse: SnowflakeAdapter, request: Request) -> Collected:
 
 
 def _schemas(inventory: Inventory, request: Request) -> list[Json]:
-    """Those with something in the collection, and the empty ones that no pattern leaves out."""
+    """Return the schemas that hold a collected object, and the empty ones that no pattern excludes."""
     filled = {name[:2] for name in (*inventory.tables, *(routine.name for routine in inventory.routines))}
     return [own for name, own in inventory.schemas.items() if name in filled or request.patterns.keep(name.object("*"))]
 
@@ -128,9 +128,9 @@ def _schemas(inventory: Inventory, request: Request) -> list[Json]:
 def _optional_members(reader: Reader, inventory: Inventory, request: Request, account: Json) -> Json:
     members: Json = {}
     if wanted := [part for part in ("tags", "policies") if part in request.parts]:
-        tagging = governance.read_tagging(reader, inventory)
+        set_tags = governance.read_tags(reader, inventory)
         adders = {"tags": governance.add_tags, "policies": governance.add_policies}
-        members |= {part: adders[part](reader, inventory, tagging) for part in wanted}
+        members |= {part: adders[part](reader, inventory, set_tags) for part in wanted}
     if "streamlit" in request.parts:
         members["streamlits"] = snowsight.read_streamlits(reader, inventory, account, request.patterns)
     return members

@@ -1,4 +1,4 @@
-"""Which table columns one query reads, and what for, through its subqueries, CTEs and set operations."""
+"""Finds which table columns one query reads and what for, through its subqueries, CTEs and set operations."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from sqlglot.schema import MappingSchema
 from airflow_dq_provider.model.names import ObjectName
 
 _CLAUSES = {"where": "filter", "having": "filter", "qualify": "filter", "group": "group", "order": "order"}
-_GIVEN: dict[type, str] = {exp.Explode: "SEQ KEY PATH INDEX VALUE THIS", exp.SplitToTable: "SEQ INDEX VALUE"}
+_OUTPUT_COLUMNS: dict[type, str] = {exp.Explode: "SEQ KEY PATH INDEX VALUE THIS", exp.SplitToTable: "SEQ INDEX VALUE"}
 
 
 class Source(NamedTuple):
@@ -29,15 +29,15 @@ FUNCTION = Source(ObjectName("", "", ""), "function")
 """A function that may be a user's, and so may read anything."""
 
 
-class Flows(NamedTuple):
-    """The query's columns with what each is made of, and the columns that only choose or arrange its rows."""
+class QuerySources(NamedTuple):
+    """Each output column with its sources, and the columns that only filter, join, group or order the rows."""
 
     selected: list[tuple[str, set[Source]]]
     others: set[tuple[str, Source]]
 
 
-def trace(query: exp.Query, columns: Mapping[ObjectName, Sequence[str]]) -> Flows:
-    """``columns`` are those of the tables that it reads, as far as they are known."""
+def trace(query: exp.Query, columns: Mapping[ObjectName, Sequence[str]]) -> QuerySources:
+    """Return the sources of a query. ``columns`` are those of the tables that it reads, as far as they are known."""
     nested: dict[str, Any] = {}
     for table, names in columns.items():
         if names:
@@ -49,7 +49,7 @@ def trace(query: exp.Query, columns: Mapping[ObjectName, Sequence[str]]) -> Flow
     if root is None or qualified.find(exp.MatchRecognize):  # Its measures would pass for the table's own columns.
         raise ValueError("the query cannot be traced")
     tracer = _Tracer(root, columns)
-    return Flows(tracer.outputs(root), set(tracer.influences(root)))
+    return QuerySources(tracer.outputs(root), set(tracer.other_uses(root)))
 
 
 def _with_aliases(query: exp.Query) -> exp.Query:
@@ -58,7 +58,7 @@ def _with_aliases(query: exp.Query) -> exp.Query:
         if isinstance(node, exp.Values):
             given = [f"COLUMN{n}" for n, _ in enumerate(node.expressions[0].expressions, 1)]
         else:
-            given = _GIVEN.get(type(node.this), "").split()
+            given = _OUTPUT_COLUMNS.get(type(node.this), "").split()
         if given:
             columns = [exp.to_identifier(name, quoted=True) for name in node.alias_column_names or given]
             name = exp.to_identifier(node.alias or f"DQ_ROWS_{position}", quoted=True)
@@ -81,7 +81,7 @@ def _merge(columns: list[tuple[str, set[Source]]], arm: list[tuple[str, set[Sour
 
 
 def _is_indirect(node: exp.Expr) -> bool:
-    """A column that is named by its position, or through a string."""
+    """Whether a column is named by its position, or through a string."""
     return isinstance(node, (exp.DynamicIdentifier, exp.PositionalColumn)) or (
         isinstance(node, exp.Parameter) and node.name.isdecimal()
     )
@@ -133,7 +133,7 @@ class _Tracer:
             elif isinstance(inner, exp.Anonymous):
                 found.add(FUNCTION)
             elif isinstance(inner, exp.Star) and not isinstance(inner.parent, exp.Count):
-                found |= self._everything(inner.parent.table if isinstance(inner.parent, exp.Column) else "", scope)
+                found |= self._star_sources(inner.parent.table if isinstance(inner.parent, exp.Column) else "", scope)
             elif _is_indirect(inner):
                 found.add(UNKNOWN)
             elif isinstance(inner, exp.Query) and not isinstance(inner.parent, exp.Exists):
@@ -141,8 +141,8 @@ class _Tracer:
                 found = found.union(*(sources for _, sources in self.outputs(nested)) if nested else ())
         return found
 
-    def _everything(self, alias: str, scope: Scope) -> set[Source]:
-        """What a star stands for where it was not spelt out, as in OBJECT_CONSTRUCT(*)."""
+    def _star_sources(self, alias: str, scope: Scope) -> set[Source]:
+        """Return the sources of a star that sqlglot did not expand, as in OBJECT_CONSTRUCT(*)."""
         found: set[Source] = set()
         for own, (_, source) in scope.selected_sources.items():
             if isinstance(source, Scope):
@@ -171,7 +171,7 @@ class _Tracer:
         return {UNKNOWN}
 
     def _pivoted(self, pivot: exp.Pivot, alias: str, name: str, scope: Scope) -> set[Source]:
-        """A column that passes through is itself. Any other is made of those that are turned."""
+        """Return the sources of a pivot's column: itself if it passes through, else the pivoted columns."""
         own = self._column_of(alias, name, scope)
         made = [column.name for column in pivot.args.get("columns") or ()]
         made += [column.name for column in (*pivot.expressions, *(f.this for f in pivot.fields)) if pivot.unpivot]
@@ -203,7 +203,7 @@ class _Tracer:
             name = dict(zip(renamed, known, strict=False)).get(name, "*")
         return UNKNOWN if name == "*" or (known and name not in known) else Source(owner, name)
 
-    def influences(self, scope: Scope) -> Iterator[tuple[str, Source]]:
+    def other_uses(self, scope: Scope) -> Iterator[tuple[str, Source]]:
         node = scope.expression.unnest()
         if id(node) in self._visited:
             return
@@ -217,7 +217,7 @@ class _Tracer:
             subtracted = self.outputs(inner[1]) if isinstance(node, exp.Except) else []
             yield from (("filter", source) for _, sources in subtracted for source in sources)
         for child in (*inner, *scope.subquery_scopes):
-            yield from self.influences(child)
+            yield from self.other_uses(child)
 
     def _clauses(self, node: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
         yield from ((role, node.args[key]) for key, role in _CLAUSES.items() if node.args.get(key))

@@ -1,4 +1,4 @@
-"""Turns DMFs that were attached by hand into ``type: dmf`` assertions, which join them and attach nothing."""
+"""Runs ``import``: turns DMFs that were attached by hand into ``type: dmf`` assertions."""
 
 from __future__ import annotations
 
@@ -8,20 +8,20 @@ from typing import Any
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect.inventory import read_inventory
-from airflow_dq_provider.collect.reading import Reader
+from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.collect.request import Target
 from airflow_dq_provider.dmf.compile.compiler import SYSTEM
 from airflow_dq_provider.dmf.compile.naming import Claim
 from airflow_dq_provider.dmf.deploy.associations import Association, read_attached, read_schedule
 from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.values import describe_duration
 from airflow_dq_provider.model.zones import find_zone
 from airflow_dq_provider.spec.schedules import ON_CHANGE, as_cron
 from airflow_dq_provider.sql.expectation import parse_attainable
 from airflow_dq_provider.sql.parsing import SqlRefusedError
-from airflow_dq_provider.suggest.suggesting import Draft
-from airflow_dq_provider.suggest.writing import Entry, Section, as_typed, to_yaml
+from airflow_dq_provider.suggest.draft import Draft, Entry, Section, to_yaml, yaml_name
 
 _HEADING = (
     "Imported from the DMFs that are attached. 'apply' adds an expectation of its own to each, and attaches nothing. "
@@ -33,14 +33,14 @@ _NO_SCHEDULE = "The table's schedule is empty, which suspends its DMFs. Give the
 def import_dmfs(warehouse: SnowflakeAdapter, targets: Sequence[Target]) -> Draft:
     reader = Reader(warehouse)
     tables = read_inventory(reader, targets, keys=False).tables
-    attached = read_attached(warehouse, (table.bare for table in tables.values()), owner="")
+    attached = read_attached(warehouse, (table.as_table for table in tables.values()), owner="")
     names = [name for name in tables if name in attached]
     schedules = warehouse.map(lambda name: _schedule(read_schedule(warehouse, name)), names)
     sections, warnings = [], []
     for name, schedule in zip(names, schedules, strict=True):
         section = Section(name)
         for _, association in sorted(attached[name].items()):
-            if reason := _why_not(association, set(tables[name].columns)):
+            if reason := _why_left_out(association, set(tables[name].columns)):
                 section.notes.append(f"{association.target} is left out: {reason}")
             else:
                 section.entries += _entries(association, schedule, section.notes)
@@ -52,7 +52,7 @@ def import_dmfs(warehouse: SnowflakeAdapter, targets: Sequence[Target]) -> Draft
 
 
 def _schedule(parameter: str) -> dict[str, str] | None:
-    """Stated on each entry, so that no default of the project moves it."""
+    """Return a table's DATA_METRIC_SCHEDULE as YAML keys. Each entry states it, so that no default changes it."""
     if parameter.strip().upper() == ON_CHANGE:
         return {"type": "on_table_change"}
     if minutes := re.fullmatch(r"\s*(\d+) ?M\w*\s*", parameter, re.IGNORECASE):
@@ -62,11 +62,11 @@ def _schedule(parameter: str) -> dict[str, str] | None:
 
 
 def _claim(expectation: str) -> Claim | None:
-    """That of any project, whose mark stands between the first two underscores."""
+    """Parse an expectation's name if any airflow-dq project made it. The project's hash is its second word."""
     return Claim.read(expectation, expectation.partition("_")[2].partition("_")[0])
 
 
-def _why_not(association: Association, columns: set[str]) -> str | None:
+def _why_left_out(association: Association, columns: set[str]) -> str | None:
     function = association.target.function
     claims = [_claim(expectation.name) for expectation in association.expectations]
     reasons = (
@@ -85,12 +85,12 @@ def _why_not(association: Association, columns: set[str]) -> str | None:
 
 
 def _function(name: ObjectName) -> str:
-    return as_typed(name.name) if name[:2] == SYSTEM else as_typed(*name)
+    return yaml_name(SNOWFLAKE, name.name) if name[:2] == SYSTEM else yaml_name(SNOWFLAKE, *name)
 
 
 def _entries(association: Association, schedule: dict[str, str] | None, notes: list[str]) -> Iterator[Entry]:
     target = association.target
-    fields = [as_typed(column) for column in target.columns]
+    fields = [yaml_name(SNOWFLAKE, column) for column in target.columns]
 
     def keys(name: str, expression: str) -> dict[str, Any]:
         own = {"name": name, "type": "dmf", "function": _function(target.function), "fields": fields}

@@ -1,0 +1,119 @@
+"""On every engine, what suggest prints validates, passes on the data that it was drawn from, and catches faults."""
+
+from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+import yaml
+
+from tests.support.command import invoke
+
+REAL_ENGINES_ONLY = True
+IDS = range(1, 201)
+ODD = ["NO", "no", "010", " x ", "a'b", "c\\d", "e\nf", "null", "é😀"]
+
+
+def shop(**changed):
+    now = datetime.now(timezone.utc)
+    sales = {
+        "sale_id": list(IDS),
+        "category_id": [n % 7 for n in IDS],
+        "country": [("DE", "FR", "NO")[n % 3] for n in IDS],
+        "receipt": [f"S-{n * 7}" for n in IDS],
+        "email": [f"p{n}@example.com" for n in IDS],
+        "clerk": [f"clerk{n % 3}@example.com" for n in IDS],
+        "witness": ["Only Person" if n == 9 else "nobody" for n in IDS],
+        "Odd_Case": [ODD[n % len(ODD)] for n in IDS],
+        "stars": [n % 5 + 1 for n in IDS],
+        "price": pa.array([Decimal(n) + Decimal("0.25") for n in IDS], pa.decimal128(10, 2)),
+        "balance": [None if n % 50 == 1 else (30.5 if n % 10 == 0 else -30.5) + n % 4 for n in IDS],
+        "ratio": [float("nan") if n == 1 else 1.0 for n in IDS],
+        "speed": [float("inf") if n == 1 else 1.0 for n in IDS],
+        "paid": [n % 2 == 0 for n in IDS],
+        "loaded_at": [now - timedelta(hours=n) for n in IDS],
+        "due_on": [now.date() + timedelta(days=n) for n in IDS],
+    }
+    days = [date(2020, 1, 1) + timedelta(days=n // 4) for n in range(200)]
+    return {
+        ("shop", "first", "sales"): pa.table(sales | changed),
+        ("shop", "first", "categories"): pa.table({"id": list(range(7))}),
+        ("shop", "first", "nations"): pa.table({"iso": ["DE", "FR", "NO", "US"]}),
+        ("shop", "first", "stock"): pa.table({"updated_on": days, "site": ["a", "A", "b", "B"] * 50}),
+    }
+
+
+@pytest.fixture(scope="module")
+def project(project_of):
+    return project_of(shop())
+
+
+@pytest.fixture
+def suggest(project, engine, monkeypatch):
+    """Runs suggest beside the project's dq.yml, and returns the YAML."""
+    monkeypatch.chdir(project.files.folder)
+
+    def run(*tables, flags=()):
+        ran = invoke("suggest", *(engine.entity("shop", "first", table) for table in tables), *flags)
+        assert (ran.status, "warning" in ran.err) == (0, False), ran.err
+        return ran.out
+
+    return run
+
+
+def rules_in(text):
+    return {entry["name"]: entry for entry in yaml.safe_load(text)["assertions"]}
+
+
+def failing(project, text):
+    project.files.text(text)
+    ran = invoke("check", project.files.folder, "--format", "json")
+    assert ran.status in (0, 1), ran.out
+    assert len(ran.results) > 1
+    return {name for name, (status, _) in ran.verdicts.items() if status != "pass"}
+
+
+def test_a_key_of_two_columns_and_a_table_that_has_stopped(project, suggest):
+    text = suggest("stock")
+    rules = rules_in(text)
+    assert rules["updated_on, site are unique together"].get("enabled", True)
+    assert rules["updated_on is recent"]["enabled"] is False
+    assert rules["site is a known value"]["condition"]["value"] == ["A", "B", "a", "b"]
+    assert failing(project, text) == set()
+
+
+def test_without_values_only_counts_are_read(suggest):
+    rules = rules_in(suggest("sales", flags=["--no-values"]))
+    assert {name.partition(" ")[2] for name in rules} == {"count", "is unique", "is never null", "is filled as usual"}
+
+
+def test_a_missing_table_is_bad_input(suggest, engine):
+    ran = invoke("suggest", engine.entity("shop", "first", "salez"))
+    assert (ran.status, ran.out, "salez" in ran.err) == (2, "", True)
+
+
+def test_each_kind_of_rule_passes_and_then_catches_a_fault(project, project_of, engine, suggest, tmp_path):
+    text = suggest("sales")
+    rules = rules_in(text)
+    conditions = {name: list(rule["condition"].values())[1:] for name, rule in rules.items() if "condition" in rule}
+    assert {rule["platform"] for rule in rules.values()} == {engine.platform}
+    assert conditions["row count"] == [150, 300]
+    assert conditions["receipt is well formed"] == ["[A-Z]+-[0-9]+"]
+    assert conditions["stars is in range"] == [1, 5]
+    assert conditions["price is in range"] == [0, 400]
+    assert [value for name, value in conditions.items() if "Odd_Case" in name and "known" in name] == [[sorted(ODD)]]
+    assert rules["loaded_at is recent"]["lookback_interval"] == "26 hours"
+    assert rules.keys() >= {"email is well formed", "country is in nations", "due_on is not too early"}
+    assert not rules.keys() & {"ratio is in range", "speed is in range", "price is unique"}
+    assert "@example" not in text
+    assert "Only Person" not in text
+    (tmp_path / "alone.yml").write_text(text, encoding="utf-8")
+    assert invoke("validate", tmp_path / "alone.yml").status == 0
+    assert failing(project, text) == set()
+    spoilt = shop(sale_id=[2, *IDS[1:]], category_id=[8] * 200, receipt=[f"S{n}" for n in IDS], balance=[30.0] * 200)
+    assert failing(project_of(spoilt), text) == {
+        "sale_id is unique",
+        "category_id is in categories",
+        "receipt is well formed",
+        "balance keeps its sign",
+    }

@@ -132,9 +132,8 @@ def open_tables(
     settings = _settings(settings_file, replace(options, files=files))
     targets: dict[str, list[Target]] = defaultdict(list)
     for name in tables:
-        platform = platform_of(
-            Dataset(split_name(name)[-3:], None, Location("")), settings.platform, settings, Renames()
-        )
+        dataset = Dataset(split_name(name), None, Location(""))
+        platform = platform_of(dataset, settings.platform, settings, Renames())
         targets[platform] += read_targets([name], 1 if PLATFORMS[platform].reads_files else 2, 3)
     session = Session(Project(settings, (), (), "it has no files"), access)
     session.connections.check_needed(targets)

@@ -25,7 +25,7 @@ def init(names: Sequence[str], options: Options, access: Access, folder: Path, n
     """Start a project: write dq.yml, and suggested checks for some files or tables. It overwrites nothing."""
     from airflow_dq_provider.api import metadata
 
-    session, tables = metadata.open_tables(names, options, access)
+    session, tables = metadata.open_tables([*names, *options.files], options, access)
     with session:
         new = metadata.init(session, tables, folder, values=not no_values)
     summary = f"Suggested {counted(new.count, 'assertion')}. Read them, then run:"

@@ -23,7 +23,7 @@ from airflow_dq_provider.spec.collected import TableNames, object_name
 
 
 class TableCoverage(NamedTuple):
-    """``queries`` is None where usage is not known."""
+    """A table and how many assertions it has. ``queries`` is None where usage is not known."""
 
     name: str
     kind: str
@@ -34,7 +34,7 @@ class TableCoverage(NamedTuple):
 
 @dataclass(frozen=True)
 class Coverage:
-    """Each list has the most queried first, and then the largest."""
+    """The tables with and without assertions. Each list has the most queried first, and then the largest."""
 
     checked: list[TableCoverage]
     unchecked: list[TableCoverage]

@@ -39,7 +39,7 @@ class Step(NamedTuple):
 
 
 class Call(NamedTuple):
-    """``certain`` is false for a bare name in a query, which may be a built-in function."""
+    """A call of a routine. ``certain`` is false for a bare name in a query, which may be a built-in function."""
 
     name: ObjectName
     kind: str

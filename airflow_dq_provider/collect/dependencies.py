@@ -24,7 +24,7 @@ class Node(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """``how`` is ``reads``, ``calls``, ``measures`` or ``loaded_from``."""
+    """One dependency. ``how`` is ``reads``, ``calls``, ``measures`` or ``loaded_from``."""
 
     dependent: Node
     upstream: Node
@@ -40,7 +40,7 @@ def node_of(owner: Relation | Routine) -> Node:
 
 
 def _same_kind(one: str, other: str) -> bool:
-    """A procedure and a function may share a name, and a DMF is a function."""
+    """Whether both are procedures or neither is. A procedure and a function may share a name."""
     return (one == "procedure") == (other == "procedure")
 
 

@@ -27,7 +27,7 @@ from airflow_dq_provider.model.values import json_number, parse_number
 from airflow_dq_provider.sql import quoting
 
 _REVEALS_A_VALUE = re.compile(r"(?<![a-z])(min|max|median|quantile|percentile|avg|mean|sum)(?![a-z])", re.IGNORECASE)
-"""In the name of a DMF whose result may be a row's own value."""
+"""Matches the name of a DMF whose result may be a row's own value."""
 _MOST_TABLES_TO_CHECK_FOR_MASKS = 10
 Attached = set[tuple[ObjectName, ObjectName]]
 """Pairs of a DMF and a table."""
@@ -62,7 +62,7 @@ def add_dmfs(reader: Reader, inventory: Inventory, since: datetime) -> tuple[lis
 def withhold_values(
     reader: Reader, inventory: Inventory, lineage: Lineage, known: Mapping[ObjectName, Withheld] | None
 ) -> None:
-    """Blank results that could reveal a masked value, such as a maximum. ``known`` are the masks, if already read."""
+    """Remove results that could reveal a masked value, such as a maximum. ``known`` are the masks, if already read."""
     revealing = [
         (name, dmf)
         for name, table in inventory.tables.items()

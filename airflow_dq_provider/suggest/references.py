@@ -38,7 +38,7 @@ def orphans_query(dialect: Dialect, child: Relation, key: ForeignKey, parent: Re
 
 
 class ReferenceFinder:
-    """Use one for a whole run, so that each possible parent is measured only once."""
+    """Finds tables' foreign keys. It remembers what it has measured of each possible parent table."""
 
     def __init__(self, reader: Reader, inventory: Inventory) -> None:
         self._reader, self._inventory = reader, inventory

@@ -66,7 +66,7 @@ def test_files_get_valid_names_and_paths_from_the_new_folder():
     for name in ("old/orders.csv", "2024 Sales [v1].csv", "events/day=1/0.csv", "events/day=2/0.csv"):
         write(name, ORDERS)
     write("x.csv", CUSTOMERS)
-    names = "orders.csv", "old/orders.csv", "2024 Sales [v1].csv", "events/day=*/*.csv", "customers"
+    names = "orders.csv", "old/orders.csv", "2024 Sales [v1].csv", "events/day=*/*.csv"
     ran = init(*names, "--file", "customers=x.csv", "--folder", "quality/sales")
     assert settings("quality/sales")["files"] == {
         "customers": "../../x.csv",

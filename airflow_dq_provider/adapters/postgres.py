@@ -204,7 +204,8 @@ class PostgresAdapter(Adapter):
         return f"BEGIN READ ONLY{limit}"
 
     def _interrupt(self, session: Any) -> None:
-        session.cancel()
+        # The older call of psycopg 3 stops every thread until the server answers. psycopg2 has no other.
+        getattr(session, "cancel_safe", session.cancel)()
 
     def _classify(self, error: Exception) -> Exception:
         state = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)  # psycopg 3 and psycopg2.

@@ -105,7 +105,7 @@ def literals(assertion: RowAssertion, column: str, type_: ColumnType, dialect: D
                 f"compare. Give a {type_.family.value}"
                 f"{', as YYYY-MM-DD [HH:MM:SS]' if type_.family in _TIMES else ''}.",
             )
-        found.append(literal)
+        found.append(dialect.equatable(literal, type_) if subject == "equatable" else literal)
     return tuple(found)
 
 

@@ -136,7 +136,7 @@ def _with_reference(bound: BoundAssertion, catalog: Catalog, ref: TableRef, name
             f"{own.name} is {own.type.name} and {dialect.shown(names.table.name)}.{other.name} is {other.type.name}, "
             "so they do not compare. Use an assertion of type sql that casts one of them.",
         )
-    column = dialect.comparable(dialect.quoted(other.name), other.type)
+    column = dialect.equatable(dialect.comparable(dialect.quoted(other.name), other.type), other.type)
     reference = Reference(dialect.table(names.table), column, other.type)
     return replace(bound, columns=(own,), arguments=reference[:2], reference=reference)
 
@@ -189,10 +189,12 @@ class Names:
     def table_sql(self, mention: Mention) -> str | None:
         """A table in the user's SQL by its whole name, so that no session's current schema has a say."""
         ref = mention.table_from(self._home)
-        if ref is None:
+        if ref is None or (len(mention.parts) == 3 and not self._dialect.respells_whole_names):
             return None
         if (known := self._catalog.table(ref)) and known.columns:
-            return known.source if known.source and mention.aliased else self._dialect.table(known)
+            if not known.source:
+                return self._dialect.name(*known.name)
+            return known.source if mention.aliased else self._dialect.table(known)
         own, left_out = self.table.name, 3 - len(mention.parts)
         if all(part.pick([stored], self._fold) for part, stored in zip(mention.parts, own[left_out:], strict=True)):
             return self._dialect.name(*own)

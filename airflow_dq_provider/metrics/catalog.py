@@ -116,7 +116,7 @@ def _mean(scope: Scope) -> str | Ratio:
 
 
 def _distinct(scope: Scope) -> str:
-    return f"COUNT(DISTINCT {scope.kept(scope.x)})"
+    return f"COUNT(DISTINCT {scope.kept(scope.keys[0].sql)})"
 
 
 def _duplicates(scope: Scope) -> str:
@@ -124,7 +124,7 @@ def _duplicates(scope: Scope) -> str:
 
 
 def _repeated(scope: Scope, otherwise: str = "") -> str:
-    copies = f"COUNT(*) OVER (PARTITION BY {scope.key})"
+    copies = f"COUNT(*) OVER (PARTITION BY {', '.join(scope.dialect.window_key(*key) for key in scope.keys)})"
     if scope.dialect.has_qualify:
         return f"{scope.rows} QUALIFY {copies} > 1{otherwise}"
     counted = scope.dialect.subquery(f"SELECT *, {copies} AS DQ_COPIES FROM {scope.rows}")

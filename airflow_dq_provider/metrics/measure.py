@@ -138,6 +138,8 @@ def _condition_test(assertion: RowAssertion, bound: BoundAssertion, scope: Scope
         return operator.test(sql, Operand(sql.length(scope.text), conditions.LENGTH), bound.arguments)
     if compares_instants(assertion, scope.type):
         return operator.test(sql, Operand(sql.epoch_micros(scope.x, scope.type), scope.type), bound.arguments)
+    if operator.subject == "equatable":
+        return operator.test(sql, scope.keys[0], bound.arguments)
     subject = scope.text if operator.subject in ("text", "length") else scope.x
     test = operator.test(sql, Operand(subject, scope.type), bound.arguments)
     # Most platforms sort NaN above every number.
@@ -150,7 +152,7 @@ def _condition_test(assertion: RowAssertion, bound: BoundAssertion, scope: Scope
 
 def _joined(reference: Reference, scope: Scope) -> tuple[str, str]:
     """A join to the other table's distinct values, and the test of whether a row found one."""
-    own, other = scope.x, reference.column
+    own, other = scope.keys[0].sql, reference.column
     if "FLOAT" in (scope.type.name, reference.type.name):
         # Two whole numbers can equal one float, and the join would then double the row for every other assertion.
         other = scope.dialect.as_float(other)

@@ -65,12 +65,18 @@ class Scope:
 
     @property
     def text(self) -> str:
-        return self.x if self.type.family is Family.TEXT else self.dialect.as_text(self.x)
+        return self.x if self.type.family is Family.TEXT else self.dialect.printed(self.x, self.type)
+
+    @property
+    def keys(self) -> list[Operand]:
+        """All the checked columns, to test for equality."""
+        sql = self.dialect
+        return [Operand(sql.equatable(sql.comparable(*one), one.type), one.type) for one in self.operands]
 
     @property
     def key(self) -> str:
-        """All the checked columns, to group by."""
-        return ", ".join(self.dialect.comparable(*operand) for operand in self.operands)
+        """The same, to group by."""
+        return ", ".join(one.sql for one in self.keys)
 
     def kept(self, value: str) -> str:
         """An aggregate's argument: the value on the rows to check, and NULL on the others."""

@@ -37,6 +37,10 @@ class Dialect(ABC):
     """A filter may name what the catalog does not list, such as ``_PARTITIONTIME`` or a member of a struct."""
     joins_references: ClassVar[bool] = True
     """A ``references`` condition joins the other table to the scan, since a subquery in an aggregate is slow."""
+    has_correlated_subqueries: ClassVar[bool] = True
+    """Wherever a condition may stand. The warehouses that rewrite them as joins refuse some."""
+    respells_whole_names: ClassVar[bool] = True
+    """A table that a user's SQL names by all three parts is written again as the catalog spells it."""
     converts_zones: ClassVar[bool] = False
     """``epoch_micros`` applies the zone that it is given. Otherwise the caller has to."""
     file_time_column: ClassVar[str | None] = None
@@ -90,6 +94,8 @@ class Dialect(ABC):
 
     def is_among(self, value: str, table: str, column: str) -> str:
         """Whether another table has the value in a column."""
+        if not self.has_correlated_subqueries:
+            return f"{value} IN (SELECT {column} FROM {table})"
         return f"EXISTS (SELECT 1 FROM (SELECT {column} AS DQ_KEY FROM {table}) AS DQ_KEYS WHERE DQ_KEY = {value})"
 
     def describe(self, table: Table) -> str:
@@ -105,6 +111,18 @@ class Dialect(ABC):
         types = {Family.NUMBER: self.float_type, Family.BOOLEAN: "BOOLEAN"}
         name = self.time_types[kind] if (kind := type_.time_kind) else types.get(type_.family, self.text_type)
         return f"CAST({value} AS {name})"
+
+    def equatable(self, value: str, type_: ColumnType) -> str:
+        """A comparable value or a literal, for a test of equality or a grouping. Trailing spaces count."""
+        return value
+
+    def window_key(self, value: str, type_: ColumnType) -> str:
+        """An equatable value, for PARTITION BY."""
+        return value
+
+    def printed(self, value: str, type_: ColumnType) -> str:
+        """A comparable value that is not text, as text. A decimal has all the digits of its scale."""
+        return self.as_text(value)
 
     def as_text(self, value: str) -> str:
         return f"CAST({value} AS {self.text_type})"

@@ -33,13 +33,11 @@ def check(dq):
     return lambda *flags, **options: dq("check", "--conn", "lake", "--history-conn", "notes", *flags, **options)
 
 
-@pytest.mark.parametrize("platform", ["postgres", "redshift"])
-def test_the_freshness_cases(execute, files, check, platform):
+def test_the_freshness_cases(execute, files, check):
     setup = re.sub(r"CREATE (DATABASE|SCHEMA).*", "", (CASES / "freshness" / "setup.sql").read_text())
     execute(re.sub("TIMESTAMP_L?TZ", "TIMESTAMPTZ", setup).replace("TIMESTAMP_NTZ", "TIMESTAMP").replace("feed.", ""))
-    execute("CREATE OR REPLACE VIEW svv_columns AS SELECT * FROM information_schema.columns")
     for entry in CHECKS:
-        files.write({**entry, "entity": entry["entity"].replace("feed", "postgres"), "platform": platform})
+        files.write({**entry, "entity": entry["entity"].replace("feed", "postgres")})
         for expected in entry["meta"]["expect"]:
             assert check("--now", expected["now"]).verdicts == {entry["name"]: (expected["status"], expected["value"])}
 

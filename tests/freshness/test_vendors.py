@@ -1,35 +1,34 @@
-"""Redshift, BigQuery and Databricks, as far as stand-ins can show. None of this has met the real service."""
+"""The freshness sources of Redshift and BigQuery, on stand-ins. None of this has met the real service."""
 
+import pyarrow as pa
 import pytest
 
 from tests.support import vendors
+from tests.support.engines.redshift import Redshift
 from tests.support.files import fresh
 from tests.support.vendors import utc
 
 NOW, RECENT, OLD = "2024-03-10T12:00:00Z", utc("2024-03-10T11:30:00"), utc("2024-03-09T12:00:00")
 FRESH, STALE = ("pass", 1800), ("fail", 86400)
+ONE_ROW = pa.table({"id": [1]})
 
 
 @pytest.fixture
-def redshift(monkeypatch):
-    return vendors.redshift(monkeypatch)
-
-
-@pytest.fixture
-def databricks(monkeypatch):
-    return vendors.databricks(monkeypatch)
+def redshift(request, tmp_path):
+    with Redshift(tmp_path, request) as engine:
+        yield engine
 
 
 @pytest.fixture
 def bigquery(monkeypatch):
-    with vendors.bigquery(monkeypatch) as vendor:
-        yield vendor
+    with vendors.bigquery(monkeypatch) as server:
+        yield server
 
 
 @pytest.fixture
 def check(files, dq):
-    def run(vendor, **by_name):
-        files.settings(dmf_schema=None, defaults={"platform": vendor.platform})
+    def run(settings, **by_name):
+        files.settings(dmf_schema=None, **settings)
         files.write(*(fresh(**{"name": name, "entity": f"lake.raw.{name}", **keys}) for name, keys in by_name.items()))
         run.ran = dq("check", "--now", NOW)
         return run.ran.verdicts
@@ -37,34 +36,8 @@ def check(files, dq):
     return run
 
 
-@pytest.mark.parametrize("platform", ["redshift", "bigquery", "databricks"])
-def test_columns(request, check, platform):
-    vendor = request.getfixturevalue(platform)
-    row = {"zoned": RECENT, "naive": "2024-03-10 20:30:00", "day": "2024-03-10", "region": "EU"}
-    vendor.table("t", row, {"zoned": utc("2030-01-01"), "naive": "2030-01-01", "day": "2030-01-01", "region": "US"})
-    one = {"entity": "lake.raw.t", "timezone": "Asia/Tokyo"}
-    assert check(
-        vendor,
-        zoned={**one, "last_modified_field": "ZONED"},
-        naive={**one, "last_modified_field": "naive"},
-        day={**one, "last_modified_field": "day"},
-        filtered={**one, "last_modified_field": "zoned", "filters": "region = 'US'"},
-        broken={**one, "last_modified_field": "zoned", "filters": "nothing = 1"},
-        absent={"last_modified_field": "zoned"},
-    ) == {
-        "zoned": FRESH,
-        "naive": FRESH,
-        "day": ("fail", 21 * 3600),
-        "filtered": ("fail", None),
-        "broken": ("error", None),
-        "absent": ("error", None),
-    }, check.ran.out
-
-
 def test_redshifts_log(redshift, check):
-    redshift.add("pg_namespace", 1, "raw")
-    redshift.add("pg_user", 100, "loader")
-    sound = {"kind": "COPY", "status": "success", "ending": "committed", "rows": 5, "user": 100}
+    sound = {"kind": "COPY", "status": "success", "ending": "committed", "rows": 5, "user": 10}
     cases = {
         "loaded": {},
         "failed": {"status": "failed"},
@@ -73,39 +46,62 @@ def test_redshifts_log(redshift, check):
         "vacuumed": {"kind": "UTILITY"},
         "system": {"user": 1},
         "emptied": {},
+        "mv_tbl__totals__0": {},
     }
-    for oid, (name, differences) in enumerate(cases.items()):
-        redshift.table(name, *([] if name == "emptied" else [{"id": 1}]))
-        redshift.add("pg_class", oid, name, 1)
-        for query, (at, one) in enumerate([(OLD, sound), (RECENT, sound | differences)], oid * 2):
-            redshift.add("sys_query_detail", query, oid, "insert  ", one["rows"])
-            redshift.add("sys_query_history", query, one["user"], query, one["kind"], one["status"], at)
-            redshift.add("sys_transaction_history", query, one["ending"], at)
-    redshift.table("silent", {"id": 1})
+    tables = {("lake", "raw", name): ONE_ROW[: name != "emptied"] for name in (*cases, "silent")}
+    settings = redshift.load(tables)
+    with redshift.connect("lake") as session:
+
+        def add(view, *values):
+            session.execute(f"INSERT INTO {view} VALUES ({', '.join(['%s'] * len(values))})", values)
+
+        session.execute("SET TIME ZONE 'UTC'; CREATE VIEW raw.seen AS SELECT * FROM raw.loaded")
+        session.execute("CREATE VIEW raw.totals AS SELECT * FROM raw.mv_tbl__totals__0")
+        for position, (name, differences) in enumerate(cases.items()):
+            (oid,) = session.execute(f"SELECT 'raw.{name}'::REGCLASS::INT").fetchone()
+            for query, (at, one) in enumerate([(OLD, sound), (RECENT, sound | differences)], position * 2):
+                add("sys_query_detail", query, oid, "insert  ", one["rows"])
+                add("sys_query_history", query, one["user"], query, one["kind"], one["status"], at)
+                add("sys_transaction_history", query, one["ending"], at)
     loaded = {"entity": "lake.raw.loaded"}
     assert check(
-        redshift,
-        **{name: {} for name in cases},
-        inserts={**loaded, "operation_types": ["INSERT"], "user_name": "LOADER"},
+        settings,
+        **{name: {} for name in (*cases, "silent", "totals", "seen")},
+        inserts={**loaded, "operation_types": ["INSERT"], "user_name": "DQ"},
         deletes={**loaded, "operation_types": ["DELETE"]},
-        silent={},
         beyond={"entity": "lake.raw.silent", "lookback_interval": "30 days"},
     ) == {
         **dict.fromkeys(cases, STALE),
-        **dict.fromkeys(("loaded", "inserts"), FRESH),
+        **dict.fromkeys(("loaded", "inserts", "totals", "mv_tbl__totals__0"), FRESH),
         **dict.fromkeys(("emptied", "deletes", "silent"), ("fail", None)),
         "beyond": ("no_data", None),
+        "seen": ("error", None),
     }, check.ran.out
     assert "SYSLOG ACCESS" in check.ran.results["silent"]["message"]
+    assert "last_modified_field" in check.ran.results["seen"]["message"]
+
+
+def add_tables(bigquery, partitions, views=()):
+    """``partitions`` has the rows and the time of change of each, by table."""
+    tables = [
+        {"table_catalog": "lake", "table_schema": "raw", "table_name": name, "table_type": kind}
+        for kind, names in (("BASE TABLE", partitions), ("VIEW", views))
+        for name in names
+    ]
+    parts = [
+        {"table_name": name, "partition_id": str(number), "total_rows": rows, "last_modified_time": at}
+        for name, own in partitions.items()
+        for number, (rows, at) in enumerate(own)
+    ]
+    for table in tables:
+        bigquery.add("lake", "raw", table["table_name"], ONE_ROW)
+    bigquery.tables["lake.raw.INFORMATION_SCHEMA.TABLES"] = pa.Table.from_pylist(tables)
+    bigquery.tables["lake.raw.INFORMATION_SCHEMA.PARTITIONS"] = pa.Table.from_pylist(parts)
 
 
 def test_bigquerys_metadata(bigquery, check):
-    for name, partitions in {"loaded": [(9, OLD), (1, RECENT)], "old": [(9, OLD)], "emptied": [(0, RECENT)]}.items():
-        bigquery.table(name)
-        for number, (rows, at) in enumerate(partitions):
-            bigquery.add("partitions", name, str(number), rows, at)
-    bigquery.table("seen", kind="VIEW")
-    assert check(bigquery, loaded={}, old={}, emptied={}, seen={}) == {
+    add_tables(bigquery, {"loaded": [(9, OLD), (1, RECENT)], "old": [(9, OLD)], "emptied": [(0, RECENT)]}, ["seen"])
+    assert check({"platform": "bigquery"}, loaded={}, old={}, emptied={}, seen={}) == {
         "loaded": FRESH,
         "old": STALE,
         "emptied": ("fail", None),
@@ -115,76 +111,41 @@ def test_bigquerys_metadata(bigquery, check):
 
 
 def test_bigquerys_log(bigquery, check):
-    merged = {"inserted_row_count": 0, "updated_row_count": 2, "deleted_row_count": 0}
+    def job(name, at=RECENT, dataset="raw", **differences):
+        return {
+            "creation_time": at,
+            "end_time": at,
+            "user_email": "etl@example.com",
+            "state": "DONE",
+            **dict.fromkeys(("statement_type", "error_result", "dml_statistics", "transaction_id")),
+            "job_type": "QUERY" if "statement_type" in differences else "LOAD",
+            "destination_table": {"project_id": "lake", "dataset_id": dataset, "table_id": name},
+            **differences,
+        }
+
+    counts = {"inserted_row_count": 0, "updated_row_count": 2, "deleted_row_count": 0}
+    merge = {"statement_type": "MERGE", "dml_statistics": counts}
     cases = {
-        "loaded": ("LOAD", None, "DONE", None, None),
-        "merged": ("QUERY", "MERGE", "DONE", None, merged),
-        "idle": ("QUERY", "MERGE", "DONE", None, merged | {"updated_row_count": 0}),
-        "failed": ("LOAD", None, "DONE", {"reason": "invalid"}, None),
-        "running": ("LOAD", None, "RUNNING", None, None),
-        "altered": ("QUERY", "ALTER_TABLE", "DONE", None, None),
+        "loaded": {},
+        "merged": merge,
+        "idle": merge | {"dml_statistics": counts | {"updated_row_count": 0}},
+        "failed": {"error_result": {"reason": "invalid"}},
+        "running": {"state": "RUNNING"},
+        "altered": {"statement_type": "ALTER_TABLE"},
+        "committed": merge | {"transaction_id": "1", "end_time": utc("2024-03-10T09:00:00")},
+        "undone": merge | {"transaction_id": "2"},
     }
-    for name, job in cases.items():
-        bigquery.table(name)
-        bigquery.add("partitions", name, None, 1, RECENT)
-        table = {"project_id": "lake", "dataset_id": "raw", "table_id": name}
-        bigquery.add("jobs", OLD, OLD, "etl@example.com", *cases["loaded"][:4], table, None)
-        bigquery.add("jobs", RECENT, RECENT, "etl@example.com", *job[:4], table, job[4])
-        bigquery.add("jobs", RECENT, RECENT, "etl@example.com", *cases["loaded"][:4], table | {"dataset_id": "x"}, None)
+    jobs = [one for name, own in cases.items() for one in (job(name, OLD), job(name, **own), job(name, dataset="x"))]
+    for transaction, ending in (("1", "COMMIT_TRANSACTION"), ("2", "ROLLBACK_TRANSACTION")):
+        jobs.append(job("", statement_type=ending, transaction_id=transaction, destination_table=None))
+    add_tables(bigquery, {name: [(1, RECENT)] for name in cases})
+    bigquery.tables["lake.region-eu.INFORMATION_SCHEMA.JOBS"] = pa.Table.from_pylist(jobs)
     log = {"source_type": "audit_log"}
     assert check(
-        bigquery,
+        {"platform": "bigquery"},
         **dict.fromkeys(cases, log),
         inserts={**log, "entity": "lake.raw.merged", "operation_types": ["INSERT"], "user_name": "etl@example.com"},
-    ) == {**dict.fromkeys([*cases, "inserts"], STALE), "loaded": FRESH, "merged": FRESH}, check.ran.out
-
-
-@pytest.mark.parametrize("source", ["information_schema", "audit_log"])
-def test_databricks_history(databricks, check, source):
-    cases = {
-        "loaded": ("WRITE", {"numOutputRows": "3"}),
-        "whole_partitions": ("DELETE", {"numRemovedFiles": "2"}),
-        "idle": ("MERGE", {"numTargetRowsInserted": "0", "numTargetRowsUpdated": "0", "numTargetRowsDeleted": "0"}),
-        "no_partition": ("DELETE", {"numRemovedFiles": "0"}),
-        "restored_as_is": ("RESTORE", {"numRestoredFiles": "0", "numRemovedFiles": "0"}),
-        "optimized": ("OPTIMIZE", {"numAddedFiles": "1"}),
-        "commented": ("SET TBLPROPERTIES", None),
-        "emptied": ("TRUNCATE", None),
-    }
-    for name, (operation, metrics) in cases.items():
-        databricks.table(name)
-        databricks.add("detail", name, RECENT, int(name != "emptied"), 100)
-        databricks.add("history", name, 0, OLD, "etl", "CREATE TABLE AS SELECT", {"numOutputRows": "9"})
-        databricks.add("history", name, 1, RECENT, "etl", operation, metrics)
-    assert check(databricks, **{name: {"source_type": source} for name in cases}) == {
-        **dict.fromkeys(cases, STALE),
-        **dict.fromkeys(("loaded", "whole_partitions"), FRESH),
-        "emptied": ("fail", None),
+    ) == {
+        **dict.fromkeys([*cases, "inserts"], STALE),
+        **dict.fromkeys(("loaded", "merged", "committed"), FRESH),
     }, check.ran.out
-
-
-def test_databricks_files(databricks, check):
-    databricks.table("loaded", *({"_metadata": {"file_modification_time": at}} for at in (OLD, RECENT)))
-    databricks.table("emptied")
-    files = {"source_type": "file_metadata"}
-    assert check(databricks, loaded=files, emptied=files) == {"loaded": FRESH, "emptied": ("fail", None)}
-
-
-def test_an_outage_is_told_from_a_refusal(redshift, databricks):
-    import redshift_connector
-    from databricks.sql.exc import RequestError
-
-    from airflow_dq_provider.adapters.connections import Connections
-    from airflow_dq_provider.model.errors import ServiceError
-
-    outages = [
-        (redshift, redshift_connector.InterfaceError("communication error")),
-        (redshift, redshift_connector.ProgrammingError({"C": "57P01", "M": "terminating connection"})),
-        (databricks, RequestError("Error during request to server")),
-    ]
-    for vendor, outage in outages:
-        engine = Connections().adapter(vendor.platform)
-        for vendor.fault, retryable in ((outage, True), (None, False)):
-            with pytest.raises(ServiceError) as failure:
-                engine.query("SELECT * FROM lake.raw.absent")
-            assert failure.value.retryable is retryable

@@ -1,14 +1,11 @@
-"""BigQuery: its SQL, its partition metadata and its log of jobs."""
+"""Freshness from BigQuery's partition metadata and from its log of jobs."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
 
-from airflow_dq_provider.adapters.base import Adapter, Dataset
-from airflow_dq_provider.adapters.catalog import among, tables_in
+from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.adapters.change_sources import (
     DAY,
     Write,
@@ -20,15 +17,12 @@ from airflow_dq_provider.adapters.change_sources import (
     log_start,
     refusal,
 )
-from airflow_dq_provider.adapters.database import Row, one_line
 from airflow_dq_provider.model.batches import batches
-from airflow_dq_provider.model.errors import ServiceError, StatementError
+from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.model.platforms import METADATA, PLATFORMS
-from airflow_dq_provider.model.tables import ColumnType, Table
+from airflow_dq_provider.model.tables import ColumnType
 from airflow_dq_provider.model.values import from_micros
-from airflow_dq_provider.sql.dialect import Dialect
 
 _TABLES_A_STATEMENT = 500  # PARTITIONS takes at most 1,000.
 _REACH = 180 * DAY
@@ -103,98 +97,20 @@ def _jobs(adapter: Adapter, location: str, project: str, tables: Sequence[Object
     affected = " + ".join(
         f"COALESCE(dml_statistics.{done}_row_count, 0)" for done in ("inserted", "updated", "deleted")
     )
+    # A statement inside a transaction takes effect when that commits, and not at all if it is rolled back.
     return (
+        "WITH done AS (SELECT destination_table, user_email, statement_type, job_type, end_time, transaction_id,\n"
+        f"  {affected} AS affected\n"
+        f"  FROM {dialect.name(project, f'region-{location}'.lower())}.INFORMATION_SCHEMA.JOBS\n"
+        f"  WHERE creation_time >= {dialect.moment(from_micros(start - DAY))}\n"
+        "  AND state = 'DONE' AND error_result IS NULL),\n"
+        "commits AS (SELECT transaction_id, end_time AS committed FROM done\n"
+        "  WHERE statement_type = 'COMMIT_TRANSACTION')\n"
         "SELECT destination_table.dataset_id AS sch, destination_table.table_id AS tbl, user_email AS who,\n"
-        f"  COALESCE(statement_type, job_type) AS kind, {dialect.epoch_micros('MAX(end_time)', _TIME)} AS ended\n"
-        f"FROM {dialect.name(project, f'region-{location}'.lower())}.INFORMATION_SCHEMA.JOBS\n"
-        f"WHERE creation_time >= {dialect.moment(from_micros(start - DAY))}\n"
-        "  AND state = 'DONE' AND error_result IS NULL\n"
+        "  COALESCE(statement_type, job_type) AS kind,\n"
+        f"  {dialect.epoch_micros('MAX(COALESCE(committed, end_time))', _TIME)} AS ended\n"
+        "FROM done LEFT JOIN commits USING (transaction_id) WHERE (transaction_id IS NULL OR committed IS NOT NULL)\n"
         f"  AND destination_table.project_id = {dialect.text(project)} AND destination_table.table_id IN ({names})\n"
-        f"  AND (COALESCE(statement_type, '') NOT IN ('INSERT', 'UPDATE', 'DELETE', 'MERGE') OR {affected} > 0)\n"
+        "  AND (COALESCE(statement_type, '') NOT IN ('INSERT', 'UPDATE', 'DELETE', 'MERGE') OR affected > 0)\n"
         "GROUP BY 1, 2, 3, 4"
     )
-
-
-_ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
-
-
-class BigQueryDialect(Dialect):
-    platform = PLATFORMS["bigquery"]
-    text_type, float_type = "STRING", "FLOAT64"
-    time_types = {"date": "DATE", "naive": "DATETIME", "zoned": "TIMESTAMP"}  # noqa: RUF012
-
-    def quoted(self, name: str) -> str:
-        return "`" + name.translate(_ESCAPES).replace("`", "\\`") + "`"
-
-    def text(self, text: str) -> str:
-        return "'" + text.translate(_ESCAPES).replace("'", "\\'") + "'"
-
-    def keep_groups(self, value: str, regex: str) -> str:
-        return f"REGEXP_REPLACE({value}, {self.text(regex)}, r'\\1')"
-
-    def pattern(self, regex: str) -> str:
-        return self.text(f"^(?:{regex})$")
-
-    def matches(self, value: str, pattern: str) -> str:
-        return f"REGEXP_CONTAINS({value}, {pattern})"
-
-    def is_not_json(self, value: str) -> str:
-        return f"SAFE.PARSE_JSON({value}, wide_number_mode => 'round') IS NULL"
-
-    def epoch_micros(self, value: str, type_: ColumnType, zone: str = "UTC") -> str:
-        return f"UNIX_MICROS({value})" if type_.zoned else f"UNIX_MICROS(TIMESTAMP({value}, 'UTC'))"
-
-    def median(self, value: str, type_: ColumnType, rows: str) -> str:
-        return f"(SELECT PERCENTILE_CONT({value}, 0.5) OVER () FROM {rows} LIMIT 1)"
-
-
-class BigQueryAdapter(Adapter):
-    platform = PLATFORMS["bigquery"]
-    dialect = BigQueryDialect()
-
-    def list_tables(self, database: str, schema: str, names: Sequence[str] | None) -> list[Table]:
-        sql = self.dialect
-        rows = self.query(
-            "SELECT table_catalog AS db, table_schema AS sch, table_name AS tbl, column_name AS col, data_type AS typ\n"
-            f"FROM {sql.name(database, schema)}.INFORMATION_SCHEMA.COLUMNS\n"
-            f"WHERE {among(sql, 'table_schema', [schema])} AND {among(sql, 'table_name', names)}"
-        )
-        return tables_in(
-            rows, lambda native: ColumnType.parse("TIMESTAMP_LTZ" if native.upper() == "TIMESTAMP" else native)
-        )
-
-    def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
-        return (
-            read_metadata(self, probes, now) if source == METADATA else read_log(self, probes, now, self._hook.location)
-        )
-
-    def lineage_dataset(self, name: ObjectName) -> Dataset:
-        return Dataset("bigquery", ".".join(name))
-
-    @cached_property
-    def _hook(self) -> Any:
-        self._airflow_connection()
-        try:
-            from airflow.providers.google.cloud.hooks.bigquery import BigQueryHook
-        except ImportError:
-            raise self._missing_extra(self.platform.name) from None
-        return BigQueryHook(gcp_conn_id=self.target.conn, use_legacy_sql=False)
-
-    def _connect(self) -> Any:
-        return self._hook.get_client(self._hook.project_id, self._hook.location)
-
-    def _execute(self, session: Any, sql: str, parameters: Sequence[Any] | None) -> list[Row]:
-        return [dict(row.items()) for row in session.query_and_wait(sql)]
-
-    def _interrupt(self, session: Any) -> None:
-        session.close()
-
-    def _classify(self, error: Exception) -> Exception:
-        message = one_line(error)
-        # BigQuery answers 403 both to a missing privilege and to too many calls.
-        if getattr(error, "code", None) in (400, 403, 404) and "ratelimit" not in message.lower().replace(" ", ""):
-            return StatementError(message)
-        return ServiceError(f"BigQuery failed: {message}")
-
-
-ADAPTER = BigQueryAdapter

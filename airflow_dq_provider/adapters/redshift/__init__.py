@@ -1,0 +1,5 @@
+"""Redshift, through Amazon's driver, a postgres connection or a ``postgresql://`` URL."""
+
+from airflow_dq_provider.adapters.redshift.adapter import RedshiftAdapter
+
+ADAPTER = RedshiftAdapter

@@ -151,8 +151,19 @@ def test_parquet_statistics_hide_no_nan(spark, tmp_path):
     assert (result["value"], result["rows"]) == (1, [{"x": "nan"}])
 
 
+def test_a_long_text_does_not_end_spark_in_a_regular_expression(spark):
+    ran = check(
+        rows("s", "matches_regex", "(a|bc)*", name="group"),
+        rows("s", "matches_regex", "((a|(b|c))+|d)*", name="short", filters="LENGTH(s) <= 1000"),
+        rows("s", "matches_regex", "[abc]*", name="class"),
+        frames={"t": pa.table({"s": ["abc" * 20_000, "abc" * 333]})},
+    )
+    assert "repeated group" in ran.values.pop("group")
+    assert ran.values == {"short": 0, "class": 0}
+
+
 def test_patterns_and_partitions(conn, tmp_path):
-    folder = tmp_path / "a [b] {c} 100%"
+    folder = tmp_path / "id=a [b] {c} 100%"
     write(folder, {"in/y=1/m=2/a.parquet": {"id": [1]}, "in/y=3/m=4/b.parquet": {"id": [2], "late": [7]}})
     write(
         folder, {"in/y=3/m=4/notes.txt": "no rows", "mixed/a.parquet": {"id": [1]}, "mixed/y=1/b.parquet": {"id": [1]}}
@@ -162,7 +173,10 @@ def test_patterns_and_partitions(conn, tmp_path):
     write(folder, {"dq.yml": json.dumps({"platform": "spark", "files": patterns})})
     entries = [
         *(volume(name=name, entity=name) for name in patterns),
-        *(metric("sum", field, name=f"{name}.{field}", entity=name) for name, field in (("deep", "y"), ("one", "m"))),
+        *(
+            metric("sum", field, name=f"{name}.{field}", entity=name)
+            for name, field in (("deep", "y"), ("one", "m"), ("plain", "id"))
+        ),
         metric("null_count", "late", entity="deep"),
     ]
     write(folder, {"checks.yml": json.dumps({"version": 1, "assertions": entries})})
@@ -171,7 +185,7 @@ def test_patterns_and_partitions(conn, tmp_path):
     assert "no file matches" in found.pop("none")
     assert "no file matches" in found.pop("gone")
     assert "same key=value folders" in found.pop("mixed")
-    assert found == {"deep": 2, "one": 1, "plain": 1, "deep.y": 4, "one.m": 2, "null_count": 1}
+    assert found == {"deep": 2, "one": 1, "plain": 1, "deep.y": 4, "one.m": 2, "plain.id": 1, "null_count": 1}
 
 
 def test_text_files_and_their_options(conn, tmp_path):
@@ -180,6 +194,7 @@ def test_text_files_and_their_options(conn, tmp_path):
         {
             "saved.csv": '\ufeffID;Note;At\r\n1;"a;""b""\nc";2024-03-10 21:00:00\r\n;;\r\n2;;2024-03-10 20:00:00\r\n',
             "other.csv": "007|'é|x'|10/03/2024\nNA||11/03/2024\n".encode("latin-1"),
+            "zoned.csv": "id,at\n1,2024-03-10T21:00:00+09:00\n",
             "t.jsonl": '{"id": 1, "a b": {"c d": [1]}, "zip": "1234"}\n{"id": 2, "day": "2024-03-10"}\n',
         },
     )
@@ -188,6 +203,7 @@ def test_text_files_and_their_options(conn, tmp_path):
     files = {
         "t": {"path": str(tmp_path / "saved.csv"), "delimiter": ";"},
         "other": {"path": str(tmp_path / "other.csv"), **other},
+        "zoned": tmp_path / "zoned.csv",
         "lines": {"path": str(tmp_path / "t.jsonl"), "types": {"day": "DATE"}},
     }
     ran = check(
@@ -195,6 +211,7 @@ def test_text_files_and_their_options(conn, tmp_path):
         volume(),
         rows("note", "equal_to", 'a;"b"\nc', name="quoted"),
         metric("future_timestamp_count", "at", timezone="Asia/Tokyo"),
+        rows("at", "equal_to", "2024-03-10 12:00", name="zoned", entity="zoned"),
         rows("_c0", "equal_to", "007", name="typed", entity="other"),
         rows("_c1", "equal_to", "é|x", name="encoded", entity="other", exclude_nulls=False),
         rows("_c2", "less_than", "2024-03-11", name="dated", entity="other"),
@@ -212,6 +229,7 @@ def test_text_files_and_their_options(conn, tmp_path):
         "encoded": 1,
         "dated": 1,
         "json": 0,
+        "zoned": 0,
     }
     assert "skipped 1 row" in ran.warnings
 
@@ -225,6 +243,7 @@ BAD_FILES = {
     "semicolons.csv": ("a;b\n1;2\n", {}, "delimiter"),
     "skip.csv": ("a,b\n", {"skip": 1}, "cannot take skip"),
     "decimal.csv": ("a,b\n", {"decimal": ","}, "decimal comma"),
+    "union.csv": ("a,b\n", {"union_by_name": True}, "union_by_name: true"),
     "nulls.csv": ("a,b\n", {"null_values": ["NA", "-"]}, "null_values"),
     "unknown.csv": ("a,b\n1,2\n", {"types": {"c": "INT"}}, "no column"),
 }
@@ -241,7 +260,6 @@ def test_a_bad_file_is_an_error_that_shows_no_value(conn, tmp_path, capfd):
 
 
 def test_the_frames_of_other_libraries(conn):
-    import pandas as pd
     import polars as pl
 
     noon = datetime(2024, 3, 10, 12, tzinfo=timezone.utc)
@@ -256,7 +274,7 @@ def test_the_frames_of_other_libraries(conn):
             "nothing": pa.nulls(2),
         }
     )
-    frames = {"arrow": table, "pandas": pd.DataFrame(table.to_pandas()), "polars": pl.from_arrow(table)}
+    frames = {"arrow": table, "pandas": table.to_pandas().set_axis(["a", "b"]), "polars": pl.from_arrow(table).lazy()}
     entries = [
         metric("sum", "id"),
         metric("null_count", "kind"),
@@ -283,7 +301,7 @@ def test_500_assertions_take_one_scan_and_a_person_can_run_the_failing_rows_quer
     assert [one["value"] for one in run.to_dict()["results"]] == [*range(497), 499.5, 1000, 499500]
     (statement,) = (sql for sql in sent if "DQ_PART" in sql)
     assert spark.sql(f"EXPLAIN {statement}").first()[0].count("FileScan") == 1
-    assert spark.sql(run.results[3].rows_query).count() == 3
+    assert spark.sql(run.results[3].failing_rows_query).count() == 3
 
 
 def test_jobs_are_tagged_with_the_project_and_the_task(spark, conn):

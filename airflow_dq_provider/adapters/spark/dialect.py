@@ -14,6 +14,8 @@ _REGEX = RegexSyntax(lambda point: f"\\x{{{point:X}}}", r"\z")
 # Spark would replace ${name} with a variable, even inside quotes.
 _SPECIAL = re.compile(r"[\\']|(?<=\$)\{")
 _CONTROLS = str.maketrans({"\n": "\\n", "\r": "\\r", "\0": "\\u0000"})
+_REPEATED_GROUP = re.compile(r"\)(?:[*+]|\{\d+,(?:\d{3,})?\})")
+LONGEST_FOR_GROUPS, TOO_LONG = 1000, "DQ_TOO_LONG_FOR_REGEX"
 _MOST_DIGITS, _DIGITS_OF_A_DOUBLE, _DIGITS_OF_A_BIGINT = 38, 15, 20
 
 
@@ -70,7 +72,11 @@ class SparkDialect(Dialect):
         return f"ENDSWITH({value}, {part})"
 
     def matches(self, value: str, pattern: str) -> str:
-        return f"REGEXP_LIKE({value}, {pattern})"
+        test = f"REGEXP_LIKE({value}, {pattern})"
+        if not _REPEATED_GROUP.search(pattern):
+            return test
+        # Java recurses for each repeat of a group. Running out of stack ends the executor, or all of a local Spark.
+        return f"IF(LENGTH({value}) > {LONGEST_FOR_GROUPS}, RAISE_ERROR('{TOO_LONG}'), {test})"
 
     def keep_groups(self, value: str, regex: str) -> str:
         return f"REGEXP_REPLACE({value}, {self.text(translate(regex, _REGEX, keep_groups=True))}, '$1')"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from airflow_dq_provider.adapters.database import one_line
+from airflow_dq_provider.adapters.spark.dialect import LONGEST_FOR_GROUPS, TOO_LONG
 from airflow_dq_provider.model.errors import ServiceError, StatementError
 
 # The classes of SQLSTATE for a lost connection, a conflict, a lack of resources, a shutdown and a system error.
@@ -28,7 +29,10 @@ _CAUSES = {
     "CANNOT_MERGE": "The files give one column different types.",
     "FILE_NOT_EXIST": "A file was removed while it was being read.",
     "CAST_INVALID_INPUT": "A value cannot be cast. TRY_CAST gives NULL for such a value.",
-    "StackOverflowError": "Java ran out of stack, as a repeated group in a regular expression does on a long text.",
+    f"[USER_RAISED_EXCEPTION] {TOO_LONG}": (
+        f"Spark cannot safely match a repeated group against over {LONGEST_FOR_GROUPS} characters. "
+        "Repeat a class, as in [ab]* for (a|b)*, or leave longer values out with filters."
+    ),
 }
 
 

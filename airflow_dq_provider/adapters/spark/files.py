@@ -51,23 +51,18 @@ def source_of(spark: Any, file: FileTable, view: str) -> Source:
             _from_arrow(spark, file.frame).createOrReplaceTempView(view)
         return Source(_SQL.quoted(view))
     options, found = _reader_options(file), paths.matching(spark, file.path)
-    root, patterns = paths.partition_root(found), list(map(paths.literal, found))
+    (root, keys), patterns = paths.partitions(file, found), list(map(paths.literal, found))
     if file.format == "parquet" and len(found) == 1 and not root:
         return Source(f"parquet.{_SQL.quoted(patterns[0])}")
     options |= {"basePath": root} if root else {}
     reader = spark.read.format(file.format).options(**options)
     if file.format != "parquet":
-        reader = reader.schema(_schema(spark, file, patterns, options))
+        reader = reader.schema(_schema(spark, file, patterns, options, keys))
     frame, warning = reader.load(patterns), None
     if file.format == "csv":
-        frame, warning = _without_empty_rows(frame, file, _stored_in(found[0], frame.columns))
+        frame, warning = _without_empty_rows(frame, file, [name for name in frame.columns if name not in keys])
     frame.createOrReplaceTempView(view)
     return Source(_SQL.quoted(view), (f"{file.name}: {warning}",) if warning else ())
-
-
-def _stored_in(url: str, columns: Sequence[str]) -> list[str]:
-    """The columns that are in the file, and not in its path."""
-    return [name for name in columns if f"/{name}=" not in url]
 
 
 def _without_empty_rows(frame: Any, file: FileTable, cells: Sequence[str]) -> tuple[Any, str | None]:
@@ -99,6 +94,8 @@ def _reader_options(file: FileTable) -> dict[str, Any]:
         raise _refusal("skip")
     if given.get("decimal", ".") != ".":
         raise _refusal("a decimal comma")
+    if given.get("union_by_name") is (file.format == "csv"):  # It always unites Parquet files, and never CSV files.
+        raise _refusal(f"'union_by_name: {str(given['union_by_name']).lower()}' for {file.format} files")
     if file.format == "csv":
         null, encoding = _null_text(file), given.get("encoding", "utf-8")
         if null and given.get("empty_rows") == "skip":
@@ -115,7 +112,9 @@ def _reader_options(file: FileTable) -> dict[str, Any]:
     return options | {theirs: given[ours] for ours in given.keys() & _RENAMED.keys() for theirs in _RENAMED[ours]}
 
 
-def _schema(spark: Any, file: FileTable, patterns: Sequence[str], options: Mapping[str, Any]) -> str:
+def _schema(
+    spark: Any, file: FileTable, patterns: Sequence[str], options: Mapping[str, Any], keys: Sequence[str]
+) -> str:
     """The columns as DDL, with the types that every row fits, or those that the user gave."""
     guessing = sessions.copy_of(spark)
     try:
@@ -126,7 +125,7 @@ def _schema(spark: Any, file: FileTable, patterns: Sequence[str], options: Mappi
         sessions.release(guessing)
     if not fields:
         raise StatementError("it is empty, so it has no columns.")
-    own = _stored_in(patterns[0], [field.name for field in fields])
+    own = [field.name for field in fields if field.name not in keys]
     if file.format == "csv" and len(own) == 1 and "delimiter" not in file.options and set(own[0]) & set(";|\t"):
         raise StatementError("its header has no comma. Say what separates the cells, as in {delimiter: ';'}.")
     types = {field.name: _ddl(field.dataType.jsonValue()) for field in fields}
@@ -160,7 +159,12 @@ def _from_arrow(spark: Any, frame: Any) -> Any:
             return pa.timestamp("us", type_.tz)
         return pa.string() if pa.types.is_string_view(type_) or pa.types.is_large_string(type_) else type_
 
-    table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
+    if hasattr(type(frame), "lazy"):  # Polars
+        table = frame.lazy().collect().to_arrow()
+    elif hasattr(type(frame), "iloc"):  # pandas, whose index is no column
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+    else:
+        table = pa.table(frame)
     columns = [column.cast(supported(column.type), safe=False) for column in table.columns]
     table = pa.Table.from_arrays(columns, table.column_names)
     schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)

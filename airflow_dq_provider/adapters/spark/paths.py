@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -11,6 +12,7 @@ from urllib.parse import unquote
 
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import StatementError
+from airflow_dq_provider.model.files import FileTable
 
 _PLACE = re.compile(r"([^/]*:(?://[^/]*)?)/(.*)", re.DOTALL)
 
@@ -19,7 +21,7 @@ def matching(spark: Any, pattern: str) -> list[str]:
     """Return the URLs of the files. A folder that matches stands for the files in it, as it does in Spark."""
     from pyspark.errors import AnalysisException
 
-    root, parts = _split(pattern if urls.is_url(pattern) else f"file:{pattern}")
+    root, parts = _split(_as_url(pattern))
     # Hadoop's patterns have no **, and give braces and backslashes a meaning.
     start = re.sub(r"\[\[\]|[{}\\]", lambda m: "\\" + m[0][len(m[0]) // 2], "/".join(takewhile("**".__ne__, parts)))
     try:
@@ -38,20 +40,28 @@ def literal(url: str) -> str:
     return re.sub(r"[\\{}\[\]*?]", r"\\\g<0>", url)
 
 
-def partition_root(files: Sequence[str]) -> str | None:
-    """Return the folder above the Hive partitions, such as ``day=2024-03-10``, or None if there are none."""
-    layouts = {_layout(url) for url in files}
-    if not any(keys for _, keys in layouts):
-        return None
+def partitions(file: FileTable, found: Sequence[str]) -> tuple[str, tuple[str, ...]]:
+    """Return the folder above the Hive partitions, such as ``day=2024-03-10``, and their keys. There may be none."""
+    # They start at the first wildcard, or at the key=value folders that lead straight to it.
+    given, fixed = len(_split(f"file:{file.folder}")[1]), _split(_as_url(file.path))[1][:-1]
+    start = next((at for at in range(given, len(fixed)) if glob.has_magic(fixed[at])), len(fixed))
+    while start > given and "=" in fixed[start - 1]:
+        start -= 1
+    layouts = {_layout(url, start) for url in found}
     if len(layouts) > 1:  # Spark would leave out the files that are in no partition.
         raise StatementError("its files are not all in the same key=value folders under one root. Narrow the pattern.")
-    return layouts.pop()[0]
+    return layouts.pop()
 
 
-def _layout(url: str) -> tuple[str, tuple[str, ...]]:
-    folders = url.split("/")[:-1]
-    keys = tuple(folder.partition("=")[0] for folder in folders if "=" in folder)
-    return "/".join(takewhile(lambda folder: "=" not in folder, folders)), keys
+def _layout(url: str, start: int) -> tuple[str, tuple[str, ...]]:
+    root, parts = _split(url)
+    places = [at for at in range(start, len(parts) - 1) if "=" in parts[at]]
+    keys = tuple(parts[at].partition("=")[0] for at in places)
+    return "/".join([root, *parts[: places[0]]]) if places else "", keys
+
+
+def _as_url(path: str) -> str:
+    return path if urls.is_url(path) else f"file:{path}"
 
 
 def _split(url: str) -> tuple[str, list[str]]:

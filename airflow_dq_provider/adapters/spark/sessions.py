@@ -57,7 +57,7 @@ def active() -> Any:
     from pyspark.errors import PySparkRuntimeError
     from pyspark.sql import SparkSession
 
-    with suppress(PySparkRuntimeError):
+    with suppress(PySparkRuntimeError, OSError):  # There is none, or its Java has ended.
         return SparkSession.active()
     return None
 

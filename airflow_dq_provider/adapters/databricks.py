@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
 from airflow_dq_provider.adapters.base import Adapter, Dataset
-from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.change_sources import Write, each_or_error, empty, from_log
-from airflow_dq_provider.adapters.database import Row, one_line
-from airflow_dq_provider.model.errors import ServiceError, StatementError
+from airflow_dq_provider.adapters.database import Row, one_line, rows_of
+from airflow_dq_provider.adapters.spark import errors
+from airflow_dq_provider.adapters.spark.catalog import DescribedCatalog, list_tables
+from airflow_dq_provider.adapters.spark.dialect import SparkDialect
+from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
-from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.platforms import PLATFORMS
-from airflow_dq_provider.model.tables import ColumnType, Table
+from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.model.values import to_micros
-from airflow_dq_provider.sql.dialect import Dialect
-from airflow_dq_provider.sql.regex_translation import RegexSyntax, anchored
 
+# The driver waits for a quarter of an hour by default, also while it connects.
+_DRIVER_LIMITS = ("_socket_timeout", "_retry_stop_after_attempts_duration")
+_LEAST_DRIVER_SECONDS = 60
 _VERSIONS = 1000
 _OUTPUT = ("numOutputRows",)
 _WRITES = {
@@ -72,76 +78,75 @@ def _time(row: Row) -> int:
     return to_micros(time if time.tzinfo else time.replace(tzinfo=timezone.utc))  # Our sessions are in UTC.
 
 
-_ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
-
-
-class DatabricksDialect(Dialect):
+class DatabricksDialect(SparkDialect):
     platform = PLATFORMS["databricks"]
-    text_type, float_type = "STRING", "DOUBLE"
-    time_types = {"date": "DATE", "naive": "TIMESTAMP_NTZ", "zoned": "TIMESTAMP"}  # noqa: RUF012
     file_time_column = "_metadata.file_modification_time"
 
-    def quoted(self, name: str) -> str:
-        return "`" + name.replace("`", "``") + "`"
 
-    def text(self, text: str) -> str:
-        return "'" + text.translate(_ESCAPES).replace("'", "\\'") + "'"
+@dataclass
+class _Session:
+    connection: Any
+    cursor: Any = None
+    """That of the running statement. Only a cursor can cancel one."""
 
-    def keep_groups(self, value: str, regex: str) -> str:
-        return f"REGEXP_REPLACE({value}, {self.text(regex)}, '$1')"
-
-    def pattern(self, regex: str) -> str:
-        return self.text(anchored(regex, RegexSyntax(lambda point: f"\\x{{{point:X}}}", r"\z")))
-
-    def matches(self, value: str, pattern: str) -> str:
-        return f"REGEXP_LIKE({value}, {pattern})"
-
-    def is_not_json(self, value: str) -> str:
-        return f"TRY_PARSE_JSON({value}) IS NULL"
-
-    def epoch_micros(self, value: str, type_: ColumnType, zone: str = "UTC") -> str:
-        return f"UNIX_MICROS({value if type_.zoned else f'CAST({value} AS TIMESTAMP)'})"  # Our sessions are in UTC.
-
-    def median(self, value: str, type_: ColumnType, rows: str) -> str:
-        return f"MEDIAN({value})"
+    def close(self) -> None:
+        self.connection.close()
 
 
 class DatabricksAdapter(Adapter):
     platform = PLATFORMS["databricks"]
     dialect = DatabricksDialect()
 
+    def catalog(self, refs: Iterable[TableRef]) -> DescribedCatalog:
+        return DescribedCatalog(self, refs)
+
     def list_tables(self, database: str, schema: str, names: Sequence[str] | None) -> list[Table]:
-        sql = self.dialect
-        rows = self.query(
-            "SELECT table_catalog AS db, table_schema AS sch, table_name AS tbl, column_name AS col, data_type AS typ\n"
-            f"FROM {sql.name(database)}.INFORMATION_SCHEMA.COLUMNS\n"
-            f"WHERE {among(sql, 'table_schema', [schema])} AND {among(sql, 'table_name', names)}"
-        )
-        return tables_in(
-            rows, lambda native: ColumnType.parse("TIMESTAMP_LTZ" if native.upper() == "TIMESTAMP" else native)
-        )
+        return list_tables(self, database, schema, names)
 
     def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
         return read_history(self, probes, now)
 
     def lineage_dataset(self, name: ObjectName) -> Dataset:
-        return Dataset(f"databricks://{self._airflow_connection().host}", ".".join(name))
+        host = (self._airflow_connection().host or "").rpartition("://")[2].partition("/")[0]
+        return Dataset(f"databricks://{host}", ".".join(name))
 
-    def _connect(self) -> Any:
-        own = self._airflow_connection().extra_dejson.get("session_configuration") or {}
+    def _connect(self) -> _Session:
+        extra = self._airflow_connection().extra_dejson
         from airflow.providers.databricks.hooks.databricks_sql import DatabricksSqlHook
 
+        settings = {"timezone": "UTC", "ansi_mode": "true"}
+        limits: dict[str, Any] = {}
+        if self.timeout:
+            # The server's limit is a little later than ours. It is for when this process dies and cannot cancel.
+            seconds = math.ceil(self.timeout + 1)
+            settings["statement_timeout"] = str(seconds)
+            limits = {name: max(seconds, _LEAST_DRIVER_SECONDS) for name in _DRIVER_LIMITS if name not in extra}
+        own = extra.get("session_configuration") or {}
         # The hook keeps its connection, so each session needs a hook of its own.
-        hook = DatabricksSqlHook(databricks_conn_id=self.target.conn or "")
-        hook.session_config = {**own, "timezone": "UTC"}
-        return hook.get_conn()
+        hook = DatabricksSqlHook(
+            databricks_conn_id=self.target.conn or "",
+            session_configuration={key: own[key] for key in own if key.lower() not in settings} | settings,
+            query_tags={**self.target.tag.members()},
+            **limits,
+        )
+        return _Session(hook.get_conn())
 
-    def _interrupt(self, session: Any) -> None:
-        session.close()
+    def _execute(self, session: _Session, sql: str, parameters: Sequence[Any] | None) -> list[Row]:
+        with closing(session.connection.cursor()) as session.cursor:
+            session.cursor.execute(sql)
+            return rows_of(session.cursor)
+
+    def _interrupt(self, session: _Session) -> None:
+        if session.cursor:
+            session.cursor.cancel()
 
     def _classify(self, error: Exception) -> Exception:
-        refused = "ServerOperationError" in {kind.__name__ for kind in type(error).__mro__}
-        return StatementError(one_line(error)) if refused else ServiceError(f"Databricks failed: {one_line(error)}")
+        from databricks.sql.exc import ServerOperationError
+
+        if not isinstance(error, ServerOperationError):
+            return ServiceError(f"Databricks failed: {one_line(error)}")
+        # A warehouse that has no room for a query says XX000.
+        return errors.classify(self.title, str(error), outage_states=(*errors.OUTAGE_STATES, "XX"))
 
 
 ADAPTER = DatabricksAdapter

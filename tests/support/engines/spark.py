@@ -1,5 +1,6 @@
 """Real Spark, in this process and through its Connect server. One Java process serves both for the whole run."""
 
+import logging
 import os
 import shutil
 import socket
@@ -35,6 +36,7 @@ def running():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    logging.getLogger("py4j").setLevel(logging.WARNING)  # It logs at exit, when pytest has closed the stream.
     settings = {
         "spark.master": "local[2]",
         "spark.driver.host": "127.0.0.1",

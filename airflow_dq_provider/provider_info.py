@@ -38,7 +38,7 @@ def get_provider_info() -> dict[str, Any]:
     return {
         "package-name": "airflow-dq-provider",
         "name": "Data Quality",
-        "description": "YAML assertions as Snowflake Data Metric Functions and pipeline checks, reported to DataHub.",
+        "description": "YAML assertions as Snowflake DMFs and as checks on databases and files, reported to DataHub.",
         "versions": [__version__],
         **{
             kind: [{"integration-name": "Data Quality", "python-modules": [f"airflow_dq_provider.{kind}"]}]

@@ -17,7 +17,7 @@ from airflow_dq_provider.model.assertion import (
     SchemaAssertion,
 )
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.model.platforms import LAST_MODIFIED
+from airflow_dq_provider.model.platforms import LAST_MODIFIED, SNOWFLAKE
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.spec.schedules import ON_CHANGE, ScheduleRefusedError, meaning, to_snowflake
 
@@ -49,6 +49,9 @@ def place(
     for assertion in (assertion for assertion in assertions if assertion.enabled):
         if reason := _why_no_dmf(assertion, style):
             placement.in_pipeline[assertion.id] = reason
+            if isinstance(assertion, DmfAssertion) and assertion.entity.platform != SNOWFLAKE.name:
+                message = "only Snowflake has DMFs, so this will be an error. Use a field metric or a sql assertion."
+                placement.problems.append(warning(assertion.at("type"), message))
         else:
             by_table[table_of(assertion)].append(assertion)
     for table, dmfs in by_table.items():

@@ -20,6 +20,7 @@ from tests.support.files import HOURLY, ORDERS_URN, ROOT, volume
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHOP, MART = ROOT / "dags" / "shop", ROOT / "dags" / "mart"
+API = "import airflow_dq_provider as dq"
 COMMAND = re.compile(r"\bairflow-dq (?!sandbox|demo)([^\n;']+)")
 
 
@@ -71,7 +72,12 @@ def test_each_command_succeeds(example, block):
         assert ran.status == 0, ran.out + ran.err
 
 
-@pytest.mark.parametrize("block", blocks("python"))
+@pytest.mark.parametrize("block", [block for block in blocks("python") if API in block])
+def test_each_use_of_the_python_api_passes(example, block):
+    exec(block, {})
+
+
+@pytest.mark.parametrize("block", [block for block in blocks("python") if API not in block])
 def test_each_piece_of_a_dag_makes_tasks(example, block):
     names = {name: getattr(operators, name) for name in operators.__all__} | {"__file__": str(Path("dag.py").resolve())}
     with DAG("example") as dag:

@@ -16,6 +16,7 @@ from pathlib import Path
 from airflow_dq_provider.history.databases import in_sqlite
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.judge import Baseline, judge, rule_of
+from airflow_dq_provider.model.assertion import RowAssertion
 from airflow_dq_provider.model.result import Measurement, Result, Status, Verdict
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.outcomes.records import series_of, to_entry
@@ -103,7 +104,7 @@ def _results(assertion):
         if assertion.learned:
             yield entry(replace(assertion, downstream=("shop.mart.daily_totals",)), verdict, at, "task:load/check")
         elif assertion.name != "no payment twice" or back > 5:
-            yield entry(assertion, verdict, at, query=QUERY if assertion.on_rows else None)
+            yield entry(assertion, verdict, at, query=QUERY if isinstance(assertion, RowAssertion) else None)
         elif back == 4:
             silence = Verdict(Status.ERROR, "its DMF is suspended: its column does not exist.")
             yield entry(assertion, silence, at, source="silence")

@@ -61,18 +61,17 @@ def selection_for(bound: BoundAssertion, now: datetime, partition: str | None) -
 
 def in_batches(selections: Sequence[Selection]) -> list[list[Selection]]:
     """Split one table's selections where a single statement would be too wide or too long."""
+    first_of_scan = {one.scan: one for one in reversed(selections)}
+
+    def length(one: Selection) -> int:
+        scan = one.scan.sql() if first_of_scan[one.scan] is one else ""
+        return sum(len(sql) + 20 for sql in (*one.aggregates, scan, (one.measure and one.measure.join) or ""))
+
     # Each scan also selects its row count.
     wide = batches(
         selections, len(selections), lambda one: len(one.aggregates) + 1, selections[0].bound.dialect.most_columns
     )
-    return [part for batch in wide for part in batches(batch, len(batch), _length, STATEMENT_BYTES)]
-
-
-def _length(selection: Selection) -> int:
-    join = selection.measure.join if selection.measure else None
-    return sum(
-        len(sql) + 20 for sql in (*selection.aggregates, *selection.scan.predicates, selection.scan.table, join or "")
-    )
+    return [part for batch in wide for part in batches(batch, len(batch), length, STATEMENT_BYTES)]
 
 
 @dataclass

@@ -34,6 +34,12 @@ class Outcome:
         """Whether a blocking assertion failed because of the data, rather than because it could not be evaluated."""
         return any(result.blocks and result.status is not Status.ERROR for result in self.results)
 
+    def add(self, other: Outcome) -> None:
+        self.results += other.results
+        self.problems += other.problems
+        self.recorded += other.recorded
+        self.reported += other.reported
+
     def counts(self) -> dict[str, int]:
         return {status.value: sum(result.status is status for result in self.results) for status in Status}
 

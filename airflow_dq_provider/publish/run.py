@@ -37,10 +37,7 @@ class PublishResult:
     def add(self, publisher: Publisher) -> None:
         self.attempts.append(publisher.attempt)
         self.refused |= publisher.refused
-        self.outcome.results += publisher.outcome.results
-        self.outcome.problems += publisher.outcome.problems
-        self.outcome.recorded += publisher.outcome.recorded
-        self.outcome.reported += publisher.outcome.reported
+        self.outcome.add(publisher.outcome)
 
 
 def publish(project: Project, services: Services, options: PublishOptions, run: Run) -> PublishResult:

@@ -182,7 +182,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
                 if not error.retryable:
                     raise _CannotWaitError(str(error)) from None
                 self._last_error = str(error)
-                self.log.warning("This look failed, and there will be another: %s", error)
+                self.log.warning("This poll failed, and will be repeated: %s", error)
                 over = False
             if self.deferrable and not over:
                 awaited = [self._wait.polling.probes[key] for key in self._wait.polling.stale] if self._wait else []
@@ -210,7 +210,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         polling = self._wait.polling
         before = polling.state
         for message in polling.poll(services):
-            self.log.warning("This look failed, and there will be another: %s", message)
+            self.log.warning("This poll failed, and will be repeated: %s", message)
         if not self._wait.is_over:
             self.log.info("Waiting for %d of %d", len(polling.stale), len(polling.probes))
             if observations is None and self.reschedule and not polling.state <= before:

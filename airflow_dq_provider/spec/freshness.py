@@ -43,8 +43,10 @@ _LOOKBACK = Shape(
 FRESHNESS_KEYS: dict[str, Shape] = {
     "lookback_interval": _LOOKBACK.about("The latest change may be at most this old. 'learned' takes it from history."),
     "sensitivity": SENSITIVITY,
-    "since_last_check": BOOLEAN.about("There must be a change since this reader last looked."),
-    "cron": scalars.CRON.about("There must be a change since the tick before the latest one that is due."),
+    "since_last_check": BOOLEAN.about("There must be a change since the previous check by the same task or command."),
+    "cron": scalars.CRON.about(
+        "Deadlines. With 0 8 * * *, the table must have changed since 08:00 on the day before the latest 08:00."
+    ),
     "skip_dates": SKIP_DATES,
     "source_type": choice(platforms.SOURCES, {"last_modified_field": LAST_MODIFIED}).about("What shows a change."),
     "last_modified_field": scalars.COLUMN,

@@ -74,7 +74,7 @@ class PollingTrigger(BaseTrigger):
                     if not isinstance(error, ServiceError) or not error.retryable:
                         break  # The resumed task gets the same error, and reports it.
                     errors += 1
-                    self.log.warning("This look failed, and there will be another: %s", error)
+                    self.log.warning("This poll failed, and will be repeated: %s", error)
                     await in_thread(self._close)
                 await asyncio.sleep(min(self.poll_interval, self._seconds_left()))
         finally:

@@ -37,6 +37,6 @@ class FreshnessTrigger(PollingTrigger):
         )
         polling.restore_observations(self.resume["seen"])
         for error in polling.poll(services):
-            self.log.warning("This look failed, and there will be another: %s", error)
+            self.log.warning("This poll failed, and will be repeated: %s", error)
         self.resume = {**self.resume, "seen": self.resume["seen"] | polling.dump_observations()}
         return polling.is_over

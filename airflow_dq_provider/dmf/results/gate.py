@@ -74,7 +74,7 @@ def wait(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor], deadline: datet
         except ServiceError as error:
             if not error.retryable:
                 raise
-            log.warning("This look failed, and there will be another: %s", error)
+            log.warning("This poll failed, and will be repeated: %s", error)
             warehouse.close()
 
 
@@ -90,20 +90,17 @@ def settle(project: Project, services: Services, since: datetime, run: Run) -> O
     if services.datahub and current and not outcome.faults:
         # An earlier gate may have measured these by query while DataHub was down, so send what it could not.
         unqueried = replace(project, selected=tuple(a for a in project.assertions if a.id in current))
-        backlog = record_and_report(Outcome([]), [], run.reader, unqueried, services)
-        outcome.reported += backlog.reported
-        outcome.problems += backlog.problems
+        outcome.add(record_and_report(Outcome([]), [], run.reader, unqueried, services))
     if not others:
         return outcome
     queried = Check(replace(project, selected=others, warnings=()), services, CheckOptions(), run).finish()
-    results = {result.assertion.id: result for result in (*outcome.results, *map(_by_query, queried.results))}
-    problems = [*outcome.problems, *queried.problems]
+    outcome.add(replace(queried, results=list(map(_by_query, queried.results))))
     if late := sum(assertion.id in polled.statuses for assertion in others):
-        problems.append(
+        outcome.problems.append(
             warning(None, f"no DMF gave a current result in time for {counted(late, 'assertion')}, {_QUERIED}.")
         )
-    counts = outcome.recorded + queried.recorded, outcome.reported + queried.reported
-    return Outcome([results[assertion.id] for assertion in project.assertions], problems, *counts)
+    results = {result.assertion.id: result for result in outcome.results}
+    return replace(outcome, results=[results[assertion.id] for assertion in project.assertions])
 
 
 def _by_query(result: Result) -> Result:

@@ -23,8 +23,8 @@ class Scan(NamedTuple):
     table: str
     predicates: tuple[str, ...] = ()
 
-    def sql(self, joins: Iterable[str] = ()) -> str:
-        return filtered("\n".join([self.table, *joins]), *self.predicates)
+    def sql(self, joins: Iterable[str] = (), needed: str | None = None) -> str:
+        return filtered("\n".join([self.table, *joins]), *self.predicates, needed)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,6 +36,8 @@ class Selection:
     aggregates: Sequence[str]
     measure: Measure | None = None
     """How to read their values. Freshness has its own way."""
+    own_filter: str | None = None
+    """The filter that the aggregates apply for themselves. They ignore every other row of the scan."""
 
     @property
     def whole_table(self) -> bool:
@@ -51,12 +53,14 @@ def selection_for(bound: BoundAssertion, now: datetime, partition: str | None) -
     scope = table_scope(bound, now, partition, shared=not alone)
     scan = Scan(scope.table, scope.predicates if alone else (partition,) if partition else ())
     if isinstance(assertion, FreshnessAssertion):
-        return Selection(bound, scan, columns.aggregates(assertion.source, scope))
+        return Selection(bound, scan, columns.aggregates(assertion.source, scope), None, scope.own_filter)
     if isinstance(assertion, DmfAssertion):
         measured = dmf_measure(assertion, bound, scope, partitioned=bool(partition))
     else:
         measured = measure(bound, scope)
-    return Selection(bound, Scan(measured.source) if measured.source else scan, measured.aggregates, measured)
+    if measured.source:
+        return Selection(bound, Scan(measured.source), measured.aggregates, measured)
+    return Selection(bound, scan, measured.aggregates, measured, scope.own_filter)
 
 
 def in_batches(selections: Sequence[Selection]) -> list[list[Selection]]:
@@ -65,7 +69,8 @@ def in_batches(selections: Sequence[Selection]) -> list[list[Selection]]:
 
     def length(one: Selection) -> int:
         scan = one.scan.sql() if first_of_scan[one.scan] is one else ""
-        return sum(len(sql) + 20 for sql in (*one.aggregates, scan, (one.measure and one.measure.join) or ""))
+        join = one.measure.join if one.measure else None
+        return sum(len(sql) + 20 for sql in (*one.aggregates, scan, join, one.own_filter) if sql)
 
     # Each scan also selects its row count.
     wide = batches(
@@ -95,10 +100,15 @@ class Statement:
         parts = [
             "(SELECT\n  "
             + ",\n  ".join(map(" AS ".join, aliases.items()))
-            + f"\nFROM {scan.sql(joins.get(scan, ()))}) AS DQ_PART{position}"
+            + f"\nFROM {scan.sql(joins.get(scan, ()), self._needed_rows(scan))}) AS DQ_PART{position}"
             for position, (scan, aliases) in enumerate(self._aliases.items())
         ]
         self.sql = "SELECT * FROM " + "\nCROSS JOIN ".join(parts)
+
+    def _needed_rows(self, scan: Scan) -> str | None:
+        """If every assertion has a filter, a condition by which the engine can skip partitions or use an index."""
+        filters = dict.fromkeys(one.own_filter or "" for one in self.selections if one.scan == scan)
+        return None if "" in filters else f"({' OR '.join(filters)})"
 
     def values(self, row: Row, selection: Selection) -> dict[str, Any]:
         """One assertion's values in the statement's row, by the aggregate's SQL."""

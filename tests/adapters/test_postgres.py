@@ -71,6 +71,18 @@ def test_many_assertions_scan_the_table_once(execute, check):
     assert eventually(lambda: execute(scanned).fetchone()[0], bool, 10) == 100
 
 
+def test_when_every_assertion_has_a_filter_other_partitions_are_not_read(execute, check):
+    execute("CREATE TABLE t (day INT) PARTITION BY LIST (day)")
+    for day in (1, 2, 3):
+        execute(f"CREATE TABLE day{day} PARTITION OF t FOR VALUES IN ({day}); INSERT INTO t VALUES ({day})")
+    assert check(volume(filters="day = 1"), volume(name="two", filters="day = 1 OR day = 2")) == [
+        ("pass", 1),
+        ("pass", 2),
+    ]
+    read = "SELECT relname FROM pg_stat_user_tables WHERE schemaname = 'own' AND seq_tup_read > 0 ORDER BY 1"
+    assert eventually(lambda: execute(read).fetchall(), lambda found: len(found) > 1, 10) == [("day1",), ("day2",)]
+
+
 def test_a_function_cannot_write_through_an_assertion(execute, files, dq):
     execute("CREATE TABLE t AS SELECT 1 AS n")
     execute("CREATE FUNCTION wipe() RETURNS INT AS 'DELETE FROM own.t; SELECT 0' LANGUAGE sql")

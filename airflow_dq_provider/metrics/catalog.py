@@ -147,10 +147,12 @@ _VARCHAR = ("VARCHAR",)
 METRICS: dict[str, Metric] = {
     "row_count": Metric("count", lambda s: s.count(), zero_on_no_rows=True, system="ROW_COUNT"),
     **_counting("null", lambda s: f"{s.column} IS NULL", None, SCALAR_TYPES, in_datahub=True),
-    **_counting("empty", lambda s: f"{s.column} IS NULL OR {s.dialect.trim(s.text)} = ''", None, in_datahub=True),
+    **_counting(
+        "empty", lambda s: f"{s.column} IS NULL OR {s.dialect.empty_if_blank(s.text)} = ''", None, in_datahub=True
+    ),
     **_counting("negative", lambda s: f"{s.x} < 0", _NUMBERS, _NUMBER_TYPES, in_datahub=True),
     **_counting("zero", lambda s: f"{s.x} = 0", _NUMBERS, _NUMBER_TYPES, in_datahub=True),
-    **_counting("blank", lambda s: f"{s.dialect.trim(s.x)} = ''", _TEXT, _VARCHAR),
+    **_counting("blank", lambda s: f"{s.dialect.empty_if_blank(s.x)} = ''", _TEXT, _VARCHAR),
     **_counting("untrimmed_string", _untrimmed, _TEXT, _VARCHAR),
     **_counting("invalid_numeric_type_cast", _present_and(lambda s: s.dialect.is_not_a_number(s.x)), _TEXT, _VARCHAR),
     **_counting("invalid_json", _present_and(lambda s: s.dialect.is_not_json(s.x)), _TEXT, _VARCHAR),

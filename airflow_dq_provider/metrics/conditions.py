@@ -94,7 +94,7 @@ OPERATORS: dict[str, Operator] = {
     ),
     "ends_with": Operator("value", "text", lambda sql, x, a: sql.ends_with(x.sql, *a), "ends with {0}", "END_WITH"),
     "matches_regex": Operator("value", "text", lambda sql, x, a: sql.matches(x.sql, *a), "matches {0}", "REGEX_MATCH"),
-    "not_empty": Operator("nothing", "length", lambda sql, x, _: f"{sql.trim(x.sql)} <> ''", "is not empty"),
+    "not_empty": Operator("nothing", "length", lambda sql, x, _: f"{sql.empty_if_blank(x.sql)} <> ''", "is not empty"),
     "length_greater_than": _on_length("value", "> {0}", "greater_than"),
     "length_less_than": _on_length("value", "< {0}", "less_than"),
     "length_between": _on_length("range", "BETWEEN {0} AND {1}", "between"),

@@ -156,6 +156,11 @@ class Dialect(ABC):
         """Without leading and trailing spaces. Tabs, line breaks and no-break spaces stay."""
         return f"TRIM({value})"
 
+    def empty_if_blank(self, value: str) -> str:
+        """Text to compare with ``''``: it is empty exactly if the value is empty or all spaces."""
+        # Trimming every value would be the slowest part of a scan.
+        return f"CASE WHEN {value} LIKE ' %' THEN {self.trim(value)} ELSE {value} END"
+
     def contains(self, value: str, part: str) -> str:
         """In this and the next two, ``%`` and ``_`` are no wildcards."""
         return f"CONTAINS({value}, {part})"

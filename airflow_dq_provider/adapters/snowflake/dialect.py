@@ -47,6 +47,9 @@ class SnowflakeDialect(Dialect):
     def without_nan(self, value: str) -> str:
         return f"NULLIF({value}, CAST('NaN' AS FLOAT))"
 
+    def empty_if_blank(self, value: str) -> str:
+        return self.trim(value)  # Deployed DMFs are named by the hash of this SQL.
+
     def starts_with(self, value: str, part: str) -> str:
         return f"STARTSWITH({value}, {part})"
 

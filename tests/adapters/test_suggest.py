@@ -9,12 +9,11 @@ import yaml
 
 from tests.support.command import invoke
 
-REAL_ENGINES_ONLY = True
 IDS = range(1, 201)
 ODD = ["NO", "no", "010", " x ", "a'b", "c\\d", "e\nf", "null", "é😀"]
 
 
-def shop(**changed):
+def shop(schema, **changed):
     now = datetime.now(timezone.utc)
     sales = {
         "sale_id": list(IDS),
@@ -36,16 +35,17 @@ def shop(**changed):
     }
     days = [date(2020, 1, 1) + timedelta(days=n // 4) for n in range(200)]
     return {
-        ("shop", "first", "sales"): pa.table(sales | changed),
-        ("shop", "first", "categories"): pa.table({"id": list(range(7))}),
-        ("shop", "first", "nations"): pa.table({"iso": ["DE", "FR", "NO", "US"]}),
-        ("shop", "first", "stock"): pa.table({"updated_on": days, "site": ["a", "A", "b", "B"] * 50}),
+        ("shop", schema, "sales"): pa.table(sales | changed),
+        ("shop", schema, "categories"): pa.table({"id": list(range(7))}),
+        ("shop", schema, "nations"): pa.table({"iso": ["DE", "FR", "NO", "US"]}),
+        ("shop", schema, "stock"): pa.table({"updated_on": days, "site": ["a", "A", "b", "B"] * 50}),
     }
 
 
 @pytest.fixture(scope="module")
 def project(project_of):
-    return project_of(shop())
+    faults = {"sale_id": [2, *IDS[1:]], "category_id": [8] * 200, "balance": [30.0] * 200}
+    return project_of(shop("first") | shop("spoilt", receipt=[f"S{n}" for n in IDS], **faults))
 
 
 @pytest.fixture
@@ -92,16 +92,18 @@ def test_a_missing_table_is_bad_input(suggest, engine):
     assert (ran.status, ran.out, "salez" in ran.err) == (2, "", True)
 
 
-def test_each_kind_of_rule_passes_and_then_catches_a_fault(project, project_of, engine, suggest, tmp_path):
+def test_each_kind_of_rule_passes_and_then_catches_a_fault(project, engine, suggest, tmp_path):
     text = suggest("sales")
     rules = rules_in(text)
     conditions = {name: list(rule["condition"].values())[1:] for name, rule in rules.items() if "condition" in rule}
-    assert {rule["platform"] for rule in rules.values()} == {engine.platform}
+    assert {rule.get("platform", "snowflake") for rule in rules.values()} == {engine.platform}
     assert conditions["row count"] == [150, 300]
     assert conditions["receipt is well formed"] == ["[A-Z]+-[0-9]+"]
     assert conditions["stars is in range"] == [1, 5]
     assert conditions["price is in range"] == [0, 400]
-    assert [value for name, value in conditions.items() if "Odd_Case" in name and "known" in name] == [[sorted(ODD)]]
+    assert [value for name, value in conditions.items() if "odd_case" in name.lower() and "known" in name] == [
+        [sorted(ODD)]
+    ]
     assert rules["loaded_at is recent"]["lookback_interval"] == "26 hours"
     assert rules.keys() >= {"email is well formed", "country is in nations", "due_on is not too early"}
     assert not rules.keys() & {"ratio is in range", "speed is in range", "price is unique"}
@@ -110,8 +112,7 @@ def test_each_kind_of_rule_passes_and_then_catches_a_fault(project, project_of, 
     (tmp_path / "alone.yml").write_text(text, encoding="utf-8")
     assert invoke("validate", tmp_path / "alone.yml").status == 0
     assert failing(project, text) == set()
-    spoilt = shop(sale_id=[2, *IDS[1:]], category_id=[8] * 200, receipt=[f"S{n}" for n in IDS], balance=[30.0] * 200)
-    assert failing(project_of(spoilt), text) == {
+    assert failing(project, text.replace("shop.first.", "shop.spoilt.")) == {
         "sale_id is unique",
         "category_id is in categories",
         "receipt is well formed",

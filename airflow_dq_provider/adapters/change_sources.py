@@ -28,20 +28,20 @@ def failure(error: ServiceError, at: int) -> Observation:
     return Observation(at, error=str(error), retryable=error.retryable)
 
 
-def refusal(reason: str, at: int) -> Observation:
+def permanent_error(reason: str, at: int) -> Observation:
     """Return an observation with an error that a retry cannot fix."""
     return Observation(at, error=reason, retryable=False)
 
 
-def gone(probe: FreshnessProbe, at: int) -> Observation:
-    return refusal(f"{'.'.join(filter(None, probe.table))} does not exist, or this role may not see it.", at)
+def missing_table(probe: FreshnessProbe, at: int) -> Observation:
+    return permanent_error(f"{'.'.join(filter(None, probe.table))} does not exist, or this role may not see it.", at)
 
 
 def empty(at: int) -> Observation:
     return Observation(at, rows=0, note="the table is empty")
 
 
-def each_or_error(
+def read_each_or_error(
     read: Callable[[Sequence[FreshnessProbe]], list[T]], probes: Sequence[FreshnessProbe], at: int
 ) -> Sequence[T | Observation]:
     """Return what ``read`` gives for each probe. A table that makes the statement fail gets the error instead."""

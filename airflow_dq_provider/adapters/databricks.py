@@ -11,7 +11,7 @@ from datetime import datetime, timezone
 from typing import Any
 
 from airflow_dq_provider.adapters.base import Adapter, Dataset
-from airflow_dq_provider.adapters.change_sources import Write, each_or_error, empty, from_log
+from airflow_dq_provider.adapters.change_sources import Write, empty, from_log, read_each_or_error
 from airflow_dq_provider.adapters.database import Row, one_line, rows_of
 from airflow_dq_provider.adapters.spark import errors
 from airflow_dq_provider.adapters.spark.catalog import DescribedCatalog, list_tables
@@ -60,7 +60,7 @@ def read_history(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int) -
         whole = any(row["VERSION"] == 0 for row in versions)
         return [from_log(probe, writes, now, 0 if whole else min(map(_time, versions), default=now))]
 
-    return [seen for probe in probes for seen in each_or_error(ask, [probe], now)]
+    return [seen for probe in probes for seen in read_each_or_error(ask, [probe], now)]
 
 
 def _wrote(row: Row) -> bool:

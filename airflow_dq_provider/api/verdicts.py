@@ -13,7 +13,7 @@ from airflow_dq_provider.outcomes.outcome import Outcome
 from airflow_dq_provider.outcomes.services import Run, first_start
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.dmf.results.gate import Awaited
+    from airflow_dq_provider.dmf.results.gate import PendingResults
 
 
 def check(
@@ -49,22 +49,22 @@ def gate(
     timeout: timedelta | None,
     poll_interval: float = 30,
     *,
-    defer: Callable[[datetime, Awaited], None] | None = None,
+    defer: Callable[[datetime, PendingResults], None] | None = None,
 ) -> Outcome:
     """``results --wait``: return a current result for each assertion, by query where no DMF gives one in time.
 
     If there is something to wait for, ``defer`` is called with ``since`` and that, and raises. The caller comes back
     after the wait with that ``since`` and no ``timeout``.
     """
-    from airflow_dq_provider.dmf.results.gate import awaited, settle, wait
+    from airflow_dq_provider.dmf.results.gate import current_results, pending_results, wait
 
     started, project, services = utc_now(), session.project, session.services
     # All tries of a task wait for the same results.
     since = since or (first_start(services.require_history(), run) if session.access.task else started)
     if timeout is not None:
-        pending = awaited(project, services, since, started + timeout)
+        pending = pending_results(project, services, since, started + timeout)
         if defer and pending.cursors:
             defer(since, pending)
         wait(services.snowflake, *pending, poll_interval)
-        services.require_history().forget()  # Other runs may have recorded results meanwhile.
-    return settle(project, services, since, run)
+        services.require_history().clear_cache()  # Other runs may have recorded results meanwhile.
+    return current_results(project, services, since, run)

@@ -14,7 +14,7 @@ from airflow_dq_provider.model.values import counted
 from airflow_dq_provider.sql.quoting import comment
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.diagnose.doctor import Need
+    from airflow_dq_provider.diagnose.doctor import RequiredGrant
 
 
 @project_command("doctor")
@@ -25,7 +25,7 @@ def doctor(invocation: Invocation, reader_role: str | None) -> Report:
 
     with invocation.open() as session:
         found = dmfs.doctor(session, reader_role)
-    lines = [styled(comment(line), "green") for line in found.sound]
+    lines = [styled(comment(line), "green") for line in found.passed_checks]
     lines += [*_script(found.missing, "is missing"), *_script(found.unverified, "cannot be read by us, and needs")]
     lines.append(
         comment(
@@ -42,7 +42,7 @@ def doctor(invocation: Invocation, reader_role: str | None) -> Report:
     return Report(lines=lines, members={"grants": grants}, problems=found.problems, status=status)
 
 
-def _script(needs: Iterable[Need], state: str) -> Iterator[str]:
+def _script(needs: Iterable[RequiredGrant], state: str) -> Iterator[str]:
     for (role, purpose), own in itertools.groupby(needs, lambda need: (need.role, need.purpose)):
         yield styled(f"\n{comment(f'{role} {state} these, {purpose}.')}", dim=True)
         yield from (styled(need.statement) for need in own)

@@ -55,7 +55,7 @@ def described(outcome: Outcome) -> Report:
     lines = [line for table, own in by_table.items() for line in (styled(table), *map(_result_lines, own))]
     counts = ", ".join(f"{count} {status}" for status, count in outcome.counts().items() if count) or "No results"
     lines.append(f"{counts}. Recorded {outcome.recorded}, and reported {outcome.reported} to DataHub.")
-    faulty = outcome.faults or any(result.status is Status.ERROR for result in outcome.results)
+    faulty = outcome.service_errors or any(result.status is Status.ERROR for result in outcome.results)
     status = FAULT if faulty else BAD_DATA if outcome.bad_data else ALL_WELL
     return Report(
         lines=lines, members=outcome.to_json(), problems=outcome.problems, results=outcome.results, status=status

@@ -166,7 +166,7 @@ class DataHubClient:
     def whoami(self) -> str:
         return str(self.graphql("query { me { corpUser { urn } } }")["me"]["corpUser"]["urn"])
 
-    def page_of(self, dataset_urn: str) -> str:
+    def dataset_url(self, dataset_urn: str) -> str:
         """Return the URL of a dataset's page. Without ``frontend_url``, the UI is assumed at its default address."""
         default_frontend = re.sub(r":8080$", ":9002", re.sub(r"(/api)?/gms$", "", self.address))
         return f"{(self._server.frontend or default_frontend).rstrip('/')}/dataset/{quote(dataset_urn, safe='')}"

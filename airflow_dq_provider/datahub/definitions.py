@@ -44,7 +44,7 @@ def definition(assertion: Assertion, settings: Settings) -> list[Proposal]:
     ]
 
 
-def retirement(urn: str) -> Proposal:
+def soft_delete(urn: str) -> Proposal:
     """Return a soft delete, which keeps the assertion's results in case it is restored."""
     return Proposal(urn, "status", {"removed": True})
 

@@ -59,7 +59,7 @@ def cost(project: Project, services: Services, days: int) -> tuple[list[TableCos
     costs = [
         _table_cost(name, associations, None if billed is None else billed.get(name, 0.0), copy=copy)
         for name, associations, copy in tables
-        if any(association.claims for association in associations)
+        if any(association.tags for association in associations)
     ]
     return sorted(costs, key=lambda one: (-(one.credits or 0), -(one.runs_a_day or 0), one.table)), problems
 
@@ -67,7 +67,7 @@ def cost(project: Project, services: Services, days: int) -> tuple[list[TableCos
 def _table_cost(
     name: ObjectName, associations: Sequence[Association], billed: float | None, *, copy: bool
 ) -> TableCost:
-    ours = [association for association in associations if association.claims]
+    ours = [association for association in associations if association.tags]
     schedule = next((association.schedule for association in ours if association.schedule), "")
     runs = None if meaning(schedule) == ON_CHANGE else round(_count_running(ours) * runs_a_day(schedule), 2)
     return TableCost(name, schedule, len(ours), len(associations) - len(ours), runs, billed, copy)

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from airflow_dq_provider.adapters.base import Adapter
-from airflow_dq_provider.adapters.change_sources import each_or_error, refusal
+from airflow_dq_provider.adapters.change_sources import permanent_error, read_each_or_error
 from airflow_dq_provider.metrics.scope import Operand, Scope
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.freshness import CLOCK_SKEW_MICROS, FreshnessProbe, Observation
@@ -36,7 +36,7 @@ def read(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int) -> list[O
             for at, probe in enumerate(batch)
         ]
 
-    answers = adapter.map(lambda batch: each_or_error(ask, batch, now), batches(probes, _TABLES_A_STATEMENT))
+    answers = adapter.map(lambda batch: read_each_or_error(ask, batch, now), batches(probes, _TABLES_A_STATEMENT))
     return [observation for batch in answers for observation in batch]
 
 
@@ -59,7 +59,9 @@ def observation_of(probe: FreshnessProbe, dialect: Dialect, top: Any, ahead: Any
     if number is None or (probe.source != WATERMARK and not number.is_finite()):
         return Observation(now, note=note or "no row has a value")
     if not number.is_finite():
-        return refusal(f"the maximum of {probe.column} is {number}, which cannot rise. Leave it out with filters.", now)
+        return permanent_error(
+            f"the maximum of {probe.column} is {number}, which cannot rise. Leave it out with filters.", now
+        )
     if probe.source == WATERMARK:
         return Observation(now, mark=quoting.number(number))
     is_instant = dialect.converts_zones or _type_of(probe).zoned

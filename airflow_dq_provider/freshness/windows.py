@@ -11,7 +11,7 @@ from decimal import Decimal
 from airflow_dq_provider.learning.freshness import MIN_CHANGES_KEPT, learn_age_limit
 from airflow_dq_provider.learning.results import AgeLimit
 from airflow_dq_provider.model.assertion import FreshnessAssertion, Learned
-from airflow_dq_provider.model.cron import ticks_back
+from airflow_dq_provider.model.cron import previous_ticks
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation, Window
 from airflow_dq_provider.model.platforms import METADATA, WATERMARK
 from airflow_dq_provider.model.result import Status, Verdict
@@ -30,7 +30,7 @@ def window_of(freshness: FreshnessAssertion, at: datetime, previous: Observation
     if freshness.cron:
         due = (
             tick
-            for tick in ticks_back(freshness.cron, freshness.timezone, at)
+            for tick in previous_ticks(freshness.cron, freshness.timezone, at)
             if tick.date() not in freshness.skip_dates
         )
         return after(next(itertools.islice(due, 1, None)), previous)

@@ -36,7 +36,7 @@ class History:
         """Return a comma-separated placeholder for each value."""
         return ", ".join([self.mark] * len(values))
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         """Clear the cache, so that the next read sees what other runs have written."""
         self._current.clear()
 

@@ -140,9 +140,9 @@ class DataHubHook(BaseHook):
 
     def retire_assertion(self, assertion_id: str) -> None:
         """Hide an assertion and keep its results."""
-        from airflow_dq_provider.datahub.definitions import retirement
+        from airflow_dq_provider.datahub.definitions import soft_delete
 
-        self._client.emit([retirement(f"urn:li:assertion:{assertion_id}")])
+        self._client.emit([soft_delete(f"urn:li:assertion:{assertion_id}")])
 
     def report_result(
         self,

@@ -28,9 +28,9 @@ def fingerprint(assertion: Assertion) -> str:
 
 def _sql(assertion: Assertion) -> Iterator[str]:
     for fragment in assertion.sql:
-        from airflow_dq_provider.sql.definitions import gist
+        from airflow_dq_provider.sql.definitions import hash_query
 
-        yield gist(fragment.text, fragment.platform)
+        yield hash_query(fragment.text, fragment.platform)
 
 
 def _own(assertion: Assertion) -> tuple[str | None, ...]:

@@ -49,7 +49,7 @@ def expand(cron: str) -> Fields:
     return (*map(tuple, fields), tuple(nth))
 
 
-def ticks_back(cron: str, zone: str, until: datetime) -> Iterator[datetime]:
+def previous_ticks(cron: str, zone: str, until: datetime) -> Iterator[datetime]:
     """Yield the scheduled times at or before ``until``, latest first, in the cron's own zone."""
     # Step through wall-clock times, so that a day of 23 or 25 hours keeps its ticks where the clock shows them.
     tz = zone_of(zone)
@@ -65,4 +65,4 @@ def ticks_back(cron: str, zone: str, until: datetime) -> Iterator[datetime]:
 
 def second_latest_tick(cron: str, zone: str, until: datetime) -> datetime:
     """Return the second-latest scheduled time at or before ``until``. A result from before it has missed two runs."""
-    return next(itertools.islice(ticks_back(cron, zone, until), 1, None))
+    return next(itertools.islice(previous_ticks(cron, zone, until), 1, None))

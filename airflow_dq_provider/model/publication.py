@@ -41,14 +41,14 @@ class Publication:
 
 
 def upstreams(
-    publications: Sequence[Publication], beneath: Callable[[list[ObjectName]], Iterable[ObjectName]] = list
+    publications: Sequence[Publication], through_views: Callable[[list[ObjectName]], Iterable[ObjectName]] = list
 ) -> Mapping[ObjectName, set[ObjectName]]:
     """Return, for each target, the other targets that it reads directly or indirectly, in dependency order.
 
-    ``beneath`` takes the names in a query and adds what the views among them read. Raises ``graphlib.CycleError``.
+    ``through_views`` adds to the names in a query what the views among them read. Raises ``graphlib.CycleError``.
     """
     targets = {publication.target for publication in publications}
-    direct = {one.target: [name for name in beneath(one.reads) if name in targets] for one in publications}
+    direct = {one.target: [name for name in through_views(one.reads) if name in targets] for one in publications}
     by_target: dict[ObjectName, set[ObjectName]] = {}
     for target in TopologicalSorter(direct).static_order():
         by_target[target] = {name for read in direct[target] for name in (read, *by_target[read])}

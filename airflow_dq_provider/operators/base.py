@@ -181,7 +181,7 @@ class ProjectOperator(BaseOperator):
 
     def _link(self, context: Context, services: Services, dataset_urns: Iterable[str]) -> None:
         if services.datahub and (urn := next(iter(dataset_urns), None)):
-            DataHubLink.persist(context, services.datahub.page_of(urn))
+            DataHubLink.persist(context, services.datahub.dataset_url(urn))
 
     def _log_problems(self, problems: Iterable[Problem]) -> None:
         for problem in problems:

@@ -60,5 +60,5 @@ class ReportOperationOperator(BaseOperator):
             urn = hook.report_operation(**{key: getattr(self, key) for key in ARGUMENTS})
         except InvalidInputError as error:
             raise AirflowFailException(str(error)) from None
-        DataHubLink.persist(context, hook._client.page_of(urn))
+        DataHubLink.persist(context, hook._client.dataset_url(urn))
         return urn

@@ -12,7 +12,7 @@ from airflow_dq_provider.operators.verdicts import VerdictOperator, run_of
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
 
-    from airflow_dq_provider.dmf.results.gate import Awaited
+    from airflow_dq_provider.dmf.results.gate import PendingResults
 
 
 class PollDmfResultsOperator(VerdictOperator):
@@ -60,10 +60,10 @@ class PollDmfResultsOperator(VerdictOperator):
         from airflow_dq_provider.spec.flags import duration, instant
         from airflow_dq_provider.triggers import DmfResultsTrigger
 
-        def defer(after: datetime, awaited: Awaited) -> None:
+        def defer(after: datetime, pending: PendingResults) -> None:
             trigger = DmfResultsTrigger(
-                cursors=[list(cursor) for cursor in awaited.cursors],
-                deadline=awaited.until.isoformat(),
+                cursors=[list(cursor) for cursor in pending.cursors],
+                deadline=pending.until.isoformat(),
                 connections=session.connections.to_json([SNOWFLAKE.name]),
                 poll_interval=self.poll_interval,
                 resume={"since": after.isoformat()},

@@ -51,11 +51,11 @@ def freshness_fingerprint(
 
 
 def publication_fingerprint(assertion: Assertion) -> str:
-    from airflow_dq_provider.sql.definitions import gist
+    from airflow_dq_provider.sql.definitions import hash_query
 
     filter_sql, statement, _ = _sql(assertion)
     source = assertion.source if isinstance(assertion, FreshnessAssertion) else None
-    queries = (gist(text) if text else None for text in (filter_sql, statement))
+    queries = (hash_query(text) if text else None for text in (filter_sql, statement))
     return digest(_metric(assertion), source, *queries, *(field.stored for field in assertion.fields), length=12)
 
 

@@ -26,7 +26,7 @@ class Outcome:
     reported: int = 0
 
     @property
-    def faults(self) -> list[Problem]:
+    def service_errors(self) -> list[Problem]:
         return [problem for problem in self.problems if problem.level == "error"]
 
     @property
@@ -47,7 +47,7 @@ class Outcome:
         """Return the failure message's lines: the blocking results if ``gate`` is true, and the services' errors."""
         blockers = [result.explain() for result in self.results if gate and result.blocks]
         heading = [f"{len(blockers)} of {len(self.results)} assertions block:"] if blockers else []
-        return [*heading, *blockers, *map(str, self.faults)]
+        return [*heading, *blockers, *map(str, self.service_errors)]
 
     def to_json(self) -> dict[str, Any]:
         return {

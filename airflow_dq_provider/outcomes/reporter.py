@@ -13,7 +13,7 @@ from decimal import Decimal
 
 from airflow_dq_provider.datahub import events
 from airflow_dq_provider.datahub.client import DataHubClient, Proposal, RejectedError
-from airflow_dq_provider.datahub.definitions import definition, retirement
+from airflow_dq_provider.datahub.definitions import definition, soft_delete
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.conditions import holds
@@ -80,7 +80,7 @@ class Reporter:
     def _retire(self, history: History, definitions: Sequence[Entry]) -> list[Entry]:
         ids = [entry.assertion_id for entry in definitions]
         refused = self.client.emit_groups(
-            {assertion_id: [retirement(f"urn:li:assertion:{assertion_id}")] for assertion_id in ids}
+            {assertion_id: [soft_delete(f"urn:li:assertion:{assertion_id}")] for assertion_id in ids}
         )
         for assertion_id in ids:
             try:

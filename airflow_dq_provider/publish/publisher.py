@@ -188,7 +188,7 @@ class Publisher:
         return version
 
     def _record_end(self) -> None:
-        faults = " ".join(fault.message for fault in self.outcome.faults)
+        faults = " ".join(fault.message for fault in self.outcome.service_errors)
         self.attempt = replace(self.attempt, ended_at=utc_now(), error=self.attempt.error or faults or None)
         with self._on_failure("its end is not in history"):
             self._history.append([self.attempt.to_entry()])

@@ -14,7 +14,7 @@ from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.sql.definitions import gist_of_view
+from airflow_dq_provider.sql.definitions import hash_view_query
 
 _STORED = ("created", "altered", "ddl", "rows", "is_view", "token")
 
@@ -23,7 +23,7 @@ _STORED = ("created", "altered", "ddl", "rows", "is_view", "token")
 class ObjectSnapshot:
     metadata: TableMetadata
     query_hash: str | None = None
-    """The ``gist`` of a view's query, if our role may read it."""
+    """The ``hash_query`` of a view's query, if our role may read it."""
 
     def to_json(self) -> dict[str, Any]:
         return {**{name: getattr(self.metadata, name) for name in _STORED}, "query": self.query_hash}
@@ -45,7 +45,7 @@ def snapshot_sources(
     ]
     tokens = read_metadata_where_possible(warehouse, wanted)
     return {
-        n: ObjectSnapshot(tokens.get(n, metadata), gist_of_view(sql)) for n, (metadata, sql) in graph.objects.items()
+        n: ObjectSnapshot(tokens.get(n, metadata), hash_view_query(sql)) for n, (metadata, sql) in graph.objects.items()
     }
 
 
@@ -54,7 +54,7 @@ def snapshot_targets(warehouse: SnowflakeAdapter, tables: Iterable[Table]) -> Sn
     kinds = {table.name: table.kind for table in tables}
     tokens = read_metadata_where_possible(warehouse, [name for name, kind in kinds.items() if not kind.is_view])
     others = read_definitions(warehouse, kinds.keys() - tokens.keys())
-    snapshots = {name: ObjectSnapshot(metadata, gist_of_view(sql)) for name, (metadata, sql) in others.items()}
+    snapshots = {name: ObjectSnapshot(metadata, hash_view_query(sql)) for name, (metadata, sql) in others.items()}
     return snapshots | {name: ObjectSnapshot(metadata) for name, metadata in tokens.items()}
 
 

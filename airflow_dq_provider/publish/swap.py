@@ -17,7 +17,7 @@ from airflow_dq_provider.publish.records import hash_columns
 from airflow_dq_provider.publish.stages import Column, Stage, describe
 from airflow_dq_provider.publish.targets import TargetState
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.sql.definitions import gist
+from airflow_dq_provider.sql.definitions import hash_query
 
 _SIZED = re.compile(r"(\w+)\((\d+)(.*)", re.DOTALL)
 
@@ -40,7 +40,7 @@ def plan_swap(target: TargetState, stage: Stage, warehouse: SnowflakeAdapter, ro
     if table is None:
         # Without OR REPLACE, an object created meanwhile is safe. Without COPY GRANTS, future grants apply.
         return Swap(f"CREATE {publication.kind.upper()} {target.name} AS\n{query}", creates=True)
-    same_query = target.snapshot and target.snapshot.query_hash == gist(query)
+    same_query = target.snapshot and target.snapshot.query_hash == hash_query(query)
     if same_query and hash_columns(table.columns) == hash_columns(stage.types):
         return Swap(None)
     present = _present_columns(warehouse, table)
@@ -61,7 +61,7 @@ def plan_swap(target: TargetState, stage: Stage, warehouse: SnowflakeAdapter, ro
     return Swap(
         f"{_create_or_replace(warehouse, table, present, stage.columns, governance)}\nAS\n{query}",
         creates=True,
-        dmfs=tuple(sorted({claim.assertion for association in associations for claim in association.claims})),
+        dmfs=tuple(sorted({tag.assertion for association in associations for tag in association.tags})),
         dmf_schedule=read_schedule(warehouse, table.name) if associations else "",
     )
 

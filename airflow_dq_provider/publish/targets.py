@@ -15,7 +15,7 @@ from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.outcomes.services import Services
 from airflow_dq_provider.publish.records import Version, hash_columns, latest_versions
 from airflow_dq_provider.publish.snapshots import ObjectSnapshot, snapshot_targets
-from airflow_dq_provider.sql.definitions import gist
+from airflow_dq_provider.sql.definitions import hash_query
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,16 @@ class TargetState:
         if not self.version or not self.version.target:
             return False
         same_kind = self.version.target.metadata.is_view == (self.publication.kind == "view")
-        return not same_kind or gist(self.version.sql) != gist(self.publication.sql)
+        return not same_kind or hash_query(self.version.sql) != hash_query(self.publication.sql)
 
     def matches(self, version: Version) -> bool:
         """Whether the target has that version's columns, and its query (a view) or its number of rows (a table)."""
         if not self.table or not self.snapshot or hash_columns(self.table.columns) != version.columns:
             return False
         metadata = self.snapshot.metadata
-        return self.snapshot.query_hash == gist(version.sql) if metadata.is_view else metadata.rows == version.rows
+        return (
+            self.snapshot.query_hash == hash_query(version.sql) if metadata.is_view else metadata.rows == version.rows
+        )
 
     def overwrite_problems(self, *, republish: bool, adopt: bool) -> Iterator[Problem]:
         """Yield the reasons why the target must not be overwritten with these flags."""

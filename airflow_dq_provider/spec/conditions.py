@@ -28,7 +28,7 @@ from airflow_dq_provider.spec.entities import ENTITY
 from airflow_dq_provider.spec.nodes import Node
 from airflow_dq_provider.spec.scalars import COLUMN
 from airflow_dq_provider.spec.shapes import Record, Shape, by_type, child, choice, list_of
-from airflow_dq_provider.sql.regex import regex_fault
+from airflow_dq_provider.sql.regex import regex_error
 
 _BOOLEANS = frozenset(("true", "True", "TRUE", "false", "False", "FALSE"))
 
@@ -63,7 +63,7 @@ def _limit(node: Node, key: str) -> Value:
 
 def _pattern(node: Node, key: str) -> Value:
     pattern = shapes.text_of(node, key)
-    if fault := regex_fault(pattern):
+    if fault := regex_error(pattern):
         raise invalid(node.location, f"the regex {node} cannot be used: {fault}.")
     return Value(pattern, "text")
 

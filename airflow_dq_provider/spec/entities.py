@@ -19,7 +19,7 @@ from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.tables import ColumnType, TableKind
 from airflow_dq_provider.spec.nodes import Node
 from airflow_dq_provider.spec.scalars import COLUMN, dotted
-from airflow_dq_provider.spec.shapes import FILLED, TEXT, Record, Shape, list_of, text_of
+from airflow_dq_provider.spec.shapes import NON_BLANK, TEXT, Record, Shape, list_of, text_of
 
 _URN = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),(.+),([A-Za-z_]+)\)", re.DOTALL)
 _URN_ESCAPES = {"(": "%28", ")": "%29", ",": "%2C"}
@@ -72,7 +72,7 @@ def _dataset(node: Node, key: str) -> Dataset:
 
 
 ENTITY = Shape(_dataset, {"type": "string", "minLength": 1})
-_DECLARED_COLUMN = Record({"col": COLUMN, "native_type": FILLED}, ("col", "native_type"), open=True).shape(
+_DECLARED_COLUMN = Record({"col": COLUMN, "native_type": NON_BLANK}, ("col", "native_type"), open=True).shape(
     lambda values, _: (Name.parse(values["col"]), ColumnType.parse(values["native_type"]))
 )
 META = Record(

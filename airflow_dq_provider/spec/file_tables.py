@@ -17,7 +17,7 @@ from airflow_dq_provider.model.values import is_whole
 from airflow_dq_provider.spec.nodes import Node
 from airflow_dq_provider.spec.shapes import (
     BOOLEAN,
-    FILLED,
+    NON_BLANK,
     NUMBER,
     TEXT,
     Record,
@@ -39,15 +39,15 @@ def _count(node: Node, key: str) -> int:
 
 
 def _types(node: Node, key: str) -> dict[str, str]:
-    return {name: FILLED.read(value, key) for name, (_, value) in members_of(node, key, "zip: VARCHAR").items()}
+    return {name: NON_BLANK.read(value, key) for name, (_, value) in members_of(node, key, "zip: VARCHAR").items()}
 
 
 _TEXT_OPTIONS = {
     "types": Shape(_types, {"type": "object", "additionalProperties": {"type": "string"}}).about(
         "The types of some columns, in place of the guessed ones."
     ),
-    "date_format": FILLED.about("In the platform's notation, such as %d/%m/%Y on DuckDB."),
-    "timestamp_format": FILLED,
+    "date_format": NON_BLANK.about("In the platform's notation, such as %d/%m/%Y on DuckDB."),
+    "timestamp_format": NON_BLANK,
 }
 _CSV_OPTIONS = {
     "delimiter": TEXT,
@@ -62,7 +62,7 @@ _CSV_OPTIONS = {
 }
 _UNION = {"union_by_name": BOOLEAN.about("Whether the files may differ in their columns. What one lacks is NULL.")}
 _OPTIONS = {"parquet": _UNION, "json": _TEXT_OPTIONS, "csv": _TEXT_OPTIONS | _CSV_OPTIONS | _UNION}
-_PATH = FILLED.about("A file, or a pattern with * or **. It may be a URL that the platform can read.")
+_PATH = NON_BLANK.about("A file, or a pattern with * or **. It may be a URL that the platform can read.")
 _ENTRY = scalar_or(
     Shape(lambda node, key: {"path": _PATH.read(node, key)}, _PATH.schema),
     Record({"path": _PATH, "format": choice(_FORMATS), **_OPTIONS["csv"]}, ("path",)).shape(),

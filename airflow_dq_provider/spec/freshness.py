@@ -14,7 +14,7 @@ from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.spec import scalars
 from airflow_dq_provider.spec.conditions import SENSITIVITY
 from airflow_dq_provider.spec.nodes import Members, Node
-from airflow_dq_provider.spec.shapes import BOOLEAN, FILLED, Shape, choice, list_of
+from airflow_dq_provider.spec.shapes import BOOLEAN, NON_BLANK, Shape, choice, list_of
 
 WINDOWS = ("lookback_interval", "since_last_check", "cron")
 GIVEN_WINDOW = "changed_after"
@@ -52,8 +52,8 @@ FRESHNESS_KEYS: dict[str, Shape] = {
     "last_modified_field": scalars.COLUMN,
     "high_watermark_field": scalars.COLUMN,
     "operation_types": list_of(choice([*platforms.OPERATION_TYPES, *platforms.WRITES]), or_one=True),
-    "custom_operation_types": list_of(FILLED, or_one=True),
-    "user_name": FILLED.about("Only this user's statements count."),
+    "custom_operation_types": list_of(NON_BLANK, or_one=True),
+    "user_name": NON_BLANK.about("Only this user's statements count."),
     "freshness_type": choice(["cron", "interval"]).about("Accepted for files written for DataHub 1.1, and not needed."),
 }
 At = Callable[..., Location]

@@ -19,7 +19,7 @@ from airflow_dq_provider.spec.rules import USE
 from airflow_dq_provider.spec.scalars import COLUMN
 from airflow_dq_provider.spec.shapes import (
     BOOLEAN,
-    FILLED,
+    NON_BLANK,
     NUMBER,
     TEXT,
     Record,
@@ -108,7 +108,7 @@ _COMMON: dict[str, Shape] = {
     "severity": choice(["error", "warn"], {"warning": "warn"}).about("A warning is reported and blocks nothing."),
     "on_no_data": choice(["pass", "no_data"]).about("'pass' turns no_data into a pass."),
     "enabled": BOOLEAN,
-    "tags": list_of(FILLED, or_one=True, may_be_empty=True),
+    "tags": list_of(NON_BLANK, or_one=True, may_be_empty=True),
     "owner": TEXT.about("Shown with every failure."),
     "runbook": TEXT.about("Shown with every failure."),
     "incident": scalar_or(
@@ -179,7 +179,7 @@ VARIANTS: dict[str, Record] = {
     "schema": _variant({"condition": SCHEMA_CONDITION}, "condition"),
     "dmf": _variant(
         {
-            "function": FILLED.about("DATABASE.SCHEMA.FUNCTION, or the bare name of a system DMF."),
+            "function": NON_BLANK.about("DATABASE.SCHEMA.FUNCTION, or the bare name of a system DMF."),
             "fields": list_of(COLUMN, or_one=True, may_be_empty=True),
             "predicate": scalars.LAMBDA.about("For ACCEPTED_VALUES: what a value must meet."),
             "condition": _CONDITION,

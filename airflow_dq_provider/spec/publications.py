@@ -22,7 +22,7 @@ from airflow_dq_provider.spec.entities import Dataset, Renames, entity_of
 from airflow_dq_provider.spec.language import SCHEDULES
 from airflow_dq_provider.spec.nodes import Node
 from airflow_dq_provider.spec.shapes import (
-    FILLED,
+    NON_BLANK,
     Record,
     Shape,
     by_type,
@@ -60,7 +60,7 @@ def _periodic(kind: str, **keys: Shape) -> Shape:
 
 def _sql_file(node: Node, key: str) -> Fragment:
     """Read the query in a ``sql_file``. Errors in it are reported at their position in that file."""
-    path = Path(node.file).parent / FILLED.read(node, key)
+    path = Path(node.file).parent / NON_BLANK.read(node, key)
     if not path.is_file():
         advice = suggest(str(path), map(str, path.parent.glob("*.sql")), most=0)
         raise invalid(node.location, f"there is no file {path}.{advice or ' Give its path from this folder.'}")
@@ -84,9 +84,9 @@ PUBLICATION = Record(
         "target": scalars.dotted("DATABASE.SCHEMA.NAME").about("What readers query. Its schema must exist."),
         "kind": choice(["table", "view"]).about("By default a table."),
         "sql": scalars.QUERY.about("One read-only query. A bare table name is in the target's schema."),
-        "sql_file": Shape(_sql_file, FILLED.schema).about("A file that holds the query, from this file's folder."),
+        "sql_file": Shape(_sql_file, NON_BLANK.schema).about("A file that holds the query, from this file's folder."),
         "schedule": _SCHEDULE.about("When the DAG from monitor_dags publishes it."),
-        "tags": list_of(FILLED, or_one=True, may_be_empty=True),
+        "tags": list_of(NON_BLANK, or_one=True, may_be_empty=True),
     },
     ("target",),
 )

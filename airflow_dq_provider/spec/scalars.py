@@ -17,7 +17,7 @@ from airflow_dq_provider.model.problems import suggest
 from airflow_dq_provider.model.values import parse_duration, parse_moment, parse_number
 from airflow_dq_provider.model.zones import find_zone, zone_names
 from airflow_dq_provider.spec.nodes import Node
-from airflow_dq_provider.spec.shapes import FILLED, Shape, text_of
+from airflow_dq_provider.spec.shapes import NON_BLANK, Shape, text_of
 
 _STRING = {"type": "string", "minLength": 1}
 _KEEP_LINES = "YAML joins these lines into one. To keep them apart, start the value with '|'."
@@ -99,7 +99,7 @@ def read_query(node: Node, key: str, platform: str = SNOWFLAKE.name) -> Fragment
 
 def _connection(node: Node, key: str) -> str:
     """Read a connection id or a URL. A database file's path is relative to the YAML file that names it."""
-    return urls.anchored(FILLED.read(node, key).strip(), Path(node.file).parent)
+    return urls.anchored(NON_BLANK.read(node, key).strip(), Path(node.file).parent)
 
 
 def _predicate(node: Node, key: str) -> Fragment:
@@ -123,11 +123,11 @@ def _sql(node: Node, key: str, parse: Callable[[str], Fragment]) -> Fragment:
 
 
 def _expectation(node: Node, key: str) -> str:
-    from airflow_dq_provider.sql.expectation import parse_attainable
+    from airflow_dq_provider.sql.expectation import parse_satisfiable_expectation
     from airflow_dq_provider.sql.parsing import SqlRefusedError
 
     try:
-        return parse_attainable(text_of(node, key)).text
+        return parse_satisfiable_expectation(text_of(node, key)).text
     except SqlRefusedError as error:
         raise invalid(node.location, f"{key} {error}.") from None
 
@@ -136,7 +136,7 @@ DURATION = Shape(_duration, _STRING)
 ZONE = Shape(_zone, _STRING)
 CRON = Shape(_cron, _STRING)
 DATE = Shape(_date, {"type": "string", "pattern": r"^\d{4}-\d\d-\d\d$"})
-COLUMN = FILLED
+COLUMN = NON_BLANK
 CONNECTION = Shape(_connection, _STRING)
 UNPARSED_SQL = Shape(lambda node, _: node, _STRING)
 """SQL that is kept as a node, for ``read_filter`` or ``read_query`` to parse once its platform is known."""

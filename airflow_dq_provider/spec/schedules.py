@@ -86,7 +86,7 @@ def runs_a_day(parameter: str) -> float:
     )
     days = " ".join(clock[0].split()[2:])
     year_end = datetime(2023, 12, 30, 12, tzinfo=timezone.utc)  # The end of 52 whole weeks.
-    ticks = cron.ticks_back(f"0 0 {days}", "UTC", year_end)
+    ticks = cron.previous_ticks(f"0 0 {days}", "UTC", year_end)
     return minutes * hours * len(list(itertools.takewhile(lambda tick: tick.year == 2023, ticks))) / 364
 
 

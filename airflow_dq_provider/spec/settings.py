@@ -22,7 +22,7 @@ from airflow_dq_provider.spec.file_tables import FILES, frame_table
 from airflow_dq_provider.spec.nodes import Members, Node, node_of, parse_documents
 from airflow_dq_provider.spec.scalars import CONNECTION, DURATION, dotted
 from airflow_dq_provider.spec.shapes import (
-    FILLED,
+    NON_BLANK,
     JsonSchema,
     Record,
     Shape,
@@ -92,21 +92,21 @@ def _defaults(node: Node, _: str) -> Members:
 
 
 def _history(node: Node, key: str) -> str:
-    return urls.history_conn(FILLED.read(node, key).strip(), Path(node.file).parent, (".db", ".sqlite", ".sqlite3"))
+    return urls.history_conn(NON_BLANK.read(node, key).strip(), Path(node.file).parent, (".db", ".sqlite", ".sqlite3"))
 
 
 VERSION = Shape(_version, {"enum": [1, "1"]})
 DEFAULTS = Shape(_defaults, {"$ref": "#/definitions/defaults"}).about("Entry keys for every entry that can have them.")
 _KEYS: dict[str, Shape] = {
-    "project": FILLED.about("Projects never touch each other's objects."),
+    "project": NON_BLANK.about("Projects never touch each other's objects."),
     "dmf_schema": dotted("DATABASE.SCHEMA").about("An existing schema that holds the DMFs and the history."),
     "style": choice(["native", "datahub"]),
     "execute_as_role": dotted("ROLE").about("Attach with SELECT alone, without owning the tables."),
-    "datahub": Record({"env": choice(DATAHUB_ENVS), "platform_instance": FILLED}).shape(),
+    "datahub": Record({"env": choice(DATAHUB_ENVS), "platform_instance": NON_BLANK}).shape(),
     "defaults": DEFAULTS,
     "platform": choice(PLATFORMS).about("That of each plain entity that names none. By default snowflake."),
     "connections": Record(dict.fromkeys(PLATFORMS, CONNECTION)).shape().about("A connection id or a URL, by platform."),
-    "history": Shape(_history, FILLED.schema).about("A SQLite file, or a PostgreSQL or SQLite connection."),
+    "history": Shape(_history, NON_BLANK.schema).about("A SQLite file, or a PostgreSQL or SQLite connection."),
     "files": FILES,
     "query_timeout": DURATION.about("A statement that runs for longer is cancelled."),
     "publish_to": list_of(dotted("DATABASE.SCHEMA"), or_one=True, may_be_empty=True).about(

@@ -74,7 +74,7 @@ def _boolean(node: Node, key: str) -> bool:
 
 
 TEXT = Shape(text_of, {"type": ["string", "number", "boolean"]})
-FILLED = Shape(_filled, {"type": ["string", "number"], "minLength": 1})
+NON_BLANK = Shape(_filled, {"type": ["string", "number"], "minLength": 1})
 NUMBER = Shape(number_of, {"type": ["number", "string"], "pattern": r"^\s*[-+]?[0-9.][0-9a-fA-Fox_.+-]*\s*$"})
 BOOLEAN = Shape(_boolean, {"type": "boolean"})
 

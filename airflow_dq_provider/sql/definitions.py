@@ -16,13 +16,13 @@ _POLICY_KINDS = ("MASKING", "ACCESS", "AGGREGATION", "PROJECTION", "JOIN", "PRIV
 
 
 @lru_cache(maxsize=4096)
-def gist(query: str, platform: str = SNOWFLAKE.name) -> str:
+def hash_query(query: str, platform: str = SNOWFLAKE.name) -> str:
     """Return a hash of the query that spacing, comments and the letter case of unquoted words do not change."""
     return digest(*_words(query, platform))
 
 
-def gist_of_view(definition: str | None) -> str | None:
-    """Return the ``gist`` of the query in a CREATE VIEW statement, or None if there is none."""
+def hash_view_query(definition: str | None) -> str | None:
+    """Return the ``hash_query`` of the query in a CREATE VIEW statement, or None if there is none."""
     words = _words(definition or "")
     query = words[len(_before_query(words)) + 1 :]
     return digest(*query) if query else None

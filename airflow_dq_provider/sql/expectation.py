@@ -55,7 +55,7 @@ def equivalent(one: str, other: str) -> bool:
     return all(first.holds(point) == second.holds(point) for point in _test_values(*first.constants, *second.constants))
 
 
-def parse_attainable(written: str) -> Expression:
+def parse_satisfiable_expectation(written: str) -> Expression:
     """Parse an expectation, and raise if no value can meet it."""
     expression = parse_expectation(written)
     if not any(map(expression.holds, _test_values(*expression.constants))):

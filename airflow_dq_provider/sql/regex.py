@@ -18,7 +18,7 @@ def split_pattern(pattern: str) -> list[str]:
     return _PIECE.findall(pattern)
 
 
-def regex_fault(pattern: str) -> str | None:
+def regex_error(pattern: str) -> str | None:
     """Return why Snowflake would refuse or misread the pattern, or None if it would not."""
     if set(pattern) & set("\0\a\b\x1b"):
         return "double quotes turned a backslash escape into a control character. Use single quotes"

@@ -11,7 +11,7 @@ from airflow_dq_provider.collect.inventory import read_inventory
 from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.collect.request import Target
 from airflow_dq_provider.dmf.compile.compiler import SYSTEM
-from airflow_dq_provider.dmf.compile.naming import Claim
+from airflow_dq_provider.dmf.compile.naming import ExpectationTag
 from airflow_dq_provider.dmf.deploy.associations import Association, read_attached, read_schedule
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import SNOWFLAKE
@@ -19,7 +19,7 @@ from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.values import describe_duration
 from airflow_dq_provider.model.zones import find_zone
 from airflow_dq_provider.spec.schedules import ON_CHANGE, as_cron
-from airflow_dq_provider.sql.expectation import parse_attainable
+from airflow_dq_provider.sql.expectation import parse_satisfiable_expectation
 from airflow_dq_provider.sql.parsing import SqlRefusedError
 from airflow_dq_provider.suggest.draft import Draft, Entry, Section, to_yaml, yaml_name
 
@@ -61,16 +61,16 @@ def _schedule(parameter: str) -> dict[str, str] | None:
     return {"type": "cron", "cron": clock[0], "timezone": find_zone(clock[1]) or clock[1]} if clock else None
 
 
-def _claim(expectation: str) -> Claim | None:
+def _tag(expectation: str) -> ExpectationTag | None:
     """Parse an expectation's name if any airflow-dq project made it. The project's hash is its second word."""
-    return Claim.read(expectation, expectation.partition("_")[2].partition("_")[0])
+    return ExpectationTag.read(expectation, expectation.partition("_")[2].partition("_")[0])
 
 
 def _why_left_out(association: Association, columns: set[str]) -> str | None:
     function = association.target.function
-    claims = [_claim(expectation.name) for expectation in association.expectations]
+    tags = [_tag(expectation.name) for expectation in association.expectations]
     reasons = (
-        (claims and all(claim and not claim.joined for claim in claims), "an airflow-dq project manages it already."),
+        (tags and all(tag and not tag.joined for tag in tags), "an airflow-dq project manages it already."),
         (
             function.database == SYSTEM.database and function.name.startswith("ACCEPTED_VALUES"),
             "Snowflake does not read its predicate back. Write a field assertion with a condition instead.",
@@ -101,10 +101,10 @@ def _entries(association: Association, schedule: dict[str, str] | None, notes: l
         association.suspended_for and f"It is suspended ({association.suspended_for}), and so gives no results.",
     ]
     remark = "".join(f" {one}" for one in remarks if one)
-    own = [expectation for expectation in association.expectations if not _claim(expectation.name)]
+    own = [expectation for expectation in association.expectations if not _tag(expectation.name)]
     for expectation in own:
         try:
-            parse_attainable(expectation.expression)
+            parse_satisfiable_expectation(expectation.expression)
         except SqlRefusedError as error:
             notes.append(f"the expectation {expectation.name} of {target} is left out: it {error}.")
         else:

@@ -90,7 +90,7 @@ class TableChangeTrigger(BaseEventTrigger):
         try:
             while True:
                 try:
-                    event, save_cursor = await in_thread(self._look)
+                    event, save_cursor = await in_thread(self._poll)
                 except (InvalidInputError, ServiceError) as error:
                     self.log.error("%s could not be watched, and will be looked at again: %s", self.entity, error)
                     await in_thread(self._close)
@@ -110,7 +110,7 @@ class TableChangeTrigger(BaseEventTrigger):
             self._services.close()
         self._probe = None
 
-    def _look(self) -> tuple[dict[str, Any] | None, Callable[[], Any] | None]:
+    def _poll(self) -> tuple[dict[str, Any] | None, Callable[[], Any] | None]:
         """Return the event to fire and a function that saves the new cursor. Each is None if it is not needed."""
         from airflow_dq_provider.freshness.changes import next_change
         from airflow_dq_provider.model.freshness import Observation

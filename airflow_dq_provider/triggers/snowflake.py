@@ -48,8 +48,8 @@ class DmfResultsTrigger(PollingTrigger):
         return self._serialized(cursors=self.cursors)
 
     def _is_done(self, services: Services) -> bool:
-        from airflow_dq_provider.dmf.results.results_query import Cursor, still_awaited
+        from airflow_dq_provider.dmf.results.results_query import Cursor, without_results
 
-        awaited = still_awaited(services.snowflake, [Cursor(*one) for one in self.cursors])
-        self.cursors = [list(cursor) for cursor in awaited]
+        pending = without_results(services.snowflake, [Cursor(*one) for one in self.cursors])
+        self.cursors = [list(cursor) for cursor in pending]
         return not self.cursors

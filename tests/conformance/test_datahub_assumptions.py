@@ -8,7 +8,7 @@ import pytest
 
 from airflow_dq_provider.datahub import events
 from airflow_dq_provider.datahub.client import DataHubClient, Proposal
-from airflow_dq_provider.datahub.definitions import retirement
+from airflow_dq_provider.datahub.definitions import soft_delete
 from airflow_dq_provider.hooks import DataHubHook
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.result import Status
@@ -64,7 +64,7 @@ def test_an_incident_can_have_a_urn_of_ours(hub):
 def test_rewriting_a_retired_definition(hub, answer):
     _, urn, _ = defined(hub, "retired")
     info = hub.client.aspect(urn, "assertionInfo")
-    hub.client.emit([retirement(urn)])
+    hub.client.emit([soft_delete(urn)])
     hub.client.emit([Proposal(urn, "assertionInfo", {**info, "description": "Rewritten"})])
     answer(
         "leaves it retired" if hub.client.aspect(urn, "status")["removed"] else "restores it",

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from airflow_dq_provider.datahub.definitions import retirement
+from airflow_dq_provider.datahub.definitions import soft_delete
 from airflow_dq_provider.hooks import DataHubHook
 from tests.support.files import ORDERS, ROOT
 from tests.support.hub import own_corner
@@ -90,7 +90,7 @@ def test_with_one_service_it_says_which_is_left_out():
 def test_it_cannot_write_to_other_peoples_urns(account):
     with own_corner("MINE") as hub:
         with pytest.raises(AssertionError, match="not this run's"):
-            hub.client.emit([retirement("urn:li:assertion:theirs")])
+            hub.client.emit([soft_delete("urn:li:assertion:theirs")])
         with pytest.raises(AssertionError, match="not this run's"):
             DataHubHook().report_operation(ORDERS, custom_operation_type=hub.mark)
     assert account.datahub.proposals == []

@@ -14,7 +14,7 @@ from airflow_dq_provider.adapters.snowflake.metadata import read_metadata_of
 from airflow_dq_provider.adapters.snowflake.views import read_view_graph
 from airflow_dq_provider.dmf.compile import ddl
 from airflow_dq_provider.dmf.compile.encoding import NO_DATA, Encoding
-from airflow_dq_provider.dmf.compile.naming import Claim, Signature, function_prefix
+from airflow_dq_provider.dmf.compile.naming import ExpectationTag, Signature, function_prefix
 from airflow_dq_provider.dmf.deploy.associations import read_attached, read_functions, read_schedule
 from airflow_dq_provider.dmf.deploy.error_messages import is_race
 from airflow_dq_provider.model.names import SchemaName
@@ -22,9 +22,9 @@ from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.publish.snapshots import snapshot_sources
 from airflow_dq_provider.spec.schedules import meaning
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.sql.definitions import gist
+from airflow_dq_provider.sql.definitions import hash_query
 from airflow_dq_provider.sql.expectation import equivalent
-from airflow_dq_provider.sql.regex import regex_fault
+from airflow_dq_provider.sql.regex import regex_error
 from tests.conformance.scheduled import LONGEST, SYSTEM_COUNTS, add, function, table
 
 matters_to = pytest.mark.matters_to
@@ -170,11 +170,11 @@ def test_one_bad_dmf_among_several(scratch, idle, answer):
     "an expectation's name says that it is ours, and its text its threshold."
 )
 def test_an_expectation_reads_back_with_its_meaning(idle, product, answer):
-    claim = Claim("0123456789AB", variant="CDEF")
+    tag = ExpectationTag("0123456789AB", variant="CDEF")
     written = f"VALUE = {NO_DATA} OR (VALUE >= -0.5 AND VALUE <= {10**37 + 1})"
-    idle("expecting", f"{NULLS} EXPECTATION {claim.name(OWNER, 'long ' * 20)} ({written})")
+    idle("expecting", f"{NULLS} EXPECTATION {tag.name(OWNER, 'long ' * 20)} ({written})")
     ((read,),) = (association.expectations for association in product.associations("EXPECTING"))
-    assert read.claim == claim
+    assert read.tag == tag
     assert equivalent(read.expression, written), read.expression
     answer("as written" if read.expression == written else "respelt", sandbox="respelt")
 
@@ -350,7 +350,7 @@ def test_a_views_query_reads_back_with_its_meaning(scratch, idle, product):
     query, view = f"select n, 'a  b' as t -- why\nfrom {scratch.name}.source", product.table("SHOWN").name
     scratch.run(f"CREATE OR REPLACE VIEW shown (n, t COMMENT 'as is') COPY GRANTS COMMENT = 'as it was' AS\n{query}")
     graph = read_view_graph(product.warehouse, [view])
-    assert snapshot_sources(product.warehouse, graph)[view].query_hash == gist(query)
+    assert snapshot_sources(product.warehouse, graph)[view].query_hash == hash_query(query)
 
 
 @matters_to("publish/swap.py, which promises readers the old rows or the new, whole.")
@@ -364,13 +364,13 @@ def test_a_failed_overwrite_keeps_the_old_rows(scratch, idle):
 def test_the_patterns_that_we_allow_work(scratch):
     texts = {r"\t\n\r\f\v": "\t\n\r\f\v", r"\x41": "A", r"[[:word:]]+": "a_1", r"[\d-]+": "1-2", "a{1000}": "a" * 1000}
     for pattern, text in texts.items():
-        assert regex_fault(pattern) is None
+        assert regex_error(pattern) is None
         assert scratch.value(f"SELECT REGEXP_LIKE({quoting.text(text)}, {quoting.text(pattern)})"), pattern
 
 
 @matters_to("sql/regex.py, which refuses these patterns in validate.")
 def test_patterns_beyond_posix(scratch, answer):
     patterns = ("(?:a)", "(?i)A", "(?=a)a", r"\Aa")
-    assert all(map(regex_fault, patterns))
+    assert all(map(regex_error, patterns))
     taken = [one for one in patterns if not scratch.refusal(f"SELECT REGEXP_LIKE('a', {quoting.text(one)})")]
     answer(f"are accepted: {taken}" if taken else "are refused", sandbox="are refused")

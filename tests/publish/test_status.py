@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from airflow_dq_provider.sql.definitions import gist
+from airflow_dq_provider.sql.definitions import hash_query
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET
 
 CHANGED = "the data in SHOP.CORE.ORDERS has changed"
@@ -25,7 +25,7 @@ VIEWS = f"CREATE VIEW shop.core.kept AS {SALES}; CREATE VIEW shop.core.outer_one
     ],
 )
 def test_formatting_alone_is_no_change(one, other, same):
-    assert (gist(one) == gist(other)) == same
+    assert (hash_query(one) == hash_query(other)) == same
 
 
 def test_a_changed_definition_is_cleared_by_reverting_it(mart):

@@ -2,7 +2,7 @@ import pytest
 
 from airflow_dq_provider.sql.expectation import equivalent, parse_expectation
 from airflow_dq_provider.sql.parsing import parse_filter, parse_query
-from airflow_dq_provider.sql.regex import regex_fault
+from airflow_dq_provider.sql.regex import regex_error
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_what_a_dmf_may_not_use_is_found_in_the_tree_and_not_in_the_text(predica
 
 @pytest.mark.parametrize("pattern", [r"\(?\d+\)?", r"[(?]+", r"[[:alpha:]_]{2,}\.\w*", r"[]*?]", r"a\\1", r"\+?1"])
 def test_patterns_that_only_look_like_what_snowflake_lacks(pattern):
-    assert regex_fault(pattern) is None
+    assert regex_error(pattern) is None
 
 
 @pytest.mark.parametrize(

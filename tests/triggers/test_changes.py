@@ -23,8 +23,8 @@ def events():
         """Each call is a triggerer that has just started."""
         trigger, fired, looks = restarted(TableChangeTrigger(entity=ORDERS, poll_interval=0.01, **keys)), [], []
         trigger.asset_state_store = store
-        look = trigger._look
-        trigger._look = lambda: looks.append(1) or look()
+        look = trigger._poll
+        trigger._poll = lambda: looks.append(1) or look()
 
         async def collect():
             async for event in trigger.run():
@@ -76,12 +76,12 @@ def test_a_table_that_becomes_a_view_is_still_watched(clock, shop):
     trigger = TableChangeTrigger(entity=ORDERS, poll_interval=timedelta(seconds=5))
     trigger.asset_state_store = Store()
     assert restarted(trigger).poll_interval == 5
-    _, keep = trigger._look()
+    _, keep = trigger._poll()
     keep()
     shop.execute(f"DROP TABLE {ORDERS}; CREATE VIEW {ORDERS} AS SELECT * FROM shop.core.customers")
     clock(minutes=1)
     shop.execute("INSERT INTO shop.core.customers VALUES (3, NULL)")
-    event, _ = trigger._look()
+    event, _ = trigger._poll()
     trigger._close()
     assert event["entity"] == ORDERS_URN
 

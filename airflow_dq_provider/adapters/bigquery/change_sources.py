@@ -9,13 +9,13 @@ from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.adapters.change_sources import (
     DAY,
     Write,
-    each_or_error,
     empty,
     from_log,
     from_metadata,
-    gone,
     log_start,
-    refusal,
+    missing_table,
+    permanent_error,
+    read_each_or_error,
 )
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError
@@ -50,16 +50,16 @@ def read_metadata(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int) 
 
     def answer(probe: FreshnessProbe, row: dict[str, str] | None) -> Observation:
         if row is None:
-            return gone(probe, now)
+            return missing_table(probe, now)
         if row["KIND"] in ("VIEW", "EXTERNAL"):
-            return refusal(
+            return permanent_error(
                 f"BigQuery keeps no time of change for this {row['KIND']}. Give it a last_modified_field.", now
             )
         if not row["HELD"] and not row["STREAMING"]:
             return empty(now)
         return from_metadata(None if row["CHANGED"] is None else int(row["CHANGED"]), now)
 
-    return [seen for batch in batches(probes, _TABLES_A_STATEMENT) for seen in each_or_error(ask, batch, now)]
+    return [seen for batch in batches(probes, _TABLES_A_STATEMENT) for seen in read_each_or_error(ask, batch, now)]
 
 
 def _partitions(adapter: Adapter, dataset: tuple[str, ...], tables: list[str]) -> str:

@@ -7,7 +7,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from airflow_dq_provider.adapters.base import Adapter
-from airflow_dq_provider.adapters.change_sources import DAY, Write, each_or_error, empty, from_log, log_start, refusal
+from airflow_dq_provider.adapters.change_sources import (
+    DAY,
+    Write,
+    empty,
+    from_log,
+    log_start,
+    permanent_error,
+    read_each_or_error,
+)
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError, StatementError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
@@ -40,11 +48,11 @@ def read_log(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int) -> li
 
     def answer(probe: FreshnessProbe, *, has_rows: bool) -> Observation:
         if probe.table not in stored:
-            return refusal(_NO_LOG, now)
+            return permanent_error(_NO_LOG, now)
         seen = from_log(probe, writes[stored[probe.table]], now, start)
         return replace(seen, note=seen.note and f"{seen.note}; {_ONLY_OWN}") if has_rows else empty(now)
 
-    return [seen for batch in batches(probes, 100) for seen in each_or_error(ask, batch, now)]
+    return [seen for batch in batches(probes, 100) for seen in read_each_or_error(ask, batch, now)]
 
 
 def _stored_tables(adapter: Adapter, probes: Sequence[FreshnessProbe]) -> dict[ObjectName, _Table]:

@@ -11,12 +11,12 @@ from airflow_dq_provider.adapters.change_sources import (
     HOUR,
     SECOND,
     Write,
-    each_or_error,
     empty,
     from_metadata,
-    gone,
     latest_write,
-    refusal,
+    missing_table,
+    permanent_error,
+    read_each_or_error,
 )
 from airflow_dq_provider.adapters.database import Database
 from airflow_dq_provider.adapters.snowflake.metadata import (
@@ -66,13 +66,13 @@ def _metadata_of(probes: Sequence[FreshnessProbe], warehouse: Database, now: int
     def ask(batch: Sequence[FreshnessProbe]) -> list[TableMetadata | Observation]:
         by_name = read_metadata_of(warehouse, [probe.table for probe in batch if probe.kind != TableKind.EXTERNAL])
         return [
-            refusal(f"Snowflake keeps no reliable time of change for an external table. {_USE_A_COLUMN}", now)
+            permanent_error(f"Snowflake keeps no reliable time of change for an external table. {_USE_A_COLUMN}", now)
             if probe.kind == TableKind.EXTERNAL
-            else by_name.get(probe.table) or gone(probe, now)
+            else by_name.get(probe.table) or missing_table(probe, now)
             for probe in batch
         ]
 
-    answers = warehouse.map(lambda batch: each_or_error(ask, batch, now), batches(probes, TABLES_A_STATEMENT))
+    answers = warehouse.map(lambda batch: read_each_or_error(ask, batch, now), batches(probes, TABLES_A_STATEMENT))
     return [answer for batch in answers for answer in batch]
 
 
@@ -130,7 +130,9 @@ def _log_start(probe: FreshnessProbe, metadata: TableMetadata, now: int) -> int:
 
 def _of_log(probe: FreshnessProbe, metadata: TableMetadata, writes: Sequence[Write], now: int) -> Observation:
     if metadata.is_view:
-        return refusal("nothing writes to a view, so the audit log never shows it. Use information_schema.", now)
+        return permanent_error(
+            "nothing writes to a view, so the audit log never shows it. Use information_schema.", now
+        )
     if metadata.rows == 0:
         return empty(now)
     changed, touched = latest_write(probe, writes, now), metadata.touched

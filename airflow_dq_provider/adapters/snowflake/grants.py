@@ -40,7 +40,7 @@ class Grants:
     warehouse: Database
     _direct: dict[tuple[str, tuple[str, ...]], list[Privilege] | None] = field(default_factory=dict)
 
-    def of(self, role: str) -> EffectivePrivileges:
+    def held_by(self, role: str) -> EffectivePrivileges:
         """Return what the role holds, with what it inherits from other roles and from PUBLIC."""
         held = EffectivePrivileges()
         todo: list[tuple[str, tuple[str, ...]]] = [("ROLE", (role,)), ("ROLE", ("PUBLIC",))]

@@ -10,7 +10,13 @@ from airflow_dq_provider.dmf.compile.bodies import body_of
 from airflow_dq_provider.dmf.compile.dialect import DMF_DIALECT
 from airflow_dq_provider.dmf.compile.encoding import Encoding
 from airflow_dq_provider.dmf.compile.expectations import expectation
-from airflow_dq_provider.dmf.compile.naming import DATAHUB_PREFIX, Claim, Signature, assertion_hash, function_prefix
+from airflow_dq_provider.dmf.compile.naming import (
+    DATAHUB_PREFIX,
+    ExpectationTag,
+    Signature,
+    assertion_hash,
+    function_prefix,
+)
 from airflow_dq_provider.metrics.binding import BoundAssertion, Column
 from airflow_dq_provider.metrics.catalog import METRICS, SCALAR_TYPES
 from airflow_dq_provider.metrics.judge import Rule, rule_of
@@ -78,9 +84,9 @@ class Dmf:
         return "VALUE = 1" if self.encoding is Encoding.VERDICT else expectation(self.rule, self.encoding)
 
     @property
-    def claim(self) -> Claim:
+    def tag(self) -> ExpectationTag:
         variant = digest(self.predicate, length=4) if self.predicate else ""
-        return Claim(assertion_hash(self.bound.assertion.id), variant=variant)
+        return ExpectationTag(assertion_hash(self.bound.assertion.id), variant=variant)
 
 
 def compile_dmf(bound: BoundAssertion, settings: Settings) -> Dmf:

@@ -45,7 +45,7 @@ def detection_of(dmfs: Iterable[Dmf]) -> str | None:
 
 
 def expectations_of(dmfs: Iterable[Dmf], owner: str, *, joined: bool = False) -> dict[str, str]:
-    return {dmf.claim._replace(joined=joined).name(owner, dmf.bound.assertion.name): dmf.expression for dmf in dmfs}
+    return {dmf.tag._replace(joined=joined).name(owner, dmf.bound.assertion.name): dmf.expression for dmf in dmfs}
 
 
 def addition(dmfs: Sequence[Dmf], settings: Settings, carried: Mapping[str, str] | None = None) -> Addition:

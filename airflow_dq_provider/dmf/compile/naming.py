@@ -12,7 +12,7 @@ _EXPECTATION = re.compile(r"DQ_([0-9A-F]{8})_\w*_([OJ])([0-9A-F]{12})([0-9A-F]{4
 _SIGNATURE = re.compile(r"\[airflow-dq 1 owner=(\w+) body=(\w+) takes=([\w(),; ]+)\]\Z")
 
 
-class Claim(NamedTuple):
+class ExpectationTag(NamedTuple):
     """The data encoded in the name of one of our expectations: which assertion it belongs to."""
 
     assertion: str
@@ -26,7 +26,7 @@ class Claim(NamedTuple):
         return f"DQ_{owner}_{label_of(label)}_{'J' if self.joined else 'O'}{self.assertion}{self.variant}"
 
     @classmethod
-    def read(cls, name: str, owner: str) -> Claim | None:
+    def read(cls, name: str, owner: str) -> ExpectationTag | None:
         """Parse an expectation's name. Return None unless it belongs to ``owner``."""
         match = _EXPECTATION.fullmatch(name)
         return cls(match[3], match[2] == "J", match[4] or "") if match and match[1] == owner else None

@@ -64,7 +64,7 @@ def adopt(account: AccountState, warehouse: SnowflakeAdapter) -> AccountState:
     attached = {table: dict(associations) for table, associations in account.attached.items()}
     for dmf, association in leftovers:
         if association.target.function in adopted:
-            claimed = replace(association, expectations=(Expectation("DataHub's", "", dmf.claim),))
+            claimed = replace(association, expectations=(Expectation("DataHub's", "", dmf.tag),))
             attached[dmf.bound.table.name][association.target] = claimed
     functions = {name: [*filter(None, account.functions.get(name, ())), *more] for name, more in adopted.items()}
     return replace(account, attached=attached, functions={**account.functions, **functions})

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from airflow_dq_provider.adapters.database import Database, Row
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.dmf.compile.compiler import Target
-from airflow_dq_provider.dmf.compile.naming import DATAHUB_PREFIX, Claim, Signature, function_prefix
-from airflow_dq_provider.dmf.deploy.error_messages import explained
+from airflow_dq_provider.dmf.compile.naming import DATAHUB_PREFIX, ExpectationTag, Signature, function_prefix
+from airflow_dq_provider.dmf.deploy.error_messages import with_advice
 from airflow_dq_provider.model.batches import batches, is_missing, isolate_failures
 from airflow_dq_provider.model.errors import ServiceError, StatementError, invalid
 from airflow_dq_provider.model.names import Name, ObjectName, SchemaName
@@ -23,11 +23,11 @@ CALLS_A_UNION = 50
 
 
 class Expectation(NamedTuple):
-    """``claim`` is None for one that is not ours."""
+    """``tag`` is None for one that is not ours."""
 
     name: str
     expression: str
-    claim: Claim | None
+    tag: ExpectationTag | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,16 +47,16 @@ class Association:
     """The arguments that are columns of its table. ``target`` also lists a second table."""
 
     @property
-    def claims(self) -> list[Claim]:
-        return [expectation.claim for expectation in self.expectations if expectation.claim]
+    def tags(self) -> list[ExpectationTag]:
+        return [expectation.tag for expectation in self.expectations if expectation.tag]
 
     @property
     def made_by_us(self) -> bool:
-        return any(not claim.joined for claim in self.claims)
+        return any(not tag.joined for tag in self.tags)
 
     @property
     def ours_alone(self) -> bool:
-        return self.made_by_us and len(self.claims) == len(self.expectations)
+        return self.made_by_us and len(self.tags) == len(self.expectations)
 
     @property
     def suspended_for(self) -> str | None:
@@ -64,7 +64,7 @@ class Association:
         return self.status.removeprefix("SUSPENDED_") if self.status.startswith("SUSPENDED_") else None
 
     def expectation_of(self, assertion_hash: str) -> Expectation | None:
-        return next((e for e in self.expectations if e.claim and e.claim.assertion == assertion_hash), None)
+        return next((e for e in self.expectations if e.tag and e.tag.assertion == assertion_hash), None)
 
 
 Attached = Mapping[ObjectName, Mapping[Target, Association]]
@@ -98,7 +98,9 @@ def read_associations(
     expectations: dict[str, list[Expectation]] = defaultdict(list)
     for row in _read_rows(warehouse, "EXPECTATIONS", used, on_refusal=on_refusal):
         name = unquoted(row["EXPECTATION_NAME"])
-        expectations[row["REF_ID"]].append(Expectation(name, row["EXPECTATION_EXPRESSION"], Claim.read(name, owner)))
+        expectations[row["REF_ID"]].append(
+            Expectation(name, row["EXPECTATION_EXPRESSION"], ExpectationTag.read(name, owner))
+        )
     return [(table_in(row), _association(row, tuple(expectations[row["REF_ID"]]))) for row in rows]
 
 
@@ -123,7 +125,7 @@ def read_claimed_tables(
     """Return the tables, anywhere in the account, on which any of these functions has an expectation of ours."""
     ours = f"CONTAINS(EXPECTATION_NAME, 'DQ_{owner}_')"
     rows = _read_rows(warehouse, "EXPECTATIONS", function_calls(functions, database), ours)
-    return {table_in(row) for row in rows if Claim.read(unquoted(row["EXPECTATION_NAME"]), owner)}
+    return {table_in(row) for row in rows if ExpectationTag.read(unquoted(row["EXPECTATION_NAME"]), owner)}
 
 
 def read_schedule(warehouse: SnowflakeAdapter, table: ObjectName) -> str:
@@ -181,7 +183,7 @@ def _read_rows(
             return isolate_failures(read_union, batch, skip, is_missing)
         except StatementError as error:
             if not on_refusal:
-                raise StatementError(explained(str(error)), retryable=error.retryable) from None
+                raise StatementError(with_advice(str(error)), retryable=error.retryable) from None
             return [row for one in batch for row in skip(one, error)]
 
     return [row for rows in warehouse.map(read, batches(calls, CALLS_A_UNION)) for row in rows]

@@ -21,7 +21,7 @@ def applied_tables(history: History) -> list[ObjectName]:
     return [ObjectName(*entry.detail["table"]) for entry in history.current("table").values() if entry.status == "open"]
 
 
-def note_tables(history: History, tables: Iterable[ObjectName], status: str = "open") -> None:
+def record_tables(history: History, tables: Iterable[ObjectName], status: str = "open") -> None:
     history.put(
         Entry("table", digest(*table, length=32), status=status, detail={"table": list(table)}) for table in tables
     )
@@ -43,7 +43,7 @@ def binding_changes(history: History, account: AccountState) -> Iterator[Entry]:
     serving = {one.key: one for one in (_binding(m.dmf, m.serving, recorded, in_use) for m in matches if m.serving)}
     yield from serving.values()
     attached = [(table, one) for table, associations in account.attached.items() for one in associations.values()]
-    live = {(table, one.id, claim.assertion) for table, one in attached for claim in one.claims}
+    live = {(table, one.id, tag.assertion) for table, one in attached for tag in one.tags}
     filtered = {one.id: one for _, one in attached if one.filter or one.grouped}
     selected = {match.dmf.bound.assertion.id for match in matches}
     for entry in [entry for entry in recorded.values() if entry.status == "open" and entry.key not in serving]:

@@ -34,7 +34,7 @@ def find_copies(account: AccountState, warehouse: SnowflakeAdapter) -> list[Copy
     names = read_claimed_tables(warehouse, database, sorted(functions), settings.owner) - account.tables.keys()
     tables = SnowflakeCatalog(warehouse, (), names).tables
     attached = read_attached(warehouse, tables.values(), settings.owner)
-    return [Copy(tables[name], [a for a in attached.get(name, {}).values() if a.claims]) for name in sorted(tables)]
+    return [Copy(tables[name], [a for a in attached.get(name, {}).values() if a.tags]) for name in sorted(tables)]
 
 
 def prune_changes(copies: list[Copy]) -> Iterator[Change]:
@@ -42,7 +42,7 @@ def prune_changes(copies: list[Copy]) -> Iterator[Change]:
     for table, associations in copies:
         for association in associations:
             target, whole = association.target, association.ours_alone
-            ours = [expectation.name for expectation in association.expectations if expectation.claim]
+            ours = [expectation.name for expectation in association.expectations if expectation.tag]
             statement = ddl.detach(table, target) if whole else ddl.drop_expectations(table, target, ours)
             reason = f"{target} is a copy of ours, on a table that the files do not name"
             yield Change(Action.PRUNE, table.name, reason, (statement,), target.function, associations=-whole)

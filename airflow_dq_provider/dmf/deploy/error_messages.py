@@ -31,7 +31,7 @@ _SUSPENSIONS = {
 }
 
 
-def explained(error: str) -> str:
+def with_advice(error: str) -> str:
     meaning = next((words for parts, words in _ERRORS if all(part in error for part in parts)), None)
     return f"{error} {meaning}" if meaning else error
 
@@ -41,6 +41,6 @@ def is_race(error: str) -> bool:
     return any(words in error for words in _RACES) or ("xpectation" in error and "does not exist" in error)
 
 
-def suspension(cause: str) -> str:
+def suspension_reason(cause: str) -> str:
     """Return why a DMF is suspended, as words that follow "is suspended: ", without a full stop."""
     return next((words for start, words in _SUSPENSIONS.items() if cause.startswith(start)), cause).rstrip(".")

@@ -12,7 +12,7 @@ from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.dmf.compile.naming import DATAHUB_PREFIX
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import read_attached, read_functions
-from airflow_dq_provider.dmf.deploy.error_messages import explained, is_race, suspension
+from airflow_dq_provider.dmf.deploy.error_messages import is_race, suspension_reason, with_advice
 from airflow_dq_provider.dmf.deploy.plan import Action, Change, Plan
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
@@ -115,7 +115,7 @@ class PlanExecutor:
             self._unusable.add(change.table)
         elif change.action is Action.UPDATE:
             self._not_updated.add(change.table)
-        message = f"{change.table}: {change.action.value} ({change.reason}) failed: {explained(error)}"
+        message = f"{change.table}: {change.action.value} ({change.reason}) failed: {with_advice(error)}"
         self.problems.append(Problem(None, message))
 
     def _refresh(self, changes: Iterable[Change]) -> None:
@@ -137,7 +137,7 @@ class PlanExecutor:
             successor = self.account.attached.get(table, {}).get(target)
             if not successor or not successor.expectation_of(assertion) or successor.suspended_for:
                 cause = successor and successor.suspended_for
-                state = f"suspended: {suspension(cause)}" if cause else "not attached"
+                state = f"suspended: {suspension_reason(cause)}" if cause else "not attached"
                 self.problems.append(Problem(None, f"{change.table} keeps its old DMF, because {target} is {state}."))
                 return False
         return True

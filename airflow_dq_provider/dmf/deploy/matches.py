@@ -27,7 +27,7 @@ class Match:
         association = self.association
         if not association or self.outdated or self.conflict:
             return None
-        return association if association.expectation_of(self.dmf.claim.assertion) else None
+        return association if association.expectation_of(self.dmf.tag.assertion) else None
 
 
 def match(dmf: Dmf, attached: Mapping[Target, Association], functions: Functions, settings: Settings) -> Match:
@@ -63,7 +63,7 @@ def _difference(dmf: Dmf, association: Association, functions: Functions, settin
         (is_stale(dmf, functions), "its definition changed"),
         (association.filter or association.grouped, "someone gave it a filter or groups"),
         (association.role != settings.execute_as_role, "execute_as_role changed"),
-        (any(claim.variant != dmf.claim.variant for claim in association.claims), "its predicate changed"),
+        (any(tag.variant != dmf.tag.variant for tag in association.tags), "its predicate changed"),
         ("COLUMN_DOES_NOT_EXIST" in association.status, "its column was dropped and added again"),
     )
     return next((reason for applies, reason in reasons if applies), None)
@@ -71,7 +71,7 @@ def _difference(dmf: Dmf, association: Association, functions: Functions, settin
 
 def _match_shared(dmf: Dmf, association: Association) -> Match:
     """Match a ``type: dmf`` assertion to an association that others use too, or say why it cannot be shared."""
-    same_predicate = association.made_by_us and all(claim.variant == dmf.claim.variant for claim in association.claims)
+    same_predicate = association.made_by_us and all(tag.variant == dmf.tag.variant for tag in association.tags)
     if dmf.predicate and not same_predicate:
         advice = "Snowflake allows one on a column. Use a field assertion with a condition instead."
         return Match(dmf, conflict=f"someone else's {dmf.target} may have another predicate, and {advice}")

@@ -11,7 +11,7 @@ from airflow_dq_provider.dmf.compile.compiler import Dmf, Target
 from airflow_dq_provider.dmf.compile.naming import assertion_hash, label_in
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import Association, Expectation
-from airflow_dq_provider.dmf.deploy.error_messages import suspension
+from airflow_dq_provider.dmf.deploy.error_messages import suspension_reason
 from airflow_dq_provider.dmf.deploy.matches import Match, is_stale
 from airflow_dq_provider.dmf.deploy.plan import Action, Change, Plan
 from airflow_dq_provider.model.names import ObjectName
@@ -103,9 +103,7 @@ class _Planner:
             (*desired.problems, *self.problems),
             tuple(desired.in_pipeline),
             tuple((assertion, problem.message) for assertion, problem in desired.missing),
-            frozenset(
-                {claim.assertion for each in attached for one in each.values() for claim in one.claims} - self.loaded
-            ),
+            frozenset({tag.assertion for each in attached for one in each.values() for tag in one.tags} - self.loaded),
         )
 
     def unused_functions(self) -> dict[ObjectName, set[str]]:
@@ -139,7 +137,7 @@ class _Planner:
                 message = f"others use {match.dmf.target} too, and have given it the filter {match.association.filter}."
                 self.problems.append(warning(location, message))
             by_target[match.dmf.target].append(match)
-            self.placed[match.dmf.claim.assertion] = match
+            self.placed[match.dmf.tag.assertion] = match
         return by_target
 
     def _plan_schedule(self, table: Table, first: Dmf) -> bool:
@@ -210,7 +208,7 @@ class _Planner:
         def update(reason: str, statement: str) -> None:
             self.changes.append(Change(Action.UPDATE, table.name, reason, (statement,)))
 
-        present = [(dmf, association.expectation_of(dmf.claim.assertion)) for dmf in dmfs]
+        present = [(dmf, association.expectation_of(dmf.tag.assertion)) for dmf in dmfs]
         if new := [dmf for dmf, existing in present if not existing]:
             added = ddl.expectations_of(new, self.project.settings.owner, joined=not association.made_by_us)
             update(f"{target} also serves {_names(new)}", ddl.add_expectations(table, target, added))
@@ -226,7 +224,7 @@ class _Planner:
         if association.suspended_for == "BY_USER_ACTION" and association.ours_alone:
             update(f"{target} was suspended by hand. To stop it, write 'enabled: false'", ddl.resume(table, target))
         elif association.suspended_for:
-            message = f"{target} on {table.name} is suspended: {suspension(association.suspended_for)}."
+            message = f"{target} on {table.name} is suspended: {suspension_reason(association.suspended_for)}."
             self.problems.append(warning(dmfs[0].bound.assertion.location, message))
 
     def _update_detection(self, table: Table, association: Association, dmfs: list[Dmf]) -> None:
@@ -246,12 +244,12 @@ class _Planner:
 
     def _must_keep(self, expectation: Expectation) -> bool:
         """Return whether an expectation is someone else's, or belongs to an assertion outside this run."""
-        claim = expectation.claim
-        if claim is None or claim.assertion in self.placed or claim.assertion in self.to_remove:
-            return claim is None
-        if claim.assertion not in self.loaded and self.project.partial:
-            self.kept_unknown.add(claim.assertion)
-        return claim.assertion in self.loaded or bool(self.project.partial)
+        tag = expectation.tag
+        if tag is None or tag.assertion in self.placed or tag.assertion in self.to_remove:
+            return tag is None
+        if tag.assertion not in self.loaded and self.project.partial:
+            self.kept_unknown.add(tag.assertion)
+        return tag.assertion in self.loaded or bool(self.project.partial)
 
     def _clear(self, table: Table, association: Association, reason: str, successor: Dmf) -> None:
         """Plan to drop an association so that it can be added again.
@@ -269,10 +267,10 @@ class _Planner:
         """Plan to remove our unneeded expectations, or the whole association if nothing else uses it."""
         names, reasons, successors = [], [], []
         for expectation in association.expectations:
-            claim = expectation.claim
-            if claim is None or self._must_keep(expectation):
+            tag = expectation.tag
+            if tag is None or self._must_keep(expectation):
                 continue
-            if successor := self.placed.get(claim.assertion):
+            if successor := self.placed.get(tag.assertion):
                 dmf = successor.dmf
                 if (dmf.bound.table.name, dmf.target) == (table.name, association.target):
                     continue
@@ -282,10 +280,10 @@ class _Planner:
                     if association.ours_alone:
                         self._clear(table, association, f"{_names([dmf])} changed", dmf)
                     return
-                successors.append((dmf.bound.table.name, dmf.target, claim.assertion))
+                successors.append((dmf.bound.table.name, dmf.target, tag.assertion))
             names.append(expectation.name)
             removal_reason = self.to_remove.get(
-                claim.assertion, f"'{_readable_name(expectation)}' is no longer in the files"
+                tag.assertion, f"'{_readable_name(expectation)}' is no longer in the files"
             )
             reasons.append(
                 f"{_names([successor.dmf])} is now measured by {successor.dmf.target}" if successor else removal_reason

@@ -66,12 +66,12 @@ def changed_ids(plan: Plan, account: AccountState, bindings: Sequence[Entry]) ->
     ids = {assertion_hash(binding.assertion_id): binding.assertion_id for binding in bindings}
     pairs: list[tuple[Dmf, str]] = []
     for table, entry in account.desired.tables.items():
-        new = [dmf for dmf in entry.dmfs if dmf.claim.assertion not in ids]
+        new = [dmf for dmf in entry.dmfs if dmf.tag.assertion not in ids]
         removed = {
-            expectation.claim.assertion: (association.target, label_in(expectation.name))
+            expectation.tag.assertion: (association.target, label_in(expectation.name))
             for association in account.attached.get(table, {}).values()
             for expectation in association.expectations
-            if expectation.claim and expectation.claim.assertion in plan.absent and expectation.claim.assertion in ids
+            if expectation.tag and expectation.tag.assertion in plan.absent and expectation.tag.assertion in ids
         }
         for position, trait in enumerate((lambda dmf: dmf.target, lambda dmf: label_of(dmf.bound.assertion.name))):
             for dmf, old in _matched(new, trait, {old: traits[position] for old, traits in removed.items()}):
@@ -105,7 +105,7 @@ def id_warning(dmf: Dmf, old_id: str) -> Problem:
 def mass_removal(removed: set[str], account: AccountState, bindings: Sequence[Entry]) -> str | None:
     """Return why the plan needs --allow-mass-removal, or None if it does not."""
     existing = {assertion_hash(binding.assertion_id) for binding in bindings if binding.status == "open"}
-    existing |= {claim.assertion for each in account.attached.values() for one in each.values() for claim in one.claims}
+    existing |= {tag.assertion for each in account.attached.values() for one in each.values() for tag in one.tags}
     if 2 * len(removed) <= len(existing):
         return None
     return (

@@ -57,7 +57,7 @@ def apply(project: Project, services: Services, options: SyncOptions) -> Plan:
         if not executor.raced or not rounds_left:
             break
         log.info("Something else changed these tables meanwhile. Planning again")
-        history.forget()
+        history.clear_cache()
         planned, account, _ = _plan(project, services, options)
     problems = [*(p for p in first.problems if p.level == "warning"), *planned.problems, *executor.problems]
     if services.datahub:
@@ -135,14 +135,14 @@ def _functions_attached_elsewhere(account: AccountState, services: Services, pru
 
 def _execute(planned: Plan, account: AccountState, services: Services, history: History) -> PlanExecutor:
     # Record the tables before any DDL, so that if this run is interrupted, the next can find all that it attached.
-    bindings.note_tables(history, account.desired.tables)
+    bindings.record_tables(history, account.desired.tables)
     history.put(bindings.binding_changes(history, account))
     executor = PlanExecutor(services.snowflake, account)
     executor.run(planned)
     after = executor.account
     history.put(bindings.binding_changes(history, after))
-    without_dmfs = {name for name in after.tables if not any(a.claims for a in after.attached.get(name, {}).values())}
-    bindings.note_tables(
+    without_dmfs = {name for name in after.tables if not any(a.tags for a in after.attached.get(name, {}).values())}
+    bindings.record_tables(
         history, (without_dmfs - set(after.desired.tables)) & set(bindings.applied_tables(history)), "closed"
     )
     return executor

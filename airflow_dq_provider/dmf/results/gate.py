@@ -19,9 +19,9 @@ from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.associations import entity_arguments
 from airflow_dq_provider.dmf.deploy.matches import Match
 from airflow_dq_provider.dmf.results.poll import Poll
-from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY, Cursor, still_awaited
+from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY, Cursor, without_results
 from airflow_dq_provider.dmf.results.status import stop_reason
-from airflow_dq_provider.model.cron import ticks_back
+from airflow_dq_provider.model.cron import previous_ticks
 from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.project import Project
@@ -39,13 +39,13 @@ _TIME_DEPENDENT = ("FRESHNESS", "FUTURE", "_PAST_", "TODAY", "YESTERDAY")
 """Parts of the names of the system DMFs that compare with the time of their run."""
 
 
-class Awaited(NamedTuple):
+class PendingResults(NamedTuple):
     cursors: list[Cursor]
     until: datetime
     """When they should all have come. After that, a query is likely to be quicker than waiting."""
 
 
-def awaited(project: Project, services: Services, since: datetime, deadline: datetime) -> Awaited:
+def pending_results(project: Project, services: Services, since: datetime, deadline: datetime) -> PendingResults:
     """Return the associations that have no current result, and can be expected to give one by the deadline."""
     polled = Poll(project, services)
     cursors: dict[Cursor, None] = {}
@@ -59,7 +59,7 @@ def awaited(project: Project, services: Services, since: datetime, deadline: dat
             needed = to_micros(since if as_cron(polled.account.schedules[match.dmf.bound.table.name]) else run)
             cursors[Cursor(match.serving.id, needed, entity_arguments(match.dmf.bound.table))] = None
             until = max(until, run + RESULT_DELAY)
-    return Awaited(list(cursors), min(until, deadline))
+    return PendingResults(list(cursors), min(until, deadline))
 
 
 def wait(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor], deadline: datetime, interval: float) -> None:
@@ -70,7 +70,7 @@ def wait(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor], deadline: datet
         time.sleep(min(pause, left))
         pause = min(pause * 2, interval)
         try:
-            cursors = still_awaited(warehouse, cursors)
+            cursors = without_results(warehouse, cursors)
         except ServiceError as error:
             if not error.retryable:
                 raise
@@ -78,7 +78,7 @@ def wait(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor], deadline: datet
             warehouse.close()
 
 
-def settle(project: Project, services: Services, since: datetime, run: Run) -> Outcome:
+def current_results(project: Project, services: Services, since: datetime, run: Run) -> Outcome:
     """Return each assertion's current DMF result, and run a query for each assertion that has none."""
     polled = Poll(project, services)
     current = {m.dmf.bound.assertion.id for m in polled.account.all_matches() if _is_current(m, polled, since)}
@@ -87,7 +87,7 @@ def settle(project: Project, services: Services, since: datetime, run: Run) -> O
         when = describe_instant(since)
         raise invalid(None, f"since, {when}, is in the future, so no query can give a result that new. Mind the zone.")
     outcome = polled.finish([polled.statuses[a.id].result for a in project.assertions if a.id in current])
-    if services.datahub and current and not outcome.faults:
+    if services.datahub and current and not outcome.service_errors:
         # An earlier gate may have measured these by query while DataHub was down, so send what it could not.
         unqueried = replace(project, selected=tuple(a for a in project.assertions if a.id in current))
         outcome.add(record_and_report(Outcome([]), [], run.reader, unqueried, services))
@@ -138,7 +138,7 @@ def _next_run(match: Match, polled: Poll, since: datetime, deadline: datetime) -
     if cron := as_cron(polled.account.schedules[table]):
         horizon = min(deadline, max(earliest, since) + _LONGEST_WAIT)
         return min(
-            itertools.takewhile(lambda tick: tick >= max(earliest, since), ticks_back(*cron, horizon)), default=None
+            itertools.takewhile(lambda tick: tick >= max(earliest, since), previous_ticks(*cron, horizon)), default=None
         )
     metadata, unmeasured = polled.metadata.get(table), polled.statuses[match.dmf.bound.assertion.id].pending
     if metadata and unmeasured and metadata.change_since(to_micros(earliest)) is DataChange.CHANGED:

@@ -31,7 +31,9 @@ class Poll:
         self.account = account = read_account_state(project, services.snowflake)
         raise_on_errors([*project.warnings, *account.desired.problems])
         history = services.require_history()
-        bindings.note_tables(history, {match.dmf.bound.table.name for match in account.all_matches() if match.serving})
+        bindings.record_tables(
+            history, {match.dmf.bound.table.name for match in account.all_matches() if match.serving}
+        )
         history.put(bindings.binding_changes(history, account))
         self.bindings = history.current("binding")
         # Before the rows are read, so that a change in between is not taken for one that a DMF has missed.

@@ -65,7 +65,7 @@ def read_anomaly_rows(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]) ->
     return warehouse.gather(_query(_ANOMALIES, batch, columns) for batch in batches(cursors, _ASSOCIATIONS_A_QUERY))
 
 
-def still_awaited(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]) -> list[Cursor]:
+def without_results(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]) -> list[Cursor]:
     """Return the cursors whose associations have no row yet."""
     arrived = read_measurements(warehouse, cursors)
     return [cursor for cursor in cursors if cursor.association not in arrived]

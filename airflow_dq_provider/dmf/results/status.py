@@ -10,7 +10,7 @@ from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.metadata import DataChange, TableMetadata, read_metadata_where_possible
 from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
-from airflow_dq_provider.dmf.deploy.error_messages import suspension
+from airflow_dq_provider.dmf.deploy.error_messages import suspension_reason
 from airflow_dq_provider.dmf.deploy.matches import Match
 from airflow_dq_provider.dmf.results.missed_runs import missed_two_runs
 from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY
@@ -37,7 +37,7 @@ def stop_reason(match: Match, account: AccountState) -> str | None:
     if association is None:
         return match.conflict or "no DMF measures it as the files now have it. Run apply."
     if association.suspended_for:
-        return f"its DMF is suspended: {suspension(association.suspended_for)}."
+        return f"its DMF is suspended: {suspension_reason(association.suspended_for)}."
     if match.dmf.anomaly_detection and not association.anomaly_detection:
         return "anomaly detection is off for its DMF. Run apply."
     if not account.schedules[match.dmf.bound.table.name].strip():

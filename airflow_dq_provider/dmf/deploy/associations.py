@@ -45,6 +45,8 @@ class Association:
     training: bool = False
     own_columns: tuple[str, ...] = field(default=(), compare=False)
     """The arguments that are columns of its table. ``target`` also lists a second table."""
+    from_schema: bool = False
+    """It comes from a DMF on the table's schema, and Snowflake gives a replacement of the table one too."""
 
     @property
     def tags(self) -> list[ExpectationTag]:
@@ -212,6 +214,7 @@ def _association(row: Row, expectations: tuple[Expectation, ...]) -> Association
         anomaly_detection=None if detection == "DISABLED" else sensitivity,
         training=detection.startswith("TRAINING"),
         own_columns=tuple(unquoted(one["name"]) for one in arguments if one.get("domain") == "COLUMN"),
+        from_schema=str(row.get("LEVEL")).upper() == "SCHEMA",
     )
 
 

@@ -13,6 +13,7 @@ from airflow_dq_provider.api.runs import CheckRun, PlanRun, check_run, plan_run
 from airflow_dq_provider.api.session import Access, Session, Source
 from airflow_dq_provider.checks.check import CheckOptions
 from airflow_dq_provider.model.problems import suggest
+from airflow_dq_provider.outcomes.outcome import send_reports
 from airflow_dq_provider.outcomes.services import Run
 from airflow_dq_provider.spec.flags import count, duration, instant, many
 from airflow_dq_provider.spec.settings import Options
@@ -75,7 +76,7 @@ def check(
     """
     with _session(source, flags, frames) as session:
         options = CheckOptions(instant(now, "now"), partition, not no_record, count(show_rows, "show_rows") or 0)
-        return check_run(verdicts.check(session, Run(), options))
+        return check_run(send_reports(verdicts.check(session, Run(), options), session.services))
 
 
 def results(
@@ -94,7 +95,8 @@ def results(
     """
     after, limit = instant(since, "since"), duration(timeout, "timeout")
     with _session(source, flags) as session:
-        return check_run(verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, after))
+        outcome = verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, after)
+        return check_run(send_reports(outcome, session.services))
 
 
 def plan(source: Source, **flags: Unpack[SyncFlags]) -> PlanRun:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -69,6 +69,8 @@ class Invocation:
     platform: str | None = None
     file: Sequence[str] = ()
     query_timeout: str | None = None
+    text_output: TextIO | None = None
+    """Stdout, if the format is text. In the other formats it takes one document, at the end."""
 
     def open(self, subject: Subject = "assertion") -> Session:
         from airflow_dq_provider.api.session import Access, Session
@@ -102,6 +104,7 @@ def project_command(name: str) -> Callable[[Callable[..., Report]], click.Comman
     def decorate(work: Callable[..., Report]) -> click.Command:
         @functools.wraps(work)
         def callback(format_: str, **flags: Any) -> int:
+            flags["text_output"] = sys.stdout if format_ == "text" else None
             invocation = Invocation(**{field.name: flags.pop(field.name) for field in dataclasses.fields(Invocation)})
             return run_command(name, format_, lambda: work(invocation, **flags))
 

@@ -8,7 +8,7 @@ import click
 
 from airflow_dq_provider.cli.invocation import Invocation, project_command
 from airflow_dq_provider.cli.report import Report, styled
-from airflow_dq_provider.cli.verdicts import described
+from airflow_dq_provider.cli.verdicts import print_then_report
 from airflow_dq_provider.model.values import counted, describe_instant
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def run(invocation: Invocation, message: str | None, republish: bool, adopt: boo
 
     with invocation.open("publication") as session:
         result = run_publications(session, Run(), PublishOptions(message, republish, adopt, show_rows))
-    report = described(result.outcome)
+        report = print_then_report(result.outcome, session.services, invocation)
     report.members["publications"] = [attempt.to_json() for attempt in result.attempts]
     for attempt in result.attempts:
         stage = attempt.stage and f"The new data is in {attempt.stage}."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import textwrap
 from collections import defaultdict
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -16,6 +17,7 @@ from airflow_dq_provider.spec.flags import duration, instant
 
 if TYPE_CHECKING:
     from airflow_dq_provider.outcomes.outcome import Outcome
+    from airflow_dq_provider.outcomes.services import Services
 
 
 @project_command("check")
@@ -31,7 +33,7 @@ def check(invocation: Invocation, now: str | None, partition: str | None, no_rec
 
     with invocation.open() as session:
         options = CheckOptions(instant(now, "--now"), partition, not no_record, show_rows)
-        return described(verdicts.check(session, Run(), options))
+        return print_then_report(verdicts.check(session, Run(), options), session.services, invocation)
 
 
 @project_command("results")
@@ -45,21 +47,48 @@ def results(invocation: Invocation, wait: bool, since: str | None, timeout: str)
 
     after, limit = instant(since, "--since"), duration(timeout, "--timeout")
     with invocation.open() as session:
-        return described(verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, after))
+        outcome = verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, after)
+        return print_then_report(outcome, session.services, invocation)
+
+
+def print_then_report(outcome: Outcome, services: Services, invocation: Invocation) -> Report:
+    """Print the verdicts, report them to DataHub, and return what is left to say.
+
+    A JSON or JUnit document also tells how the reporting went, so there the failures go to stderr first.
+    """
+    from airflow_dq_provider.outcomes.outcome import send_reports
+
+    if not services.outbox:
+        return described(outcome)
+    if out := invocation.text_output:
+        early = _verdict_lines(outcome.results)
+    else:
+        early = [*_verdict_lines([result for result in outcome.results if result.is_failure]), f"{_counts(outcome)}."]
+    if early:
+        click.echo("\n".join(early), out, err=not out)
+    report = described(send_reports(outcome, services))
+    return replace(report, lines=report.lines[len(early) :]) if out else report
 
 
 def described(outcome: Outcome) -> Report:
-    by_table: dict[str, list[Result]] = defaultdict(list)
-    for result in outcome.results:
-        by_table[str(result.assertion.entity.table)].append(result)
-    lines = [line for table, own in by_table.items() for line in (styled(table), *map(_result_lines, own))]
-    counts = ", ".join(f"{count} {status}" for status, count in outcome.counts().items() if count) or "No results"
-    lines.append(f"{counts}. Recorded {outcome.recorded}, and reported {outcome.reported} to DataHub.")
+    lines = _verdict_lines(outcome.results)
+    lines.append(f"{_counts(outcome)}. Recorded {outcome.recorded}, and reported {outcome.reported} to DataHub.")
     faulty = outcome.service_errors or any(result.status is Status.ERROR for result in outcome.results)
     status = FAULT if faulty else BAD_DATA if outcome.bad_data else ALL_WELL
     return Report(
         lines=lines, members=outcome.to_json(), problems=outcome.problems, results=outcome.results, status=status
     )
+
+
+def _counts(outcome: Outcome) -> str:
+    return ", ".join(f"{count} {status}" for status, count in outcome.counts().items() if count) or "No results"
+
+
+def _verdict_lines(results: list[Result]) -> list[str]:
+    by_table: dict[str, list[Result]] = defaultdict(list)
+    for result in results:
+        by_table[str(result.assertion.entity.table)].append(result)
+    return [line for table, own in by_table.items() for line in (styled(table), *map(_result_lines, own))]
 
 
 def _result_lines(result: Result) -> str:

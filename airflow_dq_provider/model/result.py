@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.names import ObjectName
@@ -30,6 +30,14 @@ class Measurement:
     error: str | None = None
 
 
+class ColumnDifferences(NamedTuple):
+    """The names of the columns in which a table differs from a schema assertion."""
+
+    missing: Sequence[str]
+    mistyped: Sequence[str]
+    extra: Sequence[str]
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     """A status and its explanation.
@@ -47,6 +55,8 @@ class Verdict:
     lower: Decimal | None = None
     upper: Decimal | None = None
     """``lower`` and ``upper`` are set only for learned bounds."""
+    columns: ColumnDifferences | None = None
+    """Set only for a schema assertion."""
 
 
 @dataclass(frozen=True, slots=True)

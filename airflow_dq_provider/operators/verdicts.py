@@ -55,13 +55,14 @@ class VerdictOperator(ProjectOperator):
         """
         from airflow_dq_provider.model.errors import ServiceError
         from airflow_dq_provider.model.problems import Problem
-        from airflow_dq_provider.outcomes.outcome import transitions
+        from airflow_dq_provider.outcomes.outcome import send_reports, transitions
 
         self._checked = outcome.results, services
         for result in outcome.results:
             (self.log.warning if result.is_failure else self.log.info)("%s", result.explain())
             for row in result.rows:
                 self.log.warning("  %s", row)
+        send_reports(outcome, services)
         try:
             failing, recovered = transitions(outcome.results, services.history, run_of(context), remember=remember)
         except ServiceError as error:

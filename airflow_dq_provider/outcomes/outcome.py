@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from airflow_dq_provider.history.entries import Entry
@@ -74,21 +75,30 @@ def history_problems(
 def record_and_report(
     outcome: Outcome, entries: Sequence[Entry], reader: str, project: Project, services: Services
 ) -> Outcome:
-    """Record, then report. A failure of either is added to the outcome, so that it never hides a verdict."""
+    """Record the entries, and put their report in the outbox, from where ``send_reports`` sends it.
+
+    A failure is added to the outcome, so that it never hides a verdict.
+    """
     try:
         if services.history:
             services.history.append(entries)
             outcome.recorded = len(entries)
-        if services.datahub:
-            from airflow_dq_provider.outcomes.reporter import Reporter
-
-            reporter = Reporter(services.datahub, services.history, project)
-            outcome.reported = reporter.deliver(reader, entries)
-            outcome.problems += dict.fromkeys(reporter.rejected)
     except ServiceError as error:
-        will_be_resent = services.history and outcome.recorded == len(entries) and services.datahub
-        advice = " The results are in history, and go with the next run." if will_be_resent else ""
-        outcome.problems.append(Problem(None, f"{error}{advice}"))
+        outcome.problems.append(Problem(None, str(error)))
+        return outcome
+    if services.datahub:
+        from airflow_dq_provider.outcomes.reporter import Reporter
+
+        services.outbox.append(partial(Reporter(services.datahub, services.history, project).deliver, reader, entries))
+    return outcome
+
+
+def send_reports(outcome: Outcome, services: Services) -> Outcome:
+    """Send the run's results to DataHub. Call it after showing the verdicts, so that a slow DataHub delays none."""
+    while services.outbox:
+        sent, problems = services.outbox.pop(0)()
+        outcome.reported += sent
+        outcome.problems += [problem for problem in problems if problem not in outcome.problems]
     return outcome
 
 

@@ -19,7 +19,7 @@ from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.conditions import holds
 from airflow_dq_provider.model.assertion import Assertion, Condition, Value
 from airflow_dq_provider.model.batches import batches
-from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Status
@@ -94,8 +94,15 @@ class Reporter:
         history.put(replace(entry, status="retired", at=0) for entry in retired)
         return retired
 
-    def deliver(self, reader: str, fresh: Sequence[Entry]) -> int:
+    def deliver(self, reader: str, fresh: Sequence[Entry]) -> tuple[int, list[Problem]]:
         """Send this reader's unsent results, and return how many. Without history, only ``fresh`` is sent."""
+        try:
+            return self._deliver(reader, fresh), list(dict.fromkeys(self.rejected))
+        except ServiceError as error:
+            advice = " The results are in history, and go with the next run." if self.history else ""
+            return 0, [Problem(None, f"{error}{advice}")]
+
+    def _deliver(self, reader: str, fresh: Sequence[Entry]) -> int:
         assertions = {assertion.id: assertion for assertion in self.project.assertions}
         self._send_definitions(assertions.values(), again=False)
         pages = self.history.undelivered(self._destination, reader, assertions) if self.history else [list(fresh)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -22,6 +22,7 @@ from airflow_dq_provider.model.values import from_micros, to_micros, utc_now
 if TYPE_CHECKING:
     from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
     from airflow_dq_provider.datahub.client import DataHubClient
+    from airflow_dq_provider.model.problems import Problem
 
 HISTORY_ADVICE = "Write 'history: .dq/history.db' or set dmf_schema in dq.yml, or give a history connection."
 
@@ -52,6 +53,8 @@ class Services:
     history: History | None = None
     datahub: DataHubClient | None = None
     """The DataHub to report to, if any."""
+    outbox: list[Callable[[], tuple[int, list[Problem]]]] = field(default_factory=list)
+    """Reports that wait until the verdicts have been shown. Each returns how many results it sent, and its problems."""
 
     @property
     def snowflake(self) -> SnowflakeAdapter:

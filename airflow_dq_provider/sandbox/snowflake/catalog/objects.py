@@ -72,6 +72,7 @@ class Schema(Container):
     tables: dict[str, Table] = field(default_factory=dict)
     metrics: dict[str, list[CustomMetric]] = field(default_factory=dict)  # Overloads, by name.
     members: dict[Name, SchemaObject] = field(default_factory=dict)  # Everything else, by its `key`.
+    schema_metrics: dict[str, SchemaMetric] = field(default_factory=dict)  # DMFs that were added to the schema itself.
     tags: Tags = field(default_factory=dict)
 
     @property
@@ -261,6 +262,14 @@ class AssociationKey(NamedTuple):
     other_columns: Name = ()
 
 
+class SchemaMetric(NamedTuple):
+    """A DMF that was added to a schema, and so to each of its tables and views."""
+
+    metric: SystemMetric
+    anomaly_detection: str
+    excluded_types: tuple[str, ...]
+
+
 DEFAULT_PROPERTIES = {"ANOMALY_DETECTION": "FALSE", "SENSITIVITY": "MEDIUM", "DATA_QUALITY_NOTIFICATION": "FALSE"}
 
 
@@ -280,6 +289,7 @@ class Association:
     schema_changes_at_last_run: int | None = None
     names_when_added: Name = ()
     baseline: Baseline = field(default_factory=Baseline)
+    from_schema: SchemaMetric | None = None
 
     @property
     def table(self) -> Table:

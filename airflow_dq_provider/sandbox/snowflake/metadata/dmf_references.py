@@ -70,8 +70,8 @@ def reference_row(association: Association, account: Account, shows_status: bool
         "anomaly_detection_status": learning if settings["ANOMALY_DETECTION"] == "TRUE" else "DISABLED",
         "anomaly_detection_sensitivity_level": settings["SENSITIVITY"],
         "use_role": association.role,
-        "level": "Table",
-        "exclude_table_types": "",
+        "level": "Schema" if association.from_schema else "Table",
+        "exclude_table_types": ",".join(association.from_schema.excluded_types if association.from_schema else ()),
     }
     others = {"filter": association.filter and association.filter.text, "group_limit": None, "within_group": None}
     return (

@@ -13,6 +13,7 @@ from airflow_dq_provider.sandbox.snowflake.dmf.schedules import ON_CHANGES, pars
 from airflow_dq_provider.sandbox.snowflake.results import Result, status
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.statements import clauses, tables
+from airflow_dq_provider.sandbox.snowflake.statements.dmf.schema_level import alter_schema
 from airflow_dq_provider.sandbox.snowflake.statements.governance.attachments import changed_tags
 from airflow_dq_provider.sandbox.snowflake.statements.governance_clauses import read_tags
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, Reader
@@ -124,11 +125,13 @@ def drop_container(execution: Execution, reader: Reader, level: str) -> Result:
 
 
 def alter_container(execution: Execution, reader: Reader, level: str) -> Result:
-    """Set or unset the DMF schedule, comment or tags of a database or schema, or the schedule of the account."""
+    """Change the DMF schedule, comment or tags of a database or schema, a schema's DMFs, or the account's schedule."""
     account = execution.account
     name = () if level == "ACCOUNT" else reader.name()
     if name and (tagging := reader.accept("SET TAG", "UNSET TAG")):
         return _tag(execution, _path(execution, level, name), reader, setting=tagging == "SET TAG")
+    if level == "SCHEMA" and (verb := reader.accept("ADD DATA METRIC FUNCTION", "DROP DATA METRIC FUNCTION")):
+        return alter_schema(execution, reader, _path(execution, level, name), adding=verb.startswith("ADD"))
     action = reader.accept("SET", "UNSET")
     if action is None:
         raise errors.not_modelled(f"ALTER {level} ... {reader.peek().text}")

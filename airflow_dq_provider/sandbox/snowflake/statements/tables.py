@@ -20,7 +20,7 @@ from airflow_dq_provider.sandbox.snowflake.sql.compiled import Relation, select_
 from airflow_dq_provider.sandbox.snowflake.sql.parsed import ParsedSql
 from airflow_dq_provider.sandbox.snowflake.statements import clauses, keys
 from airflow_dq_provider.sandbox.snowflake.statements.clauses import CreateClause
-from airflow_dq_provider.sandbox.snowflake.statements.dmf import associations
+from airflow_dq_provider.sandbox.snowflake.statements.dmf import associations, schema_level
 from airflow_dq_provider.sandbox.snowflake.statements.dmf.grammar import Request, read_addition
 from airflow_dq_provider.sandbox.snowflake.statements.governance import attachments
 from airflow_dq_provider.sandbox.snowflake.statements.governance_clauses import read_inline
@@ -252,6 +252,7 @@ def _publish(session: Session, table: Table, attached: Sequence[Association]) ->
     account.catalog.move_change_token(table)
     for association in attached:
         account.monitor.attach(association)
+    schema_level.inherit(account.monitor, table)
 
 
 def clone_into(execution: Execution, origin: Table, schema: Schema) -> None:

@@ -248,4 +248,5 @@ def copies(execution: Execution, source: Table, target: Table) -> list[Associati
             baseline=Baseline(),
         )
         for original in source.associations
+        if not original.from_schema
     ]

@@ -1,4 +1,4 @@
-"""The DMFs of a target that has to be replaced. We attach ours again, and never replace one with anyone else's."""
+"""The DMFs of a target that has to be replaced. We attach ours again, and never discard anyone else's."""
 
 from __future__ import annotations
 
@@ -26,6 +26,13 @@ def attached_to(warehouse: SnowflakeAdapter, table: Table, owner: str) -> list[A
         if is_unsupported(error):
             return []
         raise
+
+
+def can_be_restored(association: Association) -> bool:
+    """Whether a replacement of its table will have it too: we attach ours again, and Snowflake a schema's."""
+    if association.from_schema:
+        return len(association.tags) == len(association.expectations)
+    return association.ours_alone
 
 
 def attach_again(

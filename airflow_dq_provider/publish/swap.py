@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
-from airflow_dq_provider.dmf.deploy.associations import read_schedule
+from airflow_dq_provider.dmf.deploy.associations import Association, read_schedule
 from airflow_dq_provider.model.errors import InvalidInputError, StatementError
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.tables import Table
-from airflow_dq_provider.publish.dmfs import attached_to
+from airflow_dq_provider.publish.dmfs import attached_to, can_be_restored
 from airflow_dq_provider.publish.governance import Governance, read_governance
 from airflow_dq_provider.publish.records import hash_columns
 from airflow_dq_provider.publish.stages import Column, Stage, describe
@@ -43,13 +43,13 @@ def plan_swap(target: TargetState, stage: Stage, warehouse: SnowflakeAdapter, ro
     same_query = target.snapshot and target.snapshot.query_hash == hash_query(query)
     if same_query and hash_columns(table.columns) == hash_columns(stage.types):
         return Swap(None)
-    present = _present_columns(warehouse, table)
+    present = present_columns(warehouse, table)
     if publication.kind == "table" and _fits(present, stage.columns):
         return Swap(f"INSERT OVERWRITE INTO {table.name} ({', '.join(map(quoting.quoted, present))})\n{query}")
     governance, associations = read_governance(warehouse, table, stage.columns), attached_to(warehouse, table, owner)
     losses = [
         *governance.losses,
-        *(f"someone else's DMF {a.target}. Ask its owner to detach it first" for a in associations if not a.ours_alone),
+        *(_describe_loss(association) for association in associations if not can_be_restored(association)),
         *([f"its owner, {table.owner}. Publish with that role"] if table.owner != role else []),
     ]
     if losses:
@@ -59,14 +59,20 @@ def plan_swap(target: TargetState, stage: Stage, warehouse: SnowflakeAdapter, ro
             for loss in losses
         )
     return Swap(
-        f"{_create_or_replace(warehouse, table, present, stage.columns, governance)}\nAS\n{query}",
+        f"{create_or_replace(warehouse, table, present, stage.columns, governance)}\nAS\n{query}",
         creates=True,
         dmfs=tuple(sorted({tag.assertion for association in associations for tag in association.tags})),
         dmf_schedule=read_schedule(warehouse, table.name) if associations else "",
     )
 
 
-def _present_columns(warehouse: SnowflakeAdapter, table: Table) -> dict[str, Column]:
+def _describe_loss(association: Association) -> str:
+    if association.from_schema or association.made_by_us:
+        return f"someone else's expectation on {association.target}. Ask its owner to drop it first"
+    return f"someone else's DMF {association.target}. Ask its owner to detach it first"
+
+
+def present_columns(warehouse: SnowflakeAdapter, table: Table) -> dict[str, Column]:
     try:
         return describe(warehouse, table.kind.value, table.name)
     except StatementError as error:
@@ -88,13 +94,14 @@ def _fits(present: Mapping[str, Column], staged: Mapping[str, Column]) -> bool:
     return list(present) == list(staged) and all(holds(present[name].type, staged[name].type) for name in present)
 
 
-def _create_or_replace(
+def create_or_replace(
     warehouse: SnowflakeAdapter,
     table: Table,
     present: Mapping[str, Column],
     staged: Mapping[str, Column],
     governance: Governance,
 ) -> str:
+    """Return the statement up to its AS, with the staged columns and all that the present object can pass on."""
     views = quoting.qualified(table.name.database, "INFORMATION_SCHEMA")
     (properties,) = warehouse.query(
         f"SELECT T.IS_TRANSIENT, T.CLUSTERING_KEY, T.COMMENT, V.IS_SECURE FROM {views}.TABLES AS T\n"

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.account import ddl
-from tests.support.files import metric, rows
+from tests.support.files import metric, rows, volume
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET, WIDER
 
 ROLES = """
@@ -144,3 +144,25 @@ def test_only_our_own_old_stages_are_cleared(mart, clock):
     mart.execute("DELETE FROM shop.core.orders WHERE id = 9")
     mart.run()
     assert {f"SANDBOX.DQ.{name}" for name in mart.stages()} == {f"SANDBOX.DQ.{others}", f"{old}_COPY", recent}
+
+
+@pytest.mark.parametrize("kind", ["table", "view"])
+def test_a_dmf_of_the_schema_does_not_stop_a_replacement(mart, dq, kind):
+    row_count = "DATA METRIC FUNCTION snowflake.core.row_count ON ()"
+    mart.execute(f"ALTER SCHEMA shop.mart ADD {row_count}; ALTER SCHEMA sandbox.dq ADD {row_count}")
+    named = {"name": "named", "type": "dmf", "function": "snowflake.core.row_count", "fields": []}
+    mart.checked_by(rows(), volume(), named | {"expectation": "VALUE > 0"})
+    mart.define(kind=kind)
+    mart.run()
+    dq("apply", status=0)
+    attached, expected = mart.account.associations(TARGET), mart.account.expectations(TARGET)
+    assert (len(attached), len(expected)) == (3, 3)
+
+    mart.define(kind=kind, sql=WIDER)
+    mart.run("--republish")
+    assert (mart.account.associations(TARGET).keys(), mart.account.expectations(TARGET)) == (attached.keys(), expected)
+    assert (dq("plan").json["changes"], mart.reasons()) == ([], [])
+
+    mart.execute(f"ALTER {kind} {TARGET} MODIFY {row_count} ADD EXPECTATION theirs (VALUE > 1)")
+    mart.define(kind=kind)
+    assert "someone else's expectation on ROW_COUNT()" in mart.run("--republish", status=3).said()

@@ -14,7 +14,7 @@ from airflow_dq_provider.model.values import counted
 from airflow_dq_provider.sql.quoting import comment
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.diagnose.doctor import RequiredGrant
+    from airflow_dq_provider.diagnose.required_grants import RequiredGrant
 
 
 @project_command("doctor")
@@ -23,7 +23,7 @@ def doctor(invocation: Invocation, reader_role: str | None) -> Report:
     """Check the edition, the privileges and DataHub's token. The output is a script of the missing GRANTs."""
     from airflow_dq_provider.api import dmfs
 
-    with invocation.open() as session:
+    with invocation.open("assertion or publication") as session:
         found = dmfs.doctor(session, reader_role)
     lines = [styled(comment(line), "green") for line in found.passed_checks]
     lines += [*_script(found.missing, "is missing"), *_script(found.unverified, "cannot be read by us, and needs")]

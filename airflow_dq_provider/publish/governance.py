@@ -12,6 +12,7 @@ from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.refusals import is_unsupported
 from airflow_dq_provider.dmf.deploy.associations import entity_arguments
 from airflow_dq_provider.model.errors import StatementError
+from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.tables import ColumnType, Table
 from airflow_dq_provider.publish.stages import Column
 from airflow_dq_provider.sql import quoting
@@ -25,6 +26,8 @@ class Governance:
     on_columns: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     on_object: list[str] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)
+    applied: list[tuple[str, ObjectName]] = field(default_factory=list)
+    """The kind and name of each policy and tag in those clauses. The role needs APPLY on them."""
 
 
 def read_governance(warehouse: SnowflakeAdapter, table: Table, columns: Mapping[str, Column]) -> Governance:
@@ -45,7 +48,7 @@ def _keep_policies(warehouse: SnowflakeAdapter, table: Table, columns: Mapping[s
         kept.losses.append("a policy that this role may not apply. Grant it APPLY on each policy that GET_DDL shows")
     for row in direct:
         kind, column = row["POLICY_KIND"].replace("_", " "), row["REF_COLUMN_NAME"]
-        policy = quoting.qualified(row["POLICY_DB"], row["POLICY_SCHEMA"], row["POLICY_NAME"])
+        policy = ObjectName(row["POLICY_DB"], row["POLICY_SCHEMA"], row["POLICY_NAME"])
         needed = list(dict.fromkeys(filter(None, [column, *json.loads(row["REF_ARG_COLUMN_NAMES"] or "[]")])))
         arguments = f"({', '.join(map(quoting.quoted, needed))})"
         if gone := [name for name in needed if name not in columns]:
@@ -53,8 +56,10 @@ def _keep_policies(warehouse: SnowflakeAdapter, table: Table, columns: Mapping[s
             kept.losses.append(f"the {kind.lower()} {policy}, which needs {gone[0]}. {advice}")
         elif kind == "MASKING POLICY":
             kept.on_columns[column].append(f"WITH {kind} {policy}" + (f" USING {arguments}" if needed[1:] else ""))
+            kept.applied.append((kind, policy))
         elif kind == "ROW ACCESS POLICY":
             kept.on_object.append(f"WITH {kind} {policy} ON {arguments}")
+            kept.applied.append((kind, policy))
         else:
             kept.losses.append(f"the {kind.lower()} {policy}, which cannot be carried over. Take it off first")
 
@@ -65,7 +70,8 @@ def _keep_tags(warehouse: SnowflakeAdapter, table: Table, columns: Mapping[str, 
     tags: dict[str | None, list[str]] = defaultdict(list)
     for function, level in (("TAG_REFERENCES", "TABLE"), ("TAG_REFERENCES_ALL_COLUMNS", "COLUMN")):
         for row in (row for row in _references(warehouse, table, function + arguments) if row["LEVEL"] == level):
-            tag, column = quoting.qualified(row["TAG_DATABASE"], row["TAG_SCHEMA"], row["TAG_NAME"]), row["COLUMN_NAME"]
+            tag, column = ObjectName(row["TAG_DATABASE"], row["TAG_SCHEMA"], row["TAG_NAME"]), row["COLUMN_NAME"]
+            kept.applied.append(("TAG", tag))
             tags[column].append(f"{tag} = {quoting.text(row['TAG_VALUE'])}")
             new_type = ColumnType.parse(columns[column].type).name if column in columns else None
             if column and new_type != table.columns[column].name:

@@ -9,7 +9,7 @@ from graphlib import CycleError
 from uuid import uuid4
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
-from airflow_dq_provider.adapters.snowflake.refusals import rows_if_visible
+from airflow_dq_provider.adapters.snowflake.grants import schema_is_visible
 from airflow_dq_provider.adapters.snowflake.views import read_view_graph
 from airflow_dq_provider.model.errors import raise_on_errors
 from airflow_dq_provider.model.names import ObjectName, SchemaName
@@ -23,7 +23,6 @@ from airflow_dq_provider.publish import stages
 from airflow_dq_provider.publish.publisher import Publisher, PublishOptions, RunContext
 from airflow_dq_provider.publish.records import Attempt
 from airflow_dq_provider.publish.targets import TargetState, read_targets
-from airflow_dq_provider.sql import quoting
 
 
 @dataclass
@@ -83,8 +82,6 @@ def _missing_schemas(
     wanted: dict[SchemaName, Location | None] = {staging: None}
     wanted |= {SchemaName(*one.name[:2]): one.publication.location for one in targets if not one.table}
     for schema, location in wanted.items():
-        views = quoting.qualified(schema.database, "INFORMATION_SCHEMA")
-        sql = f"SELECT 1 FROM {views}.SCHEMATA WHERE SCHEMA_NAME = {quoting.text(schema.schema)}"
-        if not rows_if_visible(warehouse, sql):
+        if not schema_is_visible(warehouse, schema):
             advice = f"Create it, or correct {'the target' if location else 'dmf_schema'}."
             yield Problem(location, f"the schema {schema} does not exist, or this role may not see it. {advice}")

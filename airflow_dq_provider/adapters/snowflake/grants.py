@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from airflow_dq_provider.adapters.database import Database
+from airflow_dq_provider.adapters.snowflake.refusals import rows_if_visible
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import SchemaName, split_name
 from airflow_dq_provider.sql import quoting
@@ -32,7 +33,10 @@ class EffectivePrivileges:
     def has(self, wanted: Privilege) -> bool:
         if wanted.kind in _ROLE_KINDS:
             return wanted.name in self.roles
-        return bool({wanted, wanted._replace(verb="OWNERSHIP")} & self.privileges)
+        enough = {wanted, wanted._replace(verb="OWNERSHIP")}
+        if wanted.verb == "APPLY":
+            enough.add(Privilege(f"APPLY {wanted.kind.replace('_', ' ')}", "ACCOUNT"))
+        return bool(enough & self.privileges)
 
 
 @dataclass
@@ -79,6 +83,11 @@ class Grants:
             except StatementError:
                 self._direct[kind, name] = None
         return self._direct[kind, name]
+
+
+def schema_is_visible(warehouse: Database, schema: SchemaName) -> bool:
+    views, name = quoting.qualified(schema.database, "INFORMATION_SCHEMA"), quoting.text(schema.schema)
+    return bool(rows_if_visible(warehouse, f"SELECT 1 FROM {views}.SCHEMATA WHERE SCHEMA_NAME = {name}"))
 
 
 def _privilege(verb: str, on: str, name: str) -> Privilege:

@@ -11,6 +11,8 @@ the answer open, or releases differ, it gives the answer that is hardest on a cl
 - No value is coerced: ``"5"`` and ``5.0`` are not integers, and a number too large for its field is refused.
 - Parentheses and commas in any part of a URN must be percent-encoded, and an entity's URN may take 512 bytes once
   encoded. A URN inside an aspect must be of the type that the field is meant for.
+- A Rest.li batch skips a proposal whose own URN is invalid, and answers 200. Alone, such a proposal gets a 400.
+- A result that is dated over 5 minutes ahead gets a 422.
 - An assertion needs the member that its ``type`` names, at each level. An incident needs an entity, and a priority from
   0 to 3. A schema's field paths must be distinct and not empty.
 - Leaving out ``partitionSpec``, or reordering its keys, makes a different timeseries event.
@@ -22,7 +24,7 @@ the answer open, or releases differ, it gives the answer that is hardest on a cl
 - A GraphQL mutation whose aspect fails validation reports 400 ``BAD_REQUEST``.
 
 It is kinder than a server in two ways. Every write can be read at once, where listings and timeseries lag by seconds
-and an asynchronous write is only queued. And its one token has every privilege.
+and an asynchronous write is only queued. And its one token has every privilege, until ``restrict`` takes some away.
 """
 
 from airflow_dq_provider.sandbox.datahub.aspects import Proposal

@@ -1,11 +1,11 @@
 """Failures on demand, so that a client's retries and its handling of an outage can be tested."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-Fault = int | Literal["graphql", "drop", "drop-after-write"]
+Fault = int | dict[str, Any] | Literal["graphql", "hang", "drop", "drop-after-write"]
 
-_NAMED = ("graphql", "drop", "drop-after-write")
+_NAMED = ("graphql", "hang", "drop", "drop-after-write")
 
 
 @dataclass
@@ -15,12 +15,12 @@ class Outage:
     fault: Fault
     times: int | None
     after: int
-    retry_after: int
+    retry_after: float | str
 
     def __post_init__(self) -> None:
-        if self.fault not in _NAMED and self.fault not in range(400, 600):
+        if not isinstance(self.fault, dict) and self.fault not in (*_NAMED, *range(400, 600)):
             raise ValueError(f"Unknown fault {self.fault!r}. Give an HTTP status from 400 to 599 or one of {_NAMED}.")
-        if min(self.times or 0, self.after, self.retry_after) < 0:
+        if min(self.times or 0, self.after, 0 if isinstance(self.retry_after, str) else self.retry_after) < 0:
             raise ValueError("times, after and retry_after cannot be negative.")
 
     def should_fail(self, *, is_graphql: bool) -> bool:

@@ -73,8 +73,17 @@ def _ingest(store: Store, parameters: Json) -> str:
 
 
 def _ingest_batch(store: Store, parameters: Json) -> str:
-    store.apply(map(_to_write, parameters["proposals"]))
+    store.apply(map(_to_write, filter(_has_valid_urn, parameters["proposals"])))
     return "success"
+
+
+def _has_valid_urn(proposal: Json) -> bool:
+    """In a batch, DataHub only logs an invalid URN. It stores the other proposals, and answers with success."""
+    try:
+        entity_urn(proposal["entityUrn"])
+    except RefusalError:
+        return False
+    return True
 
 
 def _to_write(proposal: Json) -> Write:

@@ -10,6 +10,7 @@ from airflow_dq_provider.sandbox.datahub.api import GRAPHQL_PATH, Api, failure
 from airflow_dq_provider.sandbox.datahub.aspects import Proposal
 from airflow_dq_provider.sandbox.datahub.faults import Fault, Outage
 from airflow_dq_provider.sandbox.datahub.messages import Json, Request, Response
+from airflow_dq_provider.sandbox.datahub.policies import PRIVILEGES
 from airflow_dq_provider.sandbox.datahub.store import Store
 from airflow_dq_provider.sandbox.datahub.transport import Listener
 
@@ -40,6 +41,7 @@ class DataHubServer:
         self._port: int | None = None
         # Calls are pure computation, which Python would not overlap anyway. One lock makes each of them atomic.
         self._lock = threading.Lock()
+        self._recovered = threading.Event()
 
     def __enter__(self) -> "DataHubServer":
         if self._listener:
@@ -50,6 +52,7 @@ class DataHubServer:
 
     def __exit__(self, *_: object) -> None:
         if self._listener:
+            self.recover()
             self._listener.close()
             self._listener = None
 
@@ -77,34 +80,58 @@ class DataHubServer:
         with self._lock:
             return self._store.urns(entity_type)
 
-    def fail(self, fault: Fault, times: int | None = 1, after: int = 0, *, retry_after: int = 1) -> None:
+    def restrict(self, dataset: str, *privileges: str, status: int = 403) -> None:
+        """Leave the token only these privileges on a dataset, such as ``"Edit Assertions"``, or none.
+
+        :param status: The status of every refusal for want of a privilege. Older servers answer 401.
+        """
+        if unknown := set(privileges) - PRIVILEGES:
+            raise ValueError(f"Unknown privilege {min(unknown)!r}. Choose from {sorted(PRIVILEGES)}.")
+        with self._lock:
+            self._store.policies.privileges[dataset] = frozenset(privileges)
+            self._store.policies.denial_status = status
+
+    def refuse_fields(self, *paths: str) -> None:
+        """Be an older release, whose aspects lack these fields, such as ``/result/severity``. No paths undo it."""
+        with self._lock:
+            self._store.policies.unknown_fields = paths
+
+    def fail(self, fault: Fault, times: int | None = 1, after: int = 0, *, retry_after: float | str = 1) -> None:
         """Make coming calls fail, in place of any fault set before.
 
         :param fault: An HTTP status; ``"graphql"`` for a 200 with errors, which touches and counts only GraphQL calls;
-            ``"drop"`` to hang up with nothing stored; or ``"drop-after-write"`` to do the work and then hang up.
+            a dict for a 200 with that body and nothing stored, as from a proxy; ``"hang"`` to say nothing until
+            :meth:`recover`; ``"drop"`` to hang up with nothing stored; or ``"drop-after-write"`` to do the work first.
         :param times: How many calls fail. With None, all do until :meth:`recover`.
         :param after: How many calls to let through first.
-        :param retry_after: The seconds that a 429 asks the client to wait.
+        :param retry_after: The ``Retry-After`` header of a 429.
         """
         with self._lock:
             self._outage = Outage(fault, times, after, retry_after)
+            self._recovered.clear()
 
     def recover(self) -> None:
         with self._lock:
             self._outage = None
+            self._recovered.set()
 
     def _serve(self, request: Request) -> Response | None:
         with self._lock:
             _log(self.requests, (request.method, request.target))
-            if self._outage and self._outage.should_fail(is_graphql=request.path == GRAPHQL_PATH):
+            if not (self._outage and self._outage.should_fail(is_graphql=request.path == GRAPHQL_PATH)):
+                return self._api.answer(request)
+            if self._outage.fault != "hang":
                 return self._misbehave(self._outage, request)
-            return self._api.answer(request)
+        self._recovered.wait()
+        return None
 
     def _misbehave(self, outage: Outage, request: Request) -> Response | None:
         if isinstance(outage.fault, int):
             response = failure(request, outage.fault, _INJECTED)
             wait = {"Retry-After": str(outage.retry_after)} if outage.fault == 429 else {}
             return replace(response, headers={**response.headers, **wait})
+        if isinstance(outage.fault, dict):
+            return Response.of(outage.fault)
         if outage.fault == "graphql":
             error = {"message": _INJECTED, "locations": [], "extensions": {"code": 500, "type": "SERVER_ERROR"}}
             return Response.of({"errors": [error], "data": None})

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from airflow_dq_provider.sandbox.datahub.aspects import TIMESERIES_ASPECTS, Proposal, Write
 from airflow_dq_provider.sandbox.datahub.messages import Json
+from airflow_dq_provider.sandbox.datahub.policies import EDIT_ENTITY, Policies
 
 _EventId = tuple[int, str | None, str, str]
 
@@ -20,14 +21,18 @@ class _Entity:
 class Store:
     def __init__(self, on_write: Callable[[Proposal], None]) -> None:
         self._on_write = on_write
+        self.policies = Policies()
         self._entities: dict[str, _Entity] = {}
         # (target URN, entity type) to the entities that point at the target, as an ordered set. With it, listing one
         # dataset's assertions does not scan those of every other.
         self._incoming: dict[tuple[str, str], dict[str, None]] = {}
 
-    def apply(self, writes: Iterable[Write]) -> None:
-        """Store all of the writes, or none if producing one of them raises."""
-        for write in list(writes):
+    def apply(self, writes: Iterable[Write], privilege: str = EDIT_ENTITY) -> None:
+        """Store all of the writes, or none if one is refused. ``privilege`` serves in place of Edit Entity."""
+        writes = list(writes)
+        for write in writes:
+            self.policies.check(write, self._datasets_of(write), privilege)
+        for write in writes:
             proposal = write.proposal
             entity = self._entities.setdefault(proposal.urn, _Entity(proposal.entity_type))
             if proposal.aspect_name in TIMESERIES_ASPECTS:
@@ -68,6 +73,17 @@ class Store:
     def pointing_at(self, urn: str, entity_type: str) -> Collection[str]:
         """Return the entities of one type that refer to ``urn``, in the order in which they were linked to it."""
         return self._incoming.get((urn, entity_type), {}).keys()
+
+    def _datasets_of(self, write: Write) -> set[str]:
+        """Return the datasets that the entity is about, before the write or after it."""
+        proposal = write.proposal
+        if proposal.entity_type == "dataset":
+            return {proposal.urn}
+        if proposal.aspect_name == "assertionRunEvent":
+            after = {write.stored["asserteeUrn"]}
+        else:
+            after = _targets(_Entity(proposal.entity_type, {proposal.aspect_name: write.stored}))
+        return after | _targets(_Entity(proposal.entity_type, self.aspects(proposal.urn)))
 
     def _relink(self, urn: str, entity_type: str, before: set[str], after: set[str]) -> None:
         for target in before - after:

@@ -9,6 +9,7 @@ from tests.sandbox.datahub.wire import (
     ASSERTION,
     INCIDENT,
     ORDERS,
+    USERS,
     column,
     freshness,
     incident,
@@ -62,6 +63,7 @@ BAD_ASPECTS = [
     (ASSERTION, "assertionRunEvent", run_event(1000.0), "1000.0 cannot be coerced to long"),
     (ASSERTION, "assertionRunEvent", run_event(True), "true cannot be coerced to long"),
     (ASSERTION, "assertionRunEvent", run_event(2**63), "does not fit in a 64-bit integer"),
+    (ASSERTION, "assertionRunEvent", run_event(2**45), "more than 5 minutes ahead"),
     (ASSERTION, "assertionRunEvent", measured("1"), '"1" cannot be coerced to float'),
     (ASSERTION, "assertionRunEvent", measured(1e39), "does not fit in a 32-bit float"),
     (ASSERTION, "assertionRunEvent", measured(10**400), "does not fit in a 32-bit float"),
@@ -113,7 +115,43 @@ def test_largest_32_bit_integer_is_accepted(server, wire):
     ],
 )
 def test_bad_entity_urn(server, wire, urn, words):
-    assert_refused(server, wire.ingest(proposal(urn, "status", {})), 400, words)
+    assert_refused(server, wire.post(INGEST, json={"proposal": proposal(urn, "status", {})}), 400, words)
+
+
+@pytest.mark.parametrize("urn", [f"{ASSERTION} ", ASSERTION + "x" * 600, ORDERS.replace("PROD", "PRODUCTION")], ids=len)
+def test_a_batch_skips_an_invalid_urn_in_silence(server, wire, urn):
+    assert wire.ingest(proposal(urn, "status", {}), GOOD).json() == {"value": "success"}
+    assert [accepted.urn for accepted in server.proposals] == [ASSERTION]
+
+
+@pytest.mark.parametrize(
+    ("write", "needs"),
+    [
+        ((ASSERTION, "assertionInfo", volume()), ["Edit Entity", "Edit Assertions"]),
+        ((ASSERTION, "assertionRunEvent", run_event()), ["Edit Entity", "Edit Assertions"]),
+        ((INCIDENT, "incidentInfo", incident()), ["Edit Entity"]),
+        ((ORDERS, "operation", operation(1, 1)), ["Edit Entity"]),
+    ],
+)
+def test_one_forbidden_item_refuses_the_whole_batch(server, wire, write, needs):
+    for privilege in ("Edit Operations", "Edit Incidents", "Edit Assertions", "Edit Entity"):
+        server.restrict(ORDERS, privilege)
+        server.proposals.clear()
+        response = wire.ingest(proposal(USERS, "status", {}), proposal(*write))
+        assert (response.status_code, len(server.proposals)) == ((200, 2) if privilege in needs else (403, 0))
+
+
+def test_operations_that_may_not_be_viewed_are_an_empty_list(server, wire):
+    wire.write(ORDERS, "operation", operation(1, 1))
+    server.restrict(ORDERS, "Edit Entity")
+    query = "query($urn: String!) { dataset(urn: $urn) { operations(limit: 1) { timestampMillis } } }"
+    assert wire.data(query, urn=ORDERS) == {"operations": []}
+
+
+def test_an_older_release_refuses_newer_fields(server, wire):
+    server.refuse_fields("/result/severity")
+    event = proposal(ASSERTION, "assertionRunEvent", run_event(result={"type": "FAILURE", "severity": "LOW"}))
+    assert_refused(server, wire.ingest(event), 422, "/result/severity :: unrecognized field")
 
 
 def carrying(text, content_type="application/json"):

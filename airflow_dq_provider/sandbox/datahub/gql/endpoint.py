@@ -25,7 +25,7 @@ from airflow_dq_provider.sandbox.datahub.store import Store
 
 RESOLVERS = queries.RESOLVERS | mutations.RESOLVERS
 
-_ERROR_TYPES = {400: "BAD_REQUEST", 404: "NOT_FOUND", 500: "SERVER_ERROR"}
+_ERROR_TYPES = {400: "BAD_REQUEST", 403: "UNAUTHORIZED", 404: "NOT_FOUND", 500: "SERVER_ERROR"}
 _MAP_ENTRIES = ("StringMapEntry", "CustomPropertiesEntry")
 
 

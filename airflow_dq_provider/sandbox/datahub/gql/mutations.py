@@ -6,6 +6,7 @@ from uuid import uuid4
 from airflow_dq_provider.sandbox.datahub.aspects import Proposal, Write, entity_urn, validate
 from airflow_dq_provider.sandbox.datahub.gql.resolvers import ACTOR, PRIORITIES, Resolver, entity
 from airflow_dq_provider.sandbox.datahub.messages import Json, RefusalError
+from airflow_dq_provider.sandbox.datahub.policies import EDIT_INCIDENTS, EDIT_OPERATIONS
 from airflow_dq_provider.sandbox.datahub.store import Store
 
 _RESERVED_IN_URNS = str.maketrans({"(": "%28", ")": "%29", ",": "%2C"})
@@ -37,7 +38,7 @@ def _report_operation(store: Store, _: Json, arguments: Json) -> bool:
         operation["partitionSpec"] = {"type": "PARTITION", "partition": given["partition"]}
     if "customProperties" in given:
         operation["customProperties"] = _as_map(given["customProperties"])
-    store.apply([validate("dataset", given["urn"], "operation", operation)])
+    store.apply([validate("dataset", given["urn"], "operation", operation)], EDIT_OPERATIONS)
     return True
 
 
@@ -55,7 +56,7 @@ def _raise_incident(store: Store, _: Json, arguments: Json) -> str:
     if "priority" in given:
         info["priority"] = PRIORITIES.index(given["priority"])
     urn = f"urn:li:incident:{uuid4()}"
-    store.apply([validate("incident", urn, "incidentInfo", info)])
+    store.apply([validate("incident", urn, "incidentInfo", info)], EDIT_INCIDENTS)
     return urn
 
 
@@ -66,7 +67,7 @@ def _update_incident_status(store: Store, _: Json, arguments: Json) -> bool:
     if info is None:
         raise RefusalError(404, f"Failed to update incident. Incident {urn} does not exist")
     status = {**arguments["input"], "lastUpdated": _stamp()}
-    store.apply([validate("incident", urn, "incidentInfo", {**info, "status": status})])
+    store.apply([validate("incident", urn, "incidentInfo", {**info, "status": status})], EDIT_INCIDENTS)
     return True
 
 

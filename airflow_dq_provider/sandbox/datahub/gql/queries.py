@@ -5,6 +5,7 @@ from typing import Any
 
 from airflow_dq_provider.sandbox.datahub.gql.resolvers import ACTOR, PRIORITIES, Resolver, entity
 from airflow_dq_provider.sandbox.datahub.messages import Json, RefusalError
+from airflow_dq_provider.sandbox.datahub.policies import VIEW_OPERATIONS
 from airflow_dq_provider.sandbox.datahub.store import Store
 from airflow_dq_provider.sandbox.datahub.timeseries import Search
 from airflow_dq_provider.sandbox.datahub.urns import parse_urn
@@ -36,6 +37,8 @@ def _search(store: Store, urn: str, aspect_name: str, arguments: Json, sort_fiel
 
 def _operations(store: Store, dataset: Json, arguments: Json) -> list[Json]:
     """Return operations, filtered by when they were reported but sorted by when the table changed."""
+    if not store.policies.allows(dataset["urn"], VIEW_OPERATIONS):
+        return []
     return _search(store, dataset["urn"], "operation", arguments, "lastUpdatedTimestamp")
 
 

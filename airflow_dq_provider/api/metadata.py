@@ -58,7 +58,8 @@ def collect(session: Session, request: Request, save: Callable[[Collected], None
         collected = collection.collect(session.connections.snowflake, request)
         save(collected)
         try:
-            return CollectRun(collected, send_profiles(datahub, collected.document, datasets) if datahub else 0)
+            sent, refusal = send_profiles(datahub, collected.document, datasets) if datahub else (0, None)
+            return CollectRun(collected, sent, refusal)
         except ServiceError as error:
             return CollectRun(collected, datahub_error=error)
 

@@ -9,7 +9,7 @@ import click
 
 from airflow_dq_provider.cli.files import written
 from airflow_dq_provider.cli.invocation import Invocation, run_command
-from airflow_dq_provider.cli.report import Report, styled
+from airflow_dq_provider.cli.report import ALL_WELL, FAULT, Report, styled
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.problems import warning
 
@@ -66,5 +66,10 @@ def _upsert(file: str) -> Report:
 
     with Invocation(file).open() as session:
         project, done = session.project, dmfs.upsert(session)
-    lines = [styled(f"Update succeeded for urn {assertion.urn}.") for assertion in project.assertions]
-    return Report(lines=lines, members={"registered": done.registered}, problems=project.warnings)
+    refusals = [problem for problem in done.problems if problem.level == "error"]
+    return Report(
+        lines=[styled(f"Update succeeded for urn urn:li:assertion:{own}.") for own in done.registered],
+        members={"registered": done.registered},
+        problems=[*project.warnings, *refusals],
+        status=FAULT if refusals else ALL_WELL,
+    )

@@ -1,4 +1,4 @@
-"""The few calls that we make to DataHub's metadata service.
+"""The few calls that we make to DataHub's metadata service, and what their answers mean.
 
 DataHub's own client would bring dozens of packages and pins that clash with Airflow's.
 """
@@ -6,31 +6,30 @@ DataHub's own client would bring dozens of packages and pins that clash with Air
 from __future__ import annotations
 
 import json
-import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import requests
-import yaml
-from requests.adapters import HTTPAdapter
-from urllib3.util.retry import Retry
 
+from airflow_dq_provider.datahub.server import Server, without_password
+from airflow_dq_provider.datahub.transport import Transport, json_of, status_line
 from airflow_dq_provider.model.batches import batches, isolate_failures
-from airflow_dq_provider.model.errors import ServiceError, invalid
-from airflow_dq_provider.model.problems import Location
-from airflow_dq_provider.model.values import parse_number
+from airflow_dq_provider.model.errors import ServiceError
+from airflow_dq_provider.model.urns import has_reserved_characters, urn_fault
 
 _BATCH_PROPOSALS, _BATCH_BYTES = 200, 15_000_000
-_ADVICE = {
-    401: "Check the token.",
-    403: "The token's user lacks a privilege: it needs to edit assertions and the datasets' incidents and operations.",
-    404: "Check the address: it is that of GMS, such as http://host:8080 or https://host/api/gms.",
-}
+_BAD_TOKEN, _FORBIDDEN, _INVALID_ASPECT = 401, 403, 422
+_REJECTIONS = (400, _FORBIDDEN, 413, _INVALID_ASPECT)
+_CHECK_ADDRESS = "Check the address: it is that of GMS, such as http://host:8080 or https://host/api/gms."
+_ADVICE = {_BAD_TOKEN: "Check the token.", _FORBIDDEN: "The token's user lacks a privilege.", 404: _CHECK_ADDRESS}
+_PRIVILEGES = (
+    "Grant it Edit Entity on the dataset, its assertions and its incidents. "
+    "For assertions and their results, Edit Assertions on the dataset is enough in releases since January 2026."
+)
 
 
 class Proposal(NamedTuple):
@@ -39,6 +38,16 @@ class Proposal(NamedTuple):
     urn: str
     aspect_name: str
     aspect: Mapping[str, Any]
+
+    @property
+    def dataset(self) -> str:
+        """The URN of the dataset that this is about, or "" if it names none."""
+        if self.urn.startswith("urn:li:dataset:"):
+            return self.urn
+        aspect = self.aspect
+        details = (value for key, value in aspect.items() if key.endswith("Assertion") and isinstance(value, Mapping))
+        named = (aspect.get("asserteeUrn"), *aspect.get("entities", ()), *(value.get("entity") for value in details))
+        return str(next(filter(None, named), ""))
 
     def to_wire(self) -> dict[str, Any]:
         return {
@@ -50,121 +59,65 @@ class Proposal(NamedTuple):
         }
 
 
-@dataclass(frozen=True)
-class Server:
-    url: str = field(repr=False)
-    token: str | None = field(default=None, repr=False)
-    timeout: float = 30
-    retries: int = 4
-    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    verify: bool | str = True
-    client_certificate: str | None = None
-    frontend: str | None = None
-
-    @classmethod
-    def from_datahub_cli(cls) -> Server | None:
-        """Return the server that DataHub's own CLI would use: from its environment variables or ``~/.datahubenv``."""
-        if url := os.environ.get("DATAHUB_GMS_URL"):
-            return cls(url, os.environ.get("DATAHUB_GMS_TOKEN"))
-        path = Path.home() / ".datahubenv"
-        if not path.is_file():
-            return None
-        try:
-            gms = yaml.safe_load(path.read_text(encoding="utf-8"))["gms"]
-            return cls.with_options(gms["server"], gms.get("token"), gms)
-        except (OSError, ValueError, yaml.YAMLError, KeyError, TypeError):
-            # The parser's own message would quote the line, which may be the token's.
-            raise invalid(
-                Location(str(path)), "cannot be read. It should be YAML with gms.server and gms.token."
-            ) from None
-
-    @classmethod
-    def with_options(cls, url: str, token: str | None, options: Mapping[str, Any]) -> Server:
-        """``options`` have the names that DataHub's own emitter gives them."""
-        unverified = str(options.get("disable_ssl_verification")).lower() == "true"
-        timeout, retries = _number(options, "timeout_sec"), _number(options, "retry_max_times")
-        headers = options.get("extra_headers") or {}
-        with suppress(ValueError):
-            headers = json.loads(headers) if isinstance(headers, str) else headers
-        if not isinstance(headers, Mapping):
-            raise invalid(None, 'the DataHub connection\'s extra_headers must be a mapping, such as {"X-Team": "a"}.')
-        return cls(
-            url,
-            token,
-            timeout=timeout or cls.timeout,
-            retries=cls.retries if retries is None else int(retries),
-            headers={str(name): str(value) for name, value in headers.items()},
-            verify=False if unverified else options.get("ca_certificate_path") or True,
-            client_certificate=options.get("client_certificate_path") or None,
-            frontend=options.get("frontend_url") or None,
-        )
-
-
-def _number(options: Mapping[str, Any], key: str) -> float | None:
-    if options.get(key) in (None, ""):
-        return None
-    number = parse_number(str(options[key]).strip())
-    if number is None or number < 0:
-        raise invalid(None, f"the DataHub connection's {key} must be a plain number from 0 up, not '{options[key]}'.")
-    return float(number)
-
-
 class RejectedError(ServiceError):
-    """DataHub is up, but rejected the content of this request (HTTP 422)."""
+    """DataHub is up, but does not take what this request holds. Other requests may well succeed."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message, retryable=False)
+        self.status = status
 
 
 class DataHubClient:
     def __init__(self, server: Server) -> None:
-        self._server = server
-        self._url = (server.url if "://" in server.url else f"http://{server.url}").strip().rstrip("/")
-        try:
-            parts = urlsplit(self._url)
-        except ValueError:  # Its message may quote a password.
-            raise invalid(None, "DataHub's address is not a URL. Write it as http://host:8080.") from None
-        self.address = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        """The server's URL without any password, so it is safe to log and to store."""
-        token = (server.token or "").strip()
-        self._secrets = [secret for secret in (token, parts.password, *server.headers.values()) if secret]
-        self._session = requests.Session()
-        self._session.headers.update({"X-RestLi-Protocol-Version": "2.0.0", **server.headers})
-        if token:
-            self._session.headers["Authorization"] = f"Bearer {token}"
-        # Our calls are safe to repeat unless they say otherwise, so POSTs are retried too.
-        retry = Retry(
-            total=server.retries,
-            backoff_factor=0.5,
-            status_forcelist=(429, 500, 502, 503, 504),
-            allowed_methods=None,
-            raise_on_status=False,
-        )
-        self._adapter = HTTPAdapter(max_retries=retry)
-        for scheme in ("http://", "https://"):
-            self._session.mount(scheme, self._adapter)
+        self._server, self._transport = server, Transport(server)
+        self.address = self._transport.address
+        """The URL that is called, without any password, so it is safe to log."""
+        self.written_address = without_password(server.written)
+        """The same as it was given, which is how history knows this server."""
 
     def emit(self, proposals: Iterable[Proposal]) -> None:
         """Send the proposals in batches, and return once DataHub has stored them all."""
-        wire = (proposal.to_wire() for proposal in proposals)
-        for batch in batches(wire, _BATCH_PROPOSALS, lambda item: len(json.dumps(item)), _BATCH_BYTES):
-            self._request("POST", "/aspects?action=ingestProposalBatch", {"proposals": batch, "async": "false"})
+        proposals = list(proposals)
+        if fault := _fault_in(proposals):
+            raise RejectedError(fault)
+        try:
+            self._ingest(proposals)
+        except RejectedError as error:
+            older = list(map(_for_older_servers, proposals))
+            if error.status != _INVALID_ASPECT or older == proposals:
+                raise
+            self._ingest(older)
+        for urn in dict.fromkeys(proposal.urn for proposal in proposals if has_reserved_characters(proposal.urn)):
+            self._confirm_stored(urn)
 
     def emit_groups(self, groups: Mapping[str, Sequence[Proposal]]) -> dict[str, str]:
         """Send each group of proposals, and return the reason for each group that DataHub rejected, by its key.
 
-        One bad proposal fails its whole batch, so a rejected batch is split until the other groups are stored.
+        One bad proposal fails its whole batch, so a rejected batch is split until the other groups are stored. Once two
+        groups of one dataset have been forbidden, its remaining groups count as forbidden too.
         """
+        refused = {key: fault for key, group in groups.items() if (fault := _fault_in(group))}
+        datasets = {key: group[0].dataset for key, group in groups.items() if key not in refused}
+        denials: dict[str, list[str]] = defaultdict(list)
 
         def send(keys: Sequence[str]) -> list[tuple[str, str]]:
-            self.emit(proposal for key in keys for proposal in groups[key])
-            return []
+            skipped = {key: denials[datasets[key]][-1] for key in keys if len(denials[datasets[key]]) > 1}
+            self.emit(proposal for key in keys if key not in skipped for proposal in groups[key])
+            return list(skipped.items())
 
-        return dict(
-            isolate_failures(
-                send, list(groups), lambda key, why: [(key, str(why))], lambda why: isinstance(why, RejectedError)
-            )
-        )
+        def rejected(key: str, error: ServiceError) -> list[tuple[str, str]]:
+            if datasets[key] and isinstance(error, RejectedError) and error.status == _FORBIDDEN:
+                denials[datasets[key]].append(str(error))
+            return [(key, str(error))]
+
+        keys = sorted(datasets, key=datasets.__getitem__)
+        return refused | dict(isolate_failures(send, keys, rejected, lambda error: isinstance(error, RejectedError)))
 
     def whoami(self) -> str:
-        return str(self.graphql("query { me { corpUser { urn } } }")["me"]["corpUser"]["urn"])
+        try:
+            return str(self.graphql("query { me { corpUser { urn } } }")["me"]["corpUser"]["urn"])
+        except (KeyError, TypeError):
+            raise self._failure("did not say who the token's user is.") from None
 
     def dataset_url(self, dataset_urn: str) -> str:
         """Return the URL of a dataset's page. Without ``frontend_url``, the UI is assumed at its default address."""
@@ -172,64 +125,93 @@ class DataHubClient:
         return f"{(self._server.frontend or default_frontend).rstrip('/')}/dataset/{quote(dataset_urn, safe='')}"
 
     def aspect(self, urn: str, name: str) -> dict[str, Any] | None:
-        payload = self._request("GET", f"/aspects/{quote(urn, safe='')}?aspect={quote(name)}&version=0")
-        return next(iter(payload["aspect"].values()), None) if payload.get("aspect") else None
+        path = f"/aspects/{quote(urn, safe='')}?aspect={quote(name)}&version=0"
+        response = self._transport.send("GET", path, None, repeatable=True)
+        # A web page that says 404 is from a proxy, which knows nothing of the aspect.
+        if response.status_code == 404 and "html" not in response.headers.get("Content-Type", ""):
+            return None
+        union = self._member(response, "aspect", dict)
+        if not isinstance(value := next(iter(union.values()), None), dict):
+            raise self._not_an_answer(response)
+        return value
 
     def graphql(
         self, query: str, variables: Mapping[str, Any] | None = None, *, repeatable: bool = True
     ) -> dict[str, Any]:
-        retry = self._adapter.max_retries
-        self._adapter.max_retries = retry if repeatable else retry.new(read=0, status_forcelist=(429,))
-        try:
-            payload = self._request("POST", "/api/graphql", {"query": query, "variables": variables or {}})
-        finally:
-            self._adapter.max_retries = retry
-        return dict(payload.get("data") or {})
+        body = {"query": query, "variables": variables or {}}
+        response = self._transport.send("POST", "/api/graphql", body, repeatable=repeatable)
+        if response.status_code == 200 and (errors := json_of(response).get("errors")):
+            raise self._graphql_failure(errors if isinstance(errors, list) else [errors])
+        return dict(self._member(response, "data", dict))
+
+    def forget_failures(self) -> None:
+        """Allow calls again after earlier ones have used up the time that a run may lose to an outage."""
+        self._transport.forget_failures()
 
     def close(self) -> None:
-        self._session.close()
+        self._transport.close()
 
-    def _request(self, method: str, path: str, body: Any = None) -> dict[str, Any]:
-        server = self._server
-        try:
-            response = self._session.request(
-                method,
-                self._url + path,
-                json=body,
-                timeout=server.timeout,
-                verify=server.verify,
-                cert=server.client_certificate,
-                allow_redirects=False,  # A redirect turns a POST into a GET, and a login page answers that with 200.
-            )
-        except (requests.exceptions.InvalidHeader, UnicodeError):
-            raise self._failure("was not called: the token or a header holds characters that HTTP forbids.") from None
-        except OSError as error:
-            raise self._failure(f"did not answer: {error}") from None
-        if response.status_code == 404 and method == "GET":
-            return {}
-        try:
-            payload = response.json()
-        except ValueError:
-            payload = None
-        if response.status_code == 200 and isinstance(payload, dict):
-            return self._without_errors(payload)
-        message = (payload.get("message") or payload.get("error")) if isinstance(payload, dict) else response.reason
-        refused = response.status_code in (400, 401, 403, 422)
-        advice = _ADVICE.get(404 if response.status_code < 400 else response.status_code, "")
-        what = f"answered {response.status_code}: {str(message).rstrip('.')}. {advice}".strip()
-        failure = self._failure(what, retryable=not refused)
-        raise RejectedError(str(failure), retryable=False) if response.status_code == 422 else failure
+    def _ingest(self, proposals: Sequence[Proposal]) -> None:
+        wire = map(Proposal.to_wire, proposals)
+        for batch in batches(wire, _BATCH_PROPOSALS, lambda item: len(json.dumps(item)), _BATCH_BYTES):
+            body = {"proposals": batch, "async": "false"}
+            response = self._transport.send("POST", "/aspects?action=ingestProposalBatch", body, repeatable=True)
+            if response.status_code == _FORBIDDEN or (response.status_code == _BAD_TOKEN and self._accepts_token()):
+                what = f"answered {status_line(response)} {_ADVICE[_FORBIDDEN]} {_PRIVILEGES}"
+                raise RejectedError(self._transport.describe(what), _FORBIDDEN)
+            self._member(response, "value", str)
 
-    def _without_errors(self, payload: dict[str, Any]) -> dict[str, Any]:
-        """Return the response, or raise the errors in it. GraphQL reports them with the status 200."""
-        if errors := payload.get("errors"):
-            message = "; ".join(dict.fromkeys(str(error.get("message")) for error in errors))
-            codes = {(error.get("extensions") or {}).get("code") for error in errors}
-            refused = bool(codes & {400, 403}) or message.startswith("Validation error")
-            raise self._failure(f"refused a GraphQL call: {message}", retryable=not refused)
-        return payload
+    def _accepts_token(self) -> bool:
+        """Older servers answer 401 for a missing privilege too, and this tells the two apart."""
+        with suppress(ServiceError):
+            return bool(self.whoami())
+        return False
+
+    def _confirm_stored(self, urn: str) -> None:
+        with suppress(RejectedError):
+            if self.aspect(urn, f"{urn.split(':')[2]}Key") is not None:
+                return
+        advice = "It allows no '(', ')' or ',' in an id or a name."
+        raise RejectedError(self._transport.describe(f"skipped {urn!r}. {advice}"))
+
+    def _member(self, response: requests.Response, name: str, kind: type) -> Any:
+        """Return the member that DataHub's answer has on success, or raise. A 200 alone may be a proxy's."""
+        status = response.status_code
+        if status == 200:
+            payload = json_of(response)
+            if not isinstance(payload.get(name), kind) or payload.get("errors"):
+                raise self._not_an_answer(response)
+            return payload[name]
+        what = f"answered {status_line(response)} {_CHECK_ADDRESS if status < 400 else _ADVICE.get(status, '')}".strip()
+        if status in _REJECTIONS:
+            raise RejectedError(self._transport.describe(what), status)
+        raise self._failure(what, retryable=status != _BAD_TOKEN)
+
+    def _not_an_answer(self, response: requests.Response) -> ServiceError:
+        # The whole text is scrubbed before it is cut, so that no part of a secret is left.
+        said = self._transport.describe(f"answered 200, but not as DataHub does: {' '.join(response.text.split())}")
+        return ServiceError(f"{said[:300]} {_CHECK_ADDRESS}")
+
+    def _graphql_failure(self, errors: list[Any]) -> ServiceError:
+        described = [error if isinstance(error, dict) else {"message": error} for error in errors]
+        message = "; ".join(dict.fromkeys(str(error.get("message", error)) for error in described))
+        codes = [extensions.get("code") for e in described if isinstance(extensions := e.get("extensions"), dict)]
+        refused = any(code in _REJECTIONS for code in codes) or message.startswith("Validation error")
+        return self._failure(f"refused a GraphQL call: {message}", retryable=not refused)
 
     def _failure(self, what: str, *, retryable: bool = True) -> ServiceError:
-        for secret in self._secrets:
-            what = what.replace(secret, "***")
-        return ServiceError(f"DataHub at {self.address} {what[:1000]}", retryable=retryable)
+        return ServiceError(self._transport.describe(what), retryable=retryable)
+
+
+def _fault_in(proposals: Iterable[Proposal]) -> str | None:
+    urns = (urn for proposal in proposals for urn in (proposal.urn, proposal.dataset or proposal.urn))
+    return next((f"DataHub would not store it: {fault}" for urn in urns if (fault := urn_fault(urn))), None)
+
+
+def _for_older_servers(proposal: Proposal) -> Proposal:
+    """Leave out a custom assertion's ``fields``, which older releases refuse. They read ``field``."""
+    custom = proposal.aspect.get("customAssertion")
+    if not isinstance(custom, Mapping) or "field" not in custom:
+        return proposal
+    older = {key: value for key, value in custom.items() if key != "fields"}
+    return proposal._replace(aspect={**proposal.aspect, "customAssertion": older})

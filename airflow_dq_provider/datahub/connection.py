@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from urllib.parse import urlsplit
-
 from airflow_dq_provider.adapters import airflow_connections
-from airflow_dq_provider.datahub.client import DataHubClient, Server
+from airflow_dq_provider.datahub.client import DataHubClient
+from airflow_dq_provider.datahub.server import Server
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
 
 _DEFAULT_CONN_ID = "datahub_rest_default"
@@ -28,7 +27,7 @@ def _from_airflow(conn_id: str) -> DataHubClient:
     connection = airflow_connections.find(conn_id)
     if not connection.host or (connection.conn_type or "").endswith(("kafka", "file")):
         raise invalid(None, f"connection '{conn_id}' must have DataHub's HTTP address as its host.")
-    parts = urlsplit(connection.host if "://" in connection.host else f"http://{connection.host}")
+    parts = Server(connection.host).written
     if connection.port and not parts.port:
         parts = parts._replace(netloc=f"{parts.netloc}:{connection.port}")
     return DataHubClient(Server.with_options(parts.geturl(), connection.password, connection.extra_dejson))

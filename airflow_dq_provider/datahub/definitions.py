@@ -30,6 +30,7 @@ from airflow_dq_provider.sql import quoting
 Aspect = dict[str, Any]
 _INT32 = 2**31 - 1
 _UNITS = (("DAY", 86400), ("HOUR", 3600), ("MINUTE", 60), ("SECOND", 1))
+_URN_ESCAPES = str.maketrans({"(": "%28", ")": "%29", ",": "%2C"})
 _SCHEMA_TYPES = {Family.TIMESTAMP: "Time", Family.STRUCT: "Record"}
 
 
@@ -214,11 +215,11 @@ def _custom(assertion: Assertion) -> Aspect:
     logic = (isinstance(assertion, FreshnessAssertion) and _window_in_words(assertion)) or str(rule_of(assertion))
     if assertion.sql and not isinstance(assertion, SqlAssertion):
         logic += f" where {assertion.sql[0].written}"
-    field = None
-    if len(assertion.fields) == 1:
-        path = field_path(assertion.fields[0]).replace("(", "%28").replace(")", "%29").replace(",", "%2C")
-        field = f"urn:li:schemaField:({assertion.entity.urn},{path})"
-    return _without_none(type=assertion.topic, field=field, logic=logic)
+    paths = (field_path(name).translate(_URN_ESCAPES) for name in assertion.fields)
+    fields = [f"urn:li:schemaField:({assertion.entity.urn},{path})" for path in paths]
+    # `field` is deprecated, but it is all that older releases read, so both are sent.
+    columns = {"fields": fields, "field": fields[0]} if fields else {}
+    return {"type": assertion.topic, **columns, "logic": logic}
 
 
 _TYPED: dict[str, tuple[str, str, Callable[[Any], Aspect | None]]] = {

@@ -13,6 +13,7 @@ from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.sql import quoting
 
 _ACTOR = "urn:li:corpuser:__datahub_system"
+_LARGEST_FLOAT32 = Decimal("3.4028234e38")
 _RESULT_TYPES = {Status.PASS: "SUCCESS", Status.FAIL: "FAILURE", Status.LEARNING: "INIT"}
 _ERROR_TYPES = {Status.NO_DATA: "INSUFFICIENT_DATA", Status.ERROR: "SOURCE_QUERY_FAILED"}
 _INCIDENT_TYPES = {
@@ -38,6 +39,7 @@ def run_event(
     notes: Mapping[str, str] | None = None,
     partition: str | None = None,
     severity: str | None = None,
+    row_count: int | None = None,
 ) -> Proposal:
     """Return a result as an ``assertionRunEvent``.
 
@@ -47,7 +49,11 @@ def run_event(
     result: dict[str, Any] = {"type": _RESULT_TYPES.get(status, "ERROR"), "nativeResults": native}
     if value is not None:
         # DataHub keeps the number as a 32-bit float. The text beside it is exact.
-        result["actualAggValue"], native["value"] = float(value), quoting.number(value)
+        native["value"] = quoting.number(value) if value.is_finite() else str(value)
+        if value.is_finite() and value.copy_abs() <= _LARGEST_FLOAT32:
+            result["actualAggValue"] = float(value)
+    if row_count is not None:
+        result["rowCount"] = row_count
     if status in _ERROR_TYPES:
         result["error"] = {"type": _ERROR_TYPES[status], "properties": {"message": native.get("message", "")}}
     if severity:

@@ -60,10 +60,13 @@ def _one_of(given: str, words: tuple[str, ...], name: str) -> str:
     return given.upper()
 
 
-def read_operations(
-    client: DataHubClient, requests: Iterable[OperationsRequest], limit: int = _FIRST_LIMIT
-) -> Iterator[tuple[bool, list[int]]]:
+def read_operations(client: DataHubClient, requests: Iterable[OperationsRequest]) -> Iterator[tuple[bool, list[int]]]:
     """Yield, for each request, whether the dataset exists and the times of its latest changes in microseconds."""
+    client.forget_failures()  # A sensor polls with one client for hours, and must see DataHub come back.
+    return _read(client, requests, _FIRST_LIMIT)
+
+
+def _read(client: DataHubClient, requests: Iterable[OperationsRequest], limit: int) -> Iterator[tuple[bool, list[int]]]:
     for batch in batches(requests, _DATASETS_A_CALL):
         declared, selected, variables = [], [], dict[str, Any]()
         for index, request in enumerate(batch):
@@ -82,7 +85,7 @@ def read_operations(
             if limit < _MAX_LIMIT and any(
                 len(operations) == limit and not _change_times(operations) for operations in results
             ):
-                yield from read_operations(client, [request], _MAX_LIMIT)
+                yield from _read(client, [request], _MAX_LIMIT)
             else:
                 yield (
                     bool(dataset.get("exists")),

@@ -8,13 +8,14 @@ from typing import Any
 
 from airflow_dq_provider.datahub.client import DataHubClient, Proposal
 from airflow_dq_provider.datahub.events import millis
-from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.names import split_name
 from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.problems import Location, suggest
 from airflow_dq_provider.model.project import Settings
+from airflow_dq_provider.model.urns import DATAHUB_ENVS
+from airflow_dq_provider.model.values import join_names
 from airflow_dq_provider.spec.entities import Dataset, Renames, entity_of
-from airflow_dq_provider.spec.settings import DATAHUB_ENVS
 
 _AS_TEXT = {"min": "min", "max": "max", "mean": "mean", "stddev": "stdev"}
 
@@ -26,16 +27,23 @@ def dataset_settings(env: str, platform_instance: str | None) -> Settings:
     return Settings(datahub_env=env.upper(), platform_instance=platform_instance or None)
 
 
-def send_profiles(client: DataHubClient, collected: Mapping[str, Any], settings: Settings) -> int:
-    """Send each table's profile to the dataset that its assertions would use, and return how many were sent."""
+def send_profiles(
+    client: DataHubClient, collected: Mapping[str, Any], settings: Settings
+) -> tuple[int, ServiceError | None]:
+    """Send each table's profile to the dataset that its assertions would use.
+
+    Return how many DataHub took, and an error that names those it refused.
+    """
     at = millis(datetime.fromisoformat(collected["collected_at"]))
-    proposals = [
-        Proposal(_urn(table["name"], settings), "datasetProfile", _table_profile(table, at))
+    groups = {
+        table["name"]: [Proposal(_urn(table["name"], settings), "datasetProfile", _table_profile(table, at))]
         for table in collected["tables"]
         if table.get("profile")
-    ]
-    client.emit(proposals)
-    return len(proposals)
+    }
+    if not (refused := client.emit_groups(groups)):
+        return len(groups), None
+    message = f"No profile was stored for {join_names(list(refused))}. {next(iter(refused.values()))}"
+    return len(groups) - len(refused), ServiceError(message, retryable=False)
 
 
 def _urn(name: str, settings: Settings) -> str:

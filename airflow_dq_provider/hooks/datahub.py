@@ -38,8 +38,14 @@ class DataHubHook(BaseHook):
         """The form for Airflow 2. Airflow 3 reads it from the provider's description."""
         return {key.replace("-", "_"): value for key, value in FIELD_BEHAVIOUR.items()}
 
-    @cached_property
+    @property
     def _client(self) -> DataHubClient:
+        """The client, ready to call even if an earlier call of this hook gave up on an outage."""
+        self._connection.forget_failures()
+        return self._connection
+
+    @cached_property
+    def _connection(self) -> DataHubClient:
         from airflow_dq_provider.datahub.connection import open_datahub
 
         return open_datahub(self.datahub_conn_id)

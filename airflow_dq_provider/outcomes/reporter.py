@@ -2,138 +2,197 @@
 
 Results are recorded before they are sent, and marked as sent only afterwards, so after an outage they go with the next
 run. Every write is an upsert on a fixed key, so sending one twice creates no duplicate.
+
+An assertion that DataHub refuses is set aside, and its results wait. Later runs try it with only its definition and its
+latest result. Once those are taken the waiting results follow, and any that DataHub refuses even then is given up.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from decimal import Decimal
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from airflow_dq_provider.datahub import events
 from airflow_dq_provider.datahub.client import DataHubClient, Proposal, RejectedError
 from airflow_dq_provider.datahub.definitions import definition, soft_delete
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.metrics.conditions import holds
-from airflow_dq_provider.model.assertion import Assertion, Condition, Value
+from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
-from airflow_dq_provider.model.result import Status
-from airflow_dq_provider.model.values import counted, digest, from_micros, join_names, utc_now
-from airflow_dq_provider.outcomes.records import DMF_READER, verdict_of
+from airflow_dq_provider.model.urns import urn_fault
+from airflow_dq_provider.model.values import counted, digest, join_names
+from airflow_dq_provider.outcomes.incidents import Incidents
+from airflow_dq_provider.outcomes.run_events import run_event
 from airflow_dq_provider.outcomes.services import Services
+from airflow_dq_provider.outcomes.set_aside import SetAside, next_in_turn
 
 _EVENTS_A_STEP = 2000
+_REFUSALS_LISTED = 20
+_SET_ASIDE = (
+    " What DataHub refuses is set aside, and its results wait in history. Each run tries a few such assertions again, "
+    "and the run after 'register' tries them all."
+)
 
 
 @dataclass(frozen=True)
 class Registration:
     registered: Sequence[str]
+    """The ids of the definitions that DataHub took."""
     retired: Sequence[str]
     problems: Sequence[Problem]
 
 
 def register(project: Project, services: Services) -> Registration:
+    return _reporter(project, services).register()
+
+
+def mass_retirement(project: Project, services: Services) -> str | None:
+    """Return why ``register`` needs --allow-mass-removal, or None if it does not."""
+    registered = _reporter(project, services).registered()
+    absent = set() if project.partial else registered.keys() - {assertion.id for assertion in project.loaded}
+    if 2 * len(absent) <= len(registered):
+        return None
+    return (
+        f"this retires {len(absent)} of the project's {counted(len(registered), 'assertion')} in DataHub, which is "
+        "more than half. Check the path and the branch. If it is meant, pass --allow-mass-removal."
+    )
+
+
+def _reporter(project: Project, services: Services) -> Reporter:
     if services.datahub is None:
         raise invalid(None, "there is no DataHub to register with. Give a connection.")
-    return Reporter(services.datahub, services.history, project).register()
+    return Reporter(services.datahub, services.history, project)
 
 
-@dataclass(frozen=True)
 class Reporter:
-    client: DataHubClient
-    history: History | None
-    project: Project
-    rejected: list[Problem] = field(default_factory=list)
-    """What DataHub rejected. The rest is still sent, and the next run tries these again."""
+    """Does one ``register`` or one ``deliver``."""
 
-    @property
-    def _destination(self) -> str:
-        """A hash of the server's address. Deliveries are tracked per server, so a new DataHub is sent everything."""
-        return digest(self.client.address)
+    def __init__(self, client: DataHubClient, history: History | None, project: Project) -> None:
+        self._client, self._history, self._project = client, history, project
+        self._assertions = {assertion.id: assertion for assertion in project.assertions}
+        # Deliveries are tracked by server, so a new DataHub is sent everything.
+        self._destination = digest(client.written_address)
+        self._refused: dict[str, str] = {}
+        """DataHub's reason for each assertion that it does not take, by id."""
+        self._given_up: dict[str, list[str]] = defaultdict(list)
+        """Its reason for each result that is not sent again, by the assertion's id."""
+        self._sent = 0
+
+    def registered(self) -> dict[str, Entry]:
+        """Return the definitions that this DataHub has from us and shows, by assertion id."""
+        entries = self._history.current("definition").values() if self._history else ()
+        return {e.assertion_id: e for e in entries if e.source == self._destination and e.status == "active"}
 
     def register(self) -> Registration:
         """Send every selected definition, and soft-delete the assertions that are disabled or were removed."""
-        project = self.project
-        loaded = {assertion.id for assertion in project.loaded}
+        project, history, registered = self._project, self._history, self.registered()
         disabled = {assertion.id for assertion in project.selected if not assertion.enabled}
-        active = [entry for entry in self._definitions().values() if entry.status == "active"]
-        absent = {entry.assertion_id for entry in active} - loaded
+        absent = registered.keys() - {assertion.id for assertion in project.loaded}
         to_retire = disabled if project.partial else disabled | absent
-        retiring = [entry for entry in active if entry.assertion_id in to_retire]
-        self._send_definitions(project.assertions, again=True)
-        retiring = self._retire(self.history, retiring) if self.history else []
-        problems = [*project.warnings, *self.rejected]
+        self._send_definitions(self._assertions.values(), again=True)
+        accepted = [assertion_id for assertion_id in self._assertions if assertion_id not in self._refused]
+        problems, retired = [*project.warnings, *self._refusals("registered")], list[str]()
+        if history:
+            SetAside(history, self._destination).make_due(set(accepted))
+            retiring = {own: entry for own, entry in registered.items() if own in to_retire}
+            refused = self._retire(history, retiring)
+            retired = [assertion_id for assertion_id in retiring if assertion_id not in refused]
+            problems += [Problem(None, f"'{own}' was not retired: {reason}") for own, reason in refused.items()]
         if absent and project.partial:
             message = f"{counted(len(absent), 'assertion')} not in these files stayed registered: {project.partial}."
             problems.append(warning(None, message))
-        if not self.history and not project.partial:
+        if not history and not project.partial:
             problems.append(
                 warning(None, "without history nothing is retired. Set dmf_schema, or a history connection.")
             )
-        return Registration([a.id for a in project.assertions], [entry.assertion_id for entry in retiring], problems)
-
-    def _retire(self, history: History, definitions: Sequence[Entry]) -> list[Entry]:
-        ids = [entry.assertion_id for entry in definitions]
-        refused = self.client.emit_groups(
-            {assertion_id: [soft_delete(f"urn:li:assertion:{assertion_id}")] for assertion_id in ids}
-        )
-        for assertion_id in ids:
-            try:
-                self._close_incident(history, assertion_id, "The assertion was removed.", resolve=True)
-            except RejectedError as error:
-                refused[assertion_id] = str(error)
-        self.rejected.extend(
-            Problem(None, f"'{assertion_id}' was not retired: {why}") for assertion_id, why in refused.items()
-        )
-        retired = [entry for entry in definitions if entry.assertion_id not in refused]
-        history.put(replace(entry, status="retired", at=0) for entry in retired)
-        return retired
+        return Registration(accepted, retired, problems)
 
     def deliver(self, reader: str, fresh: Sequence[Entry]) -> tuple[int, list[Problem]]:
         """Send this reader's unsent results, and return how many. Without history, only ``fresh`` is sent."""
+        outage = []
         try:
-            return self._deliver(reader, fresh), list(dict.fromkeys(self.rejected))
+            if self._history:
+                self._deliver_recorded(self._history, reader)
+            else:
+                self._send_definitions(self._assertions.values(), again=True)
+                self._send_results(fresh, ())
         except ServiceError as error:
-            advice = " The results are in history, and go with the next run." if self.history else ""
-            return 0, [Problem(None, f"{error}{advice}")]
+            advice = " The results are in history, and go with the next run." if self._history else ""
+            outage = [Problem(None, f"{error}{advice}")]
+        refusals = self._refusals("reported", _SET_ASIDE if self._history and not outage else "")
+        return self._sent, [*refusals, *self._given_up_problems(), *outage]
 
-    def _deliver(self, reader: str, fresh: Sequence[Entry]) -> int:
-        assertions = {assertion.id: assertion for assertion in self.project.assertions}
-        self._send_definitions(assertions.values(), again=False)
-        pages = self.history.undelivered(self._destination, reader, assertions) if self.history else [list(fresh)]
-        sent = 0
-        for batch in (accepted for page in pages for accepted in batches(page, _EVENTS_A_STEP)):
-            refused = self.client.emit_groups({e.key: [_event(e, assertions[e.assertion_id])] for e in batch})
-            if self.history:
-                refused |= self._update_incidents(self.history, [e for e in batch if e.key not in refused], assertions)
-            self._note_rejected({assertions[e.assertion_id].name: refused[e.key] for e in batch if e.key in refused})
-            accepted = [entry for entry in batch if entry.key not in refused]
-            if self.history:
-                self.history.append(
-                    Entry("delivered", entry.key, source=self._destination, at=entry.at) for entry in accepted
+    def _deliver_recorded(self, history: History, reader: str) -> None:
+        set_aside = SetAside(history, self._destination)
+        waiting = set_aside.of_reader(reader, self._assertions)
+        tried = self._try_again(history, reader, waiting)
+        accepted = tried - self._refused.keys()
+        untried = {own: str(entry.detail["reason"]) for own, entry in waiting.items() if own not in tried}
+        self._refused |= untried
+        self._send_definitions([a for a in self._assertions.values() if a.id not in self._refused], again=False)
+        sendable = [assertion_id for assertion_id in self._assertions if assertion_id not in self._refused]
+        for page in history.undelivered(self._destination, reader, sendable):
+            self._send_results(page, accepted)
+        set_aside.release([waiting[own] for own in accepted if own not in self._refused])
+        refused = [(self._assertions[own], reason) for own, reason in self._refused.items() if own not in untried]
+        set_aside.add(reader, [(assertion, _hash(self._definition(assertion)), why) for assertion, why in refused])
+
+    def _try_again(self, history: History, reader: str, waiting: Mapping[str, Entry]) -> set[str]:
+        """Try some of the assertions that were set aside, each with its latest result, and return their ids."""
+        groups = {own: self._definition(self._assertions[own]) for own in waiting}
+        due = {own for own, e in waiting.items() if e.status == "due" or e.detail["hash"] != _hash(groups[own])}
+
+        def send(assertion_ids: Collection[str]) -> None:
+            for entry in history.latest_of(reader, assertion_ids):
+                groups[entry.assertion_id].append(run_event(entry, self._assertions[entry.assertion_id]))
+            self._refused |= self._client.emit_groups({own: groups[own] for own in assertion_ids})
+
+        send(sorted(due))
+        others = {own: entry for own, entry in waiting.items() if own not in due}
+        for own in (in_turn := next_in_turn(others)):
+            send([own])
+        if self._refused.keys() >= set(in_turn):
+            return due | set(in_turn)
+        # Something has changed in DataHub, such as a privilege, and it may help the others too.
+        send([own for own in others if own not in in_turn])
+        return set(waiting)
+
+    def _send_results(self, entries: Iterable[Entry], known_good: Collection[str]) -> None:
+        """Send results. A refusal is the fault of the assertion, or of the result if that is ``known_good``."""
+        for step in batches(entries, _EVENTS_A_STEP):
+            batch = [entry for entry in step if entry.assertion_id not in self._refused]
+            group_of = {e.key: e.key if e.assertion_id in known_good else e.assertion_id for e in batch}
+            groups = defaultdict(list)
+            for entry in batch:
+                groups[group_of[entry.key]].append(run_event(entry, self._assertions[entry.assertion_id]))
+            reasons = self._client.emit_groups(groups)
+            refused = {key: reasons[group] for key, group in group_of.items() if group in reasons}
+            if self._history:
+                incidents = Incidents(self._client, self._history, self._destination)
+                refused |= incidents.update([entry for entry in batch if entry.key not in refused], self._assertions)
+                self._history.append(
+                    Entry("delivered", e.key, source=self._destination, status="refused" * (e.key in refused), at=e.at)
+                    for e in batch
+                    if e.key not in refused or e.assertion_id in known_good
                 )
-            sent += len(accepted)
-        return sent
-
-    def _note_rejected(self, reasons: Mapping[str, str]) -> None:
-        self.rejected.extend(Problem(None, f"'{name}' was not reported: {why}") for name, why in reasons.items())
-
-    def _definitions(self) -> Mapping[str, Entry]:
-        entries = self.history.current("definition") if self.history else {}
-        return {key: entry for key, entry in entries.items() if entry.source == self._destination}
+            for entry in (entry for entry in batch if entry.key in refused):
+                if entry.assertion_id in known_good:
+                    self._given_up[entry.assertion_id].append(refused[entry.key])
+                else:
+                    self._refused[entry.assertion_id] = refused[entry.key]
+            self._sent += len(batch) - len(refused)
 
     def _send_definitions(self, assertions: Iterable[Assertion], *, again: bool) -> None:
         """Send the definitions that changed since they were last sent, or all of them with ``again``."""
-        known = self._definitions()
+        known = self.registered()
         for batch in batches(assertions, _EVENTS_A_STEP):
             proposals, entries = {}, []
             for assertion in batch:
-                aspects = definition(assertion, self.project.settings)
+                aspects = self._definition(assertion)
                 entry = Entry(
                     "definition",
                     digest(self._destination, assertion.id, length=32),
@@ -141,122 +200,58 @@ class Reporter:
                     assertion.entity.urn,
                     source=self._destination,
                     status="active",
-                    detail={"hash": digest(json.dumps(aspects, sort_keys=True))},
+                    detail={"hash": _hash(aspects)},
                 )
-                if again or known.get(entry.key) != entry:
+                if again or known.get(assertion.id) != entry:
                     proposals[assertion.id] = aspects
                     entries.append(entry)
-            if self.history:
+            if self._history:
                 # Record it before sending, so that it can be retired later even if DataHub's response is lost.
-                self.history.put(replace(entry, detail={}) for entry in entries if known.get(entry.key) != entry)
-            refused = self.client.emit_groups(proposals)
-            self._note_rejected(
-                {assertion.name: refused[assertion.id] for assertion in batch if assertion.id in refused}
-            )
-            if self.history:
-                self.history.put(entry for entry in entries if entry.assertion_id not in refused)
+                self._history.put(replace(e, detail={}) for e in entries if known.get(e.assertion_id) != e)
+            refused = self._client.emit_groups(proposals)
+            self._refused |= refused
+            if self._history:
+                # What DataHub never took leaves nothing to retire.
+                never_taken = [e for e in entries if e.assertion_id in refused and e.assertion_id not in known]
+                accepted = [entry for entry in entries if entry.assertion_id not in refused]
+                self._history.put([*accepted, *(replace(entry, status="retired") for entry in never_taken)])
 
-    def _incident_key(self, assertion_id: str) -> str:
-        return digest(self._destination, assertion_id, length=32)
-
-    def _update_incidents(
-        self, history: History, results: Sequence[Entry], assertions: Mapping[str, Assertion]
-    ) -> dict[str, str]:
-        """Open an incident at the first of consecutive failures, and close it at the next pass.
-
-        Return the reason for each one that DataHub rejected, by the result's key.
-        """
-        states, refused, processed = history.current("incident"), {}, {}
-        for result in results:
-            assertion, key = assertions[result.assertion_id], self._incident_key(result.assertion_id)
-            state, at = states.get(key), result.at
-            if result.reader != DMF_READER:
-                # A result that --now dated in the future must not make later ones look late.
-                at = min(at, result.recorded)
-            # A backfill or a late result says nothing of how the table is now.
-            late = state and at < max(state.at, state.detail.get("heard", 0))
-            judged = result.status in (Status.PASS, Status.FAIL)
-            if late or not judged or not any(assertion.incident) or "partition" in result.detail:
-                continue
+    def _retire(self, history: History, definitions: Mapping[str, Entry]) -> dict[str, str]:
+        """Soft-delete assertions and resolve their incidents, and return DataHub's reason for each that it refused."""
+        urns = {assertion_id: f"urn:li:assertion:{assertion_id}" for assertion_id in definitions}
+        # An earlier release may have taken an invalid URN for registered, though DataHub skipped it.
+        refused = self._client.emit_groups({own: [soft_delete(urn)] for own, urn in urns.items() if not urn_fault(urn)})
+        incidents = Incidents(self._client, history, self._destination)
+        for assertion_id in definitions:
             try:
-                if result.status == Status.PASS:
-                    message = f"Passed again: {result.detail['message']}"
-                    self._close_incident(history, assertion.id, message, resolve=assertion.incident.resolves, at=at)
-                elif assertion.incident.raises and not (state and state.status == "open"):
-                    self._open_incident(history, result, assertion, at)
+                incidents.close(assertion_id, "The assertion was removed.", resolve=True)
             except RejectedError as error:
-                refused[result.key] = str(error)
-            else:
-                processed[key] = Entry("incident", key, assertion.id, status="closed", at=at)
-        latest = ((states.get(key, new), new.at) for key, new in processed.items())
-        history.put(
-            replace(state, detail={**state.detail, "heard": at})
-            for state, at in latest
-            if at > state.at or not state.detail
-        )
+                refused[assertion_id] = str(error)
+        history.put(replace(entry, status="retired", at=0) for own, entry in definitions.items() if own not in refused)
         return refused
 
-    def _open_incident(self, history: History, result: Entry, assertion: Assertion, at: int) -> None:
-        key = self._incident_key(assertion.id)
-        state = history.current("incident").get(key)
-        if not state or state.status != "raising":
-            # Record the URN before sending, so that if DataHub's response is lost, the next run uses the same incident.
-            detail = {"urn": f"urn:li:incident:dq-{result.key.lower()}"}
-            state = Entry("incident", key, assertion.id, status="raising", at=at, detail=detail)
-            history.put([state])
-        events.raise_incident(
-            self.client,
-            state.detail["urn"],
-            assertion.entity.urn,
-            f"Assertion failed: {assertion.name}",
-            "\n".join(f"{label}: {note}" for label, note in _notes(result, assertion).items()),
-            from_micros(result.at),
-            assertion_urn=assertion.urn,
-            assertion_type=assertion.type,
-        )
-        history.put([replace(state, status="open", at=at)])
+    def _definition(self, assertion: Assertion) -> list[Proposal]:
+        return definition(assertion, self._project.settings)
 
-    def _close_incident(self, history: History, assertion_id: str, message: str, *, resolve: bool, at: int = 0) -> None:
-        state = history.current("incident").get(self._incident_key(assertion_id))
-        if state and state.status != "closed":
-            if resolve:
-                events.resolve_incident(self.client, state.detail["urn"], message, from_micros(at) if at else utc_now())
-            history.put([replace(state, status="closed", at=at)])
+    def _refusals(self, verb: str, advice: str = "") -> list[Problem]:
+        """Return an error for the assertions of each table that were refused for the same reason."""
+        alike: dict[tuple[str, str], list[Assertion]] = defaultdict(list)
+        for assertion in (a for a in self._assertions.values() if a.id in self._refused):
+            alike[str(assertion.entity.table), self._refused[assertion.id]].append(assertion)
+        problems = []
+        for (table, reason), group in list(alike.items())[:_REFUSALS_LISTED]:
+            names, were = join_names([f"'{a.name}'" for a in group]), "was" if len(group) == 1 else "were"
+            problems.append(Problem(group[0].location, f"{names} {were} not {verb} for {table}: {reason}{advice}"))
+        if more := sum(map(len, list(alike.values())[_REFUSALS_LISTED:])):
+            problems.append(Problem(None, f"DataHub also refused {counted(more, 'other assertion')}."))
+        return problems
+
+    def _given_up_problems(self) -> Iterable[Problem]:
+        for assertion_id, reasons in self._given_up.items():
+            assertion = self._assertions[assertion_id]
+            what = f"{counted(len(reasons), 'result')} of '{assertion.name}'"
+            yield Problem(assertion.location, f"no later run will try again to report {what}: {reasons[0]}")
 
 
-def _notes(entry: Entry, assertion: Assertion) -> dict[str, str]:
-    notes = {"message": entry.detail["message"], "failing rows": entry.detail.get("rows_query")}
-    notes |= {f"{end} bound": entry.detail.get(end) for end in ("lower", "upper")}
-    if entry.status not in (Status.PASS, Status.LEARNING):
-        notes |= {"owner": assertion.owner, "runbook": assertion.runbook}
-        notes["downstream"] = join_names(entry.detail.get("downstream", ()))
-    return {label: note for label, note in notes.items() if note}
-
-
-def _event(entry: Entry, assertion: Assertion) -> Proposal:
-    verdict = verdict_of(entry)
-    return events.run_event(
-        assertion.urn,
-        entry.entity,
-        verdict.status,
-        from_micros(entry.at),
-        value=verdict.value,
-        notes=_notes(entry, assertion),
-        partition=entry.detail.get("partition"),
-        severity=_severity(assertion, verdict.value) if verdict.status is Status.FAIL else None,
-    )
-
-
-def _severity(assertion: Assertion, value: Decimal | None) -> str | None:
-    """Return the highest severity among the rules in ``failure_severity_config`` that the value meets."""
-    config = assertion.severity_config
-    if not config:
-        return None
-    met = {
-        rule["severity"]
-        for rule in config.get("rules", ())
-        if value is not None and holds(Condition(rule["operator"].lower(), (Value(str(rule["value"])),)), value)
-    }
-    return next(
-        (grade for grade in ("HIGH", "MEDIUM", "LOW") if grade in met), config.get("default_severity", "MEDIUM")
-    )
+def _hash(proposals: Sequence[Proposal]) -> str:
+    return digest(json.dumps(proposals, sort_keys=True))

@@ -4,7 +4,9 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 
+from airflow_dq_provider.datahub.server import Server
 from airflow_dq_provider.hooks import DataHubHook
+from airflow_dq_provider.model.errors import ServiceError
 from tests.support.files import ORDERS_URN
 
 
@@ -60,3 +62,34 @@ def test_assertions_results_and_incidents_are_safe_to_repeat(account):
     hook.retire_assertion("mine")
     assert [(one["title"], one["status"]["state"]) for one in account.incidents()] == [("Late", "RESOLVED")]
     assert (hook.get_aspect(urn, "status"), hook.get_aspect(f"{urn}2", "status")) == ({"removed": True}, None)
+
+
+@pytest.mark.parametrize(
+    ("written", "called"),
+    [
+        ("acme.acryl.io", "https://acme.acryl.io/gms"),
+        ("http://acme.acryl.io:8080/", "https://acme.acryl.io/gms"),
+        ("https://acme.acryl.io/api/gms", "https://acme.acryl.io/gms"),
+        ("https://acme.acryl.io/gms/", "https://acme.acryl.io/gms"),
+        ("http://acryl.io.example.com:8080", "http://acryl.io.example.com:8080"),
+        ("http://proxy:9002/acme.acryl.io/api/gms", "http://proxy:9002/acme.acryl.io/api/gms"),
+    ],
+)
+def test_an_address_in_datahub_cloud_is_normalised(written, called):
+    assert Server(written).endpoint.geturl() == called
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda hook: hook.retire_assertion("x" * 600),
+        lambda hook: hook.upsert_assertion("mine ", {"type": "CUSTOM"}),
+        lambda hook: hook.report_operation(ORDERS_URN.replace("PROD", "PRODUCTION")),
+        lambda hook: hook.report_result("mine", "shop.core.orders", "pass", measured_at=datetime.now(timezone.utc)),
+        lambda hook: hook.retire_assertion("a,b"),
+    ],
+)
+def test_a_write_that_datahub_would_skip_is_an_error(account, write):
+    with pytest.raises(ServiceError, match=r"would not store it|skipped") as error:
+        write(DataHubHook())
+    assert (error.value.retryable, account.datahub.proposals) == (False, [])

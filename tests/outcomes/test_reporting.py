@@ -1,11 +1,12 @@
 """What DataHub is told, and what happens when it does not listen."""
 
-import json
+import time
 
 import pytest
 
 from airflow_dq_provider.hooks import DataHubHook
 from tests.support.files import ORDERS_URN, condition, fresh, metric, query, rows, volume
+from tests.support.publications import Mart
 
 
 def info(account, assertion_id):
@@ -18,14 +19,6 @@ def removed(account, assertion_id):
 
 def number(text):
     return {"type": "NUMBER", "value": text}
-
-
-@pytest.fixture
-def impatient(shop, monkeypatch):
-    """Flags for a DataHub connection that does not retry."""
-    connection = {"conn_type": "datahub_rest", "host": shop.datahub.url, "password": shop.datahub.token}
-    monkeypatch.setenv("AIRFLOW_CONN_IMPATIENT", json.dumps({**connection, "extra": {"retry_max_times": 0}}))
-    return "--datahub-conn", "impatient"
 
 
 def test_definitions_keep_their_filters_thresholds_and_whole_days(shop, files, dq):
@@ -99,6 +92,86 @@ def test_what_is_gone_is_retired_by_a_whole_run_alone_and_returns_when_restored(
     assert not removed(account, "gone")
 
 
+def test_a_custom_assertion_names_its_columns_as_the_server_knows_how(account, files, dq):
+    files.write(metric("duplicate_count", ["id", "day"], id="x"))
+    columns = [f"urn:li:schemaField:({ORDERS_URN},{name})" for name in ("id", "day")]
+    for unknown, fields in (((), columns), (("/customAssertion/fields",), None)):
+        account.datahub.refuse_fields(*unknown)
+        dq("register", status=0)
+        custom = info(account, "x")["customAssertion"]
+        assert (custom["field"], custom.get("fields")) == (columns[0], fields)
+
+
+def shown_in_the_ui(account, assertion_id):
+    result = account.events(assertion_id)[-1]["result"]
+    numbers = {key: value for key, value in result["nativeResults"].items() if key[0].isupper()}
+    return numbers | {key: result[key] for key in result.keys() & {"rowCount"}}
+
+
+def test_numbers_are_under_the_keys_that_the_ui_reads(shop, files, dq):
+    total = "SELECT SUM(id) FROM shop.core.orders"
+    files.write(
+        volume(id="volume"),
+        volume(id="growth", name="growth", change_type="percentage"),
+        metric("max", id="max"),
+        rows(id="rows"),
+        rows(id="share", name="share", failure_threshold={"type": "percentage", "value": 1}),
+        query(total, id="sql"),
+        query(total, id="sql-change", name="change", change_type="absolute"),
+    )
+    dq("check", "--datahub")
+    assert shown_in_the_ui(shop, "growth") == {"rowCount": 4}
+    shop.execute("INSERT INTO shop.core.orders VALUES (5, -1, 'open', NULL)")
+    dq("check", "--datahub")
+    expected = {
+        "volume": {"rowCount": 5},
+        "growth": {"rowCount": 5, "Previous Row Count": "4"},
+        "max": {"Metric Value": "25"},
+        "rows": {"Invalid Rows": "2"},
+        "share": {},
+        "sql": {"Value": "15"},
+        "sql-change": {"Value": "15", "Previous Value": "10"},
+    }
+    assert {own: shown_in_the_ui(shop, own) for own in expected} == expected
+
+
+def test_a_dmf_result_has_its_numbers_too(shop, files, dq):
+    files.write(volume(id="growth", change_type="absolute"), rows(id="rows"))
+    dq.apply()
+    shop.measure()
+    shop.execute("DELETE FROM shop.core.orders WHERE id = 1")
+    shop.measure()
+    dq("results", "--datahub")
+    assert shown_in_the_ui(shop, "growth") == {"rowCount": 3, "Previous Row Count": "4"}
+    assert shown_in_the_ui(shop, "rows") == {"Invalid Rows": "1"}
+
+
+def test_a_load_that_was_held_back_has_its_row_count(shop, files):
+    mart = Mart(shop, files)
+    mart.checked_by(volume("greater_than", -20, id="growth", change_type="percentage"))
+    mart.run("--datahub")
+    shop.execute("DELETE FROM shop.core.orders WHERE id = 1")
+    mart.run("--datahub", status=1)
+    assert shown_in_the_ui(shop, "growth") == {"rowCount": 2, "Previous Row Count": "3"}
+
+
+def test_a_value_beyond_32_bits_is_sent_as_text_alone(shop, files, dq):
+    files.write(query("SELECT 1e40::FLOAT", id="huge"))
+    dq("check", "--datahub", status=1)
+    result = shop.events("huge")[0]["result"]
+    assert ("actualAggValue" in result, float(result["nativeResults"]["Value"])) == (False, 1e40)
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-record",)])
+def test_a_result_dated_ahead_is_reported_at_the_time_of_its_run(shop, files, dq, flags):
+    files.write(volume(id="volume"))
+    before = time.time() * 1000 - 1
+    dq("check", "--datahub", "--now", "2999-01-01", *flags, status=0)
+    (event,) = shop.events("volume")
+    assert before <= event["timestampMillis"] <= time.time() * 1000
+    assert event["result"]["nativeResults"]["evaluated as of"].startswith("2999-01-01")
+
+
 def test_each_status_has_its_datahub_result(shop, files, dq):
     files.write(
         volume(id="pass"),
@@ -116,10 +189,17 @@ def test_each_status_has_its_datahub_result(shop, files, dq):
         ("INIT", None),
         ("ERROR", "SOURCE_QUERY_FAILED"),
     ]
-    assert results["fail"]["nativeResults"].keys() == {"message", "value", "owner", "runbook", "failing rows"}
+    assert results["fail"]["nativeResults"].keys() == {
+        "message",
+        "value",
+        "Metric Value",
+        "owner",
+        "runbook",
+        "failing rows",
+    }
 
 
-@pytest.mark.parametrize("fault", [401, 429, 500, "drop", "drop-after-write"])
+@pytest.mark.parametrize("fault", [401, 429, 500, "drop", "drop-after-write", {"status": "error"}], ids=str)
 @pytest.mark.parametrize("after", [0, 1, 3])
 def test_an_outage_loses_and_doubles_nothing(shop, files, dq, impatient, fault, after):
     files.write(metric(id="nulls", incident=True))
@@ -244,7 +324,7 @@ def test_one_retirement_that_datahub_refuses_holds_no_other_up(account, files, d
     dq("register", status=0)
     files.write()
     account.datahub.fail(422, times=2)
-    assert len(dq("register", status=3).json["retired"]) == len(dq("register", status=0).json["retired"]) == 1
+    assert [len(dq("register", status=status).json["retired"]) for status in (3, 0)] == [1, 1]
     assert removed(account, "first")
     assert removed(account, "second")
 

@@ -66,7 +66,8 @@ class Hub:
         left, failures = sorted(self.written, key=lambda urn: urn.startswith("urn:li:dataset:")), []
         for urn in list(left):
             try:
-                self.client._request("POST", "/entities?action=delete", {"urn": urn})
+                answer = self.client._transport.send("POST", "/entities?action=delete", {"urn": urn}, repeatable=True)
+                self.client._member(answer, "value", dict)
                 left.remove(urn)
             except ServiceError as error:
                 failures.append(error)

@@ -1,0 +1,143 @@
+"""HTTP calls to DataHub, with retries, and with one limit on the time that a run may lose to calls that fail."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import math
+import threading
+import time
+from concurrent import futures
+from contextlib import suppress
+from datetime import timezone
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import requests
+
+from airflow_dq_provider.datahub.server import Server, without_password
+from airflow_dq_provider.model.errors import ServiceError
+
+log = logging.getLogger(__name__)
+PATIENCE = 55.0
+"""The seconds that all failing calls may take together, retries included, unless ``timeout_sec`` is longer."""
+_THROTTLED = 429
+_TRANSIENT = (_THROTTLED, 500, 502, 503, 504)
+
+
+class Transport:
+    def __init__(self, server: Server) -> None:
+        self._server, self._url = server, server.endpoint.geturl()
+        self.address = without_password(server.endpoint)
+        token = (server.token or "").strip()
+        self._secrets = [secret for secret in (token, server.endpoint.password, *server.headers.values()) if secret]
+        self._session = requests.Session()
+        self._session.headers.update({"X-RestLi-Protocol-Version": "2.0.0", **server.headers})
+        if token:
+            self._session.headers["Authorization"] = f"Bearer {token}"
+        self._seconds_lost = 0.0
+        self._last_fault = ""
+
+    def forget_failures(self) -> None:
+        self._seconds_lost = 0.0
+
+    def close(self) -> None:
+        self._session.close()
+        self.forget_failures()
+
+    def describe(self, what: str) -> str:
+        """Return a sentence about this server, without the secrets that ``what`` may quote."""
+        for secret in self._secrets:
+            what = what.replace(secret, "***")
+        # The start has the status, and the end has the advice.
+        return f"DataHub at {self.address} {what if len(what) <= 1000 else f'{what[:700]} ... {what[-300:]}'}"
+
+    def send(self, method: str, path: str, body: Any, *, repeatable: bool) -> requests.Response:
+        """Return DataHub's answer, which may be a refusal. Raise if there is none, or only word of an outage.
+
+        A call that is not ``repeatable`` is sent again only after a 429, which says that nothing was done.
+        """
+        started = time.monotonic()
+        seconds_left = max(PATIENCE, self._server.timeout) - self._seconds_lost
+        if seconds_left <= 0:
+            raise ServiceError(self._last_fault)
+        deadline = started + seconds_left
+        for attempt in itertools.count():
+            pause, retry = 0.5 * 2 ** min(attempt, 5) if attempt else 0.0, repeatable
+            try:
+                response = self._send_once(method, path, body, deadline)
+            except futures.TimeoutError:
+                fault = f"did not answer within {seconds_left:.0f} seconds."
+            except OSError as error:
+                fault = f"did not answer: {error}"
+            else:
+                if response.status_code not in _TRANSIENT:
+                    return response
+                fault, retry = f"answered {status_line(response)}", repeatable or response.status_code == _THROTTLED
+                if (asked := _retry_after(response)) is not None:
+                    fault, pause = f"{fault} It asked for a pause of {asked:,.10g} seconds.", asked
+            out_of_time = time.monotonic() + pause >= deadline
+            if out_of_time or not retry or attempt >= self._server.retries:
+                break
+            if pause:
+                log.info("%s Trying again in %.3g s", self.describe(fault), pause)
+            time.sleep(pause)
+        self._seconds_lost += math.inf if out_of_time else time.monotonic() - started
+        self._last_fault = self.describe(fault)
+        raise ServiceError(self._last_fault)
+
+    def _send_once(self, method: str, path: str, body: Any, deadline: float) -> requests.Response:
+        """Call from a thread, since the timeout of ``requests`` covers neither a name's look-up nor a slow trickle."""
+        server, seconds = self._server, max(deadline - time.monotonic(), 0.001)
+        answer: futures.Future[requests.Response] = futures.Future()
+
+        def call() -> None:
+            try:
+                response = self._session.request(
+                    method,
+                    self._url + path,
+                    json=body,
+                    timeout=min(server.timeout, seconds),
+                    verify=server.verify,
+                    cert=server.client_certificate,
+                    # A redirect turns a POST into a GET, and a login page answers that with 200.
+                    allow_redirects=False,
+                )
+            except (requests.exceptions.InvalidHeader, UnicodeError):
+                fault = "was not called: the token or a header holds characters that HTTP forbids."
+                answer.set_exception(ServiceError(self.describe(fault), retryable=False))
+            except Exception as error:
+                answer.set_exception(error)
+            else:
+                answer.set_result(response)
+
+        # Not an executor's thread, for which Python would wait when it exits.
+        threading.Thread(target=call, name="datahub-call", daemon=True).start()
+        return answer.result(seconds)
+
+
+def json_of(response: requests.Response) -> dict[str, Any]:
+    """Return the body if it is a JSON object, and else an empty one."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(payload := response.json(), dict):
+            return payload
+    return {}
+
+
+def status_line(response: requests.Response) -> str:
+    """Return the status and the server's words on it, as in ``422: Failed to validate record.``"""
+    payload = json_of(response)
+    words = str(payload.get("message") or payload.get("error") or response.reason)
+    return f"{response.status_code}: {words.rstrip('.')}."
+
+
+def _retry_after(response: requests.Response) -> float | None:
+    """Return the seconds that ``Retry-After`` asks for, as a number or a date, or None if it is neither."""
+    header = response.headers.get("Retry-After", "")
+    with suppress(ValueError):
+        return seconds if 0 <= (seconds := float(header)) < math.inf else None
+    with suppress(ValueError, OverflowError):
+        until = parsedate_to_datetime(header)
+        # One of HTTP's date formats names no zone, and means UTC.
+        return max(math.ceil(until.replace(tzinfo=until.tzinfo or timezone.utc).timestamp() - time.time()), 0)
+    return None

@@ -1,0 +1,147 @@
+"""What DataHub refuses or skips is said, holds nothing else up, and does not cost more with each run."""
+
+import re
+
+import pytest
+
+from airflow_dq_provider.sandbox.datahub import urns
+from tests.support.command import invoke
+from tests.support.files import ORDERS_URN, metric, volume
+
+CUSTOMERS = "shop.core.customers"
+GRADED = {"failure_severity_config": {"default_severity": "LOW"}}
+
+
+def volumes(count, prefix="orders", limit=0, **others):
+    return [volume("greater_than", limit, id=f"{prefix}{n}", name=f"{prefix}{n}", **others) for n in range(count)]
+
+
+@pytest.fixture
+def check(shop, dq):
+    """Runs ``check``, and notes how many requests it took."""
+
+    def run(status, *flags):
+        shop.datahub.requests.clear()
+        ran = dq("check", "--datahub", *flags, status=status)
+        ran.requests, ran.reported = len(shop.datahub.requests), ran.json["reported"]
+        return ran
+
+    return run
+
+
+@pytest.mark.parametrize("status", [403, 401])
+def test_a_forbidden_dataset_holds_no_other_up_and_loses_nothing(shop, files, check, status):
+    files.write(*volumes(40), *volumes(2, "customers", entity=CUSTOMERS))
+    shop.datahub.restrict(ORDERS_URN, status=status)
+    runs = [check(3) for _ in range(3)]
+    assert [ran.reported for ran in runs] == [2, 2, 2]
+    calls_a_refusal = 1 if status == 403 else 2
+    assert runs[0].requests < 20 * calls_a_refusal
+    assert runs[1].requests == runs[2].requests == 1 + calls_a_refusal
+    for ran in runs:
+        assert re.search(r"not reported for shop.core.orders: .* Edit Entity .* set aside", ran.said())
+    shop.datahub.restrict(ORDERS_URN, "Edit Assertions")
+    assert check(0).reported == 4 * 40 + 2
+    assert check(0).requests == 1
+
+
+@pytest.mark.parametrize("status", [400, 403, 413, 422])
+def test_any_refusal_of_one_assertion_lets_the_others_through(shop, files, check, status):
+    files.write(*volumes(2))
+    shop.datahub.fail(status, times=2)
+    assert check(3).reported == 1
+    assert check(0).reported == 3
+
+
+def test_without_history_a_forbidden_dataset_holds_no_other_up_either(shop, files, check):
+    files.write(*volumes(1), *volumes(1, "customers", entity=CUSTOMERS))
+    shop.datahub.restrict(ORDERS_URN)
+    ran = check(3, "--no-record")
+    assert (ran.reported, "set aside" in ran.said()) == (1, False)
+
+
+def test_a_lasting_422_costs_one_request_a_run_until_the_files_change(shop, files, check):
+    files.write(*volumes(10, limit=9, **GRADED))
+    shop.datahub.refuse_fields("/result/severity")
+    assert [check(3).requests for _ in range(3)] == [1 + 19, 1, 1]
+    assert "unrecognized field" in check(3).said()
+    files.write(*volumes(10, limit=9))
+    assert check(1).reported == 5 * 10
+
+
+def test_datasets_take_turns_and_register_has_them_all_tried(shop, files, dq, check):
+    names = [f"shop.core.t{n}" for n in range(7)]
+    shop.execute(";".join(f"CREATE TABLE {name} AS SELECT 1 AS id" for name in names))
+    files.write(*(volume(entity=name) for name in names))
+    datasets = [ORDERS_URN.replace("shop.core.orders", name) for name in names]
+    for dataset in datasets:
+        shop.datahub.restrict(dataset)
+    check(3)
+    shop.datahub.restrict(datasets[5], "Edit Entity")
+    assert [check(3).reported for _ in range(2)] == [0, 3]
+    shop.datahub.restrict(datasets[6], "Edit Entity")
+    assert len(dq("register", status=3).json["registered"]) == 2
+    assert check(3).reported == 1 + 4
+
+
+def test_one_result_that_is_refused_for_good_is_given_up_once(shop, files, check):
+    files.write(volume("greater_than", 4, id="volume", **GRADED))
+    shop.datahub.refuse_fields("/result/severity")
+    check(3)
+    shop.execute("INSERT INTO shop.core.orders (id) VALUES (5)")
+    ran = check(3)
+    assert (ran.reported, "no later run will try again to report 1 result of 'volume'" in ran.said()) == (1, True)
+    assert check(0).requests == 1
+
+
+def test_without_the_privilege_to_raise_incidents_results_still_arrive(shop, files, check):
+    files.write(metric(id="nulls", incident=True))
+    shop.datahub.restrict(ORDERS_URN, "Edit Assertions")
+    assert all("its incident was refused" in check(3).said() for _ in range(3))
+    shop.datahub.restrict(ORDERS_URN, "Edit Entity")
+    check(1)
+    assert (len(shop.events("nulls")), len(shop.incidents())) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"id": "x" * 600}, "the limit is 512"),
+        ({"id": "é" * 100}, "the limit is 512"),
+        ({"id": "spaced "}, "ends in white space"),
+        ({"id": "a\u241fb"}, "U+241F"),
+        ({"id": "count(*)"}, "allows no '(', ')' or ','"),
+        ({"id": "bad", "entity": ORDERS_URN.replace("PROD", "PRODUCTION")}, "no environment 'PRODUCTION'"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_urn_that_datahub_skips_is_an_error_at_its_place(shop, files, dq, check, keys, words):
+    files.write(volume(id="good"), volume(name="bad", **keys))
+    registered, checked = dq("register", status=3), check(3)
+    assert (registered.json["registered"], checked.reported) == (["good"], 1)
+    for ran in (registered, checked):
+        (error,) = (problem for problem in ran.json["problems"] if problem["level"] == "error")
+        assert (error["line"], words in error["message"]) == (4, True)
+    files.write(volume(id="good"), volume(name="bad", id="mended"))
+    assert dq("register", status=0).json["retired"] == []
+
+
+def test_brackets_in_an_id_are_fine_where_the_server_allows_them(shop, files, check, monkeypatch):
+    monkeypatch.setattr(urns, "_RESERVED", re.compile("\u241f"))
+    files.write(volume(id="lenient(1)"))
+    assert check(0).reported == len(shop.events("lenient(1)")) == 1
+
+
+def test_upsert_claims_only_what_was_stored(shop, files):
+    path = files.write(volume(id="orders"), volume(id="customers", entity=CUSTOMERS))
+    shop.datahub.restrict(ORDERS_URN)
+    ran = invoke("assertions", "upsert", "-f", path)
+    assert (ran.status, ran.out) == (3, "Update succeeded for urn urn:li:assertion:customers.\n")
+    assert "'volume' was not registered for shop.core.orders" in ran.err
+
+
+def test_a_forbidden_dataset_holds_no_other_profile_up(shop, tmp_path):
+    shop.datahub.restrict(ORDERS_URN)
+    ran = invoke("collect", "shop", "-o", tmp_path / "shop.json", "--datahub", "--format", "json")
+    assert (ran.status, ran.json["reported"]) == (3, 1)
+    assert "No profile was stored for SHOP.CORE.ORDERS" in ran.said()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from airflow_dq_provider.api.session import Session
+from airflow_dq_provider.model.errors import invalid
 
 if TYPE_CHECKING:
     from airflow_dq_provider.diagnose.cost import TableCost
@@ -53,9 +54,11 @@ def apply(session: Session, options: SyncOptions) -> Plan:
     return sync.apply(session.project, session.services, options)
 
 
-def register(session: Session) -> Registration:
+def register(session: Session, *, allow_mass_removal: bool = False) -> Registration:
     from airflow_dq_provider.outcomes import reporter
 
+    if not allow_mass_removal and (reason := reporter.mass_retirement(session.project, session.services)):
+        raise invalid(None, f"{reason} Nothing was changed.")
     return reporter.register(session.project, session.services)
 
 

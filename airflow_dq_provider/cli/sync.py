@@ -22,11 +22,14 @@ _MARKS = {"create_function": "+", "attach": "+", "schedule": "~", "update": "~"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
 _show_sql = click.option("--show-sql", is_flag=True, help="Print each change's statements.")
 _prune_copies = click.option("--prune-copies", is_flag=True, help="Remove our DMFs from clones and renamed tables.")
+_allow_mass_removal = click.option(
+    "--allow-mass-removal", is_flag=True, help="Allow the removal of more than half of the project."
+)
 _SYNC_FLAGS = (
     _show_sql,
     _prune_copies,
     click.option("--change-shared-schedules", is_flag=True, help="Change a schedule even if others' DMFs run on it."),
-    click.option("--allow-mass-removal", is_flag=True, help="Allow the removal of more than half of the project."),
+    _allow_mass_removal,
     click.option("--adopt-datahub", is_flag=True, help="Replace what DataHub's compiler made for the same ids."),
 )
 
@@ -105,12 +108,13 @@ def _described(planned: Plan, state: str, in_step: str, *, show_sql: bool) -> Re
 
 
 @project_command("register")
-def register(invocation: Invocation) -> Report:
+@_allow_mass_removal
+def register(invocation: Invocation, allow_mass_removal: bool) -> Report:
     """Write the definitions to DataHub, and retire those that are gone."""
     from airflow_dq_provider.api import dmfs
 
     with replace(invocation, datahub=True).open() as session:
-        done = dmfs.register(session)
+        done = dmfs.register(session, allow_mass_removal=allow_mass_removal)
     return Report(
         lines=[f"Registered {counted(len(done.registered), 'assertion')}, and retired {len(done.retired)}."],
         members={"registered": done.registered, "retired": done.retired},

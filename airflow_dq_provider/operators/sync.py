@@ -108,19 +108,23 @@ class RegisterAssertionsOperator(ProjectOperator):
     """Writes the definitions to DataHub and retires those that are gone. It returns how many of each.
 
     :param datahub_conn_id: The DataHub connection.
+    :param allow_mass_removal: Allow the retirement of more than half of the project.
     """
 
     operator_extra_links = (DataHubLink(),)
 
-    def __init__(self, *, datahub_conn_id: str = "datahub_rest_default", **kwargs: Any) -> None:
+    def __init__(
+        self, *, datahub_conn_id: str = "datahub_rest_default", allow_mass_removal: bool = False, **kwargs: Any
+    ) -> None:
         super().__init__(datahub_conn_id=datahub_conn_id, **kwargs)
+        self.allow_mass_removal = allow_mass_removal
 
     def execute(self, context: Context) -> dict[str, int]:
         from airflow_dq_provider.api import dmfs
         from airflow_dq_provider.model.errors import ServiceError
 
         with self._opened() as session:
-            done = dmfs.register(session)
+            done = dmfs.register(session, allow_mass_removal=self.allow_mass_removal is True)
             self._link(context, session.services, (assertion.entity.urn for assertion in session.project.assertions))
         self._log_problems(done.problems)
         if errors := [str(problem) for problem in done.problems if problem.level == "error"]:

@@ -3,10 +3,13 @@
 import time
 
 import pytest
+from airflow.providers.common.compat.sdk import AirflowFailException
 
 from airflow_dq_provider.hooks import DataHubHook
+from airflow_dq_provider.operators import RegisterAssertionsOperator
 from tests.support.files import ORDERS_URN, condition, fresh, metric, query, rows, volume
 from tests.support.publications import Mart
+from tests.support.tasks import context
 
 
 def info(account, assertion_id):
@@ -90,6 +93,25 @@ def test_what_is_gone_is_retired_by_a_whole_run_alone_and_returns_when_restored(
     files.write(*both)
     dq("register")
     assert not removed(account, "gone")
+
+
+def test_retiring_more_than_half_needs_the_flag(account, files, dq):
+    files.write(volume(id="kept"), rows(id="gone"), metric(id="also-gone"))
+    dq("register", status=0)
+    files.write(volume(id="kept"), query("SELECT 0", id="new"))
+    account.datahub.proposals.clear()
+    assert "retires 2 of the project's 3 assertions" in dq("register", status=2).said()
+    with pytest.raises(AirflowFailException, match="more than half"):
+        RegisterAssertionsOperator(task_id="task", path=files.folder).execute(context())
+    assert account.datahub.proposals == []
+    allowed = RegisterAssertionsOperator(task_id="task", path=files.folder, allow_mass_removal=True)
+    assert allowed.execute(context()) == {"registered": 2, "retired": 2}
+
+
+def test_disabling_is_deliberate_and_needs_no_flag(account, files, dq):
+    for enabled, retired in ((True, []), (False, ["only"])):
+        files.write(volume(id="only", enabled=enabled))
+        assert dq("register", status=0).json["retired"] == retired
 
 
 def test_a_custom_assertion_names_its_columns_as_the_server_knows_how(account, files, dq):
@@ -263,7 +285,7 @@ class TestIncidents:
             dq("check", "--datahub")
             assert self.states(shop) == states
         files.write()
-        dq("register")
+        dq("register", "--allow-mass-removal")
         assert self.states(shop) == ["RESOLVED", "RESOLVED"]
 
     def test_resolving_can_be_left_to_people(self, shop, files, dq):
@@ -324,7 +346,7 @@ def test_one_retirement_that_datahub_refuses_holds_no_other_up(account, files, d
     dq("register", status=0)
     files.write()
     account.datahub.fail(422, times=2)
-    assert [len(dq("register", status=status).json["retired"]) for status in (3, 0)] == [1, 1]
+    assert [len(dq("register", "--allow-mass-removal", status=status).json["retired"]) for status in (3, 0)] == [1, 1]
     assert removed(account, "first")
     assert removed(account, "second")
 

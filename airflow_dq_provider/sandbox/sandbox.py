@@ -45,7 +45,8 @@ class Sandbox:
 
         with ExitStack() as servers:
             self.snowflake = servers.enter_context(SnowflakeServer(self._latency_ms, self._scheduler))
-            self.datahub = servers.enter_context(DataHubServer())
+            # With a clock of its own, DataHub would refuse the results that `advance` makes.
+            self.datahub = servers.enter_context(DataHubServer(clock=self.snowflake.account.monitor.now))
             self._servers = servers.pop_all()
         return self
 

@@ -1,6 +1,7 @@
 """What DataHub is told, and what happens when it does not listen."""
 
 import time
+from datetime import timedelta
 
 import pytest
 from airflow.providers.common.compat.sdk import AirflowFailException
@@ -192,6 +193,13 @@ def test_a_result_dated_ahead_is_reported_at_the_time_of_its_run(shop, files, dq
     (event,) = shop.events("volume")
     assert before <= event["timestampMillis"] <= time.time() * 1000
     assert event["result"]["nativeResults"]["evaluated as of"].startswith("2999-01-01")
+
+
+def test_the_sandbox_takes_the_results_of_an_advanced_clock(shop, files, dq):
+    files.write(volume(id="volume", schedule={"type": "cron", "cron": "0 * * * *"}))
+    dq.apply()
+    shop.snowflake.advance(timedelta(hours=3))
+    assert dq("results", "--datahub", status=0).json["reported"] == len(shop.events("volume")) == 3
 
 
 def test_each_status_has_its_datahub_result(shop, files, dq):

@@ -1,6 +1,5 @@
 """The aspects that each entity type takes, and the validation rules that `aspects.shapes` cannot express."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.resources import files
@@ -43,7 +42,6 @@ _DETAIL_MEMBERS = {
 _SCHEDULE_MEMBERS = {"CRON": "cron", "FIXED_INTERVAL": "fixedInterval"}
 
 _MAX_URN_BYTES = 512
-_MAX_SECONDS_AHEAD = 300
 
 
 @dataclass(frozen=True)
@@ -121,8 +119,6 @@ def _check_assertion(_urn: str, info: Json) -> None:
 def _check_run_event(urn: str, event: Json) -> None:
     if event["assertionUrn"] != urn:
         raise ShapeError("/assertionUrn", f"{event['assertionUrn']} is not the entity being written")
-    if event["timestampMillis"] > (time.time() + _MAX_SECONDS_AHEAD) * 1000:
-        raise ShapeError("/timestampMillis", "it is more than 5 minutes ahead of the server clock")
 
 
 def _check_incident(_urn: str, info: Json) -> None:

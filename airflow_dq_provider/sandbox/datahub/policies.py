@@ -1,15 +1,17 @@
-"""What differs from one deployment to another: the token's privileges, and the fields that the release knows."""
+"""What differs from one deployment to another: the token's privileges, the clock, and the release's fields."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 
-from airflow_dq_provider.sandbox.datahub.aspects import Write
+from airflow_dq_provider.sandbox.datahub.aspects import Proposal, Write
 from airflow_dq_provider.sandbox.datahub.messages import RefusalError
 
 EDIT_ENTITY, EDIT_ASSERTIONS = "Edit Entity", "Edit Assertions"
 EDIT_OPERATIONS, EDIT_INCIDENTS = "Edit Operations", "Edit Incidents"
 VIEW_OPERATIONS = "View Dataset Operations"
 PRIVILEGES = frozenset({EDIT_ENTITY, EDIT_ASSERTIONS, EDIT_OPERATIONS, EDIT_INCIDENTS, VIEW_OPERATIONS})
+_MAX_SECONDS_AHEAD = 300
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Policies:
     denial_status: int = 403
     unknown_fields: tuple[str, ...] = ()
     """Paths within aspects, such as ``/result/severity``."""
+    clock: Callable[[], datetime] = lambda: datetime.now(timezone.utc)
 
     def allows(self, dataset: str, *any_of: str) -> bool:
         return not self.privileges.get(dataset, PRIVILEGES).isdisjoint(any_of)
@@ -29,11 +32,18 @@ class Policies:
         needed = EDIT_ASSERTIONS if proposal.entity_type == "assertion" else privilege
         if not all(self.allows(dataset, EDIT_ENTITY, needed) for dataset in datasets):
             raise RefusalError(self.denial_status, f"User is unauthorized to modify entity {proposal.urn}")
+        if fault := self._fault_in(proposal):
+            raise RefusalError(422, f"Failed to validate aspect {proposal.aspect_name} of {proposal.urn}: {fault}")
+
+    def _fault_in(self, proposal: Proposal) -> str | None:
+        latest = (self.clock().timestamp() + _MAX_SECONDS_AHEAD) * 1000
+        if proposal.aspect_name == "assertionRunEvent" and proposal.aspect["timestampMillis"] > latest:
+            return "/timestampMillis :: it is more than 5 minutes ahead of the server clock"
         for path in self.unknown_fields:
             *parents, name = path.split("/")[1:]
             record = proposal.aspect
             for parent in parents:
                 record = record.get(parent, {})
             if name in record:
-                fault = f"{path} :: unrecognized field found but not allowed"
-                raise RefusalError(422, f"Failed to validate aspect {proposal.aspect_name} of {proposal.urn}: {fault}")
+                return f"{path} :: unrecognized field found but not allowed"
+        return None

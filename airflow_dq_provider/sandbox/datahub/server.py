@@ -2,8 +2,10 @@
 
 import secrets
 import threading
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
+from datetime import datetime
 from typing import TypeVar
 
 from airflow_dq_provider.sandbox.datahub.api import GRAPHQL_PATH, Api, failure
@@ -25,16 +27,19 @@ class DataHubServer:
     """A DataHub on a free loopback port, for as long as its ``with`` block lasts. Its contents stay readable after.
 
     :param cloud: Also offer the mutations that only DataHub Cloud has.
+    :param clock: Returns the time by which a result counts as dated ahead. By default that is the machine's.
     :ivar token: The bearer token that every call needs, but for ``/config`` and ``/health``.
     :ivar proposals: Accepted writes from all three APIs, oldest first. Clearing it leaves what is stored.
     :ivar requests: The method and path (with its query) of each call, whether it succeeded or not.
     """
 
-    def __init__(self, *, cloud: bool = False) -> None:
+    def __init__(self, *, cloud: bool = False, clock: Callable[[], datetime] | None = None) -> None:
         self.token = f"sandbox-{secrets.token_hex(16)}"
         self.proposals: list[Proposal] = []
         self.requests: list[tuple[str, str]] = []
         self._store = Store(on_write=lambda proposal: _log(self.proposals, proposal))
+        if clock:
+            self._store.policies.clock = clock
         self._api = Api(self._store, self.token, cloud=cloud)
         self._outage: Outage | None = None
         self._listener: Listener | None = None

@@ -9,14 +9,14 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+from contextlib import closing
 from contextvars import copy_context
-from decimal import Decimal
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
+from airflow_dq_provider.adapters.time_limits import STATEMENT_SECONDS, TimeLimit, duration, in_thread
 from airflow_dq_provider.model.batches import is_refusal
 from airflow_dq_provider.model.errors import CancelledError, DataQualityError, QueryTimeoutError, ServiceError
-from airflow_dq_provider.model.values import counted
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,7 +24,10 @@ Row = dict[str, Any]
 
 log = logging.getLogger(__name__)
 _INTERRUPTS, _SECONDS_TO_STOP = 3, 2
+_SECONDS_TO_CANCEL_OR_CLOSE = 10
+_SECONDS_BEFORE_NOTICE = 60
 _QUOTED_VALUE = re.compile(r"'.*'|\".*\"", re.DOTALL)
+_NUMBER = re.compile(r"(?<!\w)-?\d[\w.+-]*")
 _BAD_LOGIN = re.compile(
     "authentication failed|no password supplied|invalid access token|invalid_grant|not permitted to log in"
     "|pg_hba.conf|permission.denied|(role|user|database) .+ does not exist",
@@ -35,16 +38,21 @@ _BAD_LOGIN = re.compile(
 class Database(ABC):
     """A pool of sessions, each opened on first use and used by one statement at a time.
 
-    A statement runs in a thread of its own while the caller waits. So a timeout or a kill ends the wait even when the
-    driver is blocked in C code, or the network has stopped answering.
+    Every call to the driver runs in a thread of its own while the caller waits. So a time limit or a kill ends the wait
+    even when the driver is blocked in C code, or the network has stopped answering.
     """
 
     threads: ClassVar[int] = 8
     """How many statements ``map`` runs at once."""
     placeholder: ClassVar[str] = "%s"
+    connect_seconds: ClassVar[float] = 60
+    """How long opening a session may take."""
 
     def __init__(self, title: str, timeout: float | None = None) -> None:
-        self.title, self.timeout = title, timeout
+        self.title = title
+        self.timeout = timeout
+        """``query_timeout``, if it is set. Only then may it replace a limit that the server has of its own."""
+        self.statement_seconds = timeout or STATEMENT_SECONDS
         self._idle: list[Any] = []
         self._busy: list[Any] = []
         # A kill arrives as a signal, whose handler may run while this thread holds the lock.
@@ -122,31 +130,21 @@ class Database(ABC):
         with self._lock:
             self._cancelled = True
             sessions = list(self._busy)
-        for session in sessions:
-            self._try_to_interrupt(session)
+        self._try_to_interrupt(sessions)
 
     def close(self) -> None:
         """Close the sessions. One that is still at work is closed when it is done. A later statement opens another."""
         with self._lock:
             sessions, self._idle = self._idle, []
             self._closings += 1
-        for session in sessions:
-            self._close(session)
+        self._close(sessions)
 
     def _with_session(self, work: Callable[[Any], R]) -> R:
         closings, session = self._closings, self._borrow()
-        future = Future[R]()
-
-        def run() -> None:
-            try:
-                future.set_result(work(session))
-            except BaseException as error:
-                future.set_exception(error)
-
-        reusable = False
+        future, reusable = None, False
         try:
-            threading.Thread(target=copy_context().run, args=(run,), name="airflow-dq-statement", daemon=True).start()
-            self._await(future, session)
+            future = in_thread(partial(work, session), "statement")
+            self._await_statement(future, session)
             error = future.exception()
             if error is None:
                 reusable = True
@@ -161,47 +159,55 @@ class Database(ABC):
                 self._busy.remove(session)
                 if kept := reusable and closings == self._closings:
                     self._idle.append(session)
-            if not kept:
-                future.add_done_callback(lambda _: self._close(session))
+            if future and not kept:
+                future.add_done_callback(lambda _: self._close([session]))
 
-    def _await(self, future: Future[Any], session: Any) -> None:
-        deadline = time.monotonic() + (self.timeout or float("inf"))
+    def _await_statement(self, future: Future[Any], session: Any) -> None:
+        seconds = self.statement_seconds
+        limit = TimeLimit.after(seconds, f"within query_timeout ({duration(seconds)})")
         try:
-            while not wait([future], max(0, min(1, deadline - time.monotonic()))).done:
-                if self._cancelled:
-                    raise CancelledError("The run was cancelled.")
-                if self.timeout and time.monotonic() >= deadline:
-                    raise self._timed_out()
+            if not self._ends_in_time(future, limit):
+                raise QueryTimeoutError(f"{self.title} gave no answer {limit.words}, so the query was cancelled.")
         except BaseException:
             # An interrupt that arrives before the statement has started is lost, so it is repeated.
             for _ in range(_INTERRUPTS):
-                if not future.done():
-                    self._try_to_interrupt(session)
-                    wait([future], _SECONDS_TO_STOP)
+                if future.done() or not self._try_to_interrupt([session]):
+                    break
+                wait([future], _SECONDS_TO_STOP)
             raise
 
-    def _timed_out(self) -> QueryTimeoutError:
-        limit = counted(Decimal(str(self.timeout)), "second")
-        return QueryTimeoutError(
-            f"{self.title} gave no answer within query_timeout ({limit}), so the query was cancelled."
-        )
+    def _ends_in_time(self, future: Future[Any], limit: TimeLimit) -> bool:
+        """Wait for a call, and log that it is slow each time the wait has doubled. Raise if the run is cancelled."""
+        began, notice = time.monotonic(), _SECONDS_BEFORE_NOTICE
+        while not wait([future], min(1, limit.seconds_left)).done:
+            if self._cancelled:
+                raise CancelledError("The run was cancelled.")
+            if not limit.seconds_left:
+                return False
+            if time.monotonic() - began >= notice:
+                message = "Still waiting for %s after %s. It must answer %s."
+                log.info(message, self.title, duration(notice), limit.words)
+                notice *= 2
+        return True
 
-    def _try_to_interrupt(self, session: Any) -> None:
-        try:
-            self._interrupt(session)
-        except Exception as error:
+    def _try_to_interrupt(self, sessions: Sequence[Any]) -> bool:
+        """Return False if the server did not answer, so that asking again would be of no use."""
+        requests = [in_thread(partial(self._interrupt, session), "interrupt") for session in sessions]
+        answered, unanswered = wait(requests, _SECONDS_TO_CANCEL_OR_CLOSE)
+        for error in filter(None, (request.exception() for request in answered)):
             log.warning("A query could not be cancelled: %s", error)
+        if unanswered:
+            log.warning("%s did not answer the request to cancel a query, which may still be running.", self.title)
+        return not unanswered
 
     def _borrow(self) -> Any:
+        limit = TimeLimit.after(self.connect_seconds, f"within {duration(self.connect_seconds)}")
+        if not limit.seconds_left:
+            raise QueryTimeoutError(f"{self.title} was not asked, because it had to answer {limit.words}.")
         with self._lock:
             session = self._idle.pop() if self._idle else None
         if session is None and not self._cancelled:
-            try:
-                session = self._connect()
-            except DataQualityError:
-                raise
-            except Exception as error:
-                raise self._connection_error(error) from None
+            session = self._new_session(limit)
         with self._lock:
             if self._cancelled:
                 self._idle += [] if session is None else [session]
@@ -209,9 +215,27 @@ class Database(ABC):
             self._busy.append(session)
         return session
 
-    def _close(self, session: Any) -> None:
-        with suppress(Exception):  # It may be broken already, which is why it is being closed.
-            self._disconnect(session)
+    def _new_session(self, limit: TimeLimit) -> Any:
+        future = in_thread(self._connect, "connect")
+        try:
+            if not self._ends_in_time(future, limit):
+                raise ServiceError(f"Cannot connect to {self.title}: it gave no answer {limit.words}.")
+        except BaseException:
+            future.add_done_callback(lambda late: self._close([] if late.exception() else [late.result()]))
+            raise
+        try:
+            return future.result()
+        except DataQualityError:
+            raise
+        except Exception as error:
+            raise self._connection_error(error) from None
+
+    def _close(self, sessions: Sequence[Any]) -> None:
+        self._tidy_up(partial(self._disconnect, session) for session in sessions)
+
+    def _tidy_up(self, calls: Iterable[Callable[[], object]]) -> None:
+        """Make calls that release something. It may be broken already, so one that fails or hangs is ignored."""
+        wait([in_thread(call, "close") for call in calls], _SECONDS_TO_CANCEL_OR_CLOSE)
 
 
 def rows_of(cursor: Any) -> list[Row]:
@@ -235,3 +259,8 @@ def one_line(error: object) -> str:
 def without_values(message: str) -> str:
     """A data exception quotes the offending value, and row values leave the database only on request."""
     return _QUOTED_VALUE.sub("'...'", message)
+
+
+def without_numbers(message: str) -> str:
+    """For platforms whose data exceptions show a number without quotes."""
+    return _NUMBER.sub("...", message)

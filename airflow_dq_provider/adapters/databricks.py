@@ -25,7 +25,8 @@ from airflow_dq_provider.model.values import to_micros
 
 # The driver waits for a quarter of an hour by default, also while it connects.
 _DRIVER_LIMITS = ("_socket_timeout", "_retry_stop_after_attempts_duration")
-_LEAST_DRIVER_SECONDS = 60
+_LEAST_DRIVER_SECONDS, _MOST_DRIVER_SECONDS = 60, 540
+_DENIED = (401, 403)
 _VERSIONS = 1000
 _OUTPUT = ("numOutputRows",)
 _WRITES = {
@@ -96,6 +97,7 @@ class _Session:
 class DatabricksAdapter(Adapter):
     platform = PLATFORMS["databricks"]
     dialect = DatabricksDialect()
+    connect_seconds = 600  # A warehouse that has stopped takes minutes to start.
 
     def catalog(self, refs: Iterable[TableRef]) -> DescribedCatalog:
         return DescribedCatalog(self, refs)
@@ -115,12 +117,11 @@ class DatabricksAdapter(Adapter):
         from airflow.providers.databricks.hooks.databricks_sql import DatabricksSqlHook
 
         settings = {"timezone": "UTC", "ansi_mode": "true"}
-        limits: dict[str, Any] = {}
-        if self.timeout:
-            # The server's limit is a little later than ours. It is for when this process dies and cannot cancel.
-            seconds = math.ceil(self.timeout + 1)
+        seconds = math.ceil(self.statement_seconds + 1)
+        if self.timeout:  # A little later than our own limit. It is for when this process dies and cannot cancel.
             settings["statement_timeout"] = str(seconds)
-            limits = {name: max(seconds, _LEAST_DRIVER_SECONDS) for name in _DRIVER_LIMITS if name not in extra}
+        per_request = min(max(seconds, _LEAST_DRIVER_SECONDS), _MOST_DRIVER_SECONDS)
+        limits: dict[str, Any] = {name: per_request for name in _DRIVER_LIMITS if name not in extra}
         own = extra.get("session_configuration") or {}
         # The hook keeps its connection, so each session needs a hook of its own.
         hook = DatabricksSqlHook(
@@ -144,7 +145,8 @@ class DatabricksAdapter(Adapter):
         from databricks.sql.exc import ServerOperationError
 
         if not isinstance(error, ServerOperationError):
-            return ServiceError(f"Databricks failed: {one_line(error)}")
+            denied = (getattr(error, "context", None) or {}).get("http-code") in _DENIED
+            return ServiceError(f"Databricks failed: {one_line(error)}", retryable=not denied)
         # A warehouse that has no room for a query says XX000.
         return errors.classify(self.title, str(error), outage_states=(*errors.OUTAGE_STATES, "XX"))
 

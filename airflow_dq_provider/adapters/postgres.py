@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +12,7 @@ from urllib.parse import urlsplit
 from airflow_dq_provider.adapters.base import Adapter, Dataset
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, one_line, without_values
+from airflow_dq_provider.adapters.time_limits import LOCK_SECONDS
 from airflow_dq_provider.model.errors import ServiceError, StatementError, UnpopulatedViewError
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import PLATFORMS
@@ -21,7 +23,7 @@ from airflow_dq_provider.sql.regex_translation import RegexSyntax, anchored, tra
 _REGEX = RegexSyntax(lambda point: f"\\U{point:08X}", r"\Z", most_repeats=255)
 # The classes of SQLSTATE for a lost connection, a deadlock, a lack of resources, a shutdown and an internal error.
 _RETRYABLE_STATES = ("08", "40", "53", "57", "58", "XX")
-_UNDEFINED_TABLE, _NOT_READY = "42P01", "55000"
+_UNDEFINED_TABLE, _NOT_READY, _LOCKED = "42P01", "55000", "55P03"
 _CONNECT_SECONDS = 30
 _JSON_STRING = r'"(?:[^"\\\x01-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _JSON_SCALAR = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null"
@@ -168,9 +170,15 @@ class PostgresAdapter(Adapter):
                 f"postgresql://{url.partition('://')[2]}", client_encoding="utf8", prepare_threshold=None, **limit
             )
         self._airflow_connection()
+        return self._postgres_hook().get_conn()
+
+    def _postgres_hook(self) -> Any:
         from airflow.providers.postgres.hooks.postgres import PostgresHook
 
-        return PostgresHook(postgres_conn_id=self.target.conn).get_conn()
+        hook = PostgresHook(postgres_conn_id=self.target.conn)
+        # Redshift calls its encoding UNICODE, which psycopg does not know before version 3.3.5.
+        add_driver_defaults(hook.connection, client_encoding="utf8", connect_timeout=_CONNECT_SECONDS)
+        return hook
 
     def _prepare(self, session: Any) -> None:
         """Apply the target's settings to a new session, and learn what the server can do."""
@@ -188,20 +196,27 @@ class PostgresAdapter(Adapter):
         self.dialect = PostgresDialect(has_is_json=server["has_is_json"], has_icu=server["has_icu"])
 
     def _execute(self, session: Any, sql: str, parameters: Sequence[Any] | None) -> list[Row]:
-        if not self.target.read_only:
-            return super()._execute(session, sql, parameters)
-        # For this transaction alone: behind PgBouncer, a session's settings would pass to other clients.
+        # Settings are for this transaction alone: behind PgBouncer, a session's would pass to other clients.
         super()._execute(session, self._begin(), None)
+        committed = False
         try:
-            return super()._execute(session, sql, parameters)
+            rows = super()._execute(session, sql, parameters)
+            if not self.target.read_only:
+                super()._execute(session, "COMMIT", None)
+                committed = True
+            return rows
         finally:
-            with suppress(Exception):  # The statement's own error says more.
-                super()._execute(session, "ROLLBACK", None)
+            if not committed:
+                with suppress(Exception):  # The statement's own error says more.
+                    super()._execute(session, "ROLLBACK", None)
 
     def _begin(self) -> str:
         # The server's limit is a little later than ours. It is for when this process dies and cannot cancel.
         limit = f"; SET LOCAL statement_timeout = {math.ceil(self.timeout + 1) * 1000}" if self.timeout else ""
-        return f"BEGIN READ ONLY{limit}"
+        if self.target.read_only:
+            return f"BEGIN READ ONLY{limit}"
+        # Only history writes. A check may well wait for a load to release its table, but nothing should lock history.
+        return f"BEGIN; SET LOCAL lock_timeout = {round(LOCK_SECONDS * 1000)}{limit}"
 
     def _interrupt(self, session: Any) -> None:
         # The older call of psycopg 3 stops every thread until the server answers. psycopg2 has no other.
@@ -215,11 +230,18 @@ class PostgresAdapter(Adapter):
     def _by_sqlstate(self, state: str, message: str) -> ServiceError:
         if state == _NOT_READY and "not been populated" in message:
             return UnpopulatedViewError(message)
+        if state == _LOCKED:
+            return ServiceError(f"Another session holds a lock on the table, and {self.title} stopped waiting for it.")
         if not state or state.startswith(_RETRYABLE_STATES):
             return ServiceError(f"{self.title} failed: {message}")
         return StatementError(
             without_values(message) if state.startswith("22") else message, missing=state == _UNDEFINED_TABLE
         )
+
+
+def add_driver_defaults(connection: Any, **defaults: object) -> None:
+    """A hook passes its connection's extras to the driver, and has no other way to set the driver's arguments."""
+    connection.extra = json.dumps(defaults | connection.extra_dejson)
 
 
 ADAPTER = PostgresAdapter

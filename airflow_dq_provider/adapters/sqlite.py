@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from airflow_dq_provider.adapters.database import Database
-from airflow_dq_provider.model.errors import StatementError
+from airflow_dq_provider.adapters.time_limits import LOCK_SECONDS
+from airflow_dq_provider.model.errors import ServiceError, StatementError
 
 
 class SqliteDatabase(Database):
     placeholder = "?"
 
-    def __init__(self, path: str) -> None:
-        super().__init__("SQLite")
+    def __init__(self, path: str, timeout: float | None = None) -> None:
+        super().__init__("SQLite", timeout)
         self._path = path
 
     def json_member(self, column: str, key: str) -> str:
@@ -22,7 +23,8 @@ class SqliteDatabase(Database):
 
     def _connect(self) -> sqlite3.Connection:
         Path(self._path).parent.mkdir(exist_ok=True)
-        return sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
+        seconds = min(LOCK_SECONDS, self.statement_seconds)  # An interrupt does not end the wait for a lock.
+        return sqlite3.connect(self._path, timeout=seconds, isolation_level=None, check_same_thread=False)
 
     def _interrupt(self, session: Any) -> None:
         session.interrupt()
@@ -30,6 +32,8 @@ class SqliteDatabase(Database):
     def _classify(self, error: Exception) -> Exception:
         if not isinstance(error, sqlite3.Error):
             return error
+        if str(error) == "database is locked":
+            return ServiceError(f"Another session holds a lock on {self._path}, and SQLite stopped waiting for it.")
         missing = "no such table" in str(error)
         retryable = not missing and isinstance(error, (sqlite3.OperationalError, sqlite3.InterfaceError))
         return StatementError(str(error), missing=missing, retryable=retryable)

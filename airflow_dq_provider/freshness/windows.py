@@ -35,7 +35,7 @@ def window_of(freshness: FreshnessAssertion, at: datetime, previous: Observation
         )
         return after(next(itertools.islice(due, 1, None)), previous)
     if previous is None:
-        return Window(None, "the first look")
+        return Window(None, "the first check")
     # The previous check has already counted a change whose timestamp was slightly ahead of our clock.
     return Window(
         max(previous.at, previous.changed or 0), f"since the last check, at {_format_time(previous.at)}", previous
@@ -143,7 +143,7 @@ def _judge_watermark(probe: FreshnessProbe, observation: Observation) -> Verdict
             Status.FAIL, f"{subject} is missing: no row has a value", mark=replace(observation, mark=before).to_text()
         )
     if previous is None:
-        status, what = Status.LEARNING, f"is {shown(observation.mark)} (the first look)"
+        status, what = Status.LEARNING, f"is {shown(observation.mark)} (the first check)"
     elif before is None or Decimal(observation.mark) > Decimal(before):
         status, what = Status.PASS, f"rose from {shown(before) if before else 'nothing'} to {shown(observation.mark)}"
     elif Decimal(observation.mark) < Decimal(before):

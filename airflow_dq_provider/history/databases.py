@@ -18,6 +18,8 @@ from airflow_dq_provider.model.platforms import PLATFORMS
 TABLE = "DQ_HISTORY"
 _INDEXED = {"KEY": "OWNER_ID, KIND, ENTRY_KEY", "SERIES": "SERIES, AT_MICROS", "SOURCE": "SOURCE_ID, AT_MICROS"}
 _POSTGRES = PLATFORMS["postgres"]
+_STATEMENT_SECONDS = 300
+"""Where ``query_timeout`` is not set. Unlike a check, no statement on history has a reason to take hours."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,10 @@ def in_dmf_schema(connections: Connections, schema: SchemaName) -> HistoryTable:
     return HistoryTable(connections.snowflake, str(schema.object(TABLE)), in_dmf_schema=True)
 
 
-def in_sqlite(path: str) -> HistoryTable:
+def in_sqlite(path: str, timeout: float = _STATEMENT_SECONDS) -> HistoryTable:
     from airflow_dq_provider.adapters.sqlite import SqliteDatabase
 
-    return HistoryTable(SqliteDatabase(path))
+    return HistoryTable(SqliteDatabase(path, timeout))
 
 
 def open_history_table(conn: str, connections: Connections) -> HistoryTable:
@@ -63,11 +65,12 @@ def open_history_table(conn: str, connections: Connections) -> HistoryTable:
         connection = airflow_connections.find(conn)
         # Airflow reads sqlite:////var/history.db as a schema, and sqlite://history.db as a host.
         kind, path = connection.conn_type, connection.host or connection.schema
+    timeout = connections.query_timeout or _STATEMENT_SECONDS
     if kind in _POSTGRES.conn_types:
-        target = Target(conn, timeout=connections.query_timeout, tag=connections.tag, read_only=False)
+        target = Target(conn, timeout=timeout, tag=connections.tag, read_only=False)
         return HistoryTable(adapter_class(_POSTGRES.name)(target))
     if kind != "sqlite":
         raise invalid(None, f"history needs a postgres or sqlite connection, and '{urls.shown(conn)}' is {kind}.")
     if not path:
         raise invalid(None, f"connection '{conn}' must have the SQLite file's path as its host.")
-    return in_sqlite(path)
+    return in_sqlite(path, timeout)

@@ -2,6 +2,7 @@
 
 import random
 import re
+from contextlib import closing
 from decimal import Decimal
 
 import pyarrow as pa
@@ -103,6 +104,18 @@ def test_postgresqls_drivers_serve_too(depot, redshift, kind):
     with pytest.raises(QueryTimeoutError):
         adapter.query(redshift.endless)
     assert not [sql for sql in redshift.server.statements if "DEALLOCATE" in sql]
+    # Before 3.3.5, psycopg does not know the name that Redshift gives its own encoding.
+    assert redshift.server.logins[-1][b"client_encoding"] == b"utf8"
+
+
+def test_amazons_driver_has_a_time_limit_and_keeps_no_statement_past_a_rebuild(depot, redshift):
+    adapter = RedshiftAdapter(Target(redshift.connection("depot")))
+    with closing(adapter), redshift.connect("depot") as session:
+        for column in ("1 AS id", "'a'::TEXT AS name"):
+            session.execute(f"DROP TABLE IF EXISTS core.rebuilt; CREATE TABLE core.rebuilt AS SELECT {column}")
+            (row,) = adapter.query("SELECT * FROM core.rebuilt")
+        assert row == {"NAME": "a"}
+        assert adapter._with_session(lambda own: own._usock.gettimeout()) == 6 * 3600 + 30
 
 
 def test_amazons_driver_cancels_from_a_second_session(depot, redshift):
@@ -125,6 +138,8 @@ def test_a_users_own_query_group_is_kept(depot, redshift, monkeypatch):
     [
         ("XX000", "Invalid digit, Value ''t'', Pos 0", False, "Invalid digit, Value '...', Pos 0"),
         ("XX000", "1023", True, "Redshift failed: 1023"),
+        ("XX000", "abort query", True, "Redshift failed: abort query"),
+        ("XX000", "Query cancelled by WLM", True, "Redshift failed: Query cancelled by WLM"),
         ("57P01", "terminating connection", True, "Redshift failed: terminating connection"),
     ],
 )

@@ -196,6 +196,7 @@ class Redshift(socketserver.ThreadingTCPServer):
     def __init__(self, postgres_port):
         super().__init__(("127.0.0.1", 0), _RedshiftHandler)
         self.postgres_port, self.port, self.statements = postgres_port, self.server_address[1], []
+        self.logins = []
 
     def for_postgres(self, sql):
         self.statements.append(sql)
@@ -241,6 +242,7 @@ class _RedshiftHandler(socketserver.StreamRequestHandler):
             return body
         words = body[4:].split(b"\0")
         given = dict(zip(words[::2], words[1::2], strict=False))
+        self.server.logins.append(given)
         kept = {key: given[key] for key in (b"user", b"database")}
         kept[b"options"] = _OPTIONS.format(self.server.query_group).encode()
         return body[:4] + b"".join(key + b"\0" + value + b"\0" for key, value in kept.items()) + b"\0"

@@ -13,7 +13,7 @@ from airflow_dq_provider.adapters.base import Adapter, Dataset
 from airflow_dq_provider.adapters.bigquery.change_sources import read_log, read_metadata
 from airflow_dq_provider.adapters.bigquery.dialect import BigQueryDialect, column_type
 from airflow_dq_provider.adapters.catalog import among, tables_in
-from airflow_dq_provider.adapters.database import Row, one_line, without_values
+from airflow_dq_provider.adapters.database import Row, one_line, without_numbers, without_values
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName
@@ -116,7 +116,10 @@ class BigQueryAdapter(Adapter):
         try:
             if session.interrupted:
                 self._interrupt(session)
-            return [dict(row.items()) for row in session.job.result(retry=limits["retry"], job_retry=None)]
+            # Our own limit comes first. This one ends the thread if the job cannot be cancelled.
+            seconds = self.statement_seconds + _SECONDS_A_REQUEST
+            rows = session.job.result(retry=limits["retry"], timeout=seconds, job_retry=None)
+            return [dict(row.items()) for row in rows]
         finally:
             session.job = None
 
@@ -168,4 +171,4 @@ def _request_limits() -> dict[str, Any]:
 
 def _without_row_values(message: str) -> str:
     """BigQuery puts a value in quotes, after a colon as in "Bad int64 value: abc", or in the text if it is a number."""
-    return re.sub(r"(?<!\w)-?\d[\w.+-]*", "...", without_values(message).partition(": ")[0])
+    return without_numbers(without_values(message).partition(": ")[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -25,6 +26,7 @@ from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.tables import Table
 
 _MEMORY = ":memory:"
+_NO_ANSWER = re.compile(r" error for HTTP |\(HTTP (429|5\d\d)\b")
 _SETTINGS = ("TimeZone = 'UTC'", "enable_progress_bar = false", "python_enable_replacements = false")
 # From a sample of a pandas column of Python objects, DuckDB would choose a type to which it then rounds the others.
 _WHOLE_COLUMNS = f"pandas_analyze_sample = {2**62}"
@@ -162,7 +164,9 @@ class DuckDbAdapter(Adapter):
             message = self._without_secrets(reworded)
         elif isinstance(error, (duckdb.DataError, duckdb.InvalidInputException)):
             message = without_values(message)
-        return StatementError(message, missing=isinstance(error, duckdb.CatalogException))
+        # It is about one remote file, and so leaves the other tables to be checked.
+        unanswered = isinstance(error, duckdb.IOException) and bool(_NO_ANSWER.search(message))
+        return StatementError(message, missing=isinstance(error, duckdb.CatalogException), retryable=unanswered)
 
     def _connection_error(self, error: Exception) -> DataQualityError:
         if isinstance(error, ImportError):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from weakref import WeakKeyDictionary
 from airflow_dq_provider.adapters.base import Dataset, Target
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, rows_of, without_values
-from airflow_dq_provider.adapters.postgres import PostgresAdapter
+from airflow_dq_provider.adapters.postgres import PostgresAdapter, add_driver_defaults
 from airflow_dq_provider.adapters.redshift.change_sources import read_log
 from airflow_dq_provider.adapters.redshift.dialect import RedshiftDialect
 from airflow_dq_provider.model.errors import ServiceError, StatementError
@@ -30,6 +29,7 @@ _LONGEST_LABEL = 320
 _NO_QUERY_GROUP = ("", "default", "unset")
 _ENDPOINT = re.compile(r"([^.]+)\.[^.]+\.([^.]+)\.[^.]+\.amazonaws\.com(?:\.cn)?")
 _CONCURRENT_CHANGE = re.compile(r"^1023|concurrent transaction|could not open relation|cache lookup failed")
+_ABORTED = re.compile(r"^abort query|\bWLM\b|cancell?ed on user")
 # The catalog gives an external table's types as Hive spells them.
 _SPELLINGS = {"float": "real", "binary varying": "varbinary", "varbyte": "varbinary"}
 
@@ -37,6 +37,7 @@ _SPELLINGS = {"float": "real", "binary varying": "varbinary", "varbyte": "varbin
 class RedshiftAdapter(PostgresAdapter):
     platform = PLATFORMS["redshift"]
     dialect = RedshiftDialect()
+    connect_seconds = 180  # A serverless workgroup may have to resume.
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -80,16 +81,8 @@ class RedshiftAdapter(PostgresAdapter):
 
         hook = RedshiftSQLHook(redshift_conn_id=self.target.conn)
         # The driver's timeout is for each read. A statement that it keeps prepared would outlive a rebuilt table.
-        limit = {"timeout": math.ceil(self.timeout) + _SECONDS_TO_ANSWER} if self.timeout else {}
-        _add_driver_defaults(hook.conn, max_prepared_statements=0, **limit)
-        return hook
-
-    def _postgres_hook(self) -> Any:
-        from airflow.providers.postgres.hooks.postgres import PostgresHook
-
-        hook = PostgresHook(postgres_conn_id=self.target.conn)
-        # Redshift calls its encoding UNICODE, which psycopg does not know before version 3.3.5.
-        _add_driver_defaults(hook.connection, client_encoding="utf8")
+        seconds = math.ceil(self.statement_seconds) + _SECONDS_TO_ANSWER
+        add_driver_defaults(hook.conn, max_prepared_statements=0, timeout=seconds)
         return hook
 
     def _open(self) -> Any:
@@ -132,14 +125,9 @@ class RedshiftAdapter(PostgresAdapter):
 
     def _by_sqlstate(self, state: str, message: str) -> ServiceError:
         # Redshift calls a bad cast or an overflow an internal error.
-        if state.startswith("XX") and not _CONCURRENT_CHANGE.search(message):
+        if state.startswith("XX") and not (_CONCURRENT_CHANGE.search(message) or _ABORTED.search(message)):
             return StatementError(without_values(message))
         return super()._by_sqlstate(state, message)
-
-
-def _add_driver_defaults(connection: Any, **defaults: object) -> None:
-    """A hook passes its connection's extras to the driver, and has no other way to set the driver's arguments."""
-    connection.extra = json.dumps(defaults | connection.extra_dejson)
 
 
 def _run(session: Any, sql: str) -> list[Row]:

@@ -11,11 +11,11 @@ from typing import Any
 
 from airflow_dq_provider.adapters.airflow_connections import UnknownConnectionError
 from airflow_dq_provider.adapters.base import Adapter, Dataset
-from airflow_dq_provider.adapters.database import Row, upper_cased, without_values
-from airflow_dq_provider.adapters.snowflake import change_sources
+from airflow_dq_provider.adapters.database import Row, upper_cased
+from airflow_dq_provider.adapters.snowflake import change_sources, errors
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
-from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError, invalid
+from airflow_dq_provider.model.errors import DataQualityError, ServiceError, invalid
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.platforms import METADATA, SNOWFLAKE
@@ -23,15 +23,13 @@ from airflow_dq_provider.model.problems import suggest
 from airflow_dq_provider.sql import quoting
 
 log = logging.getLogger(__name__)
-_CANCELLED, _NO_WAREHOUSE = 604, 606
-_CLIENT_OR_SESSION_ERRORS = (*range(25, 31), 39)  # The first two of six digits.
-_RETRYABLE_STATES = ("XX", "57")  # An internal error, and a timeout.
 _BAD_LOGINS = ("Incorrect username or password", "JWT token is invalid", "specified in the connect string", "is locked")
 
 
 class SnowflakeAdapter(Adapter):
     platform = SNOWFLAKE
     dialect = SnowflakeDialect()
+    connect_seconds = 180  # The connector allows two minutes for signing in through a browser.
 
     def catalog(self, refs: Iterable[TableRef]) -> SnowflakeCatalog:
         return SnowflakeCatalog(self, refs)
@@ -122,20 +120,7 @@ class SnowflakeAdapter(Adapter):
             cursor.execute(f"SELECT SYSTEM$CANCEL_ALL_QUERIES({int(session.session_id)})")
 
     def _classify(self, error: Exception) -> Exception:
-        from snowflake.connector.errors import Error, IntegrityError, ProgrammingError
-
-        if not isinstance(error, Error):
-            return ServiceError(f"Snowflake failed: {error}") if isinstance(error, OSError) else error
-        message = " ".join(str(error.raw_msg or error.msg).split())
-        if str(error.sqlstate).startswith("22"):
-            message = without_values(message)
-        if error.errno == _NO_WAREHOUSE:
-            return ServiceError(f"{message} Name one in the connection, or pass --warehouse.", retryable=False)
-        refused = isinstance(error, (ProgrammingError, IntegrityError))
-        if not refused or error.errno == _CANCELLED or (error.errno or 0) // 10_000 in _CLIENT_OR_SESSION_ERRORS:
-            return ServiceError(f"Snowflake failed: {message}")
-        retryable = str(error.sqlstate).startswith(_RETRYABLE_STATES)
-        return StatementError(message, missing="does not exist" in message, retryable=retryable)
+        return errors.classify(error)
 
 
 def require_in_connections_toml(name: str) -> Any:

@@ -41,6 +41,7 @@ class SparkAdapter(Adapter):
     platform = PLATFORMS["spark"]
     dialect = SparkDialect()
     threads = 4
+    connect_seconds = 600  # It may have to start Java, or wait for a cluster.
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -83,7 +84,7 @@ class SparkAdapter(Adapter):
         super().close()
         spark, self._spark = self._spark, None
         if spark:
-            sessions.release(spark)
+            self._tidy_up([lambda: sessions.release(spark)])
 
     def _location(self, name: ObjectName) -> str | None:
         with suppress(ServiceError):

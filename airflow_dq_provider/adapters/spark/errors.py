@@ -13,9 +13,10 @@ OUTAGE_STATES = ("08", "40", "53", "57", "58")
 _STATE = re.compile(r"SQLSTATE: (\w{5})")
 _CONDITION = re.compile(r"\[([A-Z_][A-Z0-9_.]+)\] ")
 _JAVA_ERROR = re.compile(r"\b[a-z]+(?:\.[a-z]\w*)+\.(\w+(?:Exception|Error))\b")
-_LOST_CLUSTER = re.compile(
+_LOST_OR_TIMED_OUT = re.compile(
     "OutOfMemoryError|ExecutorLostFailure|FetchFailed|SparkContext (?:was|has been) shut ?down|stopped SparkContext"
     "|INVALID_HANDLE|OPERATION_CANCELED|SPARK_JOB_CANCELLED"
+    "|DEADLINE_EXCEEDED|TIMEOUT_EXCEEDED|TimeoutException|(?:Query|Statement) has (?:been )?timed out"
 )
 _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "PATH_NOT_FOUND")
 _MALFORMED = "A row has too many or too few cells, a value of another type, or broken JSON. Mend it, or give 'types'."
@@ -44,7 +45,7 @@ def classify(
         found[1] if (found := one.search(text)) else "" for one in (_STATE, _CONDITION, _JAVA_ERROR)
     )
     name = " ".join(filter(None, (f"[{condition}]" if condition else java, state and f"(SQLSTATE {state})")))
-    if lost := _LOST_CLUSTER.search(text):
+    if lost := _LOST_OR_TIMED_OUT.search(text):
         return ServiceError(f"{title} failed: {lost[0]}")
     cause = next((words for sign, words in _CAUSES.items() if sign in text), None)
     if state.startswith(outage_states) and not cause:

@@ -56,5 +56,6 @@ class Assumption(Enum):
     IDLE_WRITES_LISTED = "ACCESS_HISTORY lists a write that changed no row, or was rolled back, like any other."
     QUOTED_ACCESS = "ACCESS_HISTORY wraps each part of an object's name in double quotes if it needs them."
     REFRESH_UNLISTED = "The refresh of a dynamic table is in neither ACCESS_HISTORY nor QUERY_HISTORY."
+    STATUS_LACKS_SQLSTATE = "The status of a submitted query that failed has an error's number, and no SQLSTATE."
     ESTIMATES_ERR = "APPROX_COUNT_DISTINCT is 1.5% too high beyond 1,000 values."
     POSIX_REGEX = "Patterns cannot use lookaround, (?:...), inline flags or escapes such as \\A and \\p."

@@ -240,7 +240,8 @@ def _status(query: Query | None) -> Json:
     if query.error is None:
         return _success({"queries": [entry]})
     entry |= {"status": "FAILED_WITH_ERROR", "errorCode": f"{query.error.errno:06d}"}
-    return _success({"queries": [{**entry, "errorMessage": query.error.message}], "sqlState": query.error.sqlstate})
+    # Assumption.STATUS_LACKS_SQLSTATE
+    return _success({"queries": [{**entry, "errorMessage": query.error.message}]})
 
 
 def _abort(query: Query | None) -> Json:

@@ -1,0 +1,75 @@
+"""Limits on how long a call to a database may take.
+
+A driver can block for ever, in C code or on a network that has stopped answering. So each call runs in a thread of its
+own, and the caller waits for it no longer than a ``TimeLimit`` allows.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from decimal import Decimal
+from typing import NamedTuple, TypeVar
+
+from airflow_dq_provider.model.values import describe_duration
+
+R = TypeVar("R")
+
+STATEMENT_SECONDS = 6 * 3600
+"""The limit on a statement where ``query_timeout`` is not set."""
+LOCK_SECONDS = 30
+"""How long a history database waits for another session's lock."""
+
+
+class TimeLimit(NamedTuple):
+    end: float
+    """On the clock of ``time.monotonic``."""
+    words: str
+    """Completes "gave no answer ..."."""
+
+    @classmethod
+    def after(cls, seconds: float, words: str) -> TimeLimit:
+        """Return a limit that starts now, or the enclosing ``deadline`` if that comes first."""
+        own = cls(time.monotonic() + seconds, words)
+        return min(own, _DEADLINE.get() or own)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self.end - time.monotonic())
+
+
+_DEADLINE: ContextVar[TimeLimit | None] = ContextVar("deadline", default=None)
+
+
+@contextmanager
+def deadline(seconds: float, words: str) -> Iterator[None]:
+    """Give all the database calls in the block this long, together. ``words`` complete "gave no answer ..."."""
+    token = _DEADLINE.set(TimeLimit.after(seconds, words))
+    try:
+        yield
+    finally:
+        _DEADLINE.reset(token)
+
+
+def duration(seconds: float) -> str:
+    return describe_duration(Decimal(str(seconds)))
+
+
+def in_thread(work: Callable[[], R], name: str) -> Future[R]:
+    """Start the work in a thread that can be abandoned. An executor's would keep the process from ending."""
+    future = Future[R]()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    # Airflow keeps what a hook needs to find its connection in context variables.
+    threading.Thread(target=copy_context().run, args=(run,), name=f"airflow-dq-{name}", daemon=True).start()
+    return future

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import date, datetime, timedelta
 from datetime import timezone as zones
 from types import SimpleNamespace
@@ -32,6 +32,7 @@ _SOURCE_KEYS = (
     *("source_type", "last_modified_field", "high_watermark_field", "filters", "timezone"),
     *("operation_types", "custom_operation_types", "user_name"),
 )
+_SECONDS_FOR_THE_LAST_POLL = 60
 
 
 class _CannotWaitError(DataQualityError):
@@ -98,14 +99,15 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         self._loaded: Project | None = None
         self._wait: FreshnessWait | None = None
         self._last_error = ""
+        self._deadline: datetime | None = None
         self._connections: dict[str, Any] = {}
 
     def execute(self, context: Context) -> Any:
         self._loaded = self._wait = None
+        self._deadline = self._start(context) + timedelta(seconds=self.timeout)
         with _fail_without_retry():
             if self.deferrable:
-                deadline = datetime.now(zones.utc) + timedelta(seconds=self.timeout)
-                return self._poll_or_defer(context, {"deadline": deadline.isoformat(), "seen": {}})
+                return self._poll_or_defer(context, {"deadline": self._deadline.isoformat(), "seen": {}})
             try:
                 super().execute(context)
             except (AirflowSensorTimeout, AirflowSkipException) as ending:
@@ -113,8 +115,15 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
                     raise
             return self._finish(context)
 
+    def _start(self, context: Context) -> datetime:
+        """Return the time that ``timeout`` counts from. Airflow 2 does not tell a task when its first poke was."""
+        ti, now = context["ti"], datetime.now(zones.utc)
+        if self.reschedule and not self.deferrable and hasattr(ti, "get_first_reschedule_date"):
+            return ti.get_first_reschedule_date(context) or now
+        return now
+
     def poke(self, context: Context) -> bool:
-        return self._poll(context, None)
+        return self._poll(context, None, self._deadline or datetime.now(zones.utc) + timedelta(seconds=self.timeout))
 
     def execute_complete(self, context: Context, event: Mapping[str, Any]) -> dict[str, Any]:
         """Internal. Airflow calls this when the trigger fires."""
@@ -130,7 +139,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
 
     def _poll_or_defer(self, context: Context, event: Mapping[str, Any]) -> dict[str, Any]:
         now, deadline = datetime.now(zones.utc), datetime.fromisoformat(event["deadline"])
-        if not self._poll(context, event["seen"]) and now < deadline:
+        if not self._poll(context, event["seen"], deadline) and now < deadline:
             self._defer(event, deadline, now)
         return self._finish(context)
 
@@ -173,11 +182,12 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
             )
         return self._loaded
 
-    def _poll(self, context: Context, observations: Mapping[str, Any] | None) -> bool:
+    def _poll(self, context: Context, observations: Mapping[str, Any] | None, deadline: datetime) -> bool:
         """Poll once, and return whether the wait is over. A retryable error is logged, and the wait continues."""
         with _bypass_soft_fail(), self._opened() as session:
             try:
-                over = self._poll_tables(context, session.project, session.services, observations)
+                with _ending_soon_after(deadline, session.project.settings.query_timeout):
+                    over = self._poll_tables(context, session.project, session.services, observations)
             except ServiceError as error:
                 if not error.retryable:
                     raise _CannotWaitError(str(error)) from None
@@ -242,6 +252,16 @@ def _unmapped_run(context: Context) -> Run:
     ti = context["ti"]
     instance: Any = SimpleNamespace(dag_id=ti.dag_id, task_id=ti.task_id, run_id=ti.run_id, map_index=None)
     return run_of({"ti": instance})
+
+
+def _ending_soon_after(deadline: datetime, query_timeout: float | None) -> AbstractContextManager[None]:
+    """Limit a poll. The last one starts at the sensor's timeout or just after it, so it needs some time beyond that."""
+    from airflow_dq_provider.adapters import time_limits
+
+    extra = query_timeout or _SECONDS_FOR_THE_LAST_POLL
+    left = max(0, (deadline - datetime.now(zones.utc)).total_seconds())
+    words = f"within {time_limits.duration(extra)} of the sensor's timeout (query_timeout sets that margin)"
+    return time_limits.deadline(left + extra, words)
 
 
 @contextmanager

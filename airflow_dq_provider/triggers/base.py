@@ -13,17 +13,19 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
+from airflow_dq_provider.adapters import time_limits
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError
 from airflow_dq_provider.triggers.threads import ThreadRunner
 
 if TYPE_CHECKING:
     from airflow_dq_provider.outcomes.services import Services
 
-_MAX_CONSECUTIVE_ERRORS = 10
-
 
 class PollingTrigger(BaseTrigger):
     """Internal. Polls in a thread until it is done. It stores plain values and connection ids, never a secret."""
+
+    _most_errors = float("inf")
+    """After this many failed polls in a row it fires early, and leaves the error to the task."""
 
     def __init__(
         self, *, connections: dict[str, Any], poll_interval: float, resume: dict[str, Any], deadline: str | None = None
@@ -50,12 +52,17 @@ class PollingTrigger(BaseTrigger):
     def _is_done(self, services: Services) -> bool: ...
 
     def _poll(self) -> bool:
-        self._services = self._services or self._open()
-        return self._is_done(self._services)
+        with time_limits.deadline(self._seconds_left(), "before the task's timeout"):
+            self._services = self._services or self._open()
+            return self._is_done(self._services)
 
     def _close(self) -> None:
         if self._services:
             self._services.close()
+
+    def _cancel(self) -> None:
+        if self._services:
+            self._services.connections.cancel()
 
     def _seconds_left(self) -> float:
         if self.deadline is None:
@@ -63,20 +70,26 @@ class PollingTrigger(BaseTrigger):
         return max(0, (datetime.fromisoformat(self.deadline) - datetime.now(timezone.utc)).total_seconds())
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        in_thread, errors = ThreadRunner(self._close), 0
+        in_thread = ThreadRunner(self._close, self._cancel)
         try:
-            while self._seconds_left() and (self.deadline or errors < _MAX_CONSECUTIVE_ERRORS):
-                try:
-                    if await in_thread(self._poll):
-                        break
-                    errors = 0
-                except (InvalidInputError, ServiceError) as error:
-                    if not isinstance(error, ServiceError) or not error.retryable:
-                        break  # The resumed task gets the same error, and reports it.
-                    errors += 1
-                    self.log.warning("This poll failed, and will be repeated: %s", error)
-                    await in_thread(self._close)
-                await asyncio.sleep(min(self.poll_interval, self._seconds_left()))
+            await asyncio.wait_for(self._poll_until_done(in_thread), self._seconds_left() if self.deadline else None)
+        except asyncio.TimeoutError:
+            self.log.info("The wait has reached its deadline.")
         finally:
             await in_thread.end()
         yield TriggerEvent(self.resume)
+
+    async def _poll_until_done(self, in_thread: ThreadRunner) -> None:
+        errors = 0
+        while errors < self._most_errors:
+            try:
+                if await in_thread(self._poll):
+                    return
+                errors = 0
+            except (InvalidInputError, ServiceError) as error:
+                if not isinstance(error, ServiceError) or not error.retryable:
+                    return  # The resumed task gets the same error, and reports it.
+                errors += 1
+                self.log.warning("This poll failed, and will be repeated: %s", error)
+                await in_thread(self._close)
+            await asyncio.sleep(self.poll_interval)

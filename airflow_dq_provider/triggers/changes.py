@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.providers.common.compat.sdk import Variable
 from airflow.triggers import base
 
+from airflow_dq_provider.adapters.time_limits import deadline, duration
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, invalid
 from airflow_dq_provider.model.urls import secrets_in
 from airflow_dq_provider.triggers.threads import ThreadRunner
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from airflow_dq_provider.outcomes.services import Services
 else:
     BaseEventTrigger = getattr(base, "BaseEventTrigger", base.BaseTrigger)
+
+_SECONDS_A_POLL = 900
 
 
 class TableChangeTrigger(BaseEventTrigger):
@@ -86,16 +89,17 @@ class TableChangeTrigger(BaseEventTrigger):
 
     async def run(self) -> AsyncIterator[base.TriggerEvent]:
         """Poll for ever, logging any errors. If the trigger ended, Airflow would only restart it at once."""
-        in_thread = ThreadRunner(self._close)
+        in_thread = ThreadRunner(self._close, self._cancel)
         try:
             while True:
                 try:
-                    event, save_cursor = await in_thread(self._poll)
+                    with deadline(_SECONDS_A_POLL, f"within the {duration(_SECONDS_A_POLL)} that a poll may take"):
+                        event, save_cursor = await in_thread(self._poll)
                 except (InvalidInputError, ServiceError) as error:
                     self.log.error("%s could not be watched, and will be looked at again: %s", self.entity, error)
                     await in_thread(self._close)
                 else:
-                    # Save the cursor here rather than in _look. A thread keeps running after its trigger is cancelled,
+                    # Save the cursor here rather than in _poll. A thread keeps running after its trigger is cancelled,
                     # and would move the cursor past a change for which no event was sent.
                     if save_cursor:
                         await in_thread(save_cursor)
@@ -109,6 +113,10 @@ class TableChangeTrigger(BaseEventTrigger):
         if self._services:
             self._services.close()
         self._probe = None
+
+    def _cancel(self) -> None:
+        if self._services:
+            self._services.connections.cancel()
 
     def _poll(self) -> tuple[dict[str, Any] | None, Callable[[], Any] | None]:
         """Return the event to fire and a function that saves the new cursor. Each is None if it is not needed."""

@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import closing
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
+from airflow_dq_provider.adapters.time_limits import STATEMENT_SECONDS, deadline, duration
+from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.triggers.base import PollingTrigger
 
 if TYPE_CHECKING:
+    from airflow.triggers.base import TriggerEvent
+
     from airflow_dq_provider.outcomes.services import Services
+
+_SECONDS_FOR_SNOWFLAKES_OWN_LIMIT = 30
+"""Snowflake ends a query just after ``query_timeout``, and its error says more than ours would."""
+_SECONDS_TO_CANCEL = 60
 
 
 class QueriesFinishedTrigger(PollingTrigger):
-    """Fires once all of the given queries have finished."""
+    """Fires once all of the given queries have finished, or cancels them when they have outlasted ``query_timeout``."""
+
+    _most_errors = 10
 
     def __init__(self, *, query_ids: Sequence[str], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.query_ids = list(query_ids)
+        if self.deadline is None:
+            seconds = (self.connections.get("query_timeout") or STATEMENT_SECONDS) + _SECONDS_FOR_SNOWFLAKES_OWN_LIMIT
+            self.deadline = (utc_now() + timedelta(seconds=seconds)).isoformat()
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         return self._serialized(query_ids=self.query_ids)
@@ -28,12 +42,19 @@ class QueriesFinishedTrigger(PollingTrigger):
             self.query_ids = self.query_ids[:-1]
         return not self.query_ids
 
+    async def run(self) -> AsyncIterator[TriggerEvent]:
+        async for event in super().run():
+            if self.query_ids and not self._seconds_left():
+                self.log.warning("Snowflake gave no answer within query_timeout, so the queries are being cancelled.")
+                await self.on_kill()
+            yield event
+
     async def on_kill(self) -> None:
         """Cancel the queries when the task is killed. A restart of the triggerer does not call this."""
-        await asyncio.to_thread(self._cancel)
+        await asyncio.to_thread(self._cancel_queries)
 
-    def _cancel(self) -> None:
-        with closing(self._open()) as services:
+    def _cancel_queries(self) -> None:
+        with closing(self._open()) as services, deadline(_SECONDS_TO_CANCEL, f"within {duration(_SECONDS_TO_CANCEL)}"):
             services.snowflake.cancel_submitted(self.query_ids)
 
 

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 
+from airflow_dq_provider.adapters.time_limits import in_thread
+
 _T = TypeVar("_T")
 
 
@@ -22,24 +24,34 @@ def _freeze_once(stage: str) -> None:
 
 
 class ThreadRunner:
-    """Runs a trigger's calls in a thread. ``close`` releases what they opened."""
+    """Runs a trigger's calls in a thread. ``close`` releases what they opened, and ``cancel`` stops their queries."""
 
-    def __init__(self, close: Callable[[], None]) -> None:
-        self._close, self._ended = close, False
+    def __init__(self, close: Callable[[], None], cancel: Callable[[], None]) -> None:
+        self._close, self._cancel = close, cancel
+        self._working = self._ended = False
 
     async def __call__(self, work: Callable[[], _T]) -> _T:
         return await asyncio.to_thread(self._do, work)
 
     def _do(self, work: Callable[[], _T]) -> _T:
         _freeze_once("before the first call")
+        self._working = True
         try:
             return work()
         finally:
+            self._working = False
             _freeze_once("after it")
             # The trigger was cancelled while this thread ran, and the thread may have reconnected since.
             if self._ended:
                 self._close()
 
     async def end(self) -> None:
+        """Stop the call that is still running, if there is one, and close."""
         self._ended = True
-        await asyncio.to_thread(self._close)
+        # Not in the triggerer's pool, where hung calls may have taken every thread.
+        await asyncio.wrap_future(in_thread(self._stop, "end"))
+
+    def _stop(self) -> None:
+        if self._working:
+            self._cancel()
+        self._close()

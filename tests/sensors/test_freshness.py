@@ -3,15 +3,18 @@
 import json
 from datetime import datetime, timedelta, timezone
 
+import psycopg
 import pytest
 from airflow.providers.common.compat import sdk
 from airflow.providers.common.compat.sdk import AirflowFailException, AirflowSensorTimeout, AirflowSkipException
 
+from airflow_dq_provider.freshness import columns
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.sandbox import NetworkError
 from airflow_dq_provider.sensors import FreshnessSensor
 from tests.support.files import ORDERS, fresh, volume
 from tests.support.tasks import context, to_the_end
+from tests.support.waiting import eventually
 
 CUSTOMERS = "shop.core.customers"
 LOAD = f"INSERT INTO {ORDERS} (id) SELECT MAX(id) + 1 FROM {ORDERS}"
@@ -212,3 +215,25 @@ def test_a_watermark_follows_its_table_from_one_mapped_task_to_another(shop):
     assert [counts("tuesday", index)["pass"] for index in (1, 2)] == [1, 1]
     with pytest.raises(AirflowSensorTimeout, match="is still 5"):
         counts("wednesday", 0)
+
+
+@pytest.mark.parametrize("locked", ["from the start", "while it waits"])
+def test_a_query_that_hangs_ends_with_the_timeout_and_is_never_a_skip(postgres, wait, monkeypatch, locked):
+    url = f"postgresql://dq@127.0.0.1:{postgres['port']}/postgres"
+    monkeypatch.setattr("airflow_dq_provider.sensors.freshness._SECONDS_FOR_THE_LAST_POLL", 0.5)
+    with psycopg.connect(url, autocommit=True) as loader:
+        loader.execute("DROP TABLE IF EXISTS held; CREATE TABLE held AS SELECT TIMESTAMP '2024-01-01' AS at")
+        read, polls = columns.read, []
+
+        def lock_and_read(*arguments):
+            if len(polls) == (locked == "while it waits"):
+                loader.execute("BEGIN; LOCK TABLE held")
+            polls.append(arguments)
+            return read(*arguments)
+
+        monkeypatch.setattr(columns, "read", lock_and_read)
+        keys = {"entity": "postgres.public.held", "last_modified_field": "at", "changed_after": "2025-01-01"}
+        with pytest.raises(ServiceError, match="of the sensor's timeout"):
+            wait(conn_id=url, dmf_schema=None, soft_fail=True, **keys)
+        waiting = "SELECT COUNT(*) FROM pg_locks WHERE NOT granted"
+        assert eventually(lambda: loader.execute(waiting).fetchone()[0], lambda count: not count, 10, 0.05) == 0

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from airflow_dq_provider.spec.loader import Subject
 
 _SHARED = (
-    click.argument("path"),
     click.option("--dmf-schema", metavar="DB.SCHEMA", help="The schema that holds the DMFs and the history."),
     click.option("--project", metavar="NAME", help="The project's name. Only a named project has anything removed."),
     click.option("--style", metavar="native|datahub", help="How DMFs are named, and what they return."),
@@ -51,7 +50,8 @@ _SHARED = (
 
 @dataclass(frozen=True)
 class Invocation:
-    path: str
+    path: str | None
+    """None only for a command that can do without files."""
     dmf_schema: str | None = None
     project: str | None = None
     style: str | None = None
@@ -76,6 +76,8 @@ class Invocation:
         from airflow_dq_provider.api.session import Access, Session
         from airflow_dq_provider.spec.settings import Options
 
+        if self.path is None:
+            raise invalid(None, "give the PATH of a YAML file, or of a folder of them.")
         options = Options(
             *(self.dmf_schema, self.project, self.style, self.env, self.select, self.exclude, self.collected),
             platform=self.platform,
@@ -98,7 +100,7 @@ def named_files(flags: Sequence[str]) -> dict[str, str]:
     return files
 
 
-def project_command(name: str) -> Callable[[Callable[..., Report]], click.Command]:
+def project_command(name: str, *, path_required: bool = True) -> Callable[[Callable[..., Report]], click.Command]:
     """A command that takes PATH and the shared flags as an ``Invocation``, and its own flags by name."""
 
     def decorate(work: Callable[..., Report]) -> click.Command:
@@ -108,7 +110,7 @@ def project_command(name: str) -> Callable[[Callable[..., Report]], click.Comman
             invocation = Invocation(**{field.name: flags.pop(field.name) for field in dataclasses.fields(Invocation)})
             return run_command(name, format_, lambda: work(invocation, **flags))
 
-        for option in reversed(_SHARED):
+        for option in reversed((click.argument("path", required=path_required), *_SHARED)):
             option(callback)
         return click.command(name.split()[-1])(callback)
 

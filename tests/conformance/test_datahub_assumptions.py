@@ -91,3 +91,23 @@ def test_a_malformed_urn_in_graphql(hub, answer):
     with pytest.raises(ServiceError, match="refused a GraphQL call") as refusal:
         hub.of_dataset(hub.mark, "exists")
     answer("would be retried" if refusal.value.retryable else "fails for good", sandbox="fails for good")
+
+
+@matters_to("datahub/client.py, which reads an entity's key to learn whether DataHub skipped its URN.")
+def test_a_written_entity_has_a_key(hub):
+    _, assertion, _ = defined(hub, "keyed")
+    dataset = DataHubHook().report_operation(hub.dataset("operated"))
+    assert hub.client.aspect(assertion, "assertionKey")
+    assert hub.client.aspect(dataset, "datasetKey")
+    assert hub.client.aspect(f"{assertion}-unwritten", "assertionKey") is None
+
+
+@matters_to("datahub/client.py, which leaves a custom assertion's `fields` out for a server that refuses them.")
+def test_the_columns_of_a_custom_assertion(hub, answer):
+    dataset = hub.dataset("columns")
+    column = f"urn:li:schemaField:({dataset},id)"
+    custom = {"type": "Probe", "entity": dataset, "field": column, "fields": [column]}
+    urn = DataHubHook().upsert_assertion(f"{hub.mark}-columns", {"type": "CUSTOM", "customAssertion": custom})
+    stored = hub.client.aspect(urn, "assertionInfo")["customAssertion"]
+    assert stored.get("field") == column or stored.get("fields") == [column]
+    answer("are kept as a list" if "fields" in stored else "are cut to the first", sandbox="are kept as a list")

@@ -19,7 +19,7 @@ from airflow_dq_provider.datahub.server import Server, without_password
 from airflow_dq_provider.model.errors import ServiceError
 
 log = logging.getLogger(__name__)
-PATIENCE = 55.0
+PATIENCE = 45.0
 """The seconds that all failing calls may take together, retries included, unless ``timeout_sec`` is longer."""
 _THROTTLED = 429
 _TRANSIENT = (_THROTTLED, 500, 502, 503, 504)

@@ -33,7 +33,7 @@ def urn_fault(urn: str) -> str | None:
     if not (dataset := _DATASET.fullmatch(urn)):
         return f"{shown} is not of the form urn:li:dataset:(urn:li:dataPlatform:<platform>,<name>,<environment>)."
     if (env := dataset[2]) not in DATAHUB_ENVS:
-        return f"DataHub has no environment '{env}', which {shown} names.{suggest(env, DATAHUB_ENVS, most=20)}"
+        return f"{shown} has the unknown environment '{env}'.{suggest(env, DATAHUB_ENVS, most=20)}"
     return None
 
 

@@ -10,6 +10,7 @@ latest result. Once those are taken the waiting results follow, and any that Dat
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -32,6 +33,7 @@ from airflow_dq_provider.outcomes.set_aside import SetAside, next_in_turn
 
 _EVENTS_A_STEP = 2000
 _REFUSALS_LISTED = 20
+_ASSERTION_URN = re.compile(r"urn:li:assertion:\S+")
 _SET_ASIDE = (
     " What DataHub refuses is set aside, and its results wait in history. Each run tries a few such assertions again, "
     "and the run after 'register' tries them all."
@@ -234,17 +236,19 @@ class Reporter:
         return definition(assertion, self._project.settings)
 
     def _refusals(self, verb: str, advice: str = "") -> list[Problem]:
-        """Return an error for the assertions of each table that were refused for the same reason."""
+        """Return an error for the assertions of each table that were refused alike. The last one has the advice."""
         alike: dict[tuple[str, str], list[Assertion]] = defaultdict(list)
         for assertion in (a for a in self._assertions.values() if a.id in self._refused):
-            alike[str(assertion.entity.table), self._refused[assertion.id]].append(assertion)
-        problems = []
-        for (table, reason), group in list(alike.items())[:_REFUSALS_LISTED]:
-            names, were = join_names([f"'{a.name}'" for a in group]), "was" if len(group) == 1 else "were"
-            problems.append(Problem(group[0].location, f"{names} {were} not {verb} for {table}: {reason}{advice}"))
-        if more := sum(map(len, list(alike.values())[_REFUSALS_LISTED:])):
+            # Reasons that differ only in the assertion that they name are the same reason.
+            alike[str(assertion.entity.table), _ASSERTION_URN.sub("", self._refused[assertion.id])].append(assertion)
+        groups, problems = list(alike.values()), []
+        for group in groups[:_REFUSALS_LISTED]:
+            first, names = group[0], join_names([f"'{assertion.name}'" for assertion in group])
+            what = f"{names} {'was' if len(group) == 1 else 'were'} not {verb} for {first.entity.table}"
+            problems.append(Problem(first.location, f"{what}: {self._refused[first.id]}"))
+        if more := sum(map(len, groups[_REFUSALS_LISTED:])):
             problems.append(Problem(None, f"DataHub also refused {counted(more, 'other assertion')}."))
-        return problems
+        return [*problems[:-1], *(replace(last, message=last.message + advice) for last in problems[-1:])]
 
     def _given_up_problems(self) -> Iterable[Problem]:
         for assertion_id, reasons in self._given_up.items():

@@ -96,7 +96,7 @@ def test_all_calls_together_lose_at_most_a_minute(server, client, pauses, fault,
     for _ in range(30):
         with pytest.raises(ServiceError) as error:
             CALLS["write"](client)
-    assert (40 < sum(pauses) < 60, error.value.retryable) == (True, True)
+    assert (30 < sum(pauses) < 60, error.value.retryable) == (True, True)
 
 
 def test_time_spent_on_calls_that_succeed_in_the_end_is_not_counted(server, client, pauses):

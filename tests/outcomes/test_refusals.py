@@ -40,6 +40,7 @@ def test_a_forbidden_dataset_holds_no_other_up_and_loses_nothing(shop, files, ch
     assert runs[1].requests == runs[2].requests == 1 + calls_a_refusal
     for ran in runs:
         assert re.search(r"not reported for shop.core.orders: .* Edit Entity .* set aside", ran.said())
+        assert ran.said().count("not reported") == 1
     shop.datahub.restrict(ORDERS_URN, "Edit Assertions")
     assert check(0).reported == 4 * 40 + 2
     assert check(0).requests == 1
@@ -111,7 +112,7 @@ def test_without_the_privilege_to_raise_incidents_results_still_arrive(shop, fil
         ({"id": "spaced "}, "ends in white space"),
         ({"id": "a\u241fb"}, "U+241F"),
         ({"id": "count(*)"}, "allows no '(', ')' or ','"),
-        ({"id": "bad", "entity": ORDERS_URN.replace("PROD", "PRODUCTION")}, "no environment 'PRODUCTION'"),
+        ({"id": "bad", "entity": ORDERS_URN.replace("PROD", "PRODUCTION")}, "unknown environment 'PRODUCTION'"),
     ],
     ids=lambda value: str(value)[:30],
 )

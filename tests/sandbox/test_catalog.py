@@ -91,13 +91,21 @@ def test_dml_moves_last_altered_and_the_token_even_without_rows(sql):
         "COMMENT ON COLUMN d.s.t.x IS 'new'",
     ],
 )
-def test_any_ddl_moves_last_altered_and_the_token(sql, statement):
-    sql("CREATE TABLE t (x INT)")
+def test_ddl_moves_last_altered_and_not_the_token(sql, statement):
+    sql("CREATE TABLE t AS SELECT 1 AS x")
     before, first = times(sql, "T"), token(sql, "t")
     sql(statement)
     after = times(sql, "T")
     assert after["LAST_ALTERED"] == after["LAST_DDL"] > before["LAST_ALTERED"] == before["CREATED"] == after["CREATED"]
-    assert token(sql, "t") > first
+    assert token(sql, "t") == first > 0
+
+
+def test_a_new_empty_table_has_the_token_0_and_a_swap_moves_both_tokens(sql):
+    sql("CREATE TABLE t (x INT)", "CREATE TABLE u AS SELECT 1 AS x")
+    loaded = token(sql, "u")
+    assert token(sql, "t") == 0
+    sql("ALTER TABLE t SWAP WITH u")
+    assert min(token(sql, "t"), token(sql, "u")) > loaded
 
 
 def test_tokens_of_many_tables_in_one_statement(sql):

@@ -51,7 +51,8 @@ def test_select_is_enough_with_execute_as_role(sql, as_role, account):
 def test_a_reader_sees_only_what_it_was_granted(sql, as_role, account):
     sql(ADD, "GRANT SELECT ON t TO r")
     account.snowflake.run_dmfs()
-    assert as_role(STATUS) == as_role(f"SELECT * FROM TABLE({RESULTS}({ENTITY}))") == []
+    assert as_role(STATUS) == []
+    assert as_role.error(f"SELECT * FROM TABLE({RESULTS}({ENTITY}))").errno == 3001
     assert as_role.error(ADD.replace("ADD", "DROP")).errno == 3001
     for view, role in [
         (RESULTS, "APPLICATION ROLE snowflake.data_quality_monitoring_viewer"),

@@ -35,9 +35,12 @@ class Assumption(Enum):
     EMPTY_INPUT = "Called directly on no rows, a system DMF that counts matching rows gives NULL."
     SYSTEM_DETAILS = "Percentages are of all rows, STDDEV is the sample form, and only A-Z, a-z, 0-9 are alphanumeric."
     TRIGGERED_TIME = "A run after a change is scheduled for when it starts, and may stand for several changes."
+    IDLE_WRITES_FIRE_NOTHING = "DML that affects no row moves the change token, and starts no on-change run."
     FAILED_RUN = "A failed run leaves no result."
     REMOVED_RESULTS = "The result functions hide rows of removed associations; the views keep them."
+    RESULTS_REFUSED = "The result functions refuse a table if the role may see the results of none of its DMFs."
     TRAINING_IS_SILENT = "Anomaly detection records nothing while it trains."
+    ANOMALY_TIME = "An anomaly verdict's MEASUREMENT_TIME is a little later than that of the result that it judges."
     FLOAT_TEXT = "A FLOAT result reaches clients in exponent notation."
     # Privileges
     HIDDEN_STATUS = "To a role that does not own the table, every association reads SUSPENDED, even one that runs."
@@ -51,7 +54,8 @@ class Assumption(Enum):
     HIDDEN_POLICIES = "POLICY_REFERENCES needs the account's APPLY, or else the policy's and ownership of the table."
     # Elsewhere
     DDL_MOVES_LAST_ALTERED = "Attaching a DMF or setting a schedule moves LAST_ALTERED and LAST_DDL."
-    DDL_MOVES_CHANGE_TOKEN = "Every ALTER or COMMENT moves SYSTEM$LAST_CHANGE_COMMIT_TIME, as does DML without rows."
+    DDL_KEEPS_CHANGE_TOKEN = "Like COMMENT and ADD COLUMN, no ALTER but a swap moves SYSTEM$LAST_CHANGE_COMMIT_TIME."
+    SWAP_KEEPS_CREATED = "After a swap or a rename, CREATED is still when the object itself was made."
     VIEW_ROW_COUNT = "ROW_COUNT in INFORMATION_SCHEMA.TABLES is NULL for views and external tables."
     IDLE_WRITES_LISTED = "ACCESS_HISTORY lists a write that changed no row, or was rolled back, like any other."
     QUOTED_ACCESS = "ACCESS_HISTORY wraps each part of an object's name in double quotes if it needs them."

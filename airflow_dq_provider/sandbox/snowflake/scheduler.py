@@ -134,11 +134,11 @@ class Scheduler:
             self._monitor.forget_dropped_tables()
 
 
-def run_all(execution: Execution, at: datetime | None = None) -> tuple[int, int]:
-    """Run every started association, and return how many gave a result and how many were tried."""
+def run_all(execution: Execution, at: datetime | None = None, table: Table | None = None) -> tuple[int, int]:
+    """Run every started association, or a table's, and return how many gave a result and how many were tried."""
     account = execution.account
     with account.lock:
-        due = _started(account, account.monitor.associations)
+        due = _started(account, table.associations if table else account.monitor.associations)
     return _run(execution, due, at or account.monitor.now(), measured_at=at), len(due)
 
 

@@ -18,6 +18,7 @@ from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.runtime.sessions import Session
 from airflow_dq_provider.sandbox.snowflake.scheduler import Scheduler, run_all
 from airflow_dq_provider.sandbox.snowflake.statements.dispatch import run_script
+from airflow_dq_provider.sandbox.snowflake.tokens import parse_name
 
 _LOG_BYTES = 64 << 20
 _STRING_OVERHEAD = 64
@@ -85,6 +86,15 @@ class SnowflakeServer:
         self.account.standard_edition = standard
 
     @property
+    def ddl_moves_change_token(self) -> bool:
+        """While true, every ALTER and COMMENT moves SYSTEM$LAST_CHANGE_COMMIT_TIME. Snowflake does not rule it out."""
+        return self.account.catalog.ddl_moves_change_token
+
+    @ddl_moves_change_token.setter
+    def ddl_moves_change_token(self, moves: bool) -> None:
+        self.account.catalog.ddl_moves_change_token = moves
+
+    @property
     def unreachable(self) -> bool:
         """While true, every request, a login too, fails with the connector's `HttpError`."""
         return self._protocol.unreachable
@@ -102,11 +112,12 @@ class SnowflakeServer:
             raise SandboxError("The DMF clock only moves forward. To make late results, use run_dmfs(at=...).")
         self._scheduler.advance(duration)
 
-    def run_dmfs(self, at: datetime | None = None) -> None:
-        """Run every started association now. If `at` is given, the results carry that time."""
+    def run_dmfs(self, at: datetime | None = None, table: str | None = None) -> None:
+        """Run every started association now, or those of one table. If `at` is given, the results carry that time."""
         if at is not None and at.utcoffset() is None:
             raise SandboxError(f"The time {at} has no zone.")
-        run_all(Execution(Session(self.account)), at)
+        session = Session(self.account)
+        run_all(Execution(session), at, session.table(parse_name(table), "Table") if table else None)
 
     def _before(self, execution: Execution, sql: str) -> None:
         execution.sleep(self._latency)

@@ -22,6 +22,7 @@ class Catalog:
         self.schedule: Schedule | None = None
         self.version = 0  # Increases with every change.
         self.layout_version = 0  # Increases when a table, column or grant is added, removed or changed.
+        self.ddl_moves_change_token = False  # Assumption.DDL_KEEPS_CHANGE_TOKEN
         self._ids = itertools.count(1)
         self._last_change_token = 0
 
@@ -34,7 +35,8 @@ class Catalog:
 
     def altered(self, table: Table, layout: bool = False) -> None:
         table.last_altered = table.last_ddl = now()  # Assumption.DDL_MOVES_LAST_ALTERED
-        self.move_change_token(table)  # Assumption.DDL_MOVES_CHANGE_TOKEN
+        if self.ddl_moves_change_token:
+            self.move_change_token(table)
         self.changed(layout)
 
     def move_change_token(self, table: Table) -> None:

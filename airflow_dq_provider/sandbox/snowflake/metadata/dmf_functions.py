@@ -59,6 +59,8 @@ def call(name: Name, arguments: dict[str, Value], scope: Scope) -> Relation:
     if (log := _log(compilation.account, path)) and rights.holds(_LOOKUP, *_VIEWERS):
         found = _select(path[2], arguments, [_ENTITY], scope)  # Assumption.REMOVED_RESULTS
         ids = [one.id for one in found if not one.role or rights.holds(one.role)]
+        if not ids and (table := _table(arguments, scope)).associations:  # Assumption.RESULTS_REFUSED
+            raise errors.insufficient_privileges(table.noun, table.name)
         return compilation.input(log.among("REFERENCE_ID", ids))
     if path[1] == "INFORMATION_SCHEMA" and path[0] != "SNOWFLAKE":
         rights.database(path[0])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -28,6 +28,15 @@ _SETTINGS: dict[str, Any] = {
     "temp_directory": "",
     "lambda_syntax": "ENABLE_SINGLE_ARROW",  # sqlglot writes lambdas with an arrow.
 }
+
+
+class Write(NamedTuple):
+    """One statement of DML."""
+
+    table: Table
+    started: datetime
+    rows_added: int
+    affects_rows: bool
 
 
 class Account:
@@ -61,16 +70,18 @@ class Account:
         if self.standard_edition:  # Assumption.STANDARD_EDITION
             raise SqlError(f"Unsupported feature '{feature}'.", 2, "0A000")
 
-    def record_write(self, table: Table, started: datetime, rows_added: int) -> None:
+    def record_write(self, write: Write) -> None:
         """Record committed DML. LAST_ALTERED becomes the time it started, even if it affected no row."""
+        table, started = write.table, write.started
         with self.lock:
             if not started < table.last_altered <= now():  # It is in the future if a test has turned the clock back.
                 table.last_altered = started
             table.last_write = self.monitor.now()
-            table.row_count += rows_added
+            table.row_count += write.rows_added
             self.catalog.move_change_token(table)
             self.catalog.changed()
-            self.monitor.table_changed(table)
+            if write.affects_rows:  # Assumption.IDLE_WRITES_FIRE_NOTHING
+                self.monitor.table_changed(table)
 
     def close(self) -> None:
         self.queries.close()

@@ -6,7 +6,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -41,6 +41,7 @@ _USAGE_FIELDS = [
     *fields(START_TIME=LTZ, END_TIME=LTZ, CREDITS_USED=number(29, 9), TABLE_ID=COUNT, TABLE_NAME=TEXT),
     *fields(SCHEMA_ID=COUNT, SCHEMA_NAME=TEXT, DATABASE_ID=COUNT, DATABASE_NAME=TEXT),
 ]
+_ANOMALY_DELAY = timedelta(microseconds=500)  # Assumption.ANOMALY_TIME
 _CREDITS_PER_RUN = Decimal("0.001")  # Made up: Snowflake bills by the time that a run takes.
 
 
@@ -90,7 +91,8 @@ class DmfResults:
             forecast = baseline.forecast(association.metric.name, association.properties["SENSITIVITY"])
             bounds = (Decimal(f"{bound:.6f}") for bound in forecast)
             is_anomaly = not forecast.lower <= value <= forecast.upper
-            self.anomalies.extend([(*(result[index] for index in _NON_ARGUMENT_COLUMNS), is_anomaly, *bounds)])
+            judged = (*times._replace(measured=times.measured + _ANOMALY_DELAY), *result[len(times) :])
+            self.anomalies.extend([(*(judged[index] for index in _NON_ARGUMENT_COLUMNS), is_anomaly, *bounds)])
         association.baseline = baseline.with_value(value, times.measured, association.table.schedule is ON_CHANGES)
 
 

@@ -83,7 +83,7 @@ class Execution:
         """
         transaction, zone = compilation.session.transaction, compilation.session.zone
         with ExitStack() as stack:
-            if transaction is not None and any(table in compilation.reads for table, _, _ in transaction.writes):
+            if transaction is not None and any(write.table in compilation.reads for write in transaction.writes):
                 yield stack.enter_context(self._within(transaction, compilation))
                 return
             connection = stack.enter_context(self.account.connect())

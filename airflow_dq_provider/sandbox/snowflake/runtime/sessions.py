@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import threading
 from dataclasses import dataclass, field
-from datetime import datetime
 
 import pendulum
 
@@ -16,7 +15,7 @@ from airflow_dq_provider.sandbox.snowflake.catalog.objects import Table
 from airflow_dq_provider.sandbox.snowflake.catalog.rights import Rights
 from airflow_dq_provider.sandbox.snowflake.catalog.securable import ROLE
 from airflow_dq_provider.sandbox.snowflake.clock import DEFAULT_ZONE
-from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
+from airflow_dq_provider.sandbox.snowflake.runtime.account import Account, Write
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, display
 
 VERSION = "9.0.0"
@@ -51,7 +50,7 @@ class Transaction:
         self.connection.execute("BEGIN")
         self.busy = threading.RLock()  # A DuckDB connection runs one statement at a time.
         self.locked: list[Table] = []
-        self.writes: list[tuple[Table, datetime, int]] = []
+        self.writes: list[Write] = []
         self.failed = False
 
     def use_zone(self, zone: str) -> None:
@@ -67,7 +66,7 @@ class Transaction:
                 if commit and not self.failed:
                     self.connection.execute("COMMIT")
                     for write in self.writes:
-                        self._account.record_write(*write)
+                        self._account.record_write(write)
             finally:
                 self.connection.close()
                 while self.locked:

@@ -90,6 +90,8 @@ def alter_table(execution: Execution, reader: Reader, keyword: Kind) -> Result:
                 execution.session.rights.require("OWNERSHIP", table)
             _ACTIONS[action](change, action)
         execution.account.catalog.altered(table)
+        if action == "SWAP WITH":  # Assumption.SWAP_KEEPS_CREATED
+            execution.account.catalog.move_change_token(table)
         execution.access.defined = table
     return status()
 
@@ -157,6 +159,7 @@ def _move(change: _Alteration, action: str) -> None:
         other.schema, other.name = table.schema, table.name
         tables.register_table(session, other)
         session.account.catalog.altered(other)
+        session.account.catalog.move_change_token(other)
     table.schema, table.name = schema, path[2]
     tables.register_table(session, table)
 

@@ -18,6 +18,7 @@ from airflow_dq_provider.sandbox.snowflake.compiler.sources import compile_from
 from airflow_dq_provider.sandbox.snowflake.compiler.values import compile_values
 from airflow_dq_provider.sandbox.snowflake.query_compiler import QueryCompiler
 from airflow_dq_provider.sandbox.snowflake.results import Result, row_counts, status
+from airflow_dq_provider.sandbox.snowflake.runtime.account import Write
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import NULL, Value, select_list
 from airflow_dq_provider.sandbox.snowflake.sql.parsed import allow_only, name_of, path_of
@@ -83,7 +84,9 @@ def _apply(write: _Write, compilation: Compilation) -> Counter[str]:
             elif what:
                 counts[what] += rows[0][0]
         execution.check()
-        transaction.writes.append((write.table, execution.started, counts[INSERTED] - counts[DELETED]))
+        transaction.writes.append(
+            Write(write.table, execution.started, counts[INSERTED] - counts[DELETED], any(counts.values()))
+        )
     execution.access.wrote(write.table, counts[INSERTED], counts[UPDATED], counts[DELETED])
     return counts
 

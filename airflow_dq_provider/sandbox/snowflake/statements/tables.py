@@ -249,7 +249,8 @@ def _publish(session: Session, table: Table, attached: Sequence[Association]) ->
     register_table(session, table)
     table.last_altered = table.last_ddl = table.created
     table.last_write = account.monitor.now()
-    account.catalog.move_change_token(table)
+    if table.row_count or table.query:  # The token of a new, empty table is 0.
+        account.catalog.move_change_token(table)
     for association in attached:
         account.monitor.attach(association)
     schema_level.inherit(account.monitor, table)

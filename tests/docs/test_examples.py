@@ -16,6 +16,7 @@ from airflow_dq_provider.metrics.catalog import FIELD_METRICS
 from airflow_dq_provider.metrics.conditions import OPERATORS
 from airflow_dq_provider.spec.language import ALL_KEYS
 from tests.support.command import invoke
+from tests.support.engines import spark
 from tests.support.files import HOURLY, ORDERS_URN, ROOT, volume
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -72,9 +73,18 @@ def test_each_command_succeeds(example, block):
         assert ran.status == 0, ran.out + ran.err
 
 
-@pytest.mark.parametrize("block", [block for block in blocks("python") if API in block])
+@pytest.mark.parametrize("block", [block for block in blocks("python") if API in block and "spark." not in block])
 def test_each_use_of_the_python_api_passes(example, block):
     exec(block, {})
+
+
+@pytest.mark.spark
+@pytest.mark.parametrize("block", [block for block in blocks("python") if API in block and "spark." in block])
+def test_each_use_with_spark_passes(block):
+    session = spark.running()
+    session.sql("CREATE DATABASE IF NOT EXISTS sales")
+    session.sql("CREATE OR REPLACE VIEW sales.orders AS SELECT 1 AS id, DATE '2024-03-10' AS day")
+    exec(block, {"spark": session})
 
 
 @pytest.mark.parametrize("block", [block for block in blocks("python") if API not in block])

@@ -95,7 +95,7 @@ def results(
     """
     after, limit = instant(since, "since"), duration(timeout, "timeout")
     with _session(source, flags) as session:
-        outcome = verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, after)
+        outcome = verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, Run(), after)
         return check_run(send_reports(outcome, session.services))
 
 

@@ -35,11 +35,11 @@ def check(
     return planned.finish(submitted)
 
 
-def results(session: Session, since: datetime | None = None) -> Outcome:
+def results(session: Session, run: Run, since: datetime | None = None) -> Outcome:
     """Record and report new DMF results, and return each DMF assertion's latest."""
     from airflow_dq_provider.dmf.results.poll import poll
 
-    return poll(session.project, session.services, since)
+    return poll(session.project, session.services, run, since)
 
 
 def gate(

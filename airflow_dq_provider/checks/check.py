@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -27,7 +27,13 @@ from airflow_dq_provider.metrics.failing_rows import failing_rows_query
 from airflow_dq_provider.metrics.judge import Baseline, judge, rule_of
 from airflow_dq_provider.metrics.schema import differences
 from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion, NumberAssertion, SchemaAssertion
-from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, StatementError, raise_on_errors
+from airflow_dq_provider.model.errors import (
+    CancelledError,
+    InvalidInputError,
+    ServiceError,
+    StatementError,
+    raise_on_errors,
+)
 from airflow_dq_provider.model.freshness import FreshnessProbe
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Problem, warning
@@ -53,6 +59,8 @@ class CheckOptions:
     show_rows: int = 0
     series: Mapping[str, Series] = field(default_factory=dict)
     """By assertion id, where the checked table is a stand-in whose name differs from run to run."""
+    in_place_of_dmfs: Collection[str] = ()
+    """The ids of assertions whose DMF gave no result in time. Their changes continue the DMF's series."""
 
 
 class Check:
@@ -63,9 +71,11 @@ class Check:
         self.now = options.now or utc_now()
         self._partition = Partition(options.partition, project.assertions)
         self._verdicts: dict[str, Verdict] = {}
+        self._history = services.history
         raise_on_errors(history_problems(project.assertions, services))
-        self._bound = self._bind()
-        self._freshness = {one.assertion.id: one for one in freshness_among(project.assertions, self._bound)}
+        measurable = self._with_readable_history()
+        self._bound = self._bind(measurable)
+        self._freshness = {one.assertion.id: one for one in freshness_among(measurable, self._bound)}
         self._scans = self._plan_scans()
 
     def submit(self) -> dict[str, str]:
@@ -89,11 +99,11 @@ class Check:
     def evaluate(self, submitted: Mapping[str, str] | None = None) -> tuple[Outcome, list[Entry]]:
         """Return the results, and the history entries that would record them."""
         assertions, services, reader = self._project.assertions, self._services, self._run.reader
-        series = {a.id: self._options.series.get(a.id) or self._series(a, reader) for a in assertions}
+        series = {a.id: self._options.series.get(a.id) or self._series(a, self._reader_of(a)) for a in assertions}
         earlier = self._baselines(series)
         whole_table = self._partition.text is None
         probes = probes_at(
-            self.now, list(self._freshness.values()), series, services.history, self._run, whole_table=whole_table
+            self.now, list(self._freshness.values()), series, self._history, self._run, whole_table=whole_table
         )
         unscanned = {own: probe for own, probe in probes.items() if not probe.column}
         for own, observation in observe(unscanned, services, self.now).items():
@@ -109,9 +119,23 @@ class Check:
             outcome.results = list(map(self._with_rows, results))
         return outcome, [to_entry(result, reader, series[result.assertion.id].key, self._run.id) for result in results]
 
-    def _bind(self) -> dict[str, BoundAssertion]:
+    def _with_readable_history(self) -> Sequence[Assertion]:
+        """Return the assertions that can be judged. If history cannot be read, those that need it get that error."""
+        assertions, history = self._project.assertions, self._services.history
+        try:
+            if history and any(assertion.needs_history for assertion in assertions):
+                history.require_readable(may_create=self._options.record)
+        except CancelledError:
+            raise
+        except ServiceError as error:
+            verdict = Verdict(Status.ERROR, f"it needs earlier results. {error}")
+            self._verdicts |= {assertion.id: verdict for assertion in assertions if assertion.needs_history}
+            self._history = None
+        return [assertion for assertion in assertions if assertion.id not in self._verdicts]
+
+    def _bind(self, assertions: Sequence[Assertion]) -> dict[str, BoundAssertion]:
         """Return the assertions whose tables and columns fit, by id. Each of the others gets its error."""
-        on_tables = list(filter(reads_a_table, self._project.assertions))
+        on_tables = list(filter(reads_a_table, assertions))
         for assertion in (a for a in on_tables if a.entity.platform not in PLATFORMS):
             self._error(assertion, f"{assertion.entity.platform} is not one of {', '.join(PLATFORMS)}")
         bindings = self._services.bind(a for a in on_tables if a.entity.platform in PLATFORMS)
@@ -173,6 +197,11 @@ class Check:
         verdict = judge(rule_of(bound.assertion), selection.measure.read(answer), earlier)
         return self._partition.noted(verdict) if selection.whole_table else verdict
 
+    def _reader_of(self, assertion: Assertion) -> str:
+        """Return whose series an assertion's result joins."""
+        is_change = isinstance(assertion, NumberAssertion) and assertion.change
+        return DMF_READER if is_change and assertion.id in self._options.in_place_of_dmfs else self._run.reader
+
     def _series(self, assertion: Assertion, reader: str) -> Series:
         if assertion.id in self._freshness:
             return self._freshness[assertion.id].series(reader, self._partition.text)
@@ -181,12 +210,15 @@ class Check:
         return series_of(assertion, reader, self._partition.text, former)
 
     def _baselines(self, series: Mapping[str, Series]) -> dict[str, Baseline]:
-        history, now = self._services.history, to_micros(self.now)
+        history, now = self._history, to_micros(self.now)
         remembering = [a for a in self._project.assertions if isinstance(a, NumberAssertion) and a.needs_history]
         if not history or not remembering:
             return {}
         of_dmfs = {a.id: self._series(a, DMF_READER) for a in remembering if self._partition.text is None}
         found = baselines.for_query(history, remembering, series, of_dmfs, now, self._run.id)
+        if unmeasured := [a for a in remembering if not found[a.id] and self._reader_of(a) != self._run.reader]:
+            own = {a.id: self._series(a, self._run.reader) for a in unmeasured}
+            found |= baselines.for_query(history, unmeasured, own, {}, now, self._run.id)
         # With --now, an earlier run may bear the very same time. It is still the previous one, but not learned from.
         return {a.id: Baseline(found[a.id], now + (not a.learned)) for a in remembering}
 

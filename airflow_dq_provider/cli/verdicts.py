@@ -47,7 +47,7 @@ def results(invocation: Invocation, wait: bool, since: str | None, timeout: str)
 
     after, limit = instant(since, "--since"), duration(timeout, "--timeout")
     with invocation.open() as session:
-        outcome = verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, after)
+        outcome = verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, Run(), after)
         return print_then_report(outcome, session.services, invocation)
 
 

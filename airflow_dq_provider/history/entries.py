@@ -21,6 +21,7 @@ Kind = Literal[
     "definition",
     "incident",
     "standing",
+    "change_failure",
     "attempt",
     "intent",
     "publication",

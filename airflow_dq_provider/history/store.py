@@ -1,7 +1,7 @@
 """Reads and appends the history of one project in one environment (its owner).
 
 Nothing is ever updated or deleted. Snowflake enforces no key, so two runs at once may write one entry twice, and every
-reader drops repeats. Reading never creates the table: until the first write, history is simply empty.
+reader drops repeats. Until the first write there is no table, and history is simply empty.
 """
 
 from __future__ import annotations
@@ -57,6 +57,24 @@ class History:
                     raise
                 self._create()
                 self.table.query(insert, values)
+
+    def require_readable(self, *, may_create: bool) -> None:
+        """Raise unless history can be read or is known to be empty. To other reads, a hidden table is empty."""
+        probe = f"SELECT KIND FROM {self.table.name} WHERE 1 = 0"
+        try:
+            self.table.query(probe)
+        except StatementError as error:
+            if not error.missing:
+                raise
+            if may_create:
+                self._create()
+                self.table.query(probe)
+            elif self.table.may_be_hidden():
+                raise ServiceError(
+                    f"Cannot read the history table {self.table.name}: {error} Grant SELECT on it to this role. "
+                    "If nothing has been recorded yet, run once with recording.",
+                    retryable=False,
+                ) from None
 
     def current(self, kind: Kind) -> dict[str, Entry]:
         """Return the newest entry for each key of this kind. The result is cached."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from enum import Enum
@@ -57,6 +57,10 @@ class Verdict:
     """``lower`` and ``upper`` are set only for learned bounds."""
     columns: ColumnDifferences | None = None
     """Set only for a schema assertion."""
+
+    def noted(self, note: str) -> Verdict:
+        """Return the same verdict, with a note at the end of its message."""
+        return replace(self, message=f"{self.message.removesuffix('.')}; {note}")
 
 
 @dataclass(frozen=True, slots=True)

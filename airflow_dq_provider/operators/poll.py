@@ -23,7 +23,7 @@ class PollDmfResultsOperator(VerdictOperator):
     :param timeout: How long to wait, in seconds or as a duration.
     :param fail_on_violation: Fail if an assertion's latest result blocks. By default it is the same as ``wait``.
     :param deferrable: Wait in the triggerer.
-    :param poll_interval: Seconds between looks while waiting.
+    :param poll_interval: Seconds between polls while waiting.
     """
 
     template_fields: Sequence[str] = (*VerdictOperator.template_fields, "since")
@@ -83,6 +83,6 @@ class PollDmfResultsOperator(VerdictOperator):
                     defer=defer if self.deferrable else None,
                 )
             else:
-                outcome = verdicts.results(session, after)
+                outcome = verdicts.results(session, run_of(context), after)
             fails = self.wait if self.fail_on_violation is None else self.fail_on_violation
             return self._conclude(context, outcome, session.services, gate=fails)

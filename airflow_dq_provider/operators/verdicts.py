@@ -78,6 +78,7 @@ class VerdictOperator(ProjectOperator):
             "reported": outcome.reported,
             "newly_failing": [result.to_brief_json() for result in failing[:_LISTED_IN_XCOM]],
             "recovered": [result.to_brief_json() for result in recovered[:_LISTED_IN_XCOM]],
+            "earlier_failures": [result.to_brief_json() for result in outcome.earlier_failures[:_LISTED_IN_XCOM]],
             **(members or {}),
         }
         lines = outcome.failures(gate=gate)

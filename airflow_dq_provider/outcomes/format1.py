@@ -6,7 +6,6 @@ are still looked up under the old keys too, so none of these functions may chang
 
 from __future__ import annotations
 
-from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.model.assertion import (
     Assertion,
@@ -62,12 +61,6 @@ def publication_fingerprint(assertion: Assertion) -> str:
 def seed_key(assertion: Assertion) -> str:
     what = assertion.source if isinstance(assertion, FreshnessAssertion) else assertion.topic
     return digest(assertion.id, assertion.entity.urn, what, *map(str, assertion.fields), *_sql(assertion), length=32)
-
-
-def cause_of(entry: Entry) -> str | None:
-    """Return why a DMF gave no results. The first release stored no cause, so it is read from the message."""
-    missed = entry.detail["message"].startswith("its DMF has missed a change")
-    return str(entry.detail.get("cause", "missed_change" if missed else "")) or None
 
 
 def _metric(assertion: Assertion) -> str | None:

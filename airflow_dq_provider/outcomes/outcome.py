@@ -25,6 +25,8 @@ class Outcome:
     """Warnings, and an error for each service that failed after the results were computed."""
     recorded: int = 0
     reported: int = 0
+    earlier_failures: list[Result] = field(default_factory=list)
+    """DMF results that failed since the previous poll, and that ``results`` no longer shows. They block nothing."""
 
     @property
     def service_errors(self) -> list[Problem]:
@@ -53,6 +55,7 @@ class Outcome:
     def to_json(self) -> dict[str, Any]:
         return {
             "results": [one.to_json() for one in self.results],
+            "earlier_failures": [one.to_json() for one in self.earlier_failures],
             "recorded": self.recorded,
             "reported": self.reported,
         }

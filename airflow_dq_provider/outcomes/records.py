@@ -6,9 +6,9 @@ from decimal import Decimal
 
 from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.metrics.fingerprint import fingerprint
-from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.assertion import Assertion, NumberAssertion
 from airflow_dq_provider.model.result import Result, Status, Verdict
-from airflow_dq_provider.model.values import digest, to_micros, utc_now
+from airflow_dq_provider.model.values import digest, from_micros, to_micros, utc_now
 from airflow_dq_provider.sql import quoting
 
 DMF_READER = "dmf"
@@ -63,6 +63,21 @@ def to_entry(result: Result, reader: str, series: str, source: str, **others: st
 
 def verdict_of(entry: Entry) -> Verdict:
     return Verdict(Status(entry.status), entry.detail["message"], _number(entry.value))
+
+
+def result_of(entry: Entry, assertion: Assertion) -> Result:
+    """Return the result that ``to_entry`` was given."""
+    detail = entry.detail
+    verdict = Verdict(
+        Status(entry.status),
+        detail["message"],
+        _number(entry.value),
+        _number(entry.baseline) if isinstance(assertion, NumberAssertion) else None,
+        _number(detail.get("previous")),
+        lower=_number(detail.get("lower")),
+        upper=_number(detail.get("upper")),
+    )
+    return Result(assertion, verdict, from_micros(entry.at), detail.get("rows_query"), detail.get("partition"))
 
 
 def _text(number: Decimal | None) -> str | None:

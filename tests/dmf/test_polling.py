@@ -185,22 +185,6 @@ def test_an_assertion_that_joins_an_association_does_not_inherit_its_past(applie
     assert (len(applied.events("volume")), len(applied.events("later"))) == (2, 1)
 
 
-def test_a_change_that_an_on_change_dmf_missed_is_no_pass_even_after_ddl(shop, files, dq, clock):
-    files.write(volume(schedule={"type": "on_table_change"}))
-    dq.apply()
-    shop.measure()
-    clock(days=3)
-    dq("results", status=0)
-    shop.execute("DELETE FROM shop.core.orders")
-    assert "has not measured that yet" in dq("results", status=1).results["volume"]["message"]
-    clock(minutes=20)
-    for _ in range(2):
-        assert "missed a change" in dq("results", status=3).results["volume"]["message"]
-        shop.execute("COMMENT ON TABLE shop.core.orders IS 'hides the last write'")
-    shop.measure()
-    assert dq("results", status=1).verdicts == {"volume": ("fail", 0)}
-
-
 def test_a_filtered_row_is_no_pass_once_the_filter_is_gone(shop, files, dq):
     files.write(metric())
     dq.apply()

@@ -17,6 +17,12 @@ def stale(clock, shop):
 
 
 @pytest.fixture
+def moving_token(shop):
+    """An account on which DDL moves the change token too, which Snowflake does not rule out."""
+    shop.snowflake.ddl_moves_change_token = True
+
+
+@pytest.fixture
 def look(dq):
     def once(*flags):
         (result,) = dq("check", "--select", "fresh", *flags).json["results"]
@@ -37,8 +43,9 @@ def look(dq):
         (f"TRUNCATE TABLE {ORDERS}", "fail"),
         (f"SELECT * FROM {ORDERS}", "fail"),
         ("INSERT INTO shop.core.customers VALUES (3, NULL)", "fail"),
-        (COMMENT, "no_data"),
-        (f"ALTER TABLE {ORDERS} ADD COLUMN note VARCHAR", "no_data"),
+        (COMMENT, "fail"),
+        (f"ALTER TABLE {ORDERS} ADD COLUMN note VARCHAR", "fail"),
+        (f"{LOAD}; {COMMENT}; COMMENT ON COLUMN {ORDERS}.id IS 'the key'", "pass"),
     ],
 )
 def test_only_a_write_makes_a_stale_table_fresh(stale, files, look, source, statement, status):
@@ -48,6 +55,25 @@ def test_only_a_write_makes_a_stale_table_fresh(stale, files, look, source, stat
     assert look() == status, look.message
 
 
+def test_a_load_keeps_its_own_time_after_a_comment(stale, files, look, clock):
+    files.write(fresh())
+    stale.execute(f"UPDATE {ORDERS} SET amount = 1")
+    clock(minutes=30)
+    stale.execute(COMMENT)
+    assert (look(), look.value) == ("pass", pytest.approx(1800, abs=60))
+    clock(minutes=40)
+    assert look() == "fail"
+
+
+def test_a_swap_is_not_taken_for_a_load(shop, files, look, clock):
+    shop.execute(f"CREATE TABLE shop.core.old CLONE {ORDERS}")
+    clock(hours=5)
+    shop.execute(f"ALTER TABLE {ORDERS} SWAP WITH shop.core.old")
+    files.write(fresh())
+    assert look() == "no_data"
+
+
+@pytest.mark.usefixtures("moving_token")
 def test_attaching_a_dmf_is_no_change_and_stops_hiding_once_it_is_out_of_the_window(stale, files, dq, look, clock):
     files.write(fresh(), volume())
     dq.apply()
@@ -58,6 +84,7 @@ def test_attaching_a_dmf_is_no_change_and_stops_hiding_once_it_is_out_of_the_win
 
 
 @pytest.mark.parametrize("looked_between", [True, False])
+@pytest.mark.usefixtures("moving_token")
 def test_an_earlier_look_shows_a_load_that_ddl_now_hides(stale, files, look, looked_between):
     files.write(fresh())
     assert look() == "fail"
@@ -67,6 +94,7 @@ def test_an_earlier_look_shows_a_load_that_ddl_now_hides(stale, files, look, loo
     assert look() == "pass"
 
 
+@pytest.mark.usefixtures("moving_token")
 def test_on_no_data_pass_covers_the_doubt_and_not_a_stale_table(stale, files, look):
     files.write(fresh(on_no_data="pass"))
     assert look() == "fail"
@@ -74,7 +102,9 @@ def test_on_no_data_pass_covers_the_doubt_and_not_a_stale_table(stale, files, lo
     assert look() == "pass"
 
 
-def test_a_view_follows_its_tables_and_not_their_comments(stale, files, look, clock):
+@pytest.mark.parametrize(("token_moves", "after_a_comment"), [(False, "fail"), (True, "no_data")])
+def test_a_view_follows_its_tables_and_not_their_comments(stale, files, look, clock, token_moves, after_a_comment):
+    stale.snowflake.ddl_moves_change_token = token_moves
     stale.execute(
         f"CREATE VIEW shop.core.a AS SELECT * FROM {ORDERS}; CREATE VIEW shop.core.b AS SELECT * FROM shop.core.a"
     )
@@ -83,7 +113,7 @@ def test_a_view_follows_its_tables_and_not_their_comments(stale, files, look, cl
     clock(hours=2)
     assert look() == "fail"
     stale.execute(COMMENT)
-    assert look() == "no_data"
+    assert look() == after_a_comment
     clock(seconds=5)
     stale.execute(LOAD)
     assert look() == "pass"
@@ -201,6 +231,7 @@ def test_a_watermark_needs_a_column_that_has_an_order(shop, files, dq):
     assert "STATUS is VARCHAR" in dq("check", status=3).results["fresh"]["message"]
 
 
+@pytest.mark.usefixtures("moving_token")
 def test_a_doubt_that_was_let_through_does_not_pass_the_next_run(stale, files, look):
     files.write(fresh(since_last_check=True, on_no_data="pass"))
     assert look() == "learning"
@@ -208,6 +239,7 @@ def test_a_doubt_that_was_let_through_does_not_pass_the_next_run(stale, files, l
     assert [look(), look()] == ["pass", "fail"]
 
 
+@pytest.mark.usefixtures("moving_token")
 def test_a_role_that_only_reads_a_view_tells_a_comment_from_a_load_or_says_that_it_cannot(stale, files, dq, clock):
     stale.execute(
         f"""

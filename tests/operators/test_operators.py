@@ -54,6 +54,18 @@ def test_a_turn_is_announced_by_one_run_and_by_each_of_its_tries(shop, files, ta
     assert [turns(*run) for run in runs] == [(0, 0), (1, 0), (1, 0), (0, 0), (0, 1), (0, 0)]
 
 
+def test_a_poll_announces_a_loss_that_a_later_result_would_hide_and_lists_other_failures(shop, files, dq, task):
+    files.write(volume(value=-20, name="loss", change_type="percentage", severity="warn"), metric(severity="warn"))
+    dq.apply()
+    shop.measure()
+    for statement in ("DELETE FROM shop.core.orders WHERE id > 2 OR amount IS NULL", "SELECT 1"):
+        shop.execute(statement)
+        shop.measure()
+    summary = task(PollDmfResultsOperator).execute(context())
+    assert [(one["name"], one["status"]) for one in summary["newly_failing"]] == [("loss", "fail")]
+    assert [(one["name"], one["value"]) for one in summary["earlier_failures"]] == [("null_count", 1)]
+
+
 def test_a_retry_keeps_its_baseline_and_each_task_has_its_own(shop, files, task):
     files.write(volume("equal_to", 0, change_type="absolute"))
     for reader in ("task", "other"):

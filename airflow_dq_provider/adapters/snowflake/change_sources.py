@@ -100,7 +100,7 @@ def _of_view(view: ObjectName, metadata: TableMetadata, graph: ViewGraph, now: i
         )
     if complete and all(one.rows == 0 for one in sources if not one.is_view):
         return replace(empty(now), mark=metadata.token, note="the tables that it reads are empty")
-    if not any(abs(one.ddl - time) <= SECOND and one.ddl >= one.altered for one in (metadata, *sources)):
+    if not any(0 <= time - one.ddl <= SECOND and one.ddl >= one.altered for one in (metadata, *sources)):
         return Observation(now, time, mark=metadata.token, note="" if complete else _SOURCES_HIDDEN)
     known = max((one.written for one in sources if one.written is not None), default=None)
     return Observation(now, known, maybe=time, mark=metadata.token, note=_hidden_by_ddl(time))

@@ -24,7 +24,7 @@ class DataChange(Enum):
     CHANGED = "changed"
     UNCHANGED = "unchanged"
     UNKNOWN = "unknown"
-    """``ALTER TABLE`` also updates ``LAST_ALTERED``, so after one we cannot tell whether a load came before it."""
+    """DDL is the last thing that shows, as after a swap, and the change token does not say when the last load was."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class TableMetadata:
             moved = self.token != earlier.token if self.token and earlier.token else self.altered != earlier.altered
         if not moved:
             return DataChange.UNCHANGED
-        return DataChange.CHANGED if self._last_was_a_write else DataChange.UNKNOWN
+        return DataChange.CHANGED if self._shows_a_write else DataChange.UNKNOWN
 
     @property
     def committed(self) -> int | None:
@@ -80,20 +80,23 @@ class TableMetadata:
 
     @property
     def changed(self) -> int:
-        """When the last write was committed or, if DDL came after it, the latest that this can have been."""
-        return (self.committed or self.altered) if self._last_was_a_write else self.touched
+        """The latest time at which the rows can have changed. It is the last commit, unless DDL hides that."""
+        return max(self.created, self.committed or self.altered)
 
     @property
     def written(self) -> int | None:
         """The time of the latest write that is certain. Rows cannot be older than the table that holds them."""
         if self.is_view or self.rows == 0:
             return None
-        if self._last_was_a_write:
-            return self.touched
+        if self._shows_a_write:
+            return max(self.created, self.touched)
         return self.created if self.rows else None
 
     @property
-    def _last_was_a_write(self) -> bool:
+    def _shows_a_write(self) -> bool:
+        """Whether the change token, or without one LAST_ALTERED, tells of a write rather than of DDL."""
+        if self.committed and self.committed < self.ddl:
+            return True  # A COMMENT after a load, as dbt sends, moves LAST_DDL and leaves the token.
         without_commit = self.touched < self.altered and self.touched <= self.ddl + _SECOND
         return self.altered > self.ddl and not without_commit
 

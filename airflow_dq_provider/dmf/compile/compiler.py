@@ -75,6 +75,13 @@ class Dmf:
         return isinstance(self.bound.assertion, DmfAssertion)
 
     @property
+    def reads_by_name(self) -> bool:
+        """Whether its body names columns that are not its arguments."""
+        bound = self.bound
+        named = {column.name for column in (*bound.columns, *bound.filter_columns)}
+        return any(sql.has_query for sql in bound.assertion.sql) or not named <= set(self.target.columns)
+
+    @property
     def anomaly_detection(self) -> Sensitivity | None:
         assertion = self.bound.assertion
         return assertion.anomaly_detection if isinstance(assertion, DmfAssertion) else None

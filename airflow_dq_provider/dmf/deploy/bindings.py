@@ -40,7 +40,8 @@ def binding_changes(history: History, account: AccountState) -> Iterator[Entry]:
     recorded = history.current("binding")
     in_use = {entry.source for entry in recorded.values()}
     matches = list(account.all_matches())
-    serving = {one.key: one for one in (_binding(m.dmf, m.serving, recorded, in_use) for m in matches if m.serving)}
+    current = (_binding(m.dmf, m.serving, account, recorded, in_use) for m in matches if m.serving)
+    serving = {one.key: one for one in current}
     yield from serving.values()
     attached = [(table, one) for table, associations in account.attached.items() for one in associations.values()]
     live = {(table, one.id, tag.assertion) for table, one in attached for tag in one.tags}
@@ -56,7 +57,10 @@ def binding_changes(history: History, account: AccountState) -> Iterator[Entry]:
             yield replace(entry, status="closed", at=0)
 
 
-def _binding(dmf: Dmf, association: Association, recorded: Mapping[str, Entry], in_use: set[str]) -> Entry:
+def _binding(
+    dmf: Dmf, association: Association, account: AccountState, recorded: Mapping[str, Entry], in_use: set[str]
+) -> Entry:
+    """Its ``at`` is when the association began to run for this assertion. No run is expected for an earlier write."""
     assertion, key, series = dmf.bound.assertion, binding_key(dmf, association), dmf_series(dmf)
     before = recorded.get(key)
     if before and before.status == "open" and before.series in series:
@@ -70,6 +74,12 @@ def _binding(dmf: Dmf, association: Association, recorded: Mapping[str, Entry], 
         "encoding": dmf.encoding.value,
         "rule": dmf.rule.to_json(),
     }
+    if dmf.function:
+        detail["function"] = list(dmf.function.name)
+    if association.suspended_for or not account.schedules.get(dmf.bound.table.name, "unknown").strip():
+        detail["suspended"] = True
+    elif before and before.detail.get("suspended"):
+        at = 0
     if before and (trusted := start if before.status == "void" else before.detail.get("trusted_from")):
         detail["trusted_from"] = trusted  # Earlier results may have been measured with someone's filter.
     return Entry(

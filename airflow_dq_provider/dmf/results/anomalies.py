@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
+from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
-from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY, Cursor, read_anomaly_rows
+from airflow_dq_provider.dmf.compile.encoding import Encoding
+from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY, Cursor, StoredResults, read_anomaly_rows
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.result import Status, Verdict
 from airflow_dq_provider.model.values import from_micros, rounded
@@ -27,21 +30,23 @@ class _Finding(NamedTuple):
 @dataclass(frozen=True)
 class Anomalies:
     findings: Mapping[str, Mapping[int, _Finding]] = field(default_factory=dict)
-    """By association and measurement time."""
+    """By association, and the measurement time of the result that each one judges."""
     error: str | None = None
 
     @classmethod
-    def read(cls, warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]) -> Anomalies:
+    def read(cls, warehouse: SnowflakeAdapter, cursors: Sequence[Cursor], results: StoredResults) -> Anomalies:
         try:
             rows = read_anomaly_rows(warehouse, cursors)
         except StatementError as error:
             return cls(error=f"Snowflake's anomaly verdicts could not be read: {error} {_ROLE_ADVICE}")
         findings: dict[str, dict[int, _Finding]] = defaultdict(dict)
-        for row in (row for row in rows if row["IS_ANOMALY"] is not None):
+        judged = [(*pair, row) for row in rows if row["IS_ANOMALY"] is not None and (pair := _judged(row, results))]
+        # Of two verdicts that could be of one result, the nearer one is, so it is written last.
+        for _, at, row in sorted(judged, key=lambda one: -one[0]):
             ends = (
                 None if row[end] is None else rounded(Decimal(str(row[end]))) for end in ("LOWERBOUND", "UPPERBOUND")
             )
-            findings[row["REFERENCE_ID"]][int(row["AT_MICROS"])] = _Finding(bool(row["IS_ANOMALY"]), *ends)
+            findings[row["REFERENCE_ID"]][at] = _Finding(bool(row["IS_ANOMALY"]), *ends)
         return cls(findings)
 
     def judge(self, verdict: Verdict, association: str, at: int, now: int, *, training: bool) -> tuple[Verdict, bool]:
@@ -63,3 +68,18 @@ class Anomalies:
         overridden = verdict.status is Status.PASS or (verdict.status is Status.LEARNING and status is not Status.PASS)
         status = status if overridden else verdict.status
         return replace(verdict, status=status, message=f"{verdict.message}; {note}"), final
+
+
+def _judged(verdict: Row, results: StoredResults) -> tuple[timedelta, int] | None:
+    """Return how far a verdict is from the result that it judges, and that result's time.
+
+    Snowflake does not promise that the two bear the same time, so it is the nearest result with the same value.
+    """
+    value, at = Encoding.PLAIN.decode(verdict["VALUE"]), int(verdict["AT_MICROS"])
+    near = (
+        (distance, measured)
+        for measured, row in results.rows.get(verdict["REFERENCE_ID"], {}).items()
+        if (distance := timedelta(microseconds=abs(measured - at))) <= RESULT_DELAY
+        and Encoding.PLAIN.decode(row.value) == value
+    )
+    return min(near, default=None)

@@ -18,14 +18,14 @@ from airflow_dq_provider.dmf.compile.desired_state import other_tables
 from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.associations import entity_arguments
 from airflow_dq_provider.dmf.deploy.matches import Match
+from airflow_dq_provider.dmf.results.earlier_failures import remember_failed_changes, with_earlier_failures
 from airflow_dq_provider.dmf.results.poll import Poll
 from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY, Cursor, without_results
-from airflow_dq_provider.dmf.results.status import stop_reason
+from airflow_dq_provider.dmf.results.status import runs_on_changes, stop_reason
 from airflow_dq_provider.model.cron import previous_ticks
 from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.project import Project
-from airflow_dq_provider.model.result import Result
 from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
 from airflow_dq_provider.outcomes.services import Run, Services
@@ -80,7 +80,8 @@ def wait(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor], deadline: datet
 
 def current_results(project: Project, services: Services, since: datetime, run: Run) -> Outcome:
     """Return each assertion's current DMF result, and run a query for each assertion that has none."""
-    polled = Poll(project, services)
+    polled, history = Poll(project, services), services.require_history()
+    polled.confirm()
     current = {m.dmf.bound.assertion.id for m in polled.account.all_matches() if _is_current(m, polled, since)}
     others = tuple(assertion for assertion in project.assertions if assertion.id not in current)
     if others and since > polled.now + _CLOCK_SKEW:
@@ -91,32 +92,32 @@ def current_results(project: Project, services: Services, since: datetime, run: 
         # An earlier gate may have measured these by query while DataHub was down, so send what it could not.
         unqueried = replace(project, selected=tuple(a for a in project.assertions if a.id in current))
         outcome.add(record_and_report(Outcome([]), [], run.reader, unqueried, services))
-    if not others:
-        return outcome
-    queried = Check(replace(project, selected=others, warnings=()), services, CheckOptions(), run).finish()
-    outcome.add(replace(queried, results=list(map(_by_query, queried.results))))
-    if late := sum(assertion.id in polled.statuses for assertion in others):
-        outcome.problems.append(
-            warning(None, f"no DMF gave a current result in time for {counted(late, 'assertion')}, {_QUERIED}.")
-        )
+    if others:
+        outcome.add(_by_query(replace(project, selected=others, warnings=()), polled, services, run))
     results = {result.assertion.id: result for result in outcome.results}
-    return replace(outcome, results=[results[assertion.id] for assertion in project.assertions])
+    outcome.results = [results[assertion.id] for assertion in project.assertions]
+    return with_earlier_failures(outcome, polled.entries, history, run, gate=True)
 
 
-def _by_query(result: Result) -> Result:
-    message = f"{result.verdict.message.removesuffix('.')}; measured by query"
-    return replace(result, verdict=replace(result.verdict, message=message))
+def _by_query(project: Project, polled: Poll, services: Services, run: Run) -> Outcome:
+    late = {assertion.id for assertion in project.assertions if assertion.id in polled.statuses}
+    outcome, entries = Check(project, services, CheckOptions(in_place_of_dmfs=late), run).evaluate()
+    # These become the baselines of other gates, which would never see the change.
+    remember_failed_changes(services.require_history(), (entry for entry in entries if entry.assertion_id in late))
+    outcome.results = [replace(one, verdict=one.verdict.noted("measured by query")) for one in outcome.results]
+    if late:
+        message = f"no DMF gave a current result in time for {counted(len(late), 'assertion')}, {_QUERIED}."
+        outcome.problems.append(warning(None, message))
+    return record_and_report(outcome, entries, run.reader, project, services)
 
 
 def _is_current(match: Match, polled: Poll, since: datetime) -> bool:
-    status = polled.statuses[match.dmf.bound.assertion.id]
-    measured_at = status.result.measured_at
-    if status.silent or measured_at is None:
+    status, table = polled.statuses[match.dmf.bound.assertion.id], match.dmf.bound.table.name
+    if status.silent:
         return False
-    metadata = polled.metadata.get(match.dmf.bound.table.name)
-    # An older result still counts if the data is certain not to have changed since.
-    unchanged = metadata and metadata.change_since(to_micros(measured_at)) is DataChange.UNCHANGED
-    return measured_at >= since or bool(unchanged and _reads_only_its_table(match.dmf))
+    # On an on-change table, a status that is not silent covers the table's last write, however old it is.
+    unchanged = runs_on_changes(table, polled.account) and _reads_only_its_table(match.dmf)
+    return status.covers >= to_micros(since) or unchanged
 
 
 def _reads_only_its_table(dmf: Dmf) -> bool:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
+from airflow_dq_provider.adapters.snowflake.metadata import TableMetadata
 from airflow_dq_provider.dmf.compile.encoding import Encoding, judge_stored
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import entity_arguments
 from airflow_dq_provider.dmf.deploy.bindings import binding_key, dmf_series
 from airflow_dq_provider.dmf.results.anomalies import Anomalies
-from airflow_dq_provider.dmf.results.results_query import Cursor, read_rows
+from airflow_dq_provider.dmf.results.results_query import Cursor, StoredResult, read_results
+from airflow_dq_provider.dmf.results.stored_zeros import stands_for_null
 from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.failing_rows import failing_rows_query
@@ -28,19 +31,31 @@ OVERLAP = 24
 """Each poll reads again from this many results back, so that a late row is still found and the cost stays bounded."""
 _READ_CLOSED_FOR = timedelta(days=1)
 _NEVER = 2**62
-Values = Mapping[int, object]
-"""Stored values by measurement time, oldest first."""
+Rows = Mapping[int, StoredResult]
+"""By measurement time, oldest first."""
+
+
+class Newest(NamedTuple):
+    """A binding's newest row. It is judged again at each poll, since a threshold may have changed."""
+
+    result: Result
+    row: StoredResult
 
 
 @dataclass
 class NewResults:
     account: AccountState
     history: History
+    metadata: Mapping[ObjectName, TableMetadata]
     now: datetime
     entries: list[Entry] = field(default_factory=list)
     """The results that history does not have yet."""
-    newest: dict[str, Result] = field(default_factory=dict)
-    """Each binding's newest result. It is judged again at each poll, since a threshold may have changed."""
+    newest: dict[str, Newest] = field(default_factory=dict)
+    """By the binding's key."""
+    earlier: dict[str, baselines.Measurements] = field(default_factory=dict)
+    """What each binding's results are compared with, by its key."""
+    refused: dict[str, str] = field(default_factory=dict)
+    """Why Snowflake would not show an association's rows, by its id."""
     undecided: set[str] = field(default_factory=set)
     """Assertions whose newest row lacks Snowflake's anomaly verdict so far, and so is not recorded yet."""
 
@@ -60,23 +75,26 @@ class NewResults:
         for entry in self.history.latest_by_source({binding.source for binding in bindings}, OVERLAP):
             recorded[entry.series, entry.source].add(entry.at)
         starts = {b.key: min(times) if len(times := recorded[b.series, b.source]) >= OVERLAP else 0 for b in bindings}
-        rows = read_rows(warehouse, self._cursors(bindings, starts))
-        values = {
-            binding.key: {
-                at: value
-                for at, (table, value) in sorted(rows.get(binding.source, {}).items())
-                # An association that others share goes on measuring after it has stopped serving us.
-                if starts[binding.key] <= at <= (_NEVER if binding.status == "open" else binding.at)
-                and at >= binding.detail.get("trusted_from", 0)
-                and (binding.key in self._serving or list(table) == binding.detail["table"])
-            }
-            for binding in bindings
-        }
-        earlier = self._earlier_values(bindings, values)
-        anomalies = Anomalies.read(warehouse, self._cursors((b for b in bindings if b.detail["anomalies"]), starts))
+        stored = read_results(warehouse, self._cursors(bindings, starts))
+        rows = {b.key: dict(self._own_rows(b, stored.rows.get(b.source, {}), starts[b.key])) for b in bindings}
+        self.earlier, self.refused = self._earlier_values(bindings, rows), stored.refused
+        detecting = self._cursors((binding for binding in bindings if binding.detail["anomalies"]), starts)
+        anomalies = Anomalies.read(warehouse, detecting, stored)
         for binding in bindings:
-            known, past = recorded[binding.series, binding.source], earlier[binding.key]
-            self._judge(binding, values[binding.key], known, past, anomalies)
+            self._judge(binding, rows[binding.key], recorded[binding.series, binding.source], anomalies)
+
+    def _own_rows(self, binding: Entry, rows: Rows, start: int) -> Iterator[tuple[int, StoredResult]]:
+        """Yield those of an association's rows that describe the binding's table, oldest first."""
+        table, match = ObjectName(*binding.detail["table"]), self._serving.get(binding.key)
+        # An association that others share goes on measuring after it has stopped serving us.
+        first, last = (
+            max(start, binding.detail.get("trusted_from", 0)),
+            _NEVER if binding.status == "open" else binding.at,
+        )
+        for at, row in sorted(rows.items()):
+            if first <= at <= last and row.table == table:
+                empty = match and stands_for_null(match.dmf, row, self.metadata.get(table))
+                yield at, row._replace(value=None) if empty else row
 
     def _cursors(self, bindings: Iterable[Entry], starts: Mapping[str, int]) -> list[Cursor]:
         cursors = {}
@@ -86,11 +104,9 @@ class NewResults:
             cursors[binding.source] = Cursor(binding.source, starts[binding.key], arguments)
         return list(cursors.values())
 
-    def _earlier_values(
-        self, bindings: Sequence[Entry], values: Mapping[str, Values]
-    ) -> dict[str, baselines.Measurements]:
+    def _earlier_values(self, bindings: Sequence[Entry], rows: Mapping[str, Rows]) -> dict[str, baselines.Measurements]:
         """Return the measurements that each binding's results are compared with, whichever association made them."""
-        known = {key: series for m in self._serving.values() for series in [dmf_series(m.dmf)] for key in series}
+        known = {key: series for m in self.account.all_matches() for series in [dmf_series(m.dmf)] for key in series}
         series = {b.key: known.get(b.series) or Series(b.series, b.series) for b in bindings}
         changing = [binding for binding in bindings if binding.detail["rule"]["change"]]
         learning = [binding for binding in bindings if binding.detail["rule"]["learned"]]
@@ -98,8 +114,8 @@ class NewResults:
         points = defaultdict(dict, {key: baselines.values_of(entries) for key, entries in recorded.items()})
         points |= baselines.for_learning(self.history, {series[b.key] for b in learning}, _NEVER)
         for binding in (*changing, *learning):
-            for at, stored in values[binding.key].items():
-                if (value := Encoding(binding.detail["encoding"]).decode(stored).value) is not None:
+            for at, row in rows[binding.key].items():
+                if (value := Encoding(binding.detail["encoding"]).decode(row.value).value) is not None:
                     points[series[binding.key].key][at] = value
         seeds = baselines.seeds(self.history, (self._assertions[binding.assertion_id] for binding in learning))
         # A seed measures what the files say now, so it is no baseline for a DMF that has been replaced.
@@ -108,25 +124,23 @@ class NewResults:
             points[key] = baselines.merge_baselines(points[key], seeds.get(binding.assertion_id, {}))
         return {binding.key: points[series[binding.key].key] for binding in bindings}
 
-    def _judge(
-        self, binding: Entry, values: Values, known: set[int], past: baselines.Measurements, anomalies: Anomalies
-    ) -> None:
+    def _judge(self, binding: Entry, rows: Rows, known: set[int], anomalies: Anomalies) -> None:
         rule, encoding = Rule.from_json(binding.detail["rule"]), Encoding(binding.detail["encoding"])
         assertion, match = self._assertions[binding.assertion_id], self._serving.get(binding.key)
-        last = max(values, default=None)
-        for at, stored in values.items():
+        past, last = self.earlier[binding.key], max(rows, default=None)
+        for at, row in rows.items():
             # What an association measured before it served this assertion is not the assertion's past.
             new = at not in known and at >= binding.detail.get("from", 0)
             if not new and at != last:
                 continue
-            verdict, final = judge_stored(rule, encoding, stored, Baseline(past, at)), True
+            verdict, final = judge_stored(rule, encoding, row.value, Baseline(past, at)), True
             if binding.detail["anomalies"]:
                 training = bool(match and match.association and match.association.training)
                 verdict, final = anomalies.judge(verdict, binding.source, at, to_micros(self.now), training=training)
             result = Result(assertion, verdict, from_micros(at))
             if result.is_failure and match:
                 result = replace(result, rows_query=failing_rows_query(match.dmf.bound, from_micros(at)))
-            self.newest[binding.key] = result
+            self.newest[binding.key] = Newest(result, row)
             if new and final:
                 self.entries.append(to_entry(result, DMF_READER, binding.series, binding.source))
             elif not final and at == last:

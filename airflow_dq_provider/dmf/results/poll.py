@@ -8,9 +8,12 @@ from datetime import datetime
 
 from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.account_state import read_account_state
+from airflow_dq_provider.dmf.results.confirm import confirm
+from airflow_dq_provider.dmf.results.earlier_failures import remember_failed_changes, with_earlier_failures
+from airflow_dq_provider.dmf.results.hidden import hidden_dmfs
 from airflow_dq_provider.dmf.results.new_results import NewResults
 from airflow_dq_provider.dmf.results.seeds import seed
-from airflow_dq_provider.dmf.results.status import DmfStatus, StatusReader, on_change_metadata
+from airflow_dq_provider.dmf.results.status import DmfStatus, StatusReader, read_table_metadata
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.page_queries import RESTATED, SILENCE
 from airflow_dq_provider.model.errors import raise_on_errors
@@ -20,44 +23,50 @@ from airflow_dq_provider.model.result import Result, Status, Verdict
 from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
 from airflow_dq_provider.outcomes.records import DMF_READER, status_series, to_entry
-from airflow_dq_provider.outcomes.services import Services
+from airflow_dq_provider.outcomes.services import Run, Services
 
 
 class Poll:
     """Creating one reads Snowflake and judges the rows. No result is recorded before ``finish``."""
 
     def __init__(self, project: Project, services: Services) -> None:
-        self._project, self._services = project, services
-        self.account = account = read_account_state(project, services.snowflake)
+        self._project, self._services, warehouse = project, services, services.snowflake
+        self.account = account = read_account_state(project, warehouse)
         raise_on_errors([*project.warnings, *account.desired.problems])
         history = services.require_history()
         bindings.record_tables(
             history, {match.dmf.bound.table.name for match in account.all_matches() if match.serving}
         )
-        history.put(bindings.binding_changes(history, account))
+        hidden = hidden_dmfs(account, history.current("binding").values(), warehouse)
+        history.put(one for one in bindings.binding_changes(history, account) if one.assertion_id not in hidden)
         self.bindings = history.current("binding")
         # Before the rows are read, so that a change in between is not taken for one that a DMF has missed.
-        self.metadata, self.now = on_change_metadata(account, services.snowflake), utc_now()
-        seed(account, history, services.snowflake, self.now)
-        new_results = NewResults(account, history, self.now)
-        new_results.read(services.snowflake)
-        self._entries = new_results.entries
+        self.metadata, self.now = read_table_metadata(account, warehouse), utc_now()
+        seed(account, history, warehouse, self.now)
+        self._rows = NewResults(account, history, self.metadata, self.now)
+        self._rows.read(warehouse)
+        self.entries = self._rows.entries
+        """The results that history does not have yet."""
         recorded = history.latest_of(DMF_READER, [assertion.id for assertion in project.assertions])
-        self._last = {entry.assertion_id: entry for entry in sorted([*recorded, *self._entries], key=lambda e: e.at)}
-        self.statuses = StatusReader(
-            account, self.bindings, new_results.newest, self._last, self.metadata, self.now
-        ).statuses()
-        self.statuses |= {
-            assertion_id: replace(status, pending=True)
-            for assertion_id, status in self.statuses.items()
-            if assertion_id in new_results.undecided and status.result.status is Status.NO_DATA
-        }
+        self._last = {entry.assertion_id: entry for entry in sorted([*recorded, *self.entries], key=lambda e: e.at)}
+        self._problems = list(project.warnings)
+        reader = StatusReader(account, self.bindings, self._rows, self._last, hidden, self.metadata, self.now)
+        self.statuses = reader.statuses()
+
+    def confirm(self) -> None:
+        """Measure by query each assertion whose newest result is in doubt."""
+        doubts = [status.doubt for status in self.statuses.values() if status.doubt]
+        confirmed = confirm(doubts, self._rows, self._last, self._services)
+        self.statuses |= confirmed.statuses
+        self.entries += confirmed.entries
+        self._last |= {entry.assertion_id: entry for entry in confirmed.entries}
+        self._problems += confirmed.problems
 
     def finish(self, results: list[Result]) -> Outcome:
         """Record and report the new rows, and any change in the status of the assertions of ``results``."""
-        entries = [*self._entries, *self._status_changes(self.statuses[result.assertion.id] for result in results)]
-        outcome = Outcome(results, list(self._project.warnings))
-        return record_and_report(outcome, entries, DMF_READER, self._project, self._services)
+        remember_failed_changes(self._services.require_history(), self.entries)
+        entries = [*self.entries, *self._status_changes(self.statuses[result.assertion.id] for result in results)]
+        return record_and_report(Outcome(results, self._problems), entries, DMF_READER, self._project, self._services)
 
     def _status_changes(self, statuses: Iterable[DmfStatus]) -> Iterator[Entry]:
         """Yield an entry for each change of status that no new row shows, or DataHub would keep the old status."""
@@ -74,18 +83,19 @@ class Poll:
                 at = from_micros(max(to_micros(self.now), last.at + 1000 if last else 0))
                 restated = replace(result, verdict=replace(result.verdict, measured=None), measured_at=at)
                 source = SILENCE if status.silent else RESTATED
-                yield to_entry(restated, DMF_READER, status_series(result.assertion), source, cause=status.cause)
+                yield to_entry(restated, DMF_READER, status_series(result.assertion), source)
 
 
-def poll(project: Project, services: Services, since: datetime | None = None) -> Outcome:
+def poll(project: Project, services: Services, run: Run, since: datetime | None = None) -> Outcome:
     """Poll once. With ``since``, an assertion whose latest result is older than that gets ``no_data``."""
     polled = Poll(project, services)
+    polled.confirm()
     statuses = (polled.statuses[a.id] for a in project.assertions if a.id in polled.statuses)
     outcome = polled.finish([_unless_older(status, since) for status in statuses])
     if elsewhere := len(polled.account.desired.in_pipeline):
         message = f"{counted(elsewhere, 'assertion')} without a DMF had no part in this. Run 'check' for those."
         outcome.problems.append(warning(None, message))
-    return outcome
+    return with_earlier_failures(outcome, polled.entries, services.require_history(), run, gate=False)
 
 
 def _unless_older(status: DmfStatus, since: datetime | None) -> Result:

@@ -1,34 +1,40 @@
-"""The current status of each DMF assertion. If a DMF stops giving results, its last pass does not stand."""
+"""The current status of each DMF assertion. A result stands only while it is known to describe its table."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import NamedTuple
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.metadata import DataChange, TableMetadata, read_metadata_where_possible
 from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
-from airflow_dq_provider.dmf.deploy.error_messages import suspension_reason
+from airflow_dq_provider.dmf.deploy.error_messages import suspension_reason, with_advice
 from airflow_dq_provider.dmf.deploy.matches import Match
 from airflow_dq_provider.dmf.results.missed_runs import missed_two_runs
+from airflow_dq_provider.dmf.results.new_results import Newest, NewResults
 from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY
+from airflow_dq_provider.dmf.results.stored_zeros import may_return_null, may_stand_for_null
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.result import Result, Status, Verdict
-from airflow_dq_provider.model.values import describe_instant, from_micros, to_micros
-from airflow_dq_provider.outcomes import format1
+from airflow_dq_provider.model.values import describe_instant, digest, from_micros, to_micros
 from airflow_dq_provider.spec.schedules import ON_CHANGE, as_cron, meaning
 
-_MISSED_CHANGE = "missed_change"
+
+def read_table_metadata(account: AccountState, warehouse: SnowflakeAdapter) -> dict[ObjectName, TableMetadata]:
+    """Return the metadata of the tables whose results depend on it, leaving out any that cannot be read."""
+    names = [name for name in account.schedules if runs_on_changes(name, account)]
+    names += [dmf.bound.table.name for dmf in account.desired.dmfs if may_return_null(dmf)]
+    return read_metadata_where_possible(warehouse, list(dict.fromkeys(names)))
 
 
-def on_change_metadata(account: AccountState, warehouse: SnowflakeAdapter) -> dict[ObjectName, TableMetadata]:
-    """Return the metadata of the tables whose DMFs run when they change, leaving out any that cannot be read."""
-    names = (name for name, schedule in account.schedules.items() if meaning(schedule) == ON_CHANGE)
-    return read_metadata_where_possible(warehouse, list(names))
+def runs_on_changes(table: ObjectName, account: AccountState) -> bool:
+    return meaning(account.schedules[table]) == ON_CHANGE
 
 
 def stop_reason(match: Match, account: AccountState) -> str | None:
@@ -45,6 +51,16 @@ def stop_reason(match: Match, account: AccountState) -> str | None:
     return None
 
 
+class Doubt(NamedTuple):
+    """Why a DMF's newest result may be wrong, when no further run is expected. A query can settle it."""
+
+    match: Match
+    binding: Entry
+    reason: str
+    key: str
+    """It stays the same for as long as that query's answer holds."""
+
+
 @dataclass(frozen=True)
 class DmfStatus:
     result: Result
@@ -52,66 +68,84 @@ class DmfStatus:
     """The result says why the DMF has no current measurement, instead of being one."""
     pending: bool = False
     """A result is on its way, so there is nothing to tell DataHub yet."""
-    cause: str | None = None
-    """Why it is silent, as a code that history keeps for a later poll."""
+    covers: int = 0
+    """The result describes every write that was committed up to this time."""
+    doubt: Doubt | None = None
 
 
 @dataclass(frozen=True)
 class StatusReader:
     account: AccountState
     bindings: Mapping[str, Entry]
-    newest: Mapping[str, Result]
-    """Each binding's newest result, by the binding's key."""
+    rows: NewResults
     last_recorded: Mapping[str, Entry]
     """Each assertion's latest entry in history, by its id."""
+    hidden: Mapping[str, str]
+    """Why our role cannot see an assertion's DMF, by the assertion's id."""
     metadata: Mapping[ObjectName, TableMetadata]
     now: datetime
 
     def statuses(self) -> dict[str, DmfStatus]:
         desired = self.account.desired
         by_id = {match.dmf.bound.assertion.id: self._status(match) for match in self.account.all_matches()}
-        return by_id | {a.id: self._silence(a, problem.message) for a, problem in (*desired.missing, *desired.refused)}
+        return by_id | {a.id: self._error(a, problem.message) for a, problem in (*desired.missing, *desired.refused)}
 
     def _status(self, match: Match) -> DmfStatus:
         assertion, table, association = match.dmf.bound.assertion, match.dmf.bound.table.name, match.serving
-        if (cause := stop_reason(match, self.account)) or not association:
-            return self._silence(assertion, cause or "")
-        key = bindings.binding_key(match.dmf, association)
-        newest = self.newest.get(key)
-        since = newest.measured_at if newest and newest.measured_at else from_micros(self.bindings[key].at)
+        if (reason := self.hidden.get(assertion.id) or stop_reason(match, self.account)) or not association:
+            return self._error(assertion, reason or "")
+        if refusal := self.rows.refused.get(association.id):
+            return self._error(assertion, f"its DMF's results could not be read: {with_advice(refusal)}")
+        binding = self.bindings[bindings.binding_key(match.dmf, association)]
+        newest = self.rows.newest.get(binding.key)
+        since = newest.result.measured_at if newest and newest.result.measured_at else from_micros(binding.at)
         if (cron := as_cron(self.account.schedules[table])) and missed_two_runs(cron, since, self.now):
-            return self._silence(assertion, f"its DMF has missed two runs: no result since {describe_instant(since)}.")
-        if unmeasured := self._unmeasured_change(assertion, table, since):
+            return self._error(assertion, f"its DMF has missed two runs: no result since {describe_instant(since)}.")
+        if runs_on_changes(table, self.account) and (unmeasured := self._unmeasured_change(match, binding, newest)):
             return unmeasured
         if newest is None:
             again = " since it was attached again" if assertion.id in self.last_recorded else ""
-            return DmfStatus(
-                Result(assertion, Verdict(Status.NO_DATA, f"its DMF has not run yet{again}"), None), silent=True
-            )
+            return _no_data(assertion, f"its DMF has not run yet{again}")
+        result = newest.result
         if association.filter:
-            message = f"{newest.verdict.message}; someone has filtered its DMF to {association.filter}"
-            newest = replace(newest, verdict=replace(newest.verdict, message=message))
-        return DmfStatus(newest)
+            message = f"{result.verdict.message}; someone has filtered its DMF to {association.filter}"
+            result = replace(result, verdict=replace(result.verdict, message=message))
+        if not result.is_failure and may_stand_for_null(match.dmf, newest.row, self.metadata.get(table)):
+            return self._in_doubt(match, binding, newest, "its DMF gave 0, which is also how Snowflake stores NULL")
+        undecided = assertion.id in self.rows.undecided and result.status is Status.NO_DATA
+        return DmfStatus(result, pending=undecided, covers=newest.row.covers)
 
-    def _unmeasured_change(self, assertion: Assertion, table: ObjectName, since: datetime) -> DmfStatus | None:
+    def _unmeasured_change(self, match: Match, binding: Entry, newest: Newest | None) -> DmfStatus | None:
         """Report a change with no result after it. A failed run leaves no row, so only table metadata shows it."""
-        if meaning(self.account.schedules[table]) != ON_CHANGE:
-            return None
-        if table not in self.metadata:
-            return self._silence(assertion, "its DMF runs on changes, and when the table last changed cannot be read.")
-        metadata, last = self.metadata[table], self.last_recorded.get(assertion.id)
-        if last and last.at > to_micros(since) and format1.cause_of(last) == _MISSED_CHANGE:
-            # An earlier poll found a missed change, which DDL since then may be hiding.
-            return self._silence(assertion, last.detail["message"], _MISSED_CHANGE)
-        if metadata.change_since(to_micros(since)) is not DataChange.CHANGED:
-            return None
-        changed = from_micros(metadata.changed)
-        what = f"the table changed at {describe_instant(changed)}"
-        if changed > self.now - RESULT_DELAY:
-            verdict = Verdict(Status.NO_DATA, f"{what}, and its DMF has not measured that yet")
-            return DmfStatus(Result(assertion, verdict, None), silent=True, pending=True)
-        message = f"its DMF has missed a change: {what}. A run that fails leaves no result; try 'check'."
-        return self._silence(assertion, message, _MISSED_CHANGE)
+        assertion, metadata = match.dmf.bound.assertion, self.metadata.get(match.dmf.bound.table.name)
+        if metadata is None:
+            return self._error(assertion, "its DMF runs on changes, and when the table last changed cannot be read.")
+        change = metadata.change_since(newest.row.covers if newest else binding.at)
+        if change is DataChange.UNCHANGED:
+            measured_at = newest and newest.result.measured_at
+            # Snowflake suspends a DMF whose argument is dropped, but knows nothing of the columns that a body names.
+            if not (match.dmf.reads_by_name and measured_at and metadata.ddl > to_micros(measured_at)):
+                return None
+            what = f"the table was altered at {describe_instant(from_micros(metadata.ddl))}"
+        else:
+            what = f"the table {'changed' if change is DataChange.CHANGED else 'may have changed'} at "
+            what += describe_instant(from_micros(metadata.changed))
+        if change is DataChange.CHANGED and metadata.changed > max(binding.at, to_micros(self.now - RESULT_DELAY)):
+            return replace(_no_data(assertion, f"{what}, and its DMF has not measured that yet"), pending=True)
+        return self._in_doubt(match, binding, newest, f"{what}, and its DMF has not run since")
 
-    def _silence(self, assertion: Assertion, message: str, cause: str | None = None) -> DmfStatus:
-        return DmfStatus(Result(assertion, Verdict(Status.ERROR, message), self.now), silent=True, cause=cause)
+    def _in_doubt(self, match: Match, binding: Entry, newest: Newest | None, reason: str) -> DmfStatus:
+        table = match.dmf.bound.table.name
+        facts: list[object] = [binding.key, binding.detail["rule"], newest and newest.result.measured_at]
+        if runs_on_changes(table, self.account):
+            metadata = self.metadata[table]
+            facts += [metadata.created, metadata.ddl, metadata.token or metadata.altered]
+        doubt = Doubt(match, binding, reason, digest(json.dumps(facts, default=str, sort_keys=True)))
+        return replace(_no_data(match.dmf.bound.assertion, reason), doubt=doubt)
+
+    def _error(self, assertion: Assertion, message: str) -> DmfStatus:
+        return DmfStatus(Result(assertion, Verdict(Status.ERROR, message), self.now), silent=True)
+
+
+def _no_data(assertion: Assertion, message: str) -> DmfStatus:
+    return DmfStatus(Result(assertion, Verdict(Status.NO_DATA, message), None), silent=True)

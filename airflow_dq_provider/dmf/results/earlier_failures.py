@@ -1,0 +1,128 @@
+"""Failures that a later result of the same DMF would hide.
+
+A table loses half its rows, and the next run of its DMF finds no further change, and passes. The rows are still
+missing. So a failed change becomes the result of the run that finds it. Any other failure is over once a later result
+passes, and is only listed.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from decimal import Decimal
+
+from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.store import History
+from airflow_dq_provider.metrics.judge import Baseline, judge, rule_of
+from airflow_dq_provider.model.assertion import Assertion, NumberAssertion
+from airflow_dq_provider.model.errors import ServiceError
+from airflow_dq_provider.model.problems import Problem, warning
+from airflow_dq_provider.model.result import Measurement, Result, Status
+from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
+from airflow_dq_provider.outcomes.outcome import Outcome
+from airflow_dq_provider.outcomes.records import result_of
+from airflow_dq_provider.outcomes.services import Run
+
+_HOLDS_GATES_FOR = timedelta(days=7)
+"""How long a failed change that another run has shown still counts for a gate that has not."""
+
+
+def remember_failed_changes(history: History, entries: Iterable[Entry]) -> None:
+    """Call it before the results are recorded, so that a run which is killed in between loses no failure."""
+    failed = [entry for entry in entries if _is_failed_change(entry)]
+    with suppress(ServiceError):  # Recording the results meets the same fault, and reports it.
+        known = history.current("change_failure") if failed else {}
+        history.put(replace(entry, kind="change_failure") for entry in failed if entry.key not in known)
+
+
+def with_earlier_failures(outcome: Outcome, new: Sequence[Entry], history: History, run: Run, *, gate: bool) -> Outcome:
+    """Return the outcome with each failed change that is still due as a result, and the other failures listed.
+
+    ``new`` are the results that this run has found.
+    """
+    remembered = history.current("change_failure") if any(_is_change(r.assertion) for r in outcome.results) else {}
+    found: dict[str, dict[str, Entry]] = defaultdict(dict)
+    for entry in sorted([*new, *remembered.values()], key=lambda entry: entry.at):
+        found[entry.assertion_id][entry.key] = remembered.get(entry.key, entry)
+    results, earlier, shown, new_keys = [], [], [], {entry.key for entry in new}
+    for latest in outcome.results:
+        own = found[latest.assertion.id].values()
+        due = [entry for entry in own if _is_failed_change(entry) and _is_due(entry, latest, run, gate=gate)]
+        result = _in_place_of(latest, due[-1]) if due and latest.status is not Status.FAIL else latest
+        results.append(result)
+        earlier += _came_and_went([entry for entry in own if entry.key in new_keys or entry in due], result)
+        shown += [_shown_by(run, failure) for failure in due]
+    problems = [*outcome.problems, *_listed(earlier)]
+    try:
+        history.put(shown)
+    except ServiceError as error:
+        problems.append(Problem(None, str(error)))
+    return replace(outcome, results=results, earlier_failures=earlier, problems=list(dict.fromkeys(problems)))
+
+
+def _is_failed_change(entry: Entry) -> bool:
+    return entry.status == Status.FAIL and "previous" in entry.detail
+
+
+def _is_change(assertion: Assertion) -> bool:
+    return isinstance(assertion, NumberAssertion) and bool(assertion.change)
+
+
+def _shown_to(failure: Entry) -> dict[str, str]:
+    """Return the id of the run that showed it, for each reader."""
+    return dict(failure.detail.get("shown_to", {}))
+
+
+def _shown_by(run: Run, failure: Entry) -> Entry:
+    detail = {**failure.detail, "shown_to": {**_shown_to(failure), run.reader: run.id}}
+    return replace(failure, kind="change_failure", detail=detail)
+
+
+def _is_due(failure: Entry, latest: Result, run: Run, *, gate: bool) -> bool:
+    """Whether this run must show it: none has, or it is not made good and this is a retry or a gate's first sight."""
+    if not _is_change(latest.assertion):
+        return False
+    if not (shown_to := _shown_to(failure)):
+        return True
+    recent = failure.at > to_micros(utc_now() - _HOLDS_GATES_FOR)
+    applies = shown_to[run.reader] == run.id if run.reader in shown_to else gate and recent
+    return applies and not _is_made_good(result_of(failure, latest.assertion), latest)
+
+
+def _is_made_good(failure: Result, latest: Result) -> bool:
+    """Whether the latest measurement would have passed in the failure's place, as after the rows were put back."""
+    failed, rule = failure.verdict, replace(rule_of(latest.assertion), learned=None)
+    if latest.verdict.measured is None or failed.previous is None:
+        return False
+    again = judge(rule, Measurement(latest.verdict.measured), Baseline({0: failed.previous}, 1))
+    change: Decimal = again.value or Decimal(0)
+    within = (failed.lower is None or change >= failed.lower) and (failed.upper is None or change <= failed.upper)
+    return again.status is Status.PASS and within
+
+
+def _in_place_of(latest: Result, failure: Entry) -> Result:
+    result, when = result_of(failure, latest.assertion), describe_instant(from_micros(failure.at))
+    note = f"that was at {when}, and the latest is {latest.status.value}: {latest.verdict.message}"
+    return replace(result, verdict=result.verdict.noted(note), table=latest.table)
+
+
+def _came_and_went(entries: list[Entry], result: Result) -> list[Result]:
+    """Return the failures among an assertion's new results, other than those that its result continues or is."""
+    results = [result_of(entry, result.assertion) for entry in entries]
+    while results and results[-1].is_failure and results[-1].status is result.status:
+        results.pop()
+    return [one for one in results if one.is_failure and one.measured_at != result.measured_at]
+
+
+def _listed(failures: Sequence[Result]) -> Iterator[Problem]:
+    by_id: dict[str, list[Result]] = defaultdict(list)
+    for failure in failures:
+        by_id[failure.assertion.id].append(failure)
+    for *_, last in by_id.values():
+        assertion, times = last.assertion, counted(len(by_id[last.assertion.id]), "time")
+        when = describe_instant(last.measured_at or utc_now())
+        message = f"'{assertion.name}' on {assertion.entity.table} failed {times} between polls, last at {when}"
+        yield warning(None, f"{message}: {last.verdict.message}")

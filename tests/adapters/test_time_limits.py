@@ -4,14 +4,17 @@ import logging
 import sqlite3
 import threading
 from contextlib import closing
+from datetime import timedelta
 
 import psycopg
 import pytest
 
 from airflow_dq_provider.adapters import database, time_limits
 from airflow_dq_provider.adapters.connections import Connections
+from airflow_dq_provider.dmf.results import gate
 from airflow_dq_provider.model.batches import is_refusal
 from airflow_dq_provider.model.errors import CancelledError, QueryTimeoutError, ServiceError
+from airflow_dq_provider.model.values import utc_now
 from tests.support.files import volume
 from tests.support.waiting import eventually
 
@@ -108,6 +111,13 @@ def test_a_deadline_holds_for_all_calls_together_and_only_in_its_block(silent):
     assert server.calls.count("execute") == 2
     server.answers.set()
     assert server.query("SELECT 4") == []
+
+
+def test_a_poll_that_hangs_does_not_prolong_the_wait_for_dmfs(silent, monkeypatch, caplog):
+    monkeypatch.setattr(gate, "_SECONDS_FOR_THE_LAST_POLL", 0.1)
+    monkeypatch.setattr(gate, "without_results", lambda warehouse, _: warehouse.query("SELECT 1"))
+    gate.wait(silent("execute"), ["a cursor"], utc_now() + timedelta(seconds=1), 0.01)
+    assert "before the end of the wait" in caplog.text
 
 
 @pytest.mark.parametrize("kind", ["postgres", "sqlite"])

@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from airflow_dq_provider.adapters import time_limits
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.metadata import DataChange
 from airflow_dq_provider.checks.check import Check, CheckOptions
@@ -34,6 +35,7 @@ from airflow_dq_provider.spec.schedules import as_cron
 log = logging.getLogger(__name__)
 _QUERIED = "so the gate measured by query"
 _LONGEST_WAIT = timedelta(days=2)
+_SECONDS_FOR_THE_LAST_POLL = 60
 _CLOCK_SKEW = timedelta(minutes=1)
 _TIME_DEPENDENT = ("FRESHNESS", "FUTURE", "_PAST_", "TODAY", "YESTERDAY")
 """Parts of the names of the system DMFs that compare with the time of their run."""
@@ -70,7 +72,8 @@ def wait(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor], deadline: datet
         time.sleep(min(pause, left))
         pause = min(pause * 2, interval)
         try:
-            cursors = without_results(warehouse, cursors)
+            with time_limits.deadline(left + _SECONDS_FOR_THE_LAST_POLL, "before the end of the wait"):
+                cursors = without_results(warehouse, cursors)
         except ServiceError as error:
             if not error.retryable:
                 raise

@@ -8,8 +8,9 @@ from airflow_dq_provider.freshness.sources import observe
 from airflow_dq_provider.freshness.windows import judge_observation
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation, Window
-from airflow_dq_provider.model.platforms import AUDIT_LOG, WATERMARK
+from airflow_dq_provider.model.platforms import AUDIT_LOG, METADATA, WATERMARK
 from airflow_dq_provider.model.result import Status
+from airflow_dq_provider.model.tables import TableKind
 from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.outcomes.services import Services
 
@@ -23,6 +24,9 @@ def next_change(probe: FreshnessProbe, services: Services, cursor: Observation |
     if observation.error:
         raise ServiceError(observation.error, retryable=observation.retryable)
     changed = judge_observation(probe, observation).status is Status.PASS
+    if cursor and probe.kind == TableKind.VIEW and probe.source == METADATA and observation.maybe:
+        # The token is all that a secure view shows. A run too many does less harm than a DAG that never starts.
+        changed |= observation.mark != cursor.mark
     if cursor is None and probe.source == AUDIT_LOG:
         # A log is read only so far back, and may lag. Start from now, so that an older write found later is not new.
         return False, replace(observation, changed=max(observation.changed or 0, observation.at))

@@ -1,12 +1,17 @@
 """Each source on Snowflake, through ``check``."""
 
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
+from airflow_dq_provider.adapters.connections import Connections
+from airflow_dq_provider.sandbox import SqlError
 from tests.support.files import ORDERS, fresh, volume
 
 LOAD = f"INSERT INTO {ORDERS} VALUES (5, 1, 'open', '2024-03-03')"
+INNER_VIEW = f"CREATE OR REPLACE VIEW shop.core.a AS SELECT id FROM {ORDERS}"
+IDLE = f"DELETE FROM {ORDERS} WHERE FALSE"
 COMMENT = f"COMMENT ON TABLE {ORDERS} IS 'new words'"
 
 
@@ -121,6 +126,35 @@ def test_a_view_follows_its_tables_and_not_their_comments(stale, files, look, cl
     assert (look(), look.value) == ("fail", None)
 
 
+@pytest.mark.parametrize(
+    ("statements", "status"),
+    [
+        (["CREATE OR REPLACE TABLE shop.core.side (id NUMBER)", "COMMENT ON TABLE shop.core.side IS 'x'"], "fail"),
+        (
+            [INNER_VIEW, "COMMENT ON VIEW shop.core.a IS 'x'"],
+            "no_data",
+        ),
+        (["ALTER TABLE shop.core.side SWAP WITH shop.core.old"], "no_data"),
+        (["CREATE OR REPLACE TABLE shop.core.side AS SELECT 2 AS id"], "pass"),
+        ([LOAD, COMMENT], "pass"),
+    ],
+)
+def test_ddl_beneath_a_view_is_no_load(shop, files, look, clock, statements, status):
+    shop.execute(
+        f"""
+        CREATE TABLE shop.core.side AS SELECT 1 AS id; CREATE TABLE shop.core.old CLONE shop.core.side;
+        {INNER_VIEW};
+        CREATE VIEW shop.core.b AS SELECT id FROM shop.core.a UNION ALL SELECT id FROM shop.core.side
+        """
+    )
+    files.write(fresh(entity="shop.core.b"))
+    clock(hours=5)
+    for statement in statements:
+        shop.execute(statement)
+        clock(minutes=1)
+    assert look() == status, look.message
+
+
 def test_metadata_cannot_say_how_things_stood_before_the_last_change(shop, files, look):
     files.write(fresh())
     assert look("--now", "2024-01-01T00:00:00Z") == "no_data"
@@ -143,8 +177,15 @@ def test_the_logs_lag_hides_a_load_only_while_there_is_one_to_hide(stale, files,
         (LOAD, {"operation_types": ["insert"]}, "pass"),
         (LOAD, {"operation_types": ["UPDATE", "DELETE"]}, "fail"),
         (LOAD, {"user_name": "someone_else"}, "fail"),
-        (f"DELETE FROM {ORDERS} WHERE FALSE", {}, "fail"),
+        (IDLE, {}, "fail"),
         (f"BEGIN; {LOAD}; ROLLBACK", {}, "fail"),
+        (f"BEGIN; {LOAD}; ROLLBACK; {COMMENT}; {IDLE}", {}, "fail"),
+        (f"ALTER SESSION SET AUTOCOMMIT = FALSE; {LOAD}; ROLLBACK; {IDLE}; COMMIT", {}, "fail"),
+        (f"BEGIN; {LOAD}; ROLLBACK; DELETE FROM {ORDERS} WHERE id = 1", {"operation_types": ["INSERT"]}, "fail"),
+        (f"BEGIN; {LOAD}; COMMIT; {COMMENT}", {}, "pass"),
+        (f"ALTER SESSION SET AUTOCOMMIT = FALSE; {LOAD}; COMMIT", {}, "pass"),
+        (f"{LOAD}; ROLLBACK", {}, "pass"),
+        (f"BEGIN; CREATE OR REPLACE TABLE {ORDERS} AS SELECT 1 AS id; ROLLBACK", {}, "pass"),
     ],
 )
 def test_which_statements_in_the_log_count(stale, files, look, clock, statement, keys, status):
@@ -152,6 +193,49 @@ def test_which_statements_in_the_log_count(stale, files, look, clock, statement,
     stale.execute(statement)
     clock(hours=3, minutes=1)
     assert look() == status, look.message
+
+
+def test_a_write_has_the_time_of_its_commit(stale, files, look, clock):
+    files.write(fresh(source_type="audit_log"))
+    with closing(Connections()) as connections:
+        for statement in ("BEGIN", LOAD):
+            connections.snowflake.query(statement)
+        clock(minutes=30)
+        assert look() == "fail"
+        clock(hours=1)
+        connections.snowflake.query("COMMIT")
+    assert (look(), look.value) == ("pass", pytest.approx(0, abs=60))
+
+
+def test_a_transaction_whose_end_is_not_in_the_log_is_no_load(stale, files, look, clock):
+    files.write(fresh(source_type="audit_log", lookback_interval="4 hours"))
+    with pytest.raises(SqlError, match="rolled back"):
+        stale.execute(f"BEGIN; {LOAD}")
+    assert look() == "fail"
+    stale.execute(IDLE)
+    clock(hours=3, minutes=1)
+    assert look() == "no_data"
+    assert "does not say whether the write at" in look.message
+
+
+def test_a_load_that_the_log_does_not_list_is_said_to_be_one(stale, files, look, clock, monkeypatch):
+    files.write(fresh(source_type="audit_log", lookback_interval="4 hours"))
+    with monkeypatch.context() as as_snowpipe_does:
+        as_snowpipe_does.setattr(stale.snowflake.account.history.accesses, "extend", lambda rows: None)
+        stale.execute(LOAD)
+    for hours, status in ((3.5, "no_data"), (1, "fail")):
+        clock(hours=hours)
+        assert look() == status
+        assert "such as Snowpipe" in look.message
+        assert "information_schema" in look.message
+
+
+@pytest.mark.parametrize("kind", ["VIEW shop.core.t", "DYNAMIC TABLE shop.core.t TARGET_LAG = '1 hour' WAREHOUSE = w"])
+def test_the_log_is_refused_for_what_it_never_lists(shop, files, look, kind):
+    shop.execute(f"CREATE WAREHOUSE w; CREATE {kind} AS SELECT * FROM {ORDERS}")
+    files.write(fresh(entity="shop.core.t", source_type="audit_log"))
+    assert look() == "error"
+    assert "Use source_type: information_schema" in look.message
 
 
 @pytest.mark.parametrize(
@@ -253,10 +337,13 @@ def test_a_role_that_only_reads_a_view_tells_a_comment_from_a_load_or_says_that_
         """
     )
     files.settings(dmf_schema=None)
-    files.write(*(fresh(name=name, entity=f"shop.core.{name}") for name in ("nested", "secret", "partly")))
+    trusted = fresh(name="trusted", entity="shop.core.secret", on_no_data="pass")
+    files.write(*(fresh(name=name, entity=f"shop.core.{name}") for name in ("nested", "secret", "partly")), trusted)
     for statement, status in ((COMMENT, "no_data"), (LOAD, "pass"), (f"DELETE FROM {ORDERS}", "fail")):
         clock(hours=2)
         stale.execute(f"{statement}; INSERT INTO shut.public.t VALUES (2)")
         results = dq("check", "--role", "reader").results
-        assert (results["nested"]["status"], results["partly"]["status"]) == (status, "pass")
-        assert ["may be DDL" in result["message"] for result in results.values()] == [False, True, True]
+        assert [result["status"] for result in results.values()] == [status, "no_data", "no_data", "pass"]
+        assert ["may be DDL" in result["message"] for result in results.values()] == [False, True, True, True]
+    clock(hours=2)
+    assert {result["status"] for result in dq("check", "--role", "reader").results.values()} == {"fail"}

@@ -134,10 +134,14 @@ def test_bigquerys_log(bigquery, check):
         "altered": {"statement_type": "ALTER_TABLE"},
         "committed": merge | {"transaction_id": "1", "end_time": utc("2024-03-10T09:00:00")},
         "undone": merge | {"transaction_id": "2"},
+        "still_open": merge | {"transaction_id": "3"},
+        "conflicted": merge | {"transaction_id": "4"},
+        "truncation_undone": {"statement_type": "TRUNCATE_TABLE", "transaction_id": "2"},
     }
     jobs = [one for name, own in cases.items() for one in (job(name, OLD), job(name, **own), job(name, dataset="x"))]
     for transaction, ending in (("1", "COMMIT_TRANSACTION"), ("2", "ROLLBACK_TRANSACTION")):
         jobs.append(job("", statement_type=ending, transaction_id=transaction, destination_table=None))
+    jobs.append(jobs[-2] | {"transaction_id": "4", "error_result": {"reason": "invalidQuery"}})
     add_tables(bigquery, {name: [(1, RECENT)] for name in cases})
     bigquery.tables["lake.region-eu.INFORMATION_SCHEMA.JOBS"] = pa.Table.from_pylist(jobs)
     log = {"source_type": "audit_log"}

@@ -101,3 +101,11 @@ def test_a_triggerer_that_stops_during_a_look_leaves_the_change_to_the_next(shop
     asyncio.run(stopped())
     shop.snowflake.intercept = None
     assert len(events()) == 1
+
+
+def test_a_view_whose_tables_cannot_be_found_fires_once_for_each_move_of_its_token(shop, events, monkeypatch):
+    monkeypatch.setattr("airflow_dq_provider.adapters.snowflake.views._tables_in", lambda *_: set())
+    shop.execute(f"DROP TABLE {ORDERS}; CREATE SECURE VIEW {ORDERS} AS SELECT * FROM shop.core.customers")
+    assert events() == []
+    shop.execute("INSERT INTO shop.core.customers VALUES (3, NULL)")
+    assert [len(events()), len(events())] == [1, 0]

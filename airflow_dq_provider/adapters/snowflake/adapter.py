@@ -12,7 +12,7 @@ from typing import Any
 from airflow_dq_provider.adapters.airflow_connections import UnknownConnectionError
 from airflow_dq_provider.adapters.base import Adapter, Dataset
 from airflow_dq_provider.adapters.database import Row, upper_cased
-from airflow_dq_provider.adapters.snowflake import change_sources, errors
+from airflow_dq_provider.adapters.snowflake import audit_log, change_sources, errors
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, invalid
@@ -35,7 +35,7 @@ class SnowflakeAdapter(Adapter):
         return SnowflakeCatalog(self, refs)
 
     def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
-        return (change_sources.read_metadata if source == METADATA else change_sources.read_log)(self, probes, now)
+        return (change_sources.read_metadata if source == METADATA else audit_log.read_log)(self, probes, now)
 
     def lineage_dataset(self, name: ObjectName) -> Dataset:
         database = self.hook().get_openlineage_database_info(self._airflow_connection())

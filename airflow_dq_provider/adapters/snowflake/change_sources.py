@@ -1,19 +1,14 @@
-"""When a table last changed, for freshness assertions: from Snowflake's table metadata, or from its audit log."""
+"""When a table or a view last changed, for freshness assertions, from Snowflake's metadata."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from airflow_dq_provider.adapters.change_sources import (
-    DAY,
-    HOUR,
     SECOND,
-    Write,
     empty,
     from_metadata,
-    latest_write,
     missing_table,
     permanent_error,
     read_each_or_error,
@@ -24,43 +19,38 @@ from airflow_dq_provider.adapters.snowflake.metadata import (
     DataChange,
     TableMetadata,
     read_metadata_of,
+    read_metadata_where_possible,
 )
 from airflow_dq_provider.adapters.snowflake.views import ViewGraph, read_view_graph
 from airflow_dq_provider.model.batches import batches
-from airflow_dq_provider.model.errors import ServiceError, StatementError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.tables import TableKind
 from airflow_dq_provider.model.values import describe_instant, from_micros
-from airflow_dq_provider.sql import quoting
 
-_LOG_LAG, _LOG_REACH = 3 * HOUR, 365 * DAY
-_WRITES = {
-    **{kind: kind for kind in ("INSERT", "UPDATE", "DELETE", "MERGE", "COPY")},
-    "MULTI_TABLE_INSERT": "INSERT",
-    "TRUNCATE_TABLE": "TRUNCATE",
-    "CREATE_TABLE_AS_SELECT": "CREATE",
-}
 _USE_A_COLUMN = "Give it a last_modified_field."
-_SOURCES_HIDDEN = "this role cannot see all that the view reads, so that change may be DDL"
+_SOURCES_HIDDEN = "this role cannot see all that the view reads, so the change at {} may be DDL. " + _USE_A_COLUMN
 
 
 def read_metadata(warehouse: Database, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
     """Return what the tables' metadata says of their last change, in the order of the probes."""
-    answers = list(zip(probes, _metadata_of(probes, warehouse, now), strict=True))
+    answers = list(zip(probes, metadata_or_errors(probes, warehouse, now), strict=True))
     # The metadata says what is a view, and not the probe: a table may have been replaced while a sensor waited.
     graph = read_view_graph(
         warehouse, (p.table for p, one in answers if isinstance(one, TableMetadata) and one.is_view)
     )
+    tables = _tables_beneath(warehouse, graph)
     return [
         answer
         if isinstance(answer, Observation)
-        else _as_of(_of_view(probe.table, answer, graph, now) if answer.is_view else _of_table(answer, now))
+        else _as_of(_of_view(probe.table, answer, graph, tables, now) if answer.is_view else _of_table(answer, now))
         for probe, answer in answers
     ]
 
 
-def _metadata_of(probes: Sequence[FreshnessProbe], warehouse: Database, now: int) -> list[TableMetadata | Observation]:
+def metadata_or_errors(
+    probes: Sequence[FreshnessProbe], warehouse: Database, now: int
+) -> list[TableMetadata | Observation]:
     """Return each table's metadata or, where it has none, the observation that says why."""
 
     def ask(batch: Sequence[FreshnessProbe]) -> list[TableMetadata | Observation]:
@@ -90,93 +80,30 @@ def _of_table(metadata: TableMetadata, now: int) -> Observation:
     return certain
 
 
-def _of_view(view: ObjectName, metadata: TableMetadata, graph: ViewGraph, now: int) -> Observation:
-    """Only a view's change token follows its tables. DDL may update it too, so DDL at that time puts it in doubt."""
+def _of_view(
+    view: ObjectName, metadata: TableMetadata, graph: ViewGraph, tables: Mapping[ObjectName, TableMetadata], now: int
+) -> Observation:
+    """A view's token follows its tables, through a swap too. So it counts only if one of them shows that write."""
     time, complete = metadata.committed, graph.ends_in_tables(view)
-    sources = [graph.objects[name].metadata for name in graph.upstream([view]) - {view} if name in graph.objects]
+    sources = [tables[name] for name in graph.upstream([view]) if name in tables]
     if time is None:
         return Observation(
             now, maybe=now, mark=metadata.token, note=f"the view's change token tells no time. {_USE_A_COLUMN}"
         )
-    if complete and all(one.rows == 0 for one in sources if not one.is_view):
+    if complete and all(one.rows == 0 for one in sources):
         return replace(empty(now), mark=metadata.token, note="the tables that it reads are empty")
-    if not any(0 <= time - one.ddl <= SECOND and one.ddl >= one.altered for one in (metadata, *sources)):
-        return Observation(now, time, mark=metadata.token, note="" if complete else _SOURCES_HIDDEN)
+    if any(abs(one.changed - time) <= SECOND and one.change_since(0) is DataChange.CHANGED for one in sources):
+        return Observation(now, time, mark=metadata.token)
     known = max((one.written for one in sources if one.written is not None), default=None)
-    return Observation(now, known, maybe=time, mark=metadata.token, note=_hidden_by_ddl(time))
+    note = _hidden_by_ddl(time) if complete else _SOURCES_HIDDEN.format(describe_instant(from_micros(time)))
+    return Observation(now, known, maybe=time, mark=metadata.token, note=note)
+
+
+def _tables_beneath(warehouse: Database, graph: ViewGraph) -> dict[ObjectName, TableMetadata]:
+    """Return the metadata of the tables that the views read, with a change token wherever our role may read one."""
+    tables = {name: one.metadata for name, one in graph.objects.items() if not one.metadata.is_view}
+    return tables | read_metadata_where_possible(warehouse, tables)
 
 
 def _hidden_by_ddl(until: int) -> str:
     return f"DDL at {describe_instant(from_micros(until))} hides any load before it"
-
-
-def read_log(warehouse: Database, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
-    """Return each table's last write in the audit log. That lags by hours, so metadata tells what it may yet lack."""
-    answers = list(zip(probes, _metadata_of(probes, warehouse, now), strict=True))
-    readable = [(probe, answer) for probe, answer in answers if isinstance(answer, TableMetadata)]
-    starts = [_log_start(probe, metadata, now) for probe, metadata in readable]
-    writes = _read_writes(warehouse, {probe.table: metadata for probe, metadata in readable}, min(starts, default=now))
-    return [
-        answer if isinstance(answer, Observation) else _of_log(probe, answer, writes[probe.table], now)
-        for probe, answer in answers
-    ]
-
-
-def _log_start(probe: FreshnessProbe, metadata: TableMetadata, now: int) -> int:
-    """The log is slow to query, so it is read only from the window's start, or a stale table's last alteration."""
-    start = now if probe.window.start is None else probe.window.start
-    return max(max(min(start, metadata.altered), start - 30 * DAY) - DAY, 0)
-
-
-def _of_log(probe: FreshnessProbe, metadata: TableMetadata, writes: Sequence[Write], now: int) -> Observation:
-    if metadata.is_view:
-        return permanent_error(
-            "nothing writes to a view, so the audit log never shows it. Use information_schema.", now
-        )
-    if metadata.rows == 0:
-        return empty(now)
-    changed, touched = latest_write(probe, writes, now), metadata.touched
-    if touched > now - _LOG_LAG and touched > max((write.at for write in writes), default=0) + SECOND:
-        note = f"it was altered at {describe_instant(from_micros(touched))}, and the audit log lags by up to 3 hours"
-        return Observation(now, changed, maybe=min(touched, now), note=note)
-    if changed is None:
-        return Observation(
-            now, maybe=min(touched, now - _LOG_REACH), note="the audit log holds no such write in the window"
-        )
-    return Observation(now, changed)
-
-
-def _read_writes(
-    warehouse: Database, tables: dict[ObjectName, TableMetadata], start: int
-) -> dict[ObjectName, list[Write]]:
-    # It is not documented whether the log quotes a name that needs it.
-    names = {spelt: table for table in tables for spelt in (".".join(table), str(table))}
-    since, name = quoting.moment(from_micros(start)), 'O.VALUE:"objectName"::VARCHAR'
-    statements = (
-        f"SELECT {name} AS NAME, Q.QUERY_TYPE, Q.USER_NAME,\n"
-        "  DATE_PART(EPOCH_MICROSECOND, Q.START_TIME) AS BEGAN, DATE_PART(EPOCH_MICROSECOND, Q.END_TIME) AS ENDED\n"
-        "FROM SNOWFLAKE.ACCOUNT_USAGE.ACCESS_HISTORY AS A\n"
-        "JOIN SNOWFLAKE.ACCOUNT_USAGE.QUERY_HISTORY AS Q ON Q.QUERY_ID = A.QUERY_ID,\n"
-        "LATERAL FLATTEN(INPUT => A.OBJECTS_MODIFIED) AS O\n"
-        f"WHERE A.QUERY_START_TIME >= {since} AND Q.START_TIME >= {since} AND Q.EXECUTION_STATUS = 'SUCCESS'\n"
-        "  AND (COALESCE(Q.ROWS_INSERTED, 0) + COALESCE(Q.ROWS_UPDATED, 0) + COALESCE(Q.ROWS_DELETED, 0) > 0\n"
-        "    OR Q.QUERY_TYPE = 'CREATE_TABLE_AS_SELECT')\n"
-        f"  AND {name} IN ({', '.join(map(quoting.text, batch))})\n"
-        f"QUALIFY ROW_NUMBER() OVER (PARTITION BY {name}, Q.QUERY_TYPE, Q.USER_NAME ORDER BY Q.END_TIME DESC) <= 20"
-        for batch in batches(names, 5000)
-    )
-    try:
-        rows = warehouse.gather(statements)
-    except StatementError as error:
-        if not error.missing:
-            raise
-        advice = "The audit log needs Enterprise Edition and the database role SNOWFLAKE.GOVERNANCE_VIEWER."
-        raise ServiceError(f"{error} {advice}", retryable=False) from None
-    writes: dict[ObjectName, list[Write]] = defaultdict(list)
-    for row in rows:
-        table = names[row["NAME"]]
-        committed = tables[table].committed
-        # A statement that began after the table's last commit was rolled back, or is in a transaction still open.
-        if row["QUERY_TYPE"] in _WRITES and (committed is None or int(row["BEGAN"]) <= committed + SECOND):
-            writes[table].append(Write(int(row["ENDED"]), _WRITES[row["QUERY_TYPE"]], row["USER_NAME"]))
-    return writes

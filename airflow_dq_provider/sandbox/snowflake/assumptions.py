@@ -58,6 +58,7 @@ class Assumption(Enum):
     SWAP_KEEPS_CREATED = "After a swap or a rename, CREATED is still when the object itself was made."
     VIEW_ROW_COUNT = "ROW_COUNT in INFORMATION_SCHEMA.TABLES is NULL for views and external tables."
     IDLE_WRITES_LISTED = "ACCESS_HISTORY lists a write that changed no row, or was rolled back, like any other."
+    TRANSACTION_IDS = "In QUERY_HISTORY, BEGIN, COMMIT and ROLLBACK have their transaction's id, as a lone write does."
     QUOTED_ACCESS = "ACCESS_HISTORY wraps each part of an object's name in double quotes if it needs them."
     REFRESH_UNLISTED = "The refresh of a dynamic table is in neither ACCESS_HISTORY nor QUERY_HISTORY."
     STATUS_LACKS_SQLSTATE = "The status of a submitted query that failed has an error's number, and no SQLSTATE."

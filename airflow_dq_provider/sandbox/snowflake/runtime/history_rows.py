@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,22 +23,24 @@ _TYPES = {
     "TRUNCATE": "TRUNCATE_TABLE",
     "DESC": "DESCRIBE",
 }
+_transaction_ids = itertools.count(1_700_000_000_000_000_001)
 _OWN_DOMAINS = (Kind.VIEW, Kind.MATERIALIZED_VIEW, Kind.EXTERNAL, Kind.DYNAMIC)
 
 
 @contextmanager
 def recorded_in_history(execution: Execution, statement: Reader) -> Iterator[None]:
     """Record a statement in QUERY_HISTORY and, if it succeeds, in ACCESS_HISTORY (Assumption.REFRESH_UNLISTED)."""
+    open_before = execution.session.transaction_id
     try:
         yield
     except Exception as error:
-        _add_query(execution, statement, errors.as_sql_error(error))
+        _add_query(execution, statement, open_before, errors.as_sql_error(error))
         raise
-    _add_query(execution, statement, None)
+    _add_query(execution, statement, open_before, None)
     _add_access(execution, statement)
 
 
-def _add_query(execution: Execution, statement: Reader, error: errors.SqlError | None) -> None:
+def _add_query(execution: Execution, statement: Reader, open_before: int, error: errors.SqlError | None) -> None:
     session, access, ended = execution.session, execution.access, now()
     row = (
         *(execution.id, _storable(statement.text), *session.namespace, _query_type(execution, statement)),
@@ -45,8 +48,20 @@ def _add_query(execution: Execution, statement: Reader, error: errors.SqlError |
         *(("FAIL", f"{error.errno:06d}", _storable(error.message)) if error else ("SUCCESS", None, None)),
         *(execution.started, ended, (ended - execution.started) // timedelta(milliseconds=1)),
         *((0, 0, 0) if error else (access.inserted, access.updated, access.deleted)),
+        _transaction_id(execution, statement, open_before),
     )
     execution.account.history.queries.extend([row])
+
+
+def _transaction_id(execution: Execution, statement: Reader, open_before: int) -> int:
+    """Return the id of the statement's transaction, or 0 (Assumption.TRANSACTION_IDS)."""
+    session, access = execution.session, execution.access
+    if _words(statement)[0] in ("COMMIT", "ROLLBACK"):
+        return open_before
+    if session.began or session.transaction:
+        session.transaction_id = session.transaction_id or next(_transaction_ids)
+        return session.transaction_id
+    return next(_transaction_ids) if access.modified or access.defined else 0
 
 
 def _add_access(execution: Execution, statement: Reader) -> None:

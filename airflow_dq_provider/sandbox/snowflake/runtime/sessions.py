@@ -84,6 +84,7 @@ class Session:
     temporary: dict[Name, Table] = field(default_factory=dict)
     began: bool = False  # Set by BEGIN. `transaction` is opened only at the first write.
     transaction: Transaction | None = None
+    transaction_id: int = 0  # That of the open transaction, as QUERY_HISTORY shows it.
     last_query_id: str | None = None
 
     @property
@@ -114,6 +115,7 @@ class Session:
     def end_transaction(self, commit: bool) -> None:
         with self.account.lock:
             transaction, self.transaction, self.began = self.transaction, None, False
+            self.transaction_id = 0
         if transaction is not None:
             transaction.end(commit)
 

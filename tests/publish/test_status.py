@@ -76,12 +76,20 @@ def test_data_behind_a_view_that_names_its_table_in_a_string_is_noticed(mart):
     assert mart.reasons() == ["the data behind SHOP.CORE.NAMED has changed"]
 
 
+def swapped_out_and_back(table):
+    """DDL that moves the change token, and so hides whether there was a load before it."""
+    swap = f"ALTER TABLE {table} SWAP WITH {table}_spare"
+    return f"CREATE TABLE {table}_spare (n NUMBER); {swap}; {swap}"
+
+
 def test_a_load_during_the_build_or_behind_ddl_is_not_missed(mart):
     with mart.before("SELECT COUNT(*) AS COUNTED", lambda: mart.execute(GOOD_LOAD)):
         mart.run()
     assert mart.reasons() == [CHANGED]
     mart.run()
     mart.execute("UPDATE shop.core.orders SET amount = 1; ALTER TABLE shop.core.orders SET COMMENT = 'x'")
+    assert mart.reasons() == [CHANGED]
+    mart.execute(swapped_out_and_back("shop.core.orders"))
     assert mart.reasons() == ["the data in SHOP.CORE.ORDERS may have changed, since DDL hides any load before it"]
 
 
@@ -91,10 +99,8 @@ def test_what_others_do_to_the_target(mart, dq):
     assert mart.reasons() == []
     for statement, reason in [
         (f"UPDATE {TARGET} SET amount = 1", "someone changed the target's rows"),
-        (
-            f"ALTER TABLE {TARGET} SET COMMENT = 'x'",
-            "someone altered the target, and its rows no longer read as published",
-        ),
+        (f"ALTER TABLE {TARGET} SET COMMENT = 'x'", "someone changed the target's rows"),
+        (swapped_out_and_back(TARGET), "someone altered the target, and its rows no longer read as published"),
         (f"ALTER TABLE {TARGET} ADD COLUMN note VARCHAR", "someone altered the target's columns"),
         (f"CREATE OR REPLACE TABLE {TARGET} AS {SALES}", "someone replaced the target"),
         (f"DROP TABLE {TARGET}", "the target is gone, or this role may not see it"),

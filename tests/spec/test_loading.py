@@ -156,12 +156,24 @@ class TestEnvironments:
         (["tag:money"], [], "a d"),
         (["more/other.yml", "mine"], [], "a d"),
         ([ORDERS_URN], ["a"], "b, c"),
+        (["urn:*customers*"], [], "d"),
     ],
 )
 def test_selection(files, select, exclude, names):
     files.write(volume(name="a", id="mine", tags=["money"]), volume(name="b, c", tags="slow"))
     files.write(volume(name="d", entity="shop.core.customers", tags=["money"]), name="more/other.yml")
     assert " ".join(assertion.name for assertion in load(files, select=select, exclude=exclude).assertions) == names
+
+
+def test_a_wildcard_does_not_hit_an_id_or_a_urn_by_chance(files):
+    files.write(volume(name="hidden"))
+    (hidden,) = load(files).assertions
+    named = [f"{hidden.id[:12]} lines", "dataplatform rows"]
+    files.write(volume(name="hidden"), *(volume(name=name) for name in named))
+    patterns = [f"{hidden.id[:12]}*", "*dataplatform*"]
+    assert [assertion.name for assertion in load(files, select=patterns).assertions] == named
+    assert [assertion.name for assertion in load(files, exclude=patterns).assertions] == ["hidden"]
+    assert [assertion.name for assertion in load(files, select=[hidden.id]).assertions] == ["hidden"]
 
 
 @pytest.mark.parametrize("options", [{"select": ["orders", "ordres"]}, {"exclude": ["nothing"]}, {"exclude": ["*"]}])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import datetime
 
 from airflow_dq_provider.metrics import conditions
@@ -9,7 +10,17 @@ from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.metrics.catalog import METRICS
 from airflow_dq_provider.metrics.measure import failing_test, table_scope
 from airflow_dq_provider.metrics.scope import Operand, Scope
-from airflow_dq_provider.model.assertion import FreshnessAssertion, MetricAssertion, RowAssertion, SchemaAssertion
+from airflow_dq_provider.model.assertion import (
+    DmfAssertion,
+    FreshnessAssertion,
+    MetricAssertion,
+    NumberAssertion,
+    RowAssertion,
+    SchemaAssertion,
+)
+
+_UPPER_BOUNDS = ("less_than", "less_than_or_equal_to")
+_LOWER_BOUNDS = ("greater_than", "greater_than_or_equal_to")
 
 
 def failing_rows_query(bound: BoundAssertion, at: datetime, partition: str | None = None) -> str:
@@ -23,19 +34,53 @@ def failing_rows_query(bound: BoundAssertion, at: datetime, partition: str | Non
     if isinstance(assertion, FreshnessAssertion) and scope.operands:
         rows = f"{rows} ORDER BY {scope.column} DESC NULLS LAST"
     elif isinstance(assertion, MetricAssertion):
-        rows = _metric_rows(assertion, scope)
+        rows = _metric_rows(assertion.metric, assertion, scope)
     elif isinstance(assertion, RowAssertion):
         rows = scope.where(failing_test(assertion, bound, scope))
+    elif bound.predicate:
+        rows = scope.where(f"NOT {bound.predicate}")
+    elif isinstance(assertion, DmfAssertion) and (name := _metric_behind(assertion, scope)):
+        rows = _metric_rows(name, assertion, scope)
     return f"SELECT * FROM {rows}"
 
 
-def _metric_rows(assertion: MetricAssertion, scope: Scope) -> str:
-    metric, condition = METRICS[assertion.metric], assertion.condition
+def _metric_behind(assertion: DmfAssertion, scope: Scope) -> str | None:
+    """Return the metric that looks at the same rows as a system DMF, if one is known to."""
+    name = re.sub("_percent$", "_count", assertion.system_name.lower())
+    metric = METRICS.get(name)
+    if not metric or not (metric.system or metric.extreme_of) or not scope.operands:
+        return None
+    fits = len(scope.operands) == 1 and (not metric.accepts or scope.type.family in metric.accepts)
+    return name if fits or name == "duplicate_count" else None
+
+
+def _metric_rows(name: str, assertion: NumberAssertion, scope: Scope) -> str:
+    metric = METRICS[name]
+    # The limits of a change or a learned condition are not ones that a row's value could be compared with.
+    operator = None if assertion.needs_history else assertion.condition.operator
+    if name == "unique_percentage" and operator in _UPPER_BOUNDS:
+        return scope.rows  # There are too few repeated values, so those are not the ones at fault.
     if metric.counted_rows:
         return metric.counted_rows(scope)
-    # The limits of a change or a learned condition are not ones that a row's value could be compared with.
-    if not metric.extreme_of or assertion.needs_history:
+    if not metric.extreme_of:
         return scope.rows
     subject = Operand(metric.extreme_of(scope), conditions.LENGTH if metric.unit == "length" else scope.type)
-    limits = [scope.dialect.number(limit, subject.type) for limit in conditions.numbers(condition)]
-    return scope.where(f"NOT ({conditions.OPERATORS[condition.operator].test(scope.dialect, subject, limits)})")
+    limits = [scope.dialect.number(limit, subject.type) for limit in conditions.numbers(assertion.condition)]
+    test = _extreme_test(subject, operator, limits, scope, is_max=name.startswith("max"))
+    if scope.dialect.can_be_nan(subject.type):  # One NaN makes the result an error.
+        test = f"{test} OR NOT ({scope.dialect.is_not_nan(subject.sql)})"
+    return scope.where(test)
+
+
+def _extreme_test(subject: Operand, operator: str | None, limits: list[str], scope: Scope, *, is_max: bool) -> str:
+    """Return the test for the rows behind a failed maximum, or minimum.
+
+    Each row above the upper bound of a maximum is at fault. No row is for being below its lower bound, and there, as
+    for any other condition, the rows to see are those that hold the maximum.
+    """
+    if operator in (_UPPER_BOUNDS if is_max else _LOWER_BOUNDS):
+        return f"NOT ({conditions.OPERATORS[operator].test(scope.dialect, subject, limits)})"
+    holds_it = f"{subject.sql} = (SELECT {'MAX' if is_max else 'MIN'}({subject.sql}) FROM {scope.rows})"
+    if operator not in ("between", "equal_to"):
+        return holds_it
+    return f"{subject.sql} {f'> {limits[-1]}' if is_max else f'< {limits[0]}'} OR {holds_it}"

@@ -42,7 +42,7 @@ def compile_(file: str, platform: str, output_to: str, extras: Sequence[str], fo
 def _compile(file: str, folder: Path, extras: Sequence[str]) -> Report:
     from airflow_dq_provider.api import dmfs
 
-    if malformed := [extra for extra in extras if "=" not in extra]:
+    if malformed := [extra for extra in extras if not extra.partition("=")[2].strip()]:
         raise invalid(None, f"-x takes KEY=VALUE, not '{malformed[0]}'. Write -x DMF_SCHEMA=db.schema.")
     given = {key.strip().upper(): value for key, _, value in (extra.partition("=") for extra in extras)}
     with Invocation(file, dmf_schema=given.pop("DMF_SCHEMA", None), style="datahub").open() as session:

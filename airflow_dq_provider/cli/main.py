@@ -26,6 +26,7 @@ from airflow_dq_provider.cli import (
     sync,
     verdicts,
 )
+from airflow_dq_provider.cli.empty_values import refuse_empty_values
 from airflow_dq_provider.cli.report import BAD_INPUT, Report
 from airflow_dq_provider.model.problems import Problem
 
@@ -59,6 +60,7 @@ for command in (
     *(collect.collect, collect.coverage, suggest.suggest, suggest.import_, init.init),
 ):
     cli.add_command(command)
+refuse_empty_values(cli)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -12,10 +12,11 @@ from airflow_dq_provider.api import dmfs, verdicts
 from airflow_dq_provider.api.runs import CheckRun, PlanRun, check_run, plan_run
 from airflow_dq_provider.api.session import Access, Session, Source
 from airflow_dq_provider.checks.check import CheckOptions
-from airflow_dq_provider.model.problems import suggest
+from airflow_dq_provider.model.errors import raise_on_errors
+from airflow_dq_provider.model.problems import Problem, suggest
 from airflow_dq_provider.outcomes.outcome import send_reports
 from airflow_dq_provider.outcomes.services import Run
-from airflow_dq_provider.spec.flags import count, duration, instant, many
+from airflow_dq_provider.spec.flags import count, duration, empty_among, instant, many
 from airflow_dq_provider.spec.settings import Options
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class SharedFlags(TypedDict, total=False):
     role: str | None
     warehouse: str | None
     collected: str | PathLike[str] | None
+    strict: bool
 
 
 class SyncFlags(SharedFlags, total=False):
@@ -76,7 +78,9 @@ def check(
     """
     with _session(source, flags, frames) as session:
         options = CheckOptions(instant(now, "now"), partition, not no_record, count(show_rows, "show_rows") or 0)
-        return check_run(send_reports(verdicts.check(session, Run(), options), session.services))
+        return check_run(
+            send_reports(verdicts.check(session, Run(), options), session.services), strict=session.project.strict
+        )
 
 
 def results(
@@ -96,7 +100,7 @@ def results(
     after, limit = instant(since, "since"), duration(timeout, "timeout")
     with _session(source, flags) as session:
         outcome = verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, Run(), after)
-        return check_run(send_reports(outcome, session.services))
+        return check_run(send_reports(outcome, session.services), strict=session.project.strict)
 
 
 def plan(source: Source, **flags: Unpack[SyncFlags]) -> PlanRun:
@@ -128,6 +132,7 @@ def _sync_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
 def _session(source: Source, flags: Mapping[str, Any], frames: Mapping[str, Any] | None = None) -> Session:
     for key in flags.keys() - SharedFlags.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument '{key}'.{suggest(key, SharedFlags.__annotations__, most=0)}")
+    raise_on_errors(Problem(None, f"{key} is empty. Give it a value, or leave it out.") for key in empty_among(flags))
     options = Options(
         **{
             key: flags[key]
@@ -138,6 +143,7 @@ def _session(source: Source, flags: Mapping[str, Any], frames: Mapping[str, Any]
         collected=Path(flags["collected"]) if flags.get("collected") else None,
         files=flags.get("files") or {},
         frames=frames or {},
+        strict=flags.get("strict", False),
     )
     access = Access(
         many(flags.get("conn")),

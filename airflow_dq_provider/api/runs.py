@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError
+from airflow_dq_provider.model.problems import refusal_lines, strict_errors
 
 if TYPE_CHECKING:
     from airflow_dq_provider.dmf.deploy.plan import Plan
@@ -48,7 +49,7 @@ class CheckRun:
 
     @property
     def passed(self) -> bool:
-        """True unless a result blocks, or history or DataHub could not be written."""
+        """True unless a result blocks, history or DataHub could not be written, or a strict run drew a warning."""
         return not self._failures
 
     def to_dict(self) -> dict[str, Any]:
@@ -105,9 +106,11 @@ class PlanRun:
             raise ServiceError("\n".join(self._failures))
 
 
-def check_run(outcome: Outcome) -> CheckRun:
-    members = {**outcome.to_json(), "problems": [problem.to_json() for problem in outcome.problems]}
-    return CheckRun(tuple(map(_result, outcome.results)), _as_json(members), outcome.failures())
+def check_run(outcome: Outcome, *, strict: bool = False) -> CheckRun:
+    refusals = strict_errors(outcome.problems) if strict else ()
+    members = {**outcome.to_json(), "problems": [problem.to_json() for problem in (*outcome.problems, *refusals)]}
+    failures = [*outcome.failures(), *(refusal_lines(outcome.problems) if strict else ())]
+    return CheckRun(tuple(map(_result, outcome.results)), _as_json(members), failures)
 
 
 def plan_run(plan: Plan) -> PlanRun:

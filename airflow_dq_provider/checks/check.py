@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -15,6 +15,7 @@ from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.adapters.change_sources import failure
 from airflow_dq_provider.checks.dmf_calls import NotCallableError
 from airflow_dq_provider.checks.partition import Partition
+from airflow_dq_provider.checks.row_counts import RowCounts, no_rows_warnings
 from airflow_dq_provider.checks.scans import Answer, TableScan
 from airflow_dq_provider.checks.statements import Scan, Selection, in_batches, selection_for
 from airflow_dq_provider.freshness.columns import observation_of
@@ -23,6 +24,7 @@ from airflow_dq_provider.freshness.sources import observe
 from airflow_dq_provider.freshness.windows import judge_observation
 from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.metrics.binding import BoundAssertion
+from airflow_dq_provider.metrics.date_limits import date_limit_warnings
 from airflow_dq_provider.metrics.failing_rows import failing_rows_query
 from airflow_dq_provider.metrics.judge import Baseline, judge, rule_of
 from airflow_dq_provider.metrics.schema import differences
@@ -72,6 +74,9 @@ class Check:
         self._partition = Partition(options.partition, project.assertions)
         self._verdicts: dict[str, Verdict] = {}
         self._history = services.history
+        self._row_counts: dict[str, RowCounts] = {}
+        self._narrowed: set[str] = set()
+        """The ids of the assertions that a partition applies to."""
         raise_on_errors(history_problems(project.assertions, services))
         measurable = self._with_readable_history()
         self._bound = self._bind(measurable)
@@ -112,7 +117,7 @@ class Check:
             own = selection.bound.assertion.id
             self._verdicts[own] = self._judge(selection, answer, earlier.get(own), probes.get(own))
         results = list(map(self._result, assertions))
-        outcome = Outcome(results, [*self._project.warnings, *self._table_warnings()])
+        outcome = Outcome(results, list(dict.fromkeys((*self._project.warnings, *self._warnings()))))
         if not whole_table and any(result.status is Status.LEARNING for result in results):
             outcome.problems.append(warning(None, _OWN_PAST))
         if self._options.show_rows:
@@ -163,6 +168,8 @@ class Check:
                 except InvalidInputError as error:
                     self._error(assertion, f"the partition does not fit: {error.problems[0].message}")
                 else:
+                    if not selection.whole_table:
+                        self._narrowed.add(assertion.id)
                     by_table[self._services.adapter(assertion.entity), Scan(bound.dialect.table(bound.table))].append(
                         selection
                     )
@@ -194,7 +201,11 @@ class Check:
         assert selection.measure
         if isinstance(answer, ServiceError):
             return judge(rule_of(bound.assertion), Measurement(error=str(answer)))
-        verdict = judge(rule_of(bound.assertion), selection.measure.read(answer), earlier)
+        rows = None
+        if selection.counters:
+            counts = self._row_counts[bound.assertion.id] = selection.counters.read(answer)
+            rows = counts.considered if bound.columns else None  # A volume's value is that count itself.
+        verdict = judge(rule_of(bound.assertion), selection.measure.read(answer), earlier, rows)
         return self._partition.noted(verdict) if selection.whole_table else verdict
 
     def _reader_of(self, assertion: Assertion) -> str:
@@ -222,9 +233,14 @@ class Check:
         # With --now, an earlier run may bear the very same time. It is still the previous one, but not learned from.
         return {a.id: Baseline(found[a.id], now + (not a.learned)) for a in remembering}
 
-    def _table_warnings(self) -> list[Problem]:
-        notes = dict.fromkeys(note for bound in self._bound.values() for note in bound.table.warnings)
-        return [warning(None, note) for note in notes]
+    def _warnings(self) -> Iterator[Problem]:
+        """Yield the warnings that only the tables could give."""
+        for bound in self._bound.values():
+            yield from (warning(None, note) for note in bound.table.warnings)
+            yield from date_limit_warnings(bound.assertion, (*bound.columns, *bound.filter_columns))
+        yield from self._partition.warnings(bound for own, bound in self._bound.items() if own in self._narrowed)
+        counts = ((a, self._row_counts[a.id]) for a in self._project.assertions if a.id in self._row_counts)
+        yield from no_rows_warnings(counts, self._partition.text)
 
     def _result(self, assertion: Assertion) -> Result:
         bound = self._bound.get(assertion.id)
@@ -238,7 +254,9 @@ class Check:
         )
         if bound and result.is_failure:
             with suppress(InvalidInputError):  # The partition does not fit, which the verdict says.
-                return replace(result, rows_query=failing_rows_query(bound, self.now, self._partition.predicate(bound)))
+                predicate = self._partition.predicate(bound)
+                partition = predicate if assertion.id in self._narrowed else None
+                return replace(result, rows_query=failing_rows_query(bound, self.now, partition))
         return result
 
     def _with_rows(self, result: Result) -> Result:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from airflow_dq_provider.metrics.binding import BoundAssertion, Names
+from airflow_dq_provider.metrics.date_limits import limit_warnings
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.fragment import Fragment
 from airflow_dq_provider.model.names import TableRef
 from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
+from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.result import Verdict
 from airflow_dq_provider.model.tables import Table
+from airflow_dq_provider.spec.slips import placeholder_warnings
 from airflow_dq_provider.sql.dialect import Dialect
 
 
@@ -33,6 +36,17 @@ class Partition:
             return None
         names = Names(_OneTable(bound.table, bound.dialect), TableRef.exactly(bound.table.name))
         return names.filter(self._fragments[bound.dialect.platform.name], None)[0]
+
+    def warnings(self, narrowed: Iterable[BoundAssertion]) -> Iterator[Problem]:
+        """Yield what looks like a slip in the condition, at the first assertion of each table that it narrows."""
+        seen = set()
+        for bound in narrowed if self._fragments else ():
+            if bound.table.name not in seen:
+                seen.add(bound.table.name)
+                fragment, location = self._fragments[bound.dialect.platform.name], bound.assertion.at("entity")
+                yield from placeholder_warnings(fragment.text, "the partition", location)
+                for limit in fragment.date_limits:
+                    yield from limit_warnings(limit, bound.table.columns.items(), "the partition", location)
 
     def noted(self, verdict: Verdict) -> Verdict:
         """For an assertion that was evaluated on the whole table all the same."""

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.checks.dmf_calls import dmf_measure
+from airflow_dq_provider.checks.row_counts import RowCounters, counters_for, duplicates_and_counters
 from airflow_dq_provider.freshness import columns
 from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.metrics.measure import Measure, measure, table_scope
 from airflow_dq_provider.metrics.scope import filtered
-from airflow_dq_provider.model.assertion import DmfAssertion, FreshnessAssertion
-from airflow_dq_provider.model.batches import STATEMENT_BYTES, batches
+from airflow_dq_provider.model.assertion import DmfAssertion, FreshnessAssertion, MetricAssertion
+from airflow_dq_provider.model.batches import STATEMENT_BYTES
 
 
 class Scan(NamedTuple):
@@ -38,6 +39,12 @@ class Selection:
     """How to read their values. Freshness has its own way."""
     own_filter: str | None = None
     """The filter that the aggregates apply for themselves. They ignore every other row of the scan."""
+    counters: RowCounters | None = None
+    """None for freshness, which fails without rows, and where we do not see the rows, as in a user's query."""
+
+    @property
+    def selected(self) -> list[str]:
+        return [*self.aggregates, *filter(None, self.counters or ())]
 
     @property
     def whole_table(self) -> bool:
@@ -54,29 +61,42 @@ def selection_for(bound: BoundAssertion, now: datetime, partition: str | None) -
     scan = Scan(scope.table, scope.predicates if alone else (partition,) if partition else ())
     if isinstance(assertion, FreshnessAssertion):
         return Selection(bound, scan, columns.aggregates(assertion.source, scope), None, scope.own_filter)
+    if isinstance(assertion, MetricAssertion) and assertion.metric == "duplicate_count":
+        measured, counters = duplicates_and_counters(assertion, scope)
+        return Selection(bound, Scan(measured.source or ""), measured.aggregates, measured, None, counters)
     if isinstance(assertion, DmfAssertion):
         measured = dmf_measure(assertion, bound, scope, partitioned=bool(partition))
     else:
         measured = measure(bound, scope)
     if measured.source:
         return Selection(bound, Scan(measured.source), measured.aggregates, measured)
-    return Selection(bound, scan, measured.aggregates, measured, scope.own_filter)
+    return Selection(bound, scan, measured.aggregates, measured, scope.own_filter, counters_for(assertion, scope))
 
 
 def in_batches(selections: Sequence[Selection]) -> list[list[Selection]]:
     """Split one table's selections where a single statement would be too wide or too long."""
-    first_of_scan = {one.scan: one for one in reversed(selections)}
+    most_columns = selections[0].bound.dialect.most_columns
+    parts: list[list[Selection]] = [[]]
+    columns_so_far: set[tuple[Scan, str]] = set()
+    length = 0
 
-    def length(one: Selection) -> int:
-        scan = one.scan.sql() if first_of_scan[one.scan] is one else ""
-        join = one.measure.join if one.measure else None
-        return sum(len(sql) + 20 for sql in (*one.aggregates, scan, join, one.own_filter) if sql)
+    def additions(one: Selection) -> tuple[set[tuple[Scan, str]], int]:
+        """The columns and the length that a selection adds. What the statement already selects costs nothing."""
+        new = {(one.scan, aggregate) for aggregate in ("COUNT(*)", *one.selected)} - columns_so_far
+        scan = one.scan.sql() if (one.scan, "COUNT(*)") in new else None
+        texts = (*(aggregate for _, aggregate in new), scan, one.measure and one.measure.join, one.own_filter)
+        return new, sum(len(sql) + 20 for sql in texts if sql)
 
-    # Each scan also selects its row count.
-    wide = batches(
-        selections, len(selections), lambda one: len(one.aggregates) + 1, selections[0].bound.dialect.most_columns
-    )
-    return [part for batch in wide for part in batches(batch, len(batch), length, STATEMENT_BYTES)]
+    for one in selections:
+        new, size = additions(one)
+        if parts[-1] and (len(columns_so_far) + len(new) > most_columns or length + size > STATEMENT_BYTES):
+            parts.append([])
+            columns_so_far, length = set(), 0
+            new, size = additions(one)
+        parts[-1].append(one)
+        columns_so_far |= new
+        length += size
+    return parts
 
 
 @dataclass
@@ -93,7 +113,7 @@ class Statement:
             aliases = self._aliases.setdefault(one.scan, {})
             position = list(self._aliases).index(one.scan)
             # With COUNT(*), a subquery gives exactly one row even if all else in it is a scalar subquery.
-            for aggregate in ("COUNT(*)", *one.aggregates):
+            for aggregate in ("COUNT(*)", *one.selected):
                 aliases.setdefault(aggregate, f"DQ_{position}_{len(aliases)}")
             if one.measure and one.measure.join:
                 joins.setdefault(one.scan, {})[one.measure.join] = None
@@ -113,4 +133,4 @@ class Statement:
     def values(self, row: Row, selection: Selection) -> dict[str, Any]:
         """One assertion's values in the statement's row, by the aggregate's SQL."""
         aliases = self._aliases[selection.scan]
-        return {aggregate: row[aliases[aggregate]] for aggregate in selection.aggregates}
+        return {aggregate: row[aliases[aggregate]] for aggregate in selection.selected}

@@ -44,6 +44,7 @@ _SHARED = (
     click.option(
         "--collected", type=Path, metavar="FILE", help="A file from collect. Failures then name what is downstream."
     ),
+    click.option("--strict", is_flag=True, help="Exit with 2 on any warning about the files."),
     click.option("--format", "format_", type=click.Choice(["text", "json", "junit"]), default="text"),
 )
 
@@ -69,6 +70,7 @@ class Invocation:
     platform: str | None = None
     file: Sequence[str] = ()
     query_timeout: str | None = None
+    strict: bool = False
     text_output: TextIO | None = None
     """Stdout, if the format is text. In the other formats it takes one document, at the end."""
 
@@ -83,6 +85,7 @@ class Invocation:
             platform=self.platform,
             files=named_files(self.file),
             query_timeout=self.query_timeout,
+            strict=self.strict,
         )
         access = Access(self.conn, None, self.role, self.warehouse, self.history_conn, self.datahub, self.datahub_conn)
         return Session.open(self.path, options, access, subject)

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import click
 
 from airflow_dq_provider.cli.invocation import Invocation, project_command
-from airflow_dq_provider.cli.report import ALL_WELL, BAD_DATA, FAULT, Report, styled
+from airflow_dq_provider.cli.report import ALL_WELL, BAD_DATA, BAD_INPUT, FAULT, Report, styled
+from airflow_dq_provider.model.problems import strict_errors
 from airflow_dq_provider.model.result import Result, Status
 from airflow_dq_provider.spec.flags import duration, instant
 
@@ -59,24 +60,29 @@ def print_then_report(outcome: Outcome, services: Services, invocation: Invocati
     from airflow_dq_provider.outcomes.outcome import send_reports
 
     if not services.outbox:
-        return described(outcome)
+        return described(outcome, strict=invocation.strict)
     if out := invocation.text_output:
         early = _verdict_lines(outcome.results)
     else:
         early = [*_verdict_lines([result for result in outcome.results if result.is_failure]), f"{_counts(outcome)}."]
     if early:
         click.echo("\n".join(early), out, err=not out)
-    report = described(send_reports(outcome, services))
+    report = described(send_reports(outcome, services), strict=invocation.strict)
     return replace(report, lines=report.lines[len(early) :]) if out else report
 
 
-def described(outcome: Outcome) -> Report:
+def described(outcome: Outcome, *, strict: bool = False) -> Report:
     lines = _verdict_lines(outcome.results)
     lines.append(f"{_counts(outcome)}. Recorded {outcome.recorded}, and reported {outcome.reported} to DataHub.")
     faulty = outcome.service_errors or any(result.status is Status.ERROR for result in outcome.results)
-    status = FAULT if faulty else BAD_DATA if outcome.bad_data else ALL_WELL
+    refusals = strict_errors(outcome.problems) if strict else ()
+    status = FAULT if faulty else BAD_INPUT if refusals else BAD_DATA if outcome.bad_data else ALL_WELL
     return Report(
-        lines=lines, members=outcome.to_json(), problems=outcome.problems, results=outcome.results, status=status
+        lines=lines,
+        members=outcome.to_json(),
+        problems=[*outcome.problems, *refusals],
+        results=outcome.results,
+        status=status,
     )
 
 

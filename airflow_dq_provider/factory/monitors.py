@@ -36,10 +36,14 @@ class ScheduledCheckOperator(CheckAssertionsOperator):
         self.schedule_name = schedule_name
 
     def _load(self) -> Project:
+        from airflow_dq_provider.model.problems import Location, warning
         from airflow_dq_provider.spec.monitor_schedules import by_schedule
 
         project = super()._load()
         _, assertions = by_schedule(project).get(self.schedule_name, (None, ()))
+        if not assertions:
+            message = f"no assertion has the schedule {self.schedule_name} any longer, so nothing is checked."
+            project = replace(project, warnings=(*project.warnings, warning(Location(str(self.path)), message)))
         return replace(project, selected=tuple(assertions), partial="only one schedule's assertions are selected")
 
 

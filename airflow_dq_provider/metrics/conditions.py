@@ -35,6 +35,8 @@ class Operator:
     """Its meaning on a metric's value. Without one it applies to rows alone."""
     on_length: str | None = None
     """The condition that this one is short for, under ``field_transform: length``."""
+    fault: str = ""
+    """How a failing row is described, where "should be WORDS and is not" would not do."""
 
 
 def _fill(template: str, subject: str, arguments: Sequence[str]) -> str:
@@ -49,14 +51,16 @@ def _standard(template: str) -> Test:
 def _comparison(symbol: str, wire: str, compare: Callable[[Decimal, Decimal], bool]) -> Operator:
     subject: Literal["equatable", "ordered"] = "equatable" if symbol in ("=", "<>") else "ordered"
     test = _standard(f"{{x}} {symbol} {{0}}")
-    return Operator("value", subject, test, f"{symbol} {{0}}", wire, lambda x, a: compare(x, a[0]))
+    fault = {"=": "should be {0} and is not", "<>": "should not be {0} and is"}.get(symbol, "")
+    return Operator("value", subject, test, f"{symbol} {{0}}", wire, lambda x, a: compare(x, a[0]), fault=fault)
 
 
 def _on_length(takes: Literal["value", "range"], comparison: str, short_for: str) -> Operator:
     def test(sql: Dialect, x: Operand, arguments: Sequence[str]) -> str:
         return _fill(f"{{x}} {comparison}", sql.length(x.sql), arguments)
 
-    return Operator(takes, "length", test, f"length {comparison.lower()}", on_length=short_for)
+    words = f"length {comparison.lower()}"
+    return Operator(takes, "length", test, words, on_length=short_for, fault=f"should have a {words} and does not")
 
 
 OPERATORS: dict[str, Operator] = {
@@ -76,11 +80,23 @@ OPERATORS: dict[str, Operator] = {
     ),
     "in": Operator("list", "equatable", _standard("{x} IN ({all})"), "in ({all})", "IN", lambda x, a: x in a),
     "not_in": Operator(
-        "list", "equatable", _standard("{x} NOT IN ({all})"), "not in ({all})", "NOT_IN", lambda x, a: x not in a
+        "list",
+        "equatable",
+        _standard("{x} NOT IN ({all})"),
+        "not in ({all})",
+        "NOT_IN",
+        lambda x, a: x not in a,
+        fault="should not be in ({all}) and is",
     ),
     "is_null": Operator("nothing", "any", _standard("{x} IS NULL"), "is null", "NULL", lambda x, a: False),
     "is_not_null": Operator(
-        "nothing", "any", _standard("{x} IS NOT NULL"), "is not null", "NOT_NULL", lambda x, a: True
+        "nothing",
+        "any",
+        _standard("{x} IS NOT NULL"),
+        "is not null",
+        "NOT_NULL",
+        lambda x, a: True,
+        fault="should not be null and is",
     ),
     "is_true": Operator(
         "nothing", "truth", lambda sql, x, _: sql.as_boolean(*x), "is true", "IS_TRUE", lambda x, a: x != 0
@@ -88,13 +104,45 @@ OPERATORS: dict[str, Operator] = {
     "is_false": Operator(
         "nothing", "truth", lambda sql, x, _: f"NOT {sql.as_boolean(*x)}", "is false", "IS_FALSE", lambda x, a: x == 0
     ),
-    "contains": Operator("value", "text", lambda sql, x, a: sql.contains(x.sql, *a), "contains {0}", "CONTAIN"),
-    "starts_with": Operator(
-        "value", "text", lambda sql, x, a: sql.starts_with(x.sql, *a), "starts with {0}", "START_WITH"
+    "contains": Operator(
+        "value",
+        "text",
+        lambda sql, x, a: sql.contains(x.sql, *a),
+        "contains {0}",
+        "CONTAIN",
+        fault="should contain {0} and does not",
     ),
-    "ends_with": Operator("value", "text", lambda sql, x, a: sql.ends_with(x.sql, *a), "ends with {0}", "END_WITH"),
-    "matches_regex": Operator("value", "text", lambda sql, x, a: sql.matches(x.sql, *a), "matches {0}", "REGEX_MATCH"),
-    "not_empty": Operator("nothing", "length", lambda sql, x, _: f"{sql.empty_if_blank(x.sql)} <> ''", "is not empty"),
+    "starts_with": Operator(
+        "value",
+        "text",
+        lambda sql, x, a: sql.starts_with(x.sql, *a),
+        "starts with {0}",
+        "START_WITH",
+        fault="should start with {0} and does not",
+    ),
+    "ends_with": Operator(
+        "value",
+        "text",
+        lambda sql, x, a: sql.ends_with(x.sql, *a),
+        "ends with {0}",
+        "END_WITH",
+        fault="should end with {0} and does not",
+    ),
+    "matches_regex": Operator(
+        "value",
+        "text",
+        lambda sql, x, a: sql.matches(x.sql, *a),
+        "matches {0}",
+        "REGEX_MATCH",
+        fault="should match {0} and does not",
+    ),
+    "not_empty": Operator(
+        "nothing",
+        "length",
+        lambda sql, x, _: f"{sql.empty_if_blank(x.sql)} <> ''",
+        "is not empty",
+        fault="should not be empty and is",
+    ),
     "length_greater_than": _on_length("value", "> {0}", "greater_than"),
     "length_less_than": _on_length("value", "< {0}", "less_than"),
     "length_between": _on_length("range", "BETWEEN {0} AND {1}", "between"),
@@ -131,7 +179,18 @@ def describe(condition: Condition) -> str:
         return _UNBOUNDED[condition.operator]
     if condition.operator == EXPECTATION:
         return condition.values[0].text
+    return _fill(OPERATORS[condition.operator].words, "", _shown_arguments(condition))
+
+
+def describe_fault(condition: Condition) -> str:
+    """Return what is wrong with a value that fails a row condition, such as "should be > 0 and is not"."""
+    operator = OPERATORS[condition.operator]
+    words = operator.fault or f"should be {operator.words.removeprefix('is ')} and is not"
+    return _fill(words, "", _shown_arguments(condition))
+
+
+def _shown_arguments(condition: Condition) -> list[str]:
     shown = [str(argument) for argument in condition.reference or condition.values[:_SHOWN_VALUES]]
     if len(condition.values) > _SHOWN_VALUES:
         shown.append(f"and {len(condition.values) - _SHOWN_VALUES} more")
-    return _fill(OPERATORS[condition.operator].words, "", shown)
+    return shown

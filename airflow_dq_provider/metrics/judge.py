@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.catalog import METRICS
@@ -23,8 +23,17 @@ from airflow_dq_provider.model.assertion import (
     Value,
 )
 from airflow_dq_provider.model.result import Measurement, Status, Verdict
-from airflow_dq_provider.model.values import EXACT, from_micros, rounded
+from airflow_dq_provider.model.values import EXACT, counted, from_micros, rounded
 from airflow_dq_provider.sql import quoting
+
+
+class RowWords(NamedTuple):
+    """A row condition in words."""
+
+    test: str
+    """Such as "amount > 0"."""
+    fault: str
+    """Such as "amount should be > 0 and is not"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +41,7 @@ class Rule:
     """All that judging needs. History keeps it, so that a replaced DMF's last results can still be judged."""
 
     subject: str
+    """What is measured. It is also the default name, which objects in Snowflake bear, so it must never change."""
     condition: Condition
     on_no_data: Status = Status.NO_DATA
     change: str | None = None
@@ -39,6 +49,7 @@ class Rule:
     learned: Learned | None = None
     unit: str = ""
     """The metric's, which limits what bounds can be learned."""
+    row_words: RowWords | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -50,6 +61,7 @@ class Rule:
             "suffix": self.suffix,
             "learned": self.learned and [*self.learned[:2], sorted(map(str, self.learned.skip_dates))],
             "unit": self.unit,
+            **({"row_words": list(self.row_words)} if self.row_words else {}),
         }
 
     @classmethod
@@ -58,12 +70,16 @@ class Rule:
         how = stored["learned"]
         learned = how and Learned(how[0], how[1], frozenset(map(date.fromisoformat, how[2])))
         on_no_data = Status(stored["on_no_data"])
+        words = RowWords(*stored["row_words"]) if "row_words" in stored else None
         return cls(
-            stored["subject"], condition, on_no_data, stored["change"], stored["suffix"], learned, stored["unit"]
+            stored["subject"], condition, on_no_data, stored["change"], stored["suffix"], learned, stored["unit"], words
         )
 
     def __str__(self) -> str:
-        return f"{self.subject} {conditions.describe(self.condition)}"
+        if not self.row_words:
+            return f"{self.subject} {conditions.describe(self.condition)}"
+        allowed = conditions.numbers(self.condition)[0]
+        return f"{self.row_words.test} in " + (f"all but {_rows(self, allowed)}" if allowed else "every row")
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,9 +99,7 @@ def rule_of(assertion: Assertion) -> Rule:
         subject = f"seconds since the latest {fields or 'change'}"
         return Rule(subject, _at_most(assertion.lookback or Decimal(0)), Status.FAIL)
     if isinstance(assertion, RowAssertion):
-        test = f"{'length of ' if assertion.of_length else ''}{fields} {conditions.describe(assertion.condition)}"
-        limit = assertion.threshold
-        return Rule(f"rows failing [{test}]", _at_most(limit.value), suffix="%" if limit.percentage else "")
+        return _row_rule(assertion, fields)
     if not isinstance(assertion, NumberAssertion):
         return Rule("columns that differ from the schema", _at_most(Decimal(0)))
     subject, unit = _number_of(assertion)
@@ -102,6 +116,17 @@ def rule_of(assertion: Assertion) -> Rule:
     )
 
 
+def _row_rule(assertion: RowAssertion, fields: str) -> Rule:
+    value, condition = f"length of {fields}" if assertion.of_length else fields, assertion.condition
+    nulls_fail = not assertion.exclude_nulls and condition.operator not in conditions.NULL_TESTS
+    test = f"{value} {conditions.describe(condition)}"
+    words = RowWords(test, f"{value} {conditions.describe_fault(condition)}{', or is null' if nulls_fail else ''}")
+    limit = assertion.threshold
+    return Rule(
+        f"rows failing [{test}]", _at_most(limit.value), suffix="%" if limit.percentage else "", row_words=words
+    )
+
+
 def _number_of(assertion: NumberAssertion) -> tuple[str, str]:
     """What to call the number, and its unit where that is known."""
     if isinstance(assertion, MetricAssertion):
@@ -115,22 +140,25 @@ def _at_most(limit: Decimal) -> Condition:
     return Condition("less_than_or_equal_to" if limit else "equal_to", (Value(quoting.number(limit)),))
 
 
-def judge(rule: Rule, measurement: Measurement, earlier: Baseline | None = None) -> Verdict:
-    """``earlier`` is for a change assertion or a learned condition."""
+def judge(rule: Rule, measurement: Measurement, earlier: Baseline | None = None, rows: int | None = None) -> Verdict:
+    """``earlier`` is for a change assertion or a learned condition. ``rows`` is how many were considered, if known."""
+    if rule.row_words:
+        return _judge_rows(rule, rule.row_words, measurement, rows)
     measured, earlier = measurement.value, earlier or Baseline()
+    subject = f"{rule.subject}, out of 0 rows" if rows == 0 else rule.subject
     expected = f"expected {conditions.describe(rule.condition)}"
     if measurement.error:
         return Verdict(Status.ERROR, f"{rule.subject} could not be measured: {measurement.error}")
     if measured is None:
-        return Verdict(rule.on_no_data, f"{rule.subject}: nothing to measure ({expected})")
+        return Verdict(rule.on_no_data, f"{subject}: nothing to measure ({expected})")
     value, previous, history = measured, None, ""
     if rule.change:
         if not (points := earlier.points()):
-            return Verdict(Status.LEARNING, f"{rule.subject}: {_show(measured)} is the first value", measured=measured)
+            return Verdict(Status.LEARNING, f"{subject}: {_show(measured)} is the first value", measured=measured)
         previous = points[-1][1]
         history = f", from {_show(previous)} to {_show(measured)}"
         if (change := _change(rule, previous, measured)) is None:
-            message = f"{rule.subject}: no percentage leads{history[1:]} ({expected})"
+            message = f"{subject}: no percentage leads{history[1:]} ({expected})"
             return Verdict(rule.on_no_data, message, measured=measured, previous=previous)
         value = change
     status = Status.PASS if conditions.holds(rule.condition, value) else Status.FAIL
@@ -138,8 +166,30 @@ def judge(rule: Rule, measurement: Measurement, earlier: Baseline | None = None)
     if rule.learned:
         status, expected, lower, upper = _by_history(rule, rule.learned, value, earlier)
     why = "" if rule.condition.operator == conditions.ANYTHING else f" ({expected})"
-    message = f"{rule.subject}: {_show(value)}{rule.suffix}{history}{why}"
+    message = f"{subject}: {_show(value)}{rule.suffix}{history}{why}"
     return Verdict(status, message, value, measured, previous, lower=lower, upper=upper)
+
+
+def _judge_rows(rule: Rule, words: RowWords, measurement: Measurement, rows: int | None) -> Verdict:
+    if measurement.error:
+        return Verdict(Status.ERROR, f"{words.test} could not be measured: {measurement.error}")
+    if (failing := measurement.value) is None:
+        return Verdict(rule.on_no_data, f"{words.test}: nothing to measure")
+    allowed = conditions.numbers(rule.condition)[0]
+    expected = f" (expected at most {_amount(rule, allowed)})" if allowed else ""
+    status = Status.PASS if conditions.holds(rule.condition, failing) else Status.FAIL
+    return Verdict(status, f"{_rows(rule, failing, rows)} where {words.fault}{expected}", failing, failing)
+
+
+def _rows(rule: Rule, value: Decimal, total: int | None = None) -> str:
+    """Such as "3 rows", "3 of 12 rows" or "25% of 12 rows"."""
+    if total is not None:
+        return f"{_amount(rule, value)} of {counted(total, 'row')}"
+    return f"{_amount(rule, value)} of rows" if rule.suffix else counted(value, "row")
+
+
+def _amount(rule: Rule, value: Decimal) -> str:
+    return f"{value.normalize(EXACT):,f}{rule.suffix}"
 
 
 def _change(rule: Rule, previous: Decimal, measured: Decimal) -> Decimal | None:

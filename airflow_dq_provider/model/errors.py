@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from airflow_dq_provider.model.problems import Location, Problem, sorted_problems
+from airflow_dq_provider.model.problems import Location, Problem, sorted_problems, strict_errors
 
 
 class DataQualityError(Exception):
@@ -60,9 +60,10 @@ def invalid(location: Location | None, message: str) -> InvalidInputError:
     return InvalidInputError([Problem(location, message)])
 
 
-def raise_on_errors(problems: Iterable[Problem]) -> tuple[Problem, ...]:
-    """Return the problems if they are all warnings. Otherwise raise them together."""
+def raise_on_errors(problems: Iterable[Problem], *, strict: bool = False) -> tuple[Problem, ...]:
+    """Return the problems if they are all warnings, and ``strict`` lets them pass. Otherwise raise them together."""
     ordered = sorted_problems(problems)
+    ordered += strict_errors(ordered) if strict else ()
     if any(problem.level == "error" for problem in ordered):
         raise InvalidInputError(ordered)
     return ordered

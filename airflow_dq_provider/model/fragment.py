@@ -29,6 +29,13 @@ class Mention(NamedTuple):
         return TableRef(*home[: 3 - len(self.parts)], *self.parts)
 
 
+class DateLimit(NamedTuple):
+    """A column that must be at most some text, which may be a date."""
+
+    column: Name
+    written: str
+
+
 @dataclass(frozen=True, slots=True)
 class Fragment:
     """A user's SQL. We send its original text, because printing a parsed tree can change its meaning."""
@@ -47,6 +54,8 @@ class Fragment:
     compares_null: bool = False
     aliases: frozenset[str] = frozenset()
     """The names that it gives to tables, subqueries and WITH clauses, in stored spelling."""
+    date_limits: tuple[DateLimit, ...] = ()
+    """Those outside any subquery."""
 
     def rewrite(self, replace: Callable[[Mention], str | None]) -> str:
         """Return the text with each name replaced by what ``replace`` returns for it. None keeps the name."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -38,6 +38,21 @@ class Problem:
 
 def warning(location: Location | None, message: str) -> Problem:
     return Problem(location, message, "warning")
+
+
+def _file_warnings(problems: Iterable[Problem]) -> list[Problem]:
+    return [problem for problem in problems if problem.level == "warning" and problem.location]
+
+
+def strict_errors(problems: Iterable[Problem]) -> tuple[Problem, ...]:
+    """Return the error of a strict run if any warning is about the files, which is to say that it has a position."""
+    count = len(_file_warnings(problems))
+    return (Problem(None, f"a strict run allows no warning about the files, and found {count:,}."),) if count else ()
+
+
+def refusal_lines(problems: Sequence[Problem]) -> list[str]:
+    """Return that error and the warnings that it counts, for an exception's message."""
+    return [str(problem) for problem in (*strict_errors(problems), *_file_warnings(problems))]
 
 
 def sorted_problems(problems: Iterable[Problem]) -> tuple[Problem, ...]:

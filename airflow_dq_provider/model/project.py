@@ -68,6 +68,8 @@ class Project:
     publications: tuple[Publication, ...] = ()
     """Every publication in the files that were read, selected or not."""
     selected_publications: tuple[Publication, ...] = ()
+    strict: bool = False
+    """Whether a warning about the files stops the run."""
 
     @property
     def assertions(self) -> list[Assertion]:

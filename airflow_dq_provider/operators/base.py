@@ -32,6 +32,18 @@ def dag_folder(operator: BaseOperator) -> Path:
     return Path(dag.folder if (dag := operator.get_dag()) else ".")
 
 
+def warn_of_empty_arguments(operator: BaseOperator, *, strict: bool = False) -> None:
+    """A template with nothing to fill in gives empty text. With ``strict`` that fails the task."""
+    from airflow_dq_provider.spec.flags import empty_among
+
+    for name in empty_among({name: getattr(operator, name) for name in operator.template_fields}):
+        risk = " Without an environment, the task works on the tables as the files name them." if name == "env" else ""
+        message = f"{name} is empty. Check the template or the variable that should fill it in, or pass None.{risk}"
+        if strict:
+            raise AirflowFailException(message)
+        operator.log.warning("%s", message)
+
+
 class ProjectOperator(BaseOperator):
     """Internal. Each task reads the files for itself, so none needs a disk shared with another.
 
@@ -54,6 +66,7 @@ class ProjectOperator(BaseOperator):
     :param role: A Snowflake role in place of the connection's.
     :param warehouse: A Snowflake warehouse in place of the connection's.
     :param collected: A file from ``collect``, relative to the DAG's folder. Failures then name what is downstream.
+    :param strict: Fail, without a retry, on a warning about the files or an argument that is empty text.
     """
 
     template_fields: Sequence[str] = (
@@ -100,6 +113,7 @@ class ProjectOperator(BaseOperator):
         role: str | None = None,
         warehouse: str | None = None,
         collected: str | Path | None = None,
+        strict: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -121,7 +135,9 @@ class ProjectOperator(BaseOperator):
         self.role = role
         self.warehouse = warehouse
         self.collected = str(collected) if isinstance(collected, Path) else collected
+        self.strict = strict
         self._session: Session | None = None
+        self._arguments_checked = False
 
     def on_kill(self) -> None:
         if self._session:
@@ -139,6 +155,7 @@ class ProjectOperator(BaseOperator):
             files=self.files or {},
             query_timeout=self.query_timeout,
             folder=folder,
+            strict=self.strict,
         )
 
     def _access(self) -> Access:
@@ -166,6 +183,9 @@ class ProjectOperator(BaseOperator):
         from airflow_dq_provider.api.session import Session
         from airflow_dq_provider.model.errors import InvalidInputError
 
+        if not self._arguments_checked:  # A sensor opens a session for each poll.
+            warn_of_empty_arguments(self, strict=self.strict)
+            self._arguments_checked = True
         try:
             with Session(self._load(), self._access(), dag_folder(self)) as self._session:
                 yield self._session

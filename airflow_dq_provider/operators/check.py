@@ -21,7 +21,7 @@ class CheckAssertionsOperator(VerdictOperator):
     :param no_record: Write nothing to history.
     :param show_rows: Log up to this many rows of each failure.
     :param deferrable: Wait for Snowflake's queries in the triggerer. Those of other platforms run in the task.
-    :param poll_interval: Seconds between the triggerer's looks at the queries.
+    :param poll_interval: Seconds between the triggerer's polls of the queries.
     """
 
     template_fields: Sequence[str] = (*VerdictOperator.template_fields, "partition", "now")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, BaseOperator
 
-from airflow_dq_provider.operators.base import ProjectOperator, dag_folder
+from airflow_dq_provider.operators.base import ProjectOperator, dag_folder, warn_of_empty_arguments
 
 if TYPE_CHECKING:
     from datetime import timedelta
@@ -105,6 +105,7 @@ class CollectMetadataOperator(BaseOperator):
     def execute(self, context: Context) -> dict[str, Any]:
         from airflow_dq_provider.model.errors import InvalidInputError
 
+        warn_of_empty_arguments(self)
         try:
             return self._collect()
         except InvalidInputError as error:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException, BaseOperator
 
+from airflow_dq_provider.operators.base import warn_of_empty_arguments
 from airflow_dq_provider.operators.links import DataHubLink
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ class ReportOperationOperator(BaseOperator):
         from airflow_dq_provider.hooks import DataHubHook
         from airflow_dq_provider.model.errors import InvalidInputError
 
+        warn_of_empty_arguments(self)
         hook = DataHubHook(self.datahub_conn_id)
         try:
             urn = hook.report_operation(**{key: getattr(self, key) for key in ARGUMENTS})

@@ -54,7 +54,7 @@ class VerdictOperator(ProjectOperator):
         ``members`` join the summary, and ``notes`` the exception.
         """
         from airflow_dq_provider.model.errors import ServiceError
-        from airflow_dq_provider.model.problems import Problem
+        from airflow_dq_provider.model.problems import Problem, refusal_lines
         from airflow_dq_provider.outcomes.outcome import send_reports, transitions
 
         self._checked = outcome.results, services
@@ -81,11 +81,13 @@ class VerdictOperator(ProjectOperator):
             "earlier_failures": [result.to_brief_json() for result in outcome.earlier_failures[:_LISTED_IN_XCOM]],
             **(members or {}),
         }
-        lines = outcome.failures(gate=gate)
+        refusals = refusal_lines(outcome.problems) if self.strict else []
+        lines = [*outcome.failures(gate=gate), *refusals]
         if not lines:
             return summary
         self._push_summary(context, summary)
-        raise (AirflowFailException if gate and outcome.bad_data else ServiceError)("\n".join([*lines, *notes]))
+        final = refusals or (gate and outcome.bad_data)
+        raise (AirflowFailException if final else ServiceError)("\n".join([*lines, *notes]))
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
         """Each table as an input, with its assertions' outcomes. OpenLineage also calls this for a failed task."""

@@ -67,6 +67,8 @@ class Gate:
         staged = replace(self._project, selected=tuple(self._on_stage(a, stage.name) for a in self._assertions))
         options = CheckOptions(show_rows=show_rows, series=self._series)
         outcome, _ = Check(staged, self._services, options, Run(self._reader, source)).evaluate()
+        shown = str(TableRef.exactly(stage.name)), self._publication.name
+        outcome.problems = [replace(one, message=one.message.replace(*shown)) for one in outcome.problems]
         pairs = zip(outcome.results, self._assertions, strict=True)
         outcome.results = [replace(result, assertion=assertion, table=self._target) for result, assertion in pairs]
         if self.is_live or not any(result.blocks for result in outcome.results):

@@ -16,7 +16,7 @@ from airflow_dq_provider.model.errors import (
     invalid,
     raise_on_errors,
 )
-from airflow_dq_provider.model.problems import Problem
+from airflow_dq_provider.model.problems import Problem, strict_errors
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import counted, to_micros, utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome
@@ -125,6 +125,9 @@ class Publisher:
             error = f"Held back by {counted(len(blockers), 'assertion')}: {', '.join(blockers)}."
             error += " The view is unchanged, so its readers already see this data." if self._gate.is_live else ""
             self.attempt = replace(self.attempt, status="blocked" if self.outcome.bad_data else "error", error=error)
+        elif self._project.strict and strict_errors(self.outcome.problems):
+            self.attempt = replace(self.attempt, status="blocked", error="Held back by a warning, in a strict run.")
+            return False
         return not blockers
 
     def _swap(self, stage: Stage, upstream: Snapshots) -> tuple[Swap, Version]:

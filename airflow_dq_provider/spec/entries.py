@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import itertools
 import math
-import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from airflow_dq_provider.model.assertion import Assertion, Condition, Schedule
+from airflow_dq_provider.model.assertion import Assertion, Schedule
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
 from airflow_dq_provider.model.fragment import Fragment
 from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
-from airflow_dq_provider.model.problems import Problem, nearest, warning
+from airflow_dq_provider.model.problems import Problem, nearest
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.zones import find_zone
 from airflow_dq_provider.spec import rules, scalars
@@ -21,8 +20,9 @@ from airflow_dq_provider.spec.assertions import ParsedEntry, build_assertion
 from airflow_dq_provider.spec.entities import Renames, platform_of
 from airflow_dq_provider.spec.freshness import SOURCE_KEYS, WINDOWS, explicit_source, is_learned_keyword, options_of
 from airflow_dq_provider.spec.language import ALL_KEYS, PRE_RELEASE_KEYS, TYPE, TYPES, VARIANTS
-from airflow_dq_provider.spec.nodes import Members, Node
+from airflow_dq_provider.spec.nodes import MAX_TEXT, MAX_TEXT_WORDS, Members, Node
 from airflow_dq_provider.spec.shapes import Record, Shape, members_of
+from airflow_dq_provider.spec.slips import entry_warnings
 
 MAX_ASSERTIONS = 50_000
 TOO_MANY = f"the project passes the limit of {MAX_ASSERTIONS:,} assertions, which is Snowflake's. Split it."
@@ -51,6 +51,19 @@ def check_defaults(node: Node, problems: list[Problem]) -> Members:
     return members
 
 
+@dataclass
+class TextBudget:
+    """How much more text a project's assertions may hold. A default or ``for_each`` repeats text, as an alias does."""
+
+    left: int = MAX_TEXT
+
+    def spend(self, members: Members, copies: int, node: Node) -> None:
+        self.left -= copies * sum(value.size for key, (_, value) in members.items() if key not in ("for_each", "meta"))
+        if self.left < 0:
+            message = f"with defaults, for_each and aliases written out, the project passes {MAX_TEXT_WORDS}"
+            raise invalid(node.location, message)
+
+
 @dataclass(frozen=True)
 class EntryReader:
     settings: Settings
@@ -59,12 +72,15 @@ class EntryReader:
     problems: list[Problem]
     given: Mapping[str, Any] = field(default_factory=dict)
     """Extra values for every entry, which a file cannot set."""
+    budget: TextBudget = field(default_factory=TextBudget)
 
     def read(self, node: Node) -> Iterator[Assertion]:
         """Yield the entry's assertions, and add any errors to ``problems``.
 
         An assertion with only minor errors is still yielded, so that clashes with other entries are reported too.
         """
+        if self.budget.left < 0:  # An earlier entry has said so.
+            return
         try:
             explicit = members_of(node, "an assertion", "entity: ..., type: ...")
             use = explicit.get("use") or (None if "type" in explicit else self.defaults.get("use"))
@@ -76,6 +92,7 @@ class EntryReader:
     def _read_entry(self, explicit: Members, node: Node) -> Iterator[Assertion]:
         label = self._variant(explicit, node)
         members = self._with_defaults(explicit, VARIANTS[label])
+        self.budget.spend(members, 1, node)
         values = self._values(members, node, label)
         # Treat a misspelt key as the key that it resembles, so that errors which follow from the typo are not reported.
         unread = {
@@ -84,7 +101,9 @@ class EntryReader:
         if unread - _MINOR_KEYS or not values.keys() >= set(VARIANTS[label].required):
             self._with_platform(values, explicit, members)  # Report any errors in its SQL too.
             return
-        for combination in _combinations(values, members, node):
+        combinations = list(_combinations(values, members, node))
+        self.budget.spend(members, len(combinations) - 1, node)
+        for combination in combinations:
             resolved = self._with_platform({**values, **combination, **self.given}, explicit, members)
             try:
                 if "statement" in resolved or label != "sql":
@@ -105,7 +124,7 @@ class EntryReader:
                 parsed[key] = _SQL_READERS[key](values[key], platform if platform in PLATFORMS else SNOWFLAKE.name)
             except InvalidInputError as error:
                 self.problems.extend(error.problems)
-        self.problems.extend(_warnings(parsed, members))
+        self.problems.extend(entry_warnings(parsed, members))
         return parsed
 
     def _variant(self, explicit: Members, node: Node) -> str:
@@ -215,21 +234,3 @@ def _combinations(values: dict[str, Any], members: Members, node: Node) -> Itera
     if math.prod(map(len, loops.values())) > MAX_ASSERTIONS:
         raise invalid(members["for_each"][0].location, TOO_MANY)
     return (dict(zip(loops, chosen, strict=True)) for chosen in itertools.product(*loops.values()))
-
-
-def _warnings(values: dict[str, Any], members: Members) -> Iterator[Problem]:
-    if "statement" in values and (values["statement"].width or 1) > 1:
-        message = f"the query returns {values['statement'].width} columns, so its result is an error. Keep one."
-        yield warning(members["statement"][1].location, message)
-    if "filters" in values and values["filters"].compares_null:
-        message = "filters compares with NULL, which is never true. Write IS NULL or IS NOT NULL."
-        yield warning(members["filters"][1].location, message)
-    texts: dict[str, str] = {key: values[key].text for key in ("filters", "statement") if key in values}
-    if isinstance(values.get("condition"), Condition):
-        texts["condition"] = " ".join(value.text for value in values["condition"].values)
-    for key, text in texts.items():
-        if not text.isascii() and ("\u00a0" in text or not unicodedata.is_normalized("NFC", text)):
-            message = (
-                f"{key} holds a no-break space or a separate accent, which equals only itself. Retype pasted text."
-            )
-            yield warning(members[key][1].location, message)

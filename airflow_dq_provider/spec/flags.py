@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 
 from airflow_dq_provider.model.errors import invalid
@@ -58,3 +58,9 @@ def cron(given: str, name: str) -> str:
 def many(given: str | Sequence[str] | None) -> list[str]:
     """Return one string or several as a list, without empty ones."""
     return [one for one in ([given] if isinstance(given, str) else given or ()) if one]
+
+
+def empty_among(arguments: Mapping[str, object]) -> list[str]:
+    """Return the names of the arguments that are blank text, or are a list that holds some."""
+    lists = {name: given if isinstance(given, (list, tuple)) else [given] for name, given in arguments.items()}
+    return [name for name, given in lists.items() if any(isinstance(one, str) and not one.strip() for one in given)]

@@ -13,7 +13,7 @@ from airflow_dq_provider.model.problems import Location, Problem, suggest, warni
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.spec.collected import with_downstream
-from airflow_dq_provider.spec.entries import MAX_ASSERTIONS, TOO_MANY, EntryReader
+from airflow_dq_provider.spec.entries import MAX_ASSERTIONS, TOO_MANY, EntryReader, TextBudget
 from airflow_dq_provider.spec.nodes import Node, node_of, parse_documents
 from airflow_dq_provider.spec.placement import place
 from airflow_dq_provider.spec.publications import PUBLICATION, clashes, read_publication
@@ -29,6 +29,7 @@ from airflow_dq_provider.spec.settings import (
     without_extensions,
 )
 from airflow_dq_provider.spec.shapes import TEXT, Record, Shape, list_of, members_of
+from airflow_dq_provider.spec.slips import declared_type_warnings, near_miss_warnings
 from airflow_dq_provider.spec.text import read_text
 
 Subject = Literal["assertion", "publication", "assertion or publication"]
@@ -56,12 +57,13 @@ def load_project(path: Path, options: Options | None = None, subject: Subject = 
     problems: list[Problem] = []
     files = named = _files(path, problems)
     settings_file = find_settings(path if path.is_dir() else path.parent)
-    if subject == "publication" and settings_file and path.resolve() != settings_file.parent.resolve():
+    is_part = settings_file and path.resolve() != settings_file.parent.resolve()
+    if subject == "publication" and settings_file and is_part:
         known = {file.resolve() for file in named}
         files = [*named, *(file for file in _files(settings_file.parent, problems) if file.resolve() not in known)]
     configuration = configure(settings_file, options, problems)
     loaded, publications = _read_files(files, configuration, problems)
-    problems += [*_duplicate_ids(loaded), *clashes(publications)]
+    problems += [*_duplicate_ids(loaded), *clashes(publications), *declared_type_warnings(loaded)]
     problems += place(loaded, configuration.settings.style).problems
     raise_on_errors(problems)
     if options.collected:
@@ -70,12 +72,16 @@ def load_project(path: Path, options: Options | None = None, subject: Subject = 
     if subject == "publication" and not named_publications:
         raise invalid(None, f"{path} holds no publications. List them under 'publications'.")
     if not loaded and (subject == "assertion" or not named_publications):
-        problems.append(warning(None, f"{path} holds no assertions."))
+        problems.append(warning(Location(str(files[0])), f"{path} holds no assertions, so nothing is checked."))
     selected, chosen = _select(loaded, named_publications, options, subject, problems)
+    if subject == "publication" or not is_part:  # Otherwise a target's assertions may be in a file that was not read.
+        problems += near_miss_warnings(chosen, publications, loaded)
     problems += configuration.renames.unused_rule_problems()
     partial = _why_partial(path, settings_file, configuration.settings.project, options)
-    warnings = raise_on_errors(problems)
-    return Project(configuration.settings, tuple(loaded), selected, partial, warnings, tuple(publications), chosen)
+    warnings = raise_on_errors(problems, strict=options.strict)
+    return Project(
+        configuration.settings, tuple(loaded), selected, partial, warnings, tuple(publications), chosen, options.strict
+    )
 
 
 def load_entries(entries: Sequence[Any], options: Options) -> Project:
@@ -88,15 +94,14 @@ def load_entries(entries: Sequence[Any], options: Options) -> Project:
     loaded = [
         one for at, entry in enumerate(entries, 1) for one in reader.read(node_of(entry, Location("assertions", at)))
     ]
-    raise_on_errors(
-        [*problems, *_duplicate_ids(loaded), *(placed := place(loaded, configuration.settings.style).problems)]
-    )
+    problems += [*_duplicate_ids(loaded), *declared_type_warnings(loaded)]
+    problems += place(loaded, configuration.settings.style).problems
+    raise_on_errors(problems)
     if options.collected:
         loaded = with_downstream(loaded, (), options.collected)
     selected, _ = _select(loaded, [], options, "assertion", problems)
-    return Project(
-        configuration.settings, tuple(loaded), selected, "it has no files", raise_on_errors([*problems, *placed])
-    )
+    warnings = raise_on_errors(problems, strict=options.strict)
+    return Project(configuration.settings, tuple(loaded), selected, "it has no files", warnings, strict=options.strict)
 
 
 def _read_files(
@@ -104,7 +109,8 @@ def _read_files(
 ) -> tuple[list[Assertion], list[Publication]]:
     assertions: list[Assertion] = []
     publications: list[Publication] = []
-    for item in (item for file in files for item in _read_file(file, configuration, problems)):
+    budget = TextBudget()
+    for item in (item for file in files for item in _read_file(file, configuration, budget, problems)):
         if isinstance(item, Publication):
             publications.append(item)
             continue
@@ -128,7 +134,8 @@ def _select(
     chosen = choose(pool, *patterns, problems, subject if publications else "assertion")
     selected = tuple(item for item in chosen if isinstance(item, Assertion))
     if selected and not any(assertion.enabled for assertion in selected):
-        problems.append(warning(None, "every selected assertion has 'enabled: false', so nothing is checked."))
+        message = "every selected assertion has 'enabled: false', so nothing is checked."
+        problems.append(warning(selected[0].location, message))
     return selected, choose(publications, *patterns, [])
 
 
@@ -160,7 +167,9 @@ def _files(path: Path, problems: list[Problem]) -> list[Path]:
     return files
 
 
-def _read_file(file: Path, configuration: Configuration, problems: list[Problem]) -> Iterator[Assertion | Publication]:
+def _read_file(
+    file: Path, configuration: Configuration, budget: TextBudget, problems: list[Problem]
+) -> Iterator[Assertion | Publication]:
     try:
         documents = [node for node in parse_documents(read_text(file), str(file), problems) if not node.is_null]
     except InvalidInputError as error:
@@ -172,11 +181,11 @@ def _read_file(file: Path, configuration: Configuration, problems: list[Problem]
             Problem(Location(str(file)), "the file is empty. Delete it, or write 'version: 1' and 'assertions: []'.")
         )
     for document in documents:
-        yield from _read_document(document, configuration, problems)
+        yield from _read_document(document, configuration, budget, problems)
 
 
 def _read_document(
-    document: Node, configuration: Configuration, problems: list[Problem]
+    document: Node, configuration: Configuration, budget: TextBudget, problems: list[Problem]
 ) -> Iterator[Assertion | Publication]:
     try:
         members = without_extensions(members_of(document, "the file", "version: 1, assertions: [...]"))
@@ -192,7 +201,7 @@ def _read_document(
     # Use the defaults even if they have errors, or every entry would also be reported as lacking their keys.
     own_defaults = members["defaults"][1].value if "defaults" in members else {}
     defaults = configuration.defaults | (own_defaults if isinstance(own_defaults, dict) else {})
-    reader = EntryReader(configuration.settings, configuration.renames, defaults, problems)
+    reader = EntryReader(configuration.settings, configuration.renames, defaults, problems, budget=budget)
     # To save memory, free each entry's YAML nodes as soon as it has been read.
     entries = list(reversed(values.pop("assertions", ())))
     members.clear()

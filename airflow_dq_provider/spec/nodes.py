@@ -23,6 +23,8 @@ from airflow_dq_provider.spec.text import locate
 
 MAX_DEPTH = 50
 MAX_NODES = 5_000_000
+MAX_TEXT = 200_000_000
+MAX_TEXT_WORDS = "the limit of 200 MB of text. Keep long lists of values in a table, or split the project."
 _TOO_DEEP = f"is nested past the limit of {MAX_DEPTH} levels deep. Flatten it."
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
@@ -45,6 +47,8 @@ class Node:
     """Whether it is a scalar without quotes. Only such a scalar can be null, a number or a boolean."""
     joined_comments: tuple[str, ...] = ()
     """SQL comments at the ends of lines that YAML has folded into one, where they would hide the SQL after them."""
+    size: int = 0
+    """How many characters its scalars hold in a file, with aliases expanded."""
 
     @property
     def location(self) -> Location:
@@ -92,6 +96,7 @@ class _OpenCollection:
     node: Node
     anchor: str | None
     nodes_before: int
+    text_before: int
     items: list[Node]
     height: int = 1
 
@@ -107,22 +112,26 @@ class _Builder:
         self._open: list[_OpenCollection] = []
         self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._nodes = 0
+        self._text_size = 0
 
     def take(self, event: Any) -> None:
         kind = type(event)
         if kind is yaml.ScalarEvent:
             node = self._node(event, sys.intern(event.value))
             node.plain = not event.style and event.tag != _CORE_TAG + "str"
+            node.size = len(event.value)
+            self._text_size += node.size
             if event.end_mark.line > event.start_mark.line and event.style != "|":
                 node.joined_comments = self._joined_comments(event)
             self._add(node, event.anchor, 1, 0)
         elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
             node = self._node(event, {} if kind is yaml.MappingStartEvent else [])
-            self._open.append(_OpenCollection(node, event.anchor, self._nodes - 1, []))
+            self._open.append(_OpenCollection(node, event.anchor, self._nodes - 1, self._text_size, []))
             self._check_limits(node.location, 0)
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             done = self._open.pop()
             done.node.value = self._members(done.items) if kind is yaml.MappingEndEvent else done.items
+            done.node.size = self._text_size - done.text_before
             self._add(done.node, done.anchor, self._nodes - done.nodes_before, done.height)
         elif kind is yaml.AliasEvent:
             self._alias(event)
@@ -154,6 +163,7 @@ class _Builder:
             raise invalid(location, f"no finished anchor &{event.anchor} comes before this. Define it, or use quotes.")
         node, size, height = self._anchors[event.anchor]
         self._nodes += size
+        self._text_size += node.size
         self._check_limits(location, height)
         self._add(node, None, size, height)
 
@@ -164,6 +174,8 @@ class _Builder:
             raise invalid(
                 location, "with its aliases expanded, the file passes the limit of 5 million nodes. Split it."
             )
+        if self._text_size > MAX_TEXT:
+            raise invalid(location, f"with its aliases expanded, the file passes {MAX_TEXT_WORDS}")
 
     def _add(self, node: Node, anchor: str | None, size: int, height: int) -> None:
         if anchor:

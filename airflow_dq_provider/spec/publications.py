@@ -33,6 +33,7 @@ from airflow_dq_provider.spec.shapes import (
     scalar_or,
     text_of,
 )
+from airflow_dq_provider.spec.slips import placeholder_warnings
 from airflow_dq_provider.spec.text import read_text
 from airflow_dq_provider.sql import quoting
 
@@ -99,7 +100,10 @@ def read_publication(node: Node, settings: Settings, renames: Renames, problems:
         members = members_of(node, "a publication", "target: ..., sql: ...")
         values = PUBLICATION.collect(members, node, "a publication", errors)
         if not errors:
-            return _build(values, node, settings, renames)
+            publication = _build(values, node, settings, renames)
+            key = "sql" if "sql" in values else "sql_file"
+            problems += placeholder_warnings(values[key].text, key, child(node, key).location)
+            return publication
     except InvalidInputError as error:
         errors += error.problems
     problems += errors

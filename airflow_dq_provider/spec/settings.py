@@ -56,6 +56,7 @@ class Options:
     query_timeout: float | str | timedelta | None = None
     folder: Path = Path()
     """What the paths in ``files`` are relative to."""
+    strict: bool = False
 
 
 @dataclass(frozen=True)

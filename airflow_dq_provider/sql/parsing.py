@@ -14,7 +14,7 @@ from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from airflow_dq_provider.model.fragment import Fragment, Mention
+from airflow_dq_provider.model.fragment import DateLimit, Fragment, Mention
 from airflow_dq_provider.model.names import Name, qualified
 from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
 
@@ -24,6 +24,11 @@ _STATEMENT_CHAINS = {_SNOWFLAKE: (TokenType.DARROW,)}
 _WRITES = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Command, exp.NextValueFor)
 _CLOCKS = ("CurrentDate", "CurrentTime", "Localtime", "Systimestamp", "UtcDate", "UtcTime")
 _UNREPEATABLE = ("Current", "SessionUser", "Rand", "Uuid", "TableSample", "HistoricalData")
+_COLUMN_AND_UPPER_BOUND: dict[type, tuple[str, str]] = {
+    exp.LTE: ("this", "expression"),
+    exp.GTE: ("expression", "this"),
+    exp.Between: ("this", "high"),
+}
 _READING_SYSTEM_FUNCTIONS = (
     "SYSTEM$CLUSTERING_",
     "SYSTEM$GET_TAG",
@@ -215,7 +220,21 @@ def _fragment(
         aliases=frozenset(
             _stored(n.this) for n in nodes if isinstance(n, exp.TableAlias) and isinstance(n.this, exp.Identifier)
         ),
+        date_limits=tuple(filter(None, map(_date_limit, nodes))),
     )
+
+
+def _date_limit(node: exp.Expr) -> DateLimit | None:
+    """Read ``x <= 'text'``, ``'text' >= x`` or ``x BETWEEN ... AND 'text'``, where the text may be cast."""
+    sides = _COLUMN_AND_UPPER_BOUND.get(type(node))
+    if not sides or node.find_ancestor(exp.Query):
+        return None
+    column, limit = (node.args[side] for side in sides)
+    while isinstance(limit, (exp.Paren, exp.Cast, exp.Date, exp.TsOrDsToDate)):
+        limit = limit.this
+    if isinstance(column, exp.Column) and isinstance(limit, exp.Literal) and limit.is_string:
+        return DateLimit(Name(column.name), limit.name)
+    return None
 
 
 def _check_allowed(node: exp.Expr, platform: str) -> None:

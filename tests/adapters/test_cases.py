@@ -1,5 +1,7 @@
 """The cases of tests/cases give their expected values on each real engine. Only their own SQL is rewritten."""
 
+import re
+
 import pytest
 import yaml
 
@@ -50,11 +52,7 @@ def test_verdicts(shop):
 def test_each_failing_rows_query_runs_and_finds_the_rows_that_were_counted(shop):
     failed = [result for result in shop[2].results.values() if result["status"] == "fail"]
     assert [result["message"] for result in failed if "could not be read" in result["message"]] == []
-    counts = [
-        r
-        for r in failed
-        if r["message"].startswith(("rows", "null_count", "outlier_count")) and "% (" not in r["message"]
-    ]
+    counts = [r for r in failed if re.match(r"[\d,]+ of [\d,]+ rows? where|null_count|outlier_count", r["message"])]
     assert len(counts) > 20
     assert {r["name"]: len(r["rows"]) for r in counts} == {r["name"]: r["value"] for r in counts}
 

@@ -107,6 +107,8 @@ def test_a_list_of_entries_removes_none_of_the_projects_dmfs(shop, files):
         (lambda: api.check([NOT_NULL], platform="duckdb", now="soon"), api.InvalidInputError, "now"),
         (lambda: api.check([NOT_NULL], platform="duckdb", query_timeout=0), api.InvalidInputError, "query_timeout"),
         (lambda: api.check([NOT_NULL], platform="duckdb", select="x"), api.InvalidInputError, "'x'"),
+        (lambda: api.apply([NOT_NULL], env=""), api.InvalidInputError, "env is empty"),
+        (lambda: api.check([NOT_NULL], select=["orders", " "]), api.InvalidInputError, "select is empty"),
         (lambda: api.check(""), api.InvalidInputError, "the path is empty"),
     ],
 )
@@ -114,6 +116,15 @@ def test_a_bad_call_says_what_is_wrong(call, error, words):
     with pytest.raises(error) as raised:
         call()
     assert words in str(raised.value)
+
+
+def test_a_strict_run_that_draws_a_warning_keeps_its_results_and_does_not_pass():
+    entries, frames = [NOT_NULL | {"filters": "status = 'OPEN'"}], {"orders": pa.table(ORDERS)}
+    assert api.check(entries, frames=frames).passed
+    run = api.check(entries, frames=frames, strict=True)
+    assert (verdicts(run), run.passed) == ([("pass", 0)], False)
+    with pytest.raises(api.ChecksFailedError, match="filters keeps no rows"):
+        run.raise_for_failures()
 
 
 def test_the_import_loads_neither_airflow_nor_a_driver_and_a_file_needs_only_duckdb(tmp_path):

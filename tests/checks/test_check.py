@@ -133,7 +133,7 @@ def test_a_partition_joins_each_filter(shop, files, dq):
 @pytest.mark.parametrize("partition", ["", "TRUE) OR (TRUE", "day = '{{ ds }}'", "1 = 1; DROP TABLE shop.core.orders"])
 def test_a_partition_is_one_expression(files, dq, partition):
     files.write(volume())
-    assert dq("check", "--partition", partition, status=2).said().startswith("partition")
+    assert "partition" in dq("check", "--partition", partition, status=2).said()
 
 
 def test_a_table_that_lacks_the_partitions_column_is_an_error(shop, files, dq):
@@ -287,3 +287,34 @@ def test_failing_rows_keep_their_columns_names_and_are_json(shop, files, dq):
     shop.execute("""CREATE TABLE shop.core.odd AS SELECT 'NaN'::FLOAT AS "a", 1 AS a""")
     files.write(rows('"a"', entity="shop.core.odd"))
     assert dq("check", "--show-rows", "1", status=1).results["rows"]["rows"] == [{"a": "nan", "A": 1}]
+
+
+@pytest.mark.parametrize(
+    ("keys", "ids"),
+    [
+        ({"function": "null_count", "fields": ["amount"]}, [2]),
+        ({"function": "null_percent", "fields": ["amount"]}, [2]),
+        ({"function": "duplicate_count", "fields": ["status", "day"]}, [1, 2]),
+        ({"function": "max", "fields": ["amount"]}, [4]),
+        ({"function": "accepted_values", "fields": ["status"], "predicate": "status IN ('open', 'sent')"}, [3]),
+    ],
+)
+def test_the_failing_rows_of_a_system_dmf_are_those_that_it_counts(shop, files, dq, keys, ids):
+    files.write({"name": "dmf", "type": "dmf", "expectation": "VALUE = 0", **keys})
+    assert sorted(row[0] for row in shop.execute(dq("check", status=1).results["dmf"]["failing_rows_query"])) == ids
+
+
+def test_the_failing_rows_of_an_extreme_include_the_nan_that_made_it_an_error(shop, files, dq):
+    shop.execute("CREATE TABLE shop.core.t AS SELECT 1 AS id, 'NaN'::FLOAT AS x UNION ALL SELECT 2, 5::FLOAT")
+    files.write(metric("min", "x", "greater_than", 0, entity="shop.core.t"))
+    assert [row[0] for row in shop.execute(dq("check", status=3).results["min"]["failing_rows_query"])] == [1]
+
+
+def test_a_partition_that_did_not_apply_is_not_in_the_failing_rows_query(shop, files, dq):
+    files.write(
+        {"name": "dmf", "type": "dmf", "function": "max", "fields": ["amount"], "expectation": "VALUE = 0"},
+        {"name": "fresh", "type": "freshness", "lookback_interval": "0.001s"},
+    )
+    results = dq("check", "--partition", "id < 2", status=1).results.values()
+    assert [len(shop.execute(result["failing_rows_query"])) for result in results] == [1, 4]
+    assert not any("id < 2" in result["failing_rows_query"] for result in results)

@@ -48,10 +48,7 @@ def test_every_failure_has_a_query_that_runs_and_row_counts_agree_with_it(scratc
     for name, result in by_query.results.items():
         if result["status"] == "fail":
             found = scratch.rows(result["failing_rows_query"])
-            subject = result["message"].split()[0]
-            if "%" not in result["message"].rpartition(":")[2] and (
-                subject == "rows" or subject in ("null_count", "outlier_count")
-            ):
+            if re.match(r"[\d,]+ of [\d,]+ rows? where|null_count|outlier_count", result["message"]):
                 assert len(found) == result["value"], name
                 counted += 1
     assert counted > 20

@@ -53,6 +53,14 @@ def test_a_task_checks_what_the_files_hold_when_it_runs(shop, files):
         task.execute(context())
 
 
+def test_a_task_whose_schedule_has_left_the_files_says_that_it_checked_nothing(shop, files):
+    files.write(fresh())
+    (task,) = monitor_dags(files.folder, strict=True)[0].tasks
+    files.write(fresh(schedule={"type": "manual"}))
+    with pytest.raises(AirflowFailException, match="nothing is checked"):
+        task.execute(context())
+
+
 def test_bad_files_are_an_import_error_with_their_place(files):
     files.write(fresh(lookback_interval="soon"))
     with pytest.raises(InvalidInputError, match=r"checks.yml:3:\d+"):

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from unittest.mock import Mock
 from urllib.parse import unquote
 
 import pytest
@@ -42,6 +43,26 @@ def test_the_exception_tells_on_call_what_to_do(shop, files, task):
         "  runbook: https://example.com/nulls",
         '  failing rows: SELECT * FROM SHOP.CORE.ORDERS WHERE "AMOUNT" IS NULL',
     ]
+
+
+def test_an_empty_argument_draws_a_warning_or_with_strict_stops_the_task(shop, files, task, monkeypatch):
+    monkeypatch.setattr(ApplyDmfsOperator, "log", log := Mock())
+    files.write(volume())
+    with pytest.raises(AirflowFailException, match="env is empty"):
+        task(ApplyDmfsOperator, env="", strict=True).execute(context())
+    assert task(ApplyDmfsOperator, env="", select=["orders", ""]).execute(context())["changes"]["attach"] == 1
+    logged = str(log.warning.call_args_list)
+    assert ("env is empty" in logged, "select is empty" in logged) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("filters", "words"), [("status = 'OPEN'", "keeps no rows"), ("status <> '${X}'", "nothing fills")]
+)
+def test_a_strict_task_fails_for_good_on_a_warning_about_the_files(shop, files, task, filters, words):
+    files.write(metric("null_count", "id", filters=filters))
+    assert task(CheckAssertionsOperator).execute(context())["blocking"] == 0
+    with pytest.raises(AirflowFailException, match=words):
+        task(CheckAssertionsOperator, strict=True).execute(context())
 
 
 def test_a_turn_is_announced_by_one_run_and_by_each_of_its_tries(shop, files, task):

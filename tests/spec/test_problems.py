@@ -231,6 +231,26 @@ def test_the_limits_on_size_are_named(files, dq, monkeypatch):
     assert "50 MB" in dq("validate", status=2).said()
 
 
+@pytest.mark.parametrize(
+    "repeat",
+    [
+        pytest.param(lambda count: f"assertions: [{{tags: [{', '.join(['*long'] * count)}]}}]", id="aliases"),
+        pytest.param(lambda count: f"assertions: [{', '.join(f'{{name: n{n}}}' for n in range(count))}]", id="default"),
+        pytest.param(
+            lambda count: f"assertions: [{{for_each: {{entity: [{', '.join(f'a.b.t{n}' for n in range(count))}]}}}}]",
+            id="for_each",
+        ),
+    ],
+)
+def test_a_long_text_cannot_be_repeated_until_memory_runs_out(files, dq, repeat):
+    start = f"version: 1\nx-long: &long {'a' * 1_000_000}\ndefaults: {{entity: a.b.c, {VOLUME}, description: *long}}\n"
+    files.text(start + repeat(5000))
+    (problem,) = dq("validate", status=2).json["problems"]
+    assert (problem["line"], "the limit of 200 MB of text" in problem["message"]) == (4, True)
+    files.text(start + repeat(5))
+    dq("validate", status=0)
+
+
 def test_a_wrong_or_empty_path_is_an_error(files, dq):
     assert "holds no *.yml" in dq("validate", status=2).said()
     assert f"Did you mean '{files.folder}'" in dq("validate", path=f"{files.folder}z", status=2).said()

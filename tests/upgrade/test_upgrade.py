@@ -71,7 +71,10 @@ def test_dmfs_need_no_change_and_their_results_read_the_same(release, restore, s
     assert ran.json["recorded"] == 0
     assert invoke("compile", "shop", "--style", style, "-o", tmp_path).status == 0
     report = "compile_report.json"
-    assert_contains(read(tmp_path / report), read(release / f"dmfs_{style}" / report), report)
+    new, old = read(tmp_path / report), read(release / f"dmfs_{style}" / report)
+    # Later releases may warn of more.
+    new["problems"] = [one for one in new["problems"] if one["level"] == "error" or one in old["problems"]]
+    assert_contains(new, old, report)
 
 
 @pytest.mark.parametrize("store", STORES)

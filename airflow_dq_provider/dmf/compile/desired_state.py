@@ -8,6 +8,7 @@ from typing import Any
 
 from airflow_dq_provider.dmf.compile.compiler import Dmf, Target, compile_dmf
 from airflow_dq_provider.metrics.binding import Catalog, bind_all, tables_of
+from airflow_dq_provider.metrics.date_limits import date_limit_warnings
 from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.problems import Problem, warning
@@ -72,6 +73,7 @@ def desired_state(project: Project, catalog: Catalog) -> DesiredState:
             desired.refused.append((bound.assertion, problem))
         else:
             desired.tables.setdefault(name, DesiredTable(bound.table, schedule)).dmfs.append(dmf)
+        desired.problems += date_limit_warnings(bound.assertion, (*bound.columns, *bound.filter_columns))
     return desired
 
 

@@ -133,7 +133,7 @@ def finish(project: Project, desired: DesiredState) -> Compiled:
         for bound in (dmf.bound for dmf in desired.dmfs)
         if bound.columns and bound.columns[0].type == UNSTATED and depends_on_type(bound.assertion)
     ]
-    return Compiled(project, desired, raise_on_errors(problems))
+    return Compiled(project, desired, raise_on_errors(problems, strict=project.strict))
 
 
 def _unstated_scales(desired: DesiredState) -> Iterator[Problem]:

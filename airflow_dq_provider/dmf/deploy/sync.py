@@ -96,6 +96,7 @@ def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[P
     )
     raise_on_errors([*project.warnings, *desired.problems, *(problem for _, problem in desired.refused), *missing])
     problems = [*project.warnings, *([] if options.adopt_datahub else adoption.leftover_warnings(account))]
+    raise_on_errors(desired.problems, strict=project.strict)
     account = adoption.adopt(account, warehouse) if options.adopt_datahub else account
     copied = copies.find_copies(account, warehouse) if options.prune_copies else []
     pruned = {association.id for copy in copied for association in copy.associations if association.ours_alone}

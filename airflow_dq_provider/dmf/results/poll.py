@@ -92,9 +92,10 @@ def poll(project: Project, services: Services, run: Run, since: datetime | None 
     polled.confirm()
     statuses = (polled.statuses[a.id] for a in project.assertions if a.id in polled.statuses)
     outcome = polled.finish([_unless_older(status, since) for status in statuses])
-    if elsewhere := len(polled.account.desired.in_pipeline):
-        message = f"{counted(elsewhere, 'assertion')} without a DMF had no part in this. Run 'check' for those."
-        outcome.problems.append(warning(None, message))
+    if elsewhere := [assertion for assertion, _ in polled.account.desired.in_pipeline]:
+        message = f"{counted(len(elsewhere), 'assertion')} without a DMF had no part in this. Run 'check' for those."
+        unchecked = warning(elsewhere[0].location, f"nothing was checked: {message}")
+        outcome.problems.append(warning(None, message) if outcome.results else unchecked)
     return with_earlier_failures(outcome, polled.entries, services.require_history(), run, gate=False)
 
 

@@ -1,0 +1,99 @@
+"""Counts the rows that each assertion looked at, in the scan that measures it, and warns where there were none."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from airflow_dq_provider.metrics import conditions
+from airflow_dq_provider.metrics.measure import Measure
+from airflow_dq_provider.metrics.scope import Scope
+from airflow_dq_provider.model.assertion import Assertion, MetricAssertion, RowAssertion
+from airflow_dq_provider.model.names import TableRef
+from airflow_dq_provider.model.problems import Problem, warning
+
+_IF_EXPECTED = "If that is expected, write 'on_no_data: pass'."
+
+
+class RowCounts(NamedTuple):
+    kept: int | None
+    """The rows that the filter and the partition keep. None if only those with a value were counted."""
+    considered: int
+    """Those of them that the assertion does not pass over for being NULL."""
+
+
+class RowCounters(NamedTuple):
+    """The aggregates that give ``RowCounts``."""
+
+    kept: str | None
+    considered: str
+
+    def read(self, values: Mapping[str, Any]) -> RowCounts:
+        return RowCounts(int(values[self.kept] or 0) if self.kept else None, int(values[self.considered] or 0))
+
+
+def counters_for(assertion: Assertion, scope: Scope) -> RowCounters:
+    """Assertions with the same filter and column get the same aggregates, which a statement selects only once."""
+    if (
+        not isinstance(assertion, RowAssertion)
+        or not assertion.exclude_nulls
+        or assertion.topic in conditions.NULL_TESTS
+    ):
+        return RowCounters(scope.count(), scope.count())
+    if scope.own_filter or assertion.threshold.percentage:  # A percentage has this very divisor already.
+        return RowCounters(scope.count(), scope.count(f"{scope.column} IS NOT NULL"))
+    return RowCounters(scope.count(), f"COUNT({scope.column})")  # Engines count this without looking at the values.
+
+
+def duplicates_and_counters(assertion: MetricAssertion, scope: Scope) -> tuple[Measure, RowCounters]:
+    """``duplicate_count`` over every group and not only the repeated ones, so that its one scan counts the rows too."""
+    groups = scope.dialect.subquery(f"SELECT COUNT(*) AS DQ_COPIES FROM {scope.rows} GROUP BY {scope.key}")
+    rows = "SUM(DQ_COPIES)"
+    counters = RowCounters(None if assertion.exclude_nulls else rows, rows)
+    return Measure(scope.dialect.count_if("DQ_COPIES > 1"), source=groups), counters
+
+
+def no_rows_warnings(counts: Iterable[tuple[Assertion, RowCounts]], partition: str | None) -> Iterator[Problem]:
+    """Yield a warning for each partition, table, filter or column that left an assertion nothing to look at."""
+    by_table: dict[TableRef, list[tuple[Assertion, RowCounts]]] = defaultdict(list)
+    for assertion, count in counts:
+        if not count.considered:
+            by_table[assertion.entity.table].append((assertion, count))
+    for table, empty in by_table.items():
+        unexpected = [(assertion, count) for assertion, count in empty if not _expects_none(assertion, partition)]
+        if not unexpected:
+            continue
+        if any(count.kept == 0 and not assertion.filter for assertion, count in empty):
+            cause = f"the partition ({partition}) keeps no rows of {table}" if partition else f"{table} has no rows"
+            advice = "To block on that, add a volume assertion. " if not any(_is_volume(a) for a, _ in empty) else ""
+            yield warning(unexpected[0][0].at("entity"), f"{cause}, so no row was checked. {advice}{_IF_EXPECTED}")
+        else:
+            yield from dict.fromkeys(_warning(assertion, count, partition) for assertion, count in unexpected)
+
+
+def _warning(assertion: Assertion, count: RowCounts, partition: str | None) -> Problem:
+    table = f"{assertion.entity.table}{f' in the partition ({partition})' if partition else ''}"
+    if count.kept == 0:
+        message = f"filters keeps no rows of {table}, so no row was checked. Look at its spelling and letter case."
+        return warning(assertion.at("filters"), f"{message} {_IF_EXPECTED}")
+    kept, fields = " that filters keeps" if assertion.filter else "", " and ".join(map(str, assertion.fields))
+    location = assertion.at("filters", "field") if count.kept is None else assertion.at("field")
+    return warning(location, f"no row of {table}{kept} has a value in {fields}, so no row was checked. {_IF_EXPECTED}")
+
+
+def _is_volume(assertion: Assertion) -> bool:
+    return isinstance(assertion, MetricAssertion) and not assertion.fields
+
+
+def _expects_none(assertion: Assertion, partition: str | None) -> bool:
+    """Whether having no rows is allowed for, is asked for, or is the very thing that the result says."""
+    if assertion.pass_on_no_data:
+        return True
+    if not (isinstance(assertion, MetricAssertion) and _is_volume(assertion)):
+        return False
+    if not assertion.filter and not partition:
+        return True
+    condition = assertion.condition
+    return not assertion.change and [conditions.holds(condition, Decimal(rows)) for rows in (0, 1)] == [True, False]

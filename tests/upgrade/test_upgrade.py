@@ -87,11 +87,8 @@ def test_dmf_results_are_recorded_once_and_keep_their_baselines_and_incident(res
     ran = account.dq("results sales --env eu --datahub", status=1)
     assert (ran.verdicts, counts(ran)) == (verdicts(notes), (0, 0))
     # Only a definition that the release sent with a deprecated member is sent again.
-    assert {proposal.aspect_name for proposal in account.datahub.proposals} <= {
-        "assertionInfo",
-        "status",
-        "dataPlatformInstance",
-    }
+    aspects = {proposal.aspect_name for proposal in account.datahub.proposals}
+    assert aspects <= {"assertionInfo", "status", "dataPlatformInstance"}
 
     account.execute(LOAD)
     account.at("2026-01-07 05:00", tick=True)

@@ -282,9 +282,9 @@ def _can_wait(scan: TableScan) -> bool:
 
 
 def _schema_verdict(assertion: SchemaAssertion, bound: BoundAssertion) -> Verdict:
-    found = differences(assertion, bound.table, bound.dialect.platform.fold)
+    columns, found = differences(assertion, bound.table, bound.dialect.platform.fold)
     verdict = judge(rule_of(assertion), Measurement(Decimal(len(found))))
-    return replace(verdict, message="; ".join([verdict.message, *found]))
+    return replace(verdict, message="; ".join([verdict.message, *found]), columns=columns)
 
 
 def _showable(value: Any) -> Any:

@@ -40,6 +40,7 @@ def to_entry(result: Result, reader: str, series: str, source: str, **others: st
         "previous": _text(verdict.previous),
         "lower": _text(verdict.lower),
         "upper": _text(verdict.upper),
+        "columns": verdict.columns and [list(names) for names in verdict.columns],
         "partition": result.partition,
         "rows_query": result.rows_query if result.is_failure else None,
         "downstream": list(result.assertion.downstream[:_DOWNSTREAM_KEPT]) or None if result.is_failure else None,

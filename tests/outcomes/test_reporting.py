@@ -158,6 +158,19 @@ def test_numbers_are_under_the_keys_that_the_ui_reads(shop, files, dq):
     assert {own: shown_in_the_ui(shop, own) for own in expected} == expected
 
 
+@pytest.mark.parametrize("flags", [(), ("--no-record",)])
+def test_a_schema_result_lists_its_columns(shop, files, dq, flags):
+    types = {"id": "number", "amount": "string", "day": "date", "gone": "date"}
+    columns = [{"name": name, "type": kind} for name, kind in types.items()]
+    files.write({"id": "schema", "type": "schema", "condition": {"type": "exact_match", "columns": columns}})
+    dq("check", "--datahub", *flags, status=1)
+    assert shown_in_the_ui(shop, "schema") == {
+        "Extra Fields in Expected": '["gone"]',
+        "Mismatched Type Fields": '["amount"]',
+        "Extra Fields in Actual": '["STATUS"]',
+    }
+
+
 def test_a_dmf_result_has_its_numbers_too(shop, files, dq):
     files.write(volume(id="growth", change_type="absolute"), rows(id="rows"))
     dq.apply()

@@ -29,7 +29,7 @@ from airflow_dq_provider.spec.settings import (
     without_extensions,
 )
 from airflow_dq_provider.spec.shapes import TEXT, Record, Shape, list_of, members_of
-from airflow_dq_provider.spec.slips import declared_type_warnings, near_miss_warnings
+from airflow_dq_provider.spec.slips import declared_type_warnings, near_miss_warnings, urn_warnings
 from airflow_dq_provider.spec.text import read_text
 
 Subject = Literal["assertion", "publication", "assertion or publication"]
@@ -63,7 +63,12 @@ def load_project(path: Path, options: Options | None = None, subject: Subject = 
         files = [*named, *(file for file in _files(settings_file.parent, problems) if file.resolve() not in known)]
     configuration = configure(settings_file, options, problems)
     loaded, publications = _read_files(files, configuration, problems)
-    problems += [*_duplicate_ids(loaded), *clashes(publications), *declared_type_warnings(loaded)]
+    problems += [
+        *_duplicate_ids(loaded),
+        *clashes(publications),
+        *declared_type_warnings(loaded),
+        *urn_warnings(loaded),
+    ]
     problems += place(loaded, configuration.settings.style).problems
     raise_on_errors(problems)
     if options.collected:
@@ -94,7 +99,7 @@ def load_entries(entries: Sequence[Any], options: Options) -> Project:
     loaded = [
         one for at, entry in enumerate(entries, 1) for one in reader.read(node_of(entry, Location("assertions", at)))
     ]
-    problems += [*_duplicate_ids(loaded), *declared_type_warnings(loaded)]
+    problems += [*_duplicate_ids(loaded), *declared_type_warnings(loaded), *urn_warnings(loaded)]
     problems += place(loaded, configuration.settings.style).problems
     raise_on_errors(problems)
     if options.collected:

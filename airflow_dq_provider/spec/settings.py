@@ -15,6 +15,7 @@ from airflow_dq_provider.model.names import Name, SchemaName, split_name
 from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
 from airflow_dq_provider.model.problems import Location, Problem, suggest
 from airflow_dq_provider.model.project import Settings
+from airflow_dq_provider.model.urns import DATAHUB_ENVS
 from airflow_dq_provider.spec import flags
 from airflow_dq_provider.spec.entities import Renames
 from airflow_dq_provider.spec.entries import check_defaults
@@ -35,7 +36,6 @@ from airflow_dq_provider.spec.shapes import (
 from airflow_dq_provider.spec.text import read_text
 
 SETTINGS_FILES = ("dq.yml", "dq.yaml")
-DATAHUB_ENVS = "CERT CORP DEV EI NON_PROD PRD PRE PROD QA RVW SANDBOX SBX SIT STG TEST TST UAT".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from airflow_dq_provider.model.assertion import Assertion, Condition, Entity
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Location, Problem, warning
 from airflow_dq_provider.model.publication import Publication
+from airflow_dq_provider.model.urns import urn_fault
 from airflow_dq_provider.spec.nodes import Members, Node
 from airflow_dq_provider.spec.shapes import child
 
@@ -65,6 +66,15 @@ def declared_type_warnings(assertions: Sequence[Assertion]) -> Iterator[Problem]
     """Yield the warnings that depend on a column's type, where ``meta.entity_schema`` gives that."""
     for assertion in (assertion for assertion in assertions if assertion.entity.columns):
         yield from date_limit_warnings(assertion, ((name.text, type_) for name, type_ in assertion.entity.columns))
+
+
+def urn_warnings(assertions: Sequence[Assertion]) -> Iterator[Problem]:
+    """Yield a warning for each id and each dataset that DataHub would skip."""
+    enabled = [assertion for assertion in assertions if assertion.enabled]
+    first_of_dataset = {assertion.entity.urn: (assertion, "entity") for assertion in reversed(enabled)}
+    for urn, (assertion, key) in (first_of_dataset | {one.urn: (one, "id") for one in enabled}).items():
+        if fault := urn_fault(urn):
+            yield warning(assertion.at(key), f"this cannot be reported to DataHub: {fault}")
 
 
 def near_miss_warnings(

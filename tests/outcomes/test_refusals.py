@@ -127,6 +127,13 @@ def test_a_urn_that_datahub_skips_is_an_error_at_its_place(shop, files, dq, chec
     assert dq("register", status=0).json["retired"] == []
 
 
+def test_validate_warns_of_such_a_urn_once(files, dq):
+    files.write(volume(id="spaced "), *volumes(3, entity=ORDERS_URN.replace("PROD", "PRODUCTION")))
+    problems = dq("validate", status=0).json["problems"]
+    assert [(one["line"], "cannot be reported" in one["message"]) for one in problems] == [(3, True), (4, True)]
+    dq("validate", "--strict", status=2)
+
+
 def test_brackets_in_an_id_are_fine_where_the_server_allows_them(shop, files, check, monkeypatch):
     monkeypatch.setattr(urns, "_RESERVED", re.compile("\u241f"))
     files.write(volume(id="lenient(1)"))

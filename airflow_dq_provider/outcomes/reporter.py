@@ -52,10 +52,10 @@ def register(project: Project, services: Services) -> Registration:
     return _reporter(project, services).register()
 
 
-def mass_retirement(project: Project, services: Services) -> str | None:
-    """Return why ``register`` needs --allow-mass-removal, or None if it does not."""
+def mass_retirement(project: Project, services: Services, renamed: Collection[str] = ()) -> str | None:
+    """Return why registering needs --allow-mass-removal, or None. ``renamed`` are ids that live on under another."""
     registered = _reporter(project, services).registered()
-    absent = set() if project.partial else registered.keys() - {assertion.id for assertion in project.loaded}
+    absent = set() if project.partial else registered.keys() - {a.id for a in project.loaded} - set(renamed)
     if 2 * len(absent) <= len(registered):
         return None
     return (

@@ -109,6 +109,19 @@ def test_retiring_more_than_half_needs_the_flag(account, files, dq):
     assert allowed.execute(context()) == {"registered": 2, "retired": 2}
 
 
+def test_apply_also_guards_the_assertions_that_are_not_dmfs(shop, files, dq):
+    files.write(volume(id="kept"), *(fresh(id=own, name=own, source_type="datahub_operation") for own in "ab"))
+    dq.apply("--datahub")
+    files.write(volume(id="kept"))
+    assert "retires 2 of the project's 3" in dq("apply", "--datahub", status=2).said()
+    assert not removed(shop, "a")
+    dq.apply("--datahub", "--allow-mass-removal")
+    assert removed(shop, "a")
+    files.write(volume(id="renamed"))
+    dq.apply("--datahub")
+    assert removed(shop, "kept")
+
+
 def test_disabling_is_deliberate_and_needs_no_flag(account, files, dq):
     for enabled, retired in ((True, []), (False, ["only"])):
         files.write(volume(id="only", enabled=enabled))

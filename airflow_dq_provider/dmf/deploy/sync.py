@@ -122,6 +122,11 @@ def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[P
     removed = set() if project.partial else planned.absent - {assertion_hash(old) for _, old in renamed}
     removal_allowed = options.allow_mass_removal or options.destroy
     mass_removal = None if removal_allowed else review.mass_removal(set(removed), account, recorded)
+    if services.datahub and not removal_allowed and not mass_removal:
+        from airflow_dq_provider.outcomes.reporter import mass_retirement
+
+        # DataHub also has the assertions that are not DMFs.
+        mass_removal = mass_retirement(project, services, [old for _, old in renamed])
     return replace(planned, problems=sorted_problems(problems)), account, mass_removal
 
 

@@ -84,8 +84,9 @@ class Scope:
 
     def count(self, test: str | None = None) -> str:
         """The aggregate that counts the rows to check, or those of them that meet a test."""
-        both = f"{self.own_filter} AND ({test})" if self.own_filter and test else self.own_filter or test
-        return self.dialect.count_if(both) if both else "COUNT(*)"
+        if self.own_filter:
+            return self.dialect.count_filtered(f"{self.own_filter} AND ({test})" if test else self.own_filter)
+        return self.dialect.count_if(test) if test else "COUNT(*)"
 
 
 def filtered(source: str, *predicates: str | None) -> str:

@@ -220,6 +220,10 @@ class Dialect(ABC):
         """0, and not NULL, over no rows."""
         return f"COUNT(CASE WHEN {test} THEN 1 END)"
 
+    def count_filtered(self, test: str) -> str:
+        """The same for a test that holds someone's filter, in which one condition may guard the next from an error."""
+        return self.count_if(test)
+
     def any_value(self, value: str) -> str:
         """The value of the only row, which may be a boolean."""
         return f"MAX({value})"

@@ -34,6 +34,11 @@ def test_collations_enums_and_uuids_are_plain_text(database):
     assert check(database, *names, *others, failing("id", "not_equal_to", "none")) == [1, 2, 0, 1, 0, 0]
 
 
+def test_a_filters_first_condition_guards_its_second(database):
+    guarded = rows(filters="LENGTH(name) > 1 AND CAST(name AS INT) > 0")
+    assert check(database, guarded, rows()) == [0, 2]
+
+
 def test_the_file_is_not_changed(database):
     before = database.read_bytes()
     assert "read-only" in check(database, WRITES)[0]

@@ -51,6 +51,13 @@ class DuckDbDialect(Dialect):
     def epoch_micros(self, value: str, type_: ColumnType, zone: str = "UTC") -> str:
         return f"EPOCH_US({value if type_.zoned else f'CAST({value} AS TIMESTAMP)'})"
 
+    def count_if(self, test: str) -> str:
+        """It takes half the time of a CASE, but evaluates both sides of an AND for every row."""
+        return f"COALESCE(COUNT_IF({test}), 0)"
+
+    def count_filtered(self, test: str) -> str:
+        return super().count_if(test)
+
     def median(self, value: str, type_: ColumnType, rows: str) -> str:
         if type_.name == "FLOAT":
             return f"MEDIAN({self.as_float(value)})"

@@ -1,5 +1,7 @@
 """The cases and the traps of ``tests/adapters``, at a size that a stand-in answers quickly."""
 
+import re
+
 from tests.adapters.test_cases import assert_as_expected, entries_of
 from tests.adapters.test_traps import ERROR, TRAPS, check_columns
 from tests.support.case_tables import tables_of
@@ -13,7 +15,7 @@ def assert_verdicts(project_of, engine):
     assert_as_expected(ran, entries)
     failed = [result for result in ran.results.values() if result["status"] == "fail"]
     assert [result["message"] for result in failed if "could not be read" in result["message"]] == []
-    counts = [r for r in failed if r["message"].startswith(("rows", "outlier_count")) and "% (" not in r["message"]]
+    counts = [r for r in failed if re.match(r"[\d,]+ of [\d,]+ rows? where|outlier_count", r["message"])]
     assert len(counts) > 20
     assert {r["name"]: len(r["rows"]) for r in counts} == {r["name"]: r["value"] for r in counts}
 

@@ -14,6 +14,7 @@ class Assumption(Enum):
     WHOLE_RESULTS = "A custom DMF cannot declare a scale, and its result is rounded to a whole number."
     ARGUMENT_TYPES = "A custom DMF takes no VARIANT, OBJECT, BINARY or TIME column."
     ARGUMENT_CAST = "Columns are cast to the declared type, so a bare NUMBER rounds; a NUMBER does not fit FLOAT."
+    ARGUMENT_COLLATION = "A DMF, system or custom, sees a column without its collation, as a UDF does."
     DETERMINISTIC_BODY = "A body cannot use any clock, random or session function, even through a view, nor a DMF."
     # Attaching
     CUSTOM_NEEDS_COLUMN = "A custom DMF cannot be attached with ON ()."
@@ -63,4 +64,7 @@ class Assumption(Enum):
     REFRESH_UNLISTED = "The refresh of a dynamic table is in neither ACCESS_HISTORY nor QUERY_HISTORY."
     STATUS_LACKS_SQLSTATE = "The status of a submitted query that failed has an error's number, and no SQLSTATE."
     ESTIMATES_ERR = "APPROX_COUNT_DISTINCT is 1.5% too high beyond 1,000 values."
+    COMPARISON_OVERFLOWS = "Exact numbers are compared at the larger scale, and overflow if that takes 39 digits."
+    SQUARES_OVERFLOW = "STDDEV and VARIANCE of exact numbers overflow if the sum of their squares takes 39 digits."
+    COLLATED_REGEX = "Regular expression functions and INITCAP refuse text that has a collation."
     POSIX_REGEX = "Patterns cannot use lookaround, (?:...), inline flags or escapes such as \\A and \\p."

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -66,12 +67,13 @@ class Type:
     family: Family
     precision: int = 0  # Digits of a NUMBER, characters of a TEXT.
     scale: int = 0
+    collation: str = ""  # Of a TEXT, in lower case.
 
     def __str__(self) -> str:
         if self.family is Family.NUMBER:
             return f"NUMBER({self.precision},{self.scale})"
         if self.family is Family.TEXT:
-            return f"VARCHAR({self.precision})"
+            return f"VARCHAR({self.precision})" + (f" COLLATE '{self.collation}'" if self.collation else "")
         return f"{self.family.value}(9)" if self.family in TIMESTAMPS else self.family.value
 
     @property
@@ -140,6 +142,8 @@ _SPELLINGS = {
     "VARBINARY": BINARY,
 }
 _PHRASES = [spelling for spelling in _SPELLINGS if " " in spelling]
+_SPECIFIER = "(?:c[si]|a[si]|p[si]|f[lu]|upper|lower|[lr]?trim)"
+_COLLATION = re.compile(rf"(?:(?:utf8|bin|[a-z]{{2}}(?:_[a-z]{{2}})?|{_SPECIFIER})(?:-{_SPECIFIER})*)?")
 
 
 def read_type(reader: Reader) -> Type:
@@ -156,6 +160,15 @@ def read_type(reader: Reader) -> Type:
     if base.family is Family.NUMBER:
         return sized_number(size, scale)
     return Type(Family.TEXT, size) if base.family is Family.TEXT else base
+
+
+def collated(type_: Type, specification: str) -> Type:
+    """Return the type with a collation such as 'en-ci'. An empty one removes the collation that it has."""
+    if type_.family is not Family.TEXT:
+        raise errors.compilation(f"Cannot specify a collation for the type {type_}.")
+    if not _COLLATION.fullmatch(specification.lower()):
+        raise errors.compilation(f"Unknown collation '{specification}'.")
+    return replace(type_, collation=specification.lower())
 
 
 def sized_number(precision: int, scale: int) -> Type:
@@ -184,7 +197,8 @@ def from_duckdb(name: str) -> Type:
         return ARRAY
     base, _, sizes = name.partition("(")
     if base == "DECIMAL":
-        return Type(Family.NUMBER, *map(int, sizes.rstrip(")").split(",")))
+        precision, scale = map(int, sizes.rstrip(")").split(","))
+        return Type(Family.NUMBER, precision, scale)
     if base not in _FROM_DUCKDB:
         raise errors.not_modelled(f"a value of type {name}")
     return _FROM_DUCKDB[base]

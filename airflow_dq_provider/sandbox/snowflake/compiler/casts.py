@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache, reduce
 
 from sqlglot import exp
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
+from airflow_dq_provider.sandbox.snowflake.compiler.collations import sort_key, text_type
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value, numeral
 from airflow_dq_provider.sandbox.snowflake.tokens import Reader
 from airflow_dq_provider.sandbox.snowflake.types import NUMERIC, SEMI_STRUCTURED, TEMPORAL, Family, Type
@@ -38,11 +40,13 @@ def _named_type(kind: exp.DType, sizes: tuple[str, ...]) -> Type:
 
 
 def cast(value: Value, target: Type, safe: bool = False) -> Value:
-    """Compile CAST, or TRY_CAST if `safe` is true."""
+    """Compile CAST, or TRY_CAST if `safe` is true. Text keeps its collation."""
+    if value.type.collation and target.family is Family.TEXT and not target.collation:
+        target = replace(target, collation=value.type.collation)
     if value.family is Family.NULL:
         return value if target.family is Family.NULL else Value(f"CAST(NULL AS {target.duckdb})", target)
     if _fits(value.type, target):
-        return Value(value.sql, target, value.constant)
+        return value._replace(type=target)
     if value.family is Family.VARIANT and target.family not in SEMI_STRUCTURED:
         return cast(Value(f"({value.sql} ->> '$')", types.TEXT), target, safe)
     sql = _CONVERTERS[target.family](value, target, safe)
@@ -82,7 +86,7 @@ def common_type(values: Sequence[Value], operation: str) -> Type:
     if family is Family.NUMBER:
         numbers = [numeric(value, operation).type for value in values]
         return types.FLOAT if types.FLOAT in numbers else reduce(_widest, numbers)
-    return types.TEXT if family is Family.TEXT else Type(family)
+    return text_type(values) if family is Family.TEXT else Type(family)
 
 
 def _widest(left: Type, right: Type) -> Type:
@@ -105,19 +109,24 @@ def unify(values: Sequence[Value], operation: str) -> list[Value]:
 
 
 def comparable(values: Sequence[Value], operation: str) -> list[Value]:
-    """Convert values for a comparison. Numbers keep their own scales, and a TIMESTAMP_TZ loses its offset."""
+    """Convert values for a comparison. No number is rounded, and a TIMESTAMP_TZ loses its offset."""
     target = common_type(values, operation)
-    if target.family is not Family.NUMBER:
-        return [cast(value, types.LTZ if target == types.TZ else target) for value in values]
-    numbers = [numeric(value, operation) for value in values]
-    if any(value.constant is not None and value.type.whole_digits > target.whole_digits for value in numbers):
-        return [cast(value, types.FLOAT) for value in numbers]  # No DECIMAL holds both sides.
-    return numbers
+    if target.family is Family.NUMBER:
+        # Assumption.COMPARISON_OVERFLOWS. Left to itself, DuckDB would round the side with the larger scale.
+        return [cast(numeric(value, operation), target) for value in values]
+    return [comparison_key(cast(value, types.LTZ if target == types.TZ else target)) for value in values]
 
 
-def grouping_key(value: Value) -> Value:
-    """Return the value to use in GROUP BY and DISTINCT, where TIMESTAMP_TZ values with one instant are equal."""
+def without_offset(value: Value) -> Value:
+    """Return a TIMESTAMP_TZ as its instant, and any other value as it is."""
     return cast(value, types.LTZ) if value.family is Family.TZ else value
+
+
+def comparison_key(value: Value) -> Value:
+    """Return what to group or sort by: values with one instant, or that a collation takes for equal, have one key."""
+    if value.type.collation:
+        return Value(sort_key(value.sql, value.type.collation), types.TEXT)
+    return without_offset(value)
 
 
 def numeric(value: Value, operation: str) -> Value:
@@ -177,7 +186,9 @@ def _to_text(value: Value, target: Type, safe: bool) -> str:
 def _to_boolean(value: Value, target: Type, safe: bool) -> str | None:
     if value.family is Family.TEXT:
         return f"sf_{'try_' if safe else ''}boolean({value.sql})"
-    return f"({value.sql} <> 0)" if value.family in NUMERIC else None
+    if value.family is Family.FLOAT:
+        return f"sf_float_boolean({value.sql})"
+    return f"({value.sql} <> 0)" if value.family is Family.NUMBER else None
 
 
 def _to_date_or_time(value: Value, target: Type, safe: bool) -> str | None:

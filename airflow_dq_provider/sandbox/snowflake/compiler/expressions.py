@@ -11,6 +11,7 @@ from sqlglot import exp
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.arithmetic import calculate, operand
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, comparable, condition, type_of
+from airflow_dq_provider.sandbox.snowflake.compiler.collations import collation_of, search_key
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.fallback import translate_call
 from airflow_dq_provider.sandbox.snowflake.compiler.functions import FUNCTIONS, dates, scalars, strings
@@ -185,8 +186,10 @@ def _like(node: exp.Expr, scope: Scope) -> Value:
         patterns = listed.expressions if isinstance(listed, exp.Tuple) else [listed]
         word = " AND " if isinstance(node.expression, exp.All) else word
     operator = f"NOT {node.key}" if node.args.get("negate") else node.key
-    tests = (f"{subject.sql} {operator} {cast(scope.value(pattern), types.TEXT).sql}{escape}" for pattern in patterns)
-    return _boolean(word.join(tests))
+    texts = [subject, *(cast(scope.value(pattern), types.TEXT) for pattern in patterns)]
+    collation = collation_of(texts)
+    searched, *sought = (search_key(one.sql, collation, node.key.upper()) for one in texts)
+    return _boolean(word.join(f"{searched} {operator} {pattern}{escape}" for pattern in sought))
 
 
 def _case(node: exp.Expr, scope: Scope) -> Value:
@@ -273,6 +276,7 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
     exp.Neg: _negate,
     exp.Not: lambda node, scope: _boolean(f"NOT {condition(scope.value(node.this), 'NOT')}"),
     exp.DPipe: _concatenate,
+    exp.Collate: lambda node, scope: FUNCTIONS["COLLATE"](Call("COLLATE", [node.this, node.expression], scope)),
     exp.In: _in,
     exp.Between: _between,
     exp.Is: _is,

@@ -16,7 +16,8 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, UnsupportedError
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
-from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, grouping_key
+from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, without_offset
+from airflow_dq_provider.sandbox.snowflake.compiler.collations import refuse_collation, text_type
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.strings import check_pattern
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value
@@ -43,11 +44,22 @@ def translate_call(node: exp.Expr, scope: Scope) -> Value:
         raise errors.not_modelled(_function_name(node))
     values: list[Value] = []
     template = _translate(_with_placeholders(node, scope, values))
+    if any(value.type.collation for value in values):
+        return _on_collated_text(node, template, values)
     for first, others in _CONVERSIONS:
         arguments = [*map(first, values[:1]), *map(others, values[1:])]
         if result := _result_type(template, tuple(storage for _, storage in arguments)):
             return _normalise(_fill(template, [sql for sql, _ in arguments]), result)
     raise errors.not_modelled(f"{_function_name(node)}({', '.join(value.type.bare_name for value in values)})")
+
+
+def _on_collated_text(node: exp.Expr, template: str, values: list[Value]) -> Value:
+    """Compile one of the functions on which a collation has no effect, and refuse any other."""
+    if isinstance(node, _REGEX_FUNCTIONS):
+        refuse_collation(_function_name(node), values)
+    if not isinstance(node, (exp.Substring, exp.Left, exp.Right)):
+        raise errors.not_modelled(f"{_function_name(node)} of text that has a collation")
+    return Value(_fill(template, [_with_integers(value)[0] for value in values]), text_type(values))
 
 
 def _function_name(node: exp.Expr) -> str:
@@ -66,7 +78,7 @@ def _with_placeholders(node: exp.Expr, scope: Scope, values: list[Value]) -> exp
             return child.copy()
         if isinstance(child, _CLAUSES) or (isinstance(node, _WRAPPERS) and key == "this"):
             return _with_placeholders(child, scope, values)
-        values.append(grouping_key(scope.value(child)))
+        values.append(without_offset(scope.value(child)))
         placeholder = exp.column(f"{_PLACEHOLDER_PREFIX}{len(values) - 1}")
         placeholder.type = _annotation(values[-1].type)
         return placeholder

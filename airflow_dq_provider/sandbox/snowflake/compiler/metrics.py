@@ -14,7 +14,8 @@ from airflow_dq_provider.sandbox.snowflake.assumptions import Assumption
 from airflow_dq_provider.sandbox.snowflake.catalog.metrics import overloads
 from airflow_dq_provider.sandbox.snowflake.catalog.namespace import Namespace
 from airflow_dq_provider.sandbox.snowflake.catalog.objects import Association, CustomMetric, Metric, Parameter
-from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, grouping_key, predicate
+from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, predicate, without_offset
+from airflow_dq_provider.sandbox.snowflake.compiler.collations import without_collation
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Compilation, Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.session import instant
 from airflow_dq_provider.sandbox.snowflake.compiler.parser import parse
@@ -75,12 +76,12 @@ def measure(metric: Metric, arguments: Sequence[Relation], compilation: Compilat
     """Return a scalar subquery that computes the DMF on the arguments."""
     definitions, parameters = [], []
     for index, argument in enumerate(arguments):
-        values = argument.values("b")
+        values = list(map(without_collation, argument.values("b")))  # Assumption.ARGUMENT_COLLATION
         if isinstance(metric, CustomMetric):
             parameter = metric.parameters[index]
             values = [_as_declared(value, column.type) for value, column in zip(values, parameter.columns, strict=True)]
         else:
-            values = [grouping_key(value) for value in values]
+            values = [without_offset(value) for value in values]
             columns = [Field(f"C{position or ''}", value.type) for position, value in enumerate(values)]
             parameter = Parameter("TR"[index], columns)
         parameters.append(parameter)

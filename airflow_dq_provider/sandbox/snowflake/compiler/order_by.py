@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from airflow_dq_provider.sandbox.snowflake.compiler.casts import grouping_key
+from airflow_dq_provider.sandbox.snowflake.compiler.casts import comparison_key
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
 from airflow_dq_provider.sandbox.snowflake.sql.parsed import allow_only
 
@@ -19,9 +19,9 @@ def over_clause(window: exp.Expr, scope: Scope) -> str:
     allow_only(window, "this", "over", "partition_by", "order", "spec")
     parts = []
     if partition := window.args.get("partition_by"):
-        parts.append("PARTITION BY " + ", ".join(grouping_key(scope.value(node)).sql for node in partition))
+        parts.append("PARTITION BY " + ", ".join(comparison_key(scope.value(node)).sql for node in partition))
     if order := window.args.get("order"):
-        keys = (f"{grouping_key(scope.value(node.this)).sql} {direction(node)}" for node in order.expressions)
+        keys = (f"{comparison_key(scope.value(node.this)).sql} {direction(node)}" for node in order.expressions)
         parts.append("ORDER BY " + ", ".join(keys))
     if frame := window.args.get("spec"):
         parts.append(frame.sql("duckdb"))

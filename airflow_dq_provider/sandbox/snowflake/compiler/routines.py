@@ -11,6 +11,7 @@ from airflow_dq_provider.sandbox.snowflake.assumptions import Assumption
 from airflow_dq_provider.sandbox.snowflake.catalog.namespace import Namespace
 from airflow_dq_provider.sandbox.snowflake.catalog.routines import Routine, functions_named
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import assign, cast
+from airflow_dq_provider.sandbox.snowflake.compiler.collations import without_collation
 from airflow_dq_provider.sandbox.snowflake.compiler.context import Scope
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value, text
 from airflow_dq_provider.sandbox.snowflake.tokens import Name, display
@@ -48,7 +49,7 @@ def expand(routine: Routine, arguments: Sequence[Value], caller: Scope) -> Value
     # Deeper than the caller, so that the body's aliases cannot hide those in the arguments.
     scope = Scope(caller.compilation, Namespace(*routine.schema.path), routine.query, depth=caller.depth + 1)
     defaults = [scope.value(one.default.tree) for one in routine.parameters[len(arguments) :] if one.default]
-    for parameter, value in zip(routine.parameters, [*arguments, *defaults], strict=True):
+    for parameter, value in zip(routine.parameters, map(without_collation, [*arguments, *defaults]), strict=True):
         # The parameter's declared precision is not enforced.
         scope.aliases[parameter.name] = value if value.family is parameter.type.family else cast(value, parameter.type)
     with caller.compilation.expanding(routine):

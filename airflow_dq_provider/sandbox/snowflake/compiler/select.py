@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
-from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, common_type, grouping_key, predicate
+from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, common_type, comparison_key, predicate
 from airflow_dq_provider.sandbox.snowflake.compiler.context import NamedValue, Scope
 from airflow_dq_provider.sandbox.snowflake.compiler.order_by import direction
 from airflow_dq_provider.sandbox.snowflake.compiler.sources import compile_from
@@ -106,6 +106,8 @@ def _set_operation(node: exp.Expr, scope: Scope) -> Relation:
         return _merged_inputs(branches, scope)
     columns = zip(*(branch.values("b") for branch in branches), strict=False)
     wanted = [common_type(column, operators[0]) for column in columns]
+    if set(operators) != {"UNION ALL"} and any(type_.collation for type_ in wanted):
+        raise errors.not_modelled("UNION, INTERSECT or MINUS of text that has a collation")
     first, *others = (_converted(branch, wanted) for branch in branches)
     rest = "".join(f" {operator} ({other.sql})" for operator, other in zip(operators, others, strict=True))
     return Relation(f"({first.sql}){rest}", first.fields)
@@ -155,9 +157,9 @@ def _quantifier(node: exp.Select, columns: Sequence[NamedValue]) -> str:
     if not node.args.get("distinct"):
         return ""
     allow_only(node.args["distinct"])
-    if all(value.family is not Family.TZ for _, value in columns):
+    if all(comparison_key(value) == value for _, value in columns):
         return "DISTINCT "
-    keys = (grouping_key(value).sql for _, value in columns if value.constant is None)
+    keys = (comparison_key(value).sql for _, value in columns if value.constant is None)
     return f"DISTINCT ON ({', '.join(keys)}) "
 
 
@@ -207,6 +209,8 @@ def _key(sql: str, columns: Sequence[NamedValue]) -> str:
 
 def _group_by(group: exp.Group, columns: list[NamedValue], later_clauses: str, scope: Scope) -> str:
     allow_only(group, "expressions", "all")
+    if group.args.get("all") and any(value.type.collation for _, value in columns):
+        raise errors.not_modelled("GROUP BY ALL beside text that has a collation")
 
     def key(node: exp.Expr) -> str:
         if isinstance(node, (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)):
@@ -215,11 +219,11 @@ def _group_by(group: exp.Group, columns: list[NamedValue], later_clauses: str, s
         position = _position(node, columns)
         value = columns[position - 1].value if position else scope.value(node)
         others = " ".join([later_clauses, *(column.value.sql for column in columns if column.value != value)])
-        if value.family is not Family.TZ or value.sql in others:
+        if not value.type.collation and (value.family is not Family.TZ or value.sql in others):
             return _key(value.sql, columns)
-        # Values with the same instant form one group, whatever their offsets. The smallest is shown.
+        # Values with the same key form one group, whatever their offsets or spellings. The smallest is shown.
         columns[:] = [NamedValue(n, v._replace(sql=f"min({v.sql})") if v == value else v) for n, v in columns]
-        return grouping_key(value).sql
+        return comparison_key(value).sql
 
     return "GROUP BY " + ("ALL" if group.args.get("all") else ", ".join(map(key, group.expressions)))
 
@@ -239,10 +243,10 @@ def _order_and_limit(node: exp.Expr, columns: Sequence[NamedValue], scope: Scope
 
 
 def _sort_key(node: exp.Expr, columns: Sequence[NamedValue], scope: Scope) -> str:
-    if position := _position(node, columns):
-        return str(position)
+    position = _position(node, columns)
     if isinstance(node, exp.Column) and not node.table:  # Here, unlike elsewhere, the select list comes first.
-        for index, column in enumerate(columns, 1):
-            if column.name == name_of(node.this):
-                return str(index)
-    return _key(scope.value(node).sql, columns)
+        position = next((index for index, (name, _) in enumerate(columns, 1) if name == name_of(node.this)), None)
+    value = columns[position - 1].value if position else scope.value(node)
+    if value.type.collation:
+        return comparison_key(value).sql
+    return str(position) if position else _key(value.sql, columns)

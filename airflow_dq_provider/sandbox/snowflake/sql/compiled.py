@@ -17,6 +17,7 @@ class Value(NamedTuple):
     sql: str
     type: Type
     constant: str | Decimal | None = None
+    explicit_collation: bool = False  # Set by COLLATE, which takes precedence over a column's collation.
 
     @property
     def family(self) -> Family:

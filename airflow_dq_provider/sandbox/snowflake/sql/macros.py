@@ -16,6 +16,8 @@ _DEFINITIONS = {
         WHEN lower(trim(t)) IN ('false', 'f', 'no', 'n', 'off', '0') THEN false END""",
     "sf_boolean(t)": """CASE WHEN t IS NOT NULL AND sf_try_boolean(t) IS NULL
         THEN sf_fail(100037, '22018', 'Boolean value ''' || t || ''' is not recognized') ELSE sf_try_boolean(t) END""",
+    "sf_float_boolean(x)": """CASE WHEN NOT isfinite(x)
+        THEN sf_fail(100037, '22018', 'Boolean value ''' || x || ''' is not recognized') ELSE x <> 0 END""",
     # DuckDB takes what follows a space for the name of a zone.
     "sf_time_text(t)": r"regexp_replace(trim(t), ' +([+-]\d\d(:?\d\d)?|Z)$', '\1')",
     "sf_tz(instant, wall)": f"""(epoch_us(instant)::HUGEINT + {TZ_BIAS}) * {1 << TZ_OFFSET_BITS}

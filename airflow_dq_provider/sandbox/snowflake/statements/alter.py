@@ -235,14 +235,15 @@ def _alter_column(change: _Alteration, _: str) -> None:
         column.nullable = nullability.startswith("DROP")
     else:
         reader.accept("SET DATA TYPE", "TYPE")
-        _retype(change, column, types.read_type(reader))
+        new = types.read_type(reader)
+        _retype(change, column, types.collated(new, reader.string()) if reader.accept("COLLATE") else new)
     change.execution.account.catalog.changed(layout=True)
 
 
 def _retype(change: _Alteration, column: Column, new: types.Type) -> None:
     old = column.type
     is_shorter_text = new.family is types.Family.TEXT and new.precision < old.precision
-    if (new.family, new.scale) != (old.family, old.scale) or is_shorter_text:
+    if (new.family, new.scale, new.collation) != (old.family, old.scale, old.collation) or is_shorter_text:
         raise errors.compilation(f"cannot change column {column.name} from type {old} to {new}", 2108, "22000")
     change.change_storage([f"ALTER COLUMN {column.storage} TYPE {new.duckdb}"])
     column.type = new

@@ -129,9 +129,9 @@ def read_column(
 
 
 def _read_column_option(reader: Reader, column: Column, extras: DeferredClauses) -> None:
-    if reader.at("COLLATE"):
-        raise errors.not_modelled("COLLATE")
-    if request := governance_clauses.read_inline(reader, column.name):
+    if reader.accept("COLLATE"):
+        column.type = types.collated(column.type, reader.string())
+    elif request := governance_clauses.read_inline(reader, column.name):
         extras.governance.append(request)
     elif keys.comes_next(reader) or reader.at("REFERENCES"):
         extras.keys.append(keys.read(reader, column.name))

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.arithmetic import calculate, operand
-from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, grouping_key
+from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, comparison_key
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import MANY, Call, function
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value
 from airflow_dq_provider.sandbox.snowflake.types import Family
@@ -23,7 +23,7 @@ def _apply(call: Call, name: str, argument: str) -> str:
 def _count(call: Call) -> Value:
     if isinstance(call.nodes[0], exp.Star) and not call.distinct:
         return Value(_apply(call, "count", "*"), types.COUNT)
-    keys = [grouping_key(value).sql for value in call.arguments]
+    keys = [comparison_key(value).sql for value in call.arguments]
     if len(keys) > 1:  # A row with a NULL anywhere is left out.
         keys = [f"CASE WHEN {' AND '.join(f'{key} IS NOT NULL' for key in keys)} THEN ({', '.join(keys)}) END"]
     return Value(_apply(call, "count", keys[0]), types.COUNT)
@@ -43,7 +43,10 @@ def _count_if(call: Call) -> Value:
 
 @function("MIN MAX ANY_VALUE", 1, aggregate=True)
 def _min_max_or_any(call: Call) -> Value:
-    return Value(_apply(call, call.name, call.arguments[0].sql), call.arguments[0].type)
+    (value,) = call.arguments
+    if value.type.collation and call.name != "ANY_VALUE":
+        return Value(_apply(call, f"arg_{call.name}", f"{value.sql}, {comparison_key(value).sql}"), value.type)
+    return Value(_apply(call, call.name, value.sql), value.type)
 
 
 @function("SUM", 1, aggregate=True)
@@ -70,7 +73,11 @@ def _stddev_or_variance(call: Call) -> Value:
     name = ("stddev" if call.name.startswith("STDDEV") else "var") + ("_pop" if call.name.endswith("POP") else "_samp")
     value = operand(call.arguments[0], call.name)
     if value.family is Family.NUMBER:
-        return Value(_apply(call, name, cast(value, types.FLOAT).sql), types.FLOAT)
+        # Assumption.SQUARES_OVERFLOW
+        floats = cast(value, types.FLOAT).sql
+        overflows = f"{_apply(call, 'sum', f'pow({floats}, 2)')} >= 1e{types.MAX_DIGITS - 2 * value.type.scale}"
+        failure = f"sf_fail(100046, '22003', 'Number out of representable range: the squares in {call.name}')"
+        return Value(f"(CASE WHEN {overflows} THEN {failure} ELSE {_apply(call, name, floats)} END)", types.FLOAT)
     # DuckDB fails on NaN and infinity, where Snowflake answers NaN.
     finite = _apply(call, name, f"CASE WHEN isfinite({value.sql}) THEN {value.sql} END")
     has_non_finite = _apply(call, "bool_or", f"NOT isfinite({value.sql})")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.arithmetic import calculate, operand
-from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, comparable, condition, grouping_key, unify
+from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast, comparable, condition, unify, without_offset
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import MANY, Call, function
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import NULL, Value, numeral
 from airflow_dq_provider.sandbox.snowflake.types import SEMI_STRUCTURED, Family
@@ -194,7 +194,7 @@ def _array_to_string(call: Call) -> Value:
 @function("HASH", 1, MANY)
 def _hash(call: Call) -> Value:
     """Hash the values. Equal values of one type get equal hashes, but the numbers differ from Snowflake's."""
-    members = ", ".join(cast(grouping_key(value), types.TEXT).sql for value in call.arguments)
+    members = ", ".join(cast(without_offset(value), types.TEXT).sql for value in call.arguments)
     return Value(f"CAST(CAST(hash([{members}]) AS HUGEINT) - {2**63} AS BIGINT)", types.number(19))
 
 

@@ -6,19 +6,18 @@ import re
 
 from airflow_dq_provider.sandbox.snowflake import errors, types
 from airflow_dq_provider.sandbox.snowflake.compiler.casts import cast
+from airflow_dq_provider.sandbox.snowflake.compiler.collations import (
+    collation_of,
+    refuse_collation,
+    search_key,
+    text_type,
+)
 from airflow_dq_provider.sandbox.snowflake.compiler.functions.calls import MANY, Call, function
 from airflow_dq_provider.sandbox.snowflake.sql.compiled import Value, text
 from airflow_dq_provider.sandbox.snowflake.types import Family
 
 _WORD_DELIMITERS = ' \t\n\r\f\v!?@"^#$&~_,.:;+-*%/|\\[](){}<>'
-_SAME_IN_DUCKDB = {
-    "UPPER": ("upper", types.TEXT),
-    "LOWER": ("lower", types.TEXT),
-    "MD5": ("md5", types.TEXT),
-    "CONTAINS": ("contains", types.BOOLEAN),
-    "STARTSWITH": ("starts_with", types.BOOLEAN),
-    "ENDSWITH": ("ends_with", types.BOOLEAN),
-}
+_SEARCHES = {"CONTAINS": "contains", "STARTSWITH": "starts_with", "ENDSWITH": "ends_with"}
 # One element of a pattern at a time, so that what is inside brackets or after a backslash is not misread.
 _PATTERN_ELEMENT = re.compile(
     r"""(?P<brackets>\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\])
@@ -29,11 +28,27 @@ _PATTERN_ELEMENT = re.compile(
 )
 
 
+@function("COLLATE", 2)
+def _collate(call: Call) -> Value:
+    value = call.arguments[0]
+    value = cast(value, types.TEXT) if value.family is Family.NULL else value
+    return value._replace(type=types.collated(value.type, call.constant_text(1)), explicit_collation=True)
+
+
+@function("COLLATION", 1)
+def _collation(call: Call) -> Value:
+    return text(call.arguments[0].type.collation or None)
+
+
 @function("UPPER LOWER MD5", 1)
-@function("CONTAINS STARTSWITH ENDSWITH", 2)
 def _plain(call: Call) -> Value:
-    name, result = _SAME_IN_DUCKDB[call.name]
-    return Value(f"{name}({', '.join(map(call.text, range(len(call.nodes))))})", result)
+    return Value(f"{call.name}({call.text(0)})", types.TEXT if call.name == "MD5" else text_type(call.arguments))
+
+
+@function("CONTAINS STARTSWITH ENDSWITH", 2)
+def _search(call: Call) -> Value:
+    keys = (search_key(call.text(index), collation_of(call.arguments), call.name) for index in (0, 1))
+    return Value(f"{_SEARCHES[call.name]}({', '.join(keys)})", types.BOOLEAN)
 
 
 @function("SHA2 SHA2_HEX SHA2_BINARY", 1, 2)
@@ -57,16 +72,17 @@ def _length(call: Call) -> Value:
 @function("TRIM LTRIM RTRIM", 1, 2)
 def _trim(call: Call) -> Value:
     characters = call.text(1) if len(call.nodes) > 1 else "' '"  # DuckDB's default includes no-break spaces.
-    return Value(f"{call.name}({call.text(0)}, {characters})", types.TEXT)
+    return Value(f"{call.name}({call.text(0)}, {characters})", text_type(call.arguments))
 
 
 @function("CONCAT", 1, MANY)
 def _concat(call: Call) -> Value:
-    return Value(f"({' || '.join(map(call.text, range(len(call.nodes))))})", types.TEXT)
+    return Value(f"({' || '.join(map(call.text, range(len(call.nodes))))})", text_type(call.arguments))
 
 
 @function("INITCAP", 1, 2)
 def _initcap(call: Call) -> Value:
+    refuse_collation(call.name, call.arguments)
     delimiters = "".join(f"\\x{{{ord(character):x}}}" for character in call.constant_text(1, _WORD_DELIMITERS))
     runs = f"[{delimiters}]+|[^{delimiters}]+" if delimiters else "(?s).+"
     words = f"regexp_extract_all({call.text(0)}, '{runs}')"
@@ -97,6 +113,7 @@ def _regex(pattern: Value, flags: str) -> str:
 
 
 def matches(subject: Value, pattern: Value, flags: str = "") -> Value:
+    refuse_collation("REGEXP_LIKE", [subject, pattern])
     return Value(f"regexp_full_match({cast(subject, types.TEXT).sql}, {_regex(pattern, flags)})", types.BOOLEAN)
 
 
@@ -107,5 +124,6 @@ def _regexp_like(call: Call) -> Value:
 
 @function("REGEXP_COUNT", 2, 4)
 def _regexp_count(call: Call) -> Value:
+    refuse_collation(call.name, call.arguments)
     subject = f"substr({call.text(0)}, {int(call.constant_number(2, 1))})"
     return Value(f"len(regexp_extract_all({subject}, {_regex(call.arguments[1], call.constant_text(3))}))", types.COUNT)

@@ -72,7 +72,8 @@ def _columns(viewer: ViewContext) -> Iterator[Row]:
             yield (
                 *(*path, column.name, position, column.default and column.default.text, yes_or_no(column.nullable)),
                 *(type_.family.value, type_.precision if type_.family is Family.TEXT else None, *digits),
-                *(9 if type_.family in TIMESTAMPS else None, yes_or_no(column.counter), column.comment),
+                *(9 if type_.family in TIMESTAMPS else None, type_.collation or None),
+                *(yes_or_no(column.counter), column.comment),
             )
 
 
@@ -102,7 +103,7 @@ COLUMNS = View(
         *_TABLE,
         *fields(COLUMN_NAME=TEXT, ORDINAL_POSITION=COUNT, COLUMN_DEFAULT=TEXT, IS_NULLABLE=TEXT, DATA_TYPE=TEXT),
         *fields(CHARACTER_MAXIMUM_LENGTH=COUNT, NUMERIC_PRECISION=COUNT, NUMERIC_PRECISION_RADIX=COUNT),
-        *fields(NUMERIC_SCALE=COUNT, DATETIME_PRECISION=COUNT, IS_IDENTITY=TEXT, COMMENT=TEXT),
+        *fields(NUMERIC_SCALE=COUNT, DATETIME_PRECISION=COUNT, COLLATION_NAME=TEXT, IS_IDENTITY=TEXT, COMMENT=TEXT),
     ],
     _columns,
     layout_only=True,

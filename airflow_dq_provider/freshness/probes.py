@@ -12,7 +12,6 @@ from airflow_dq_provider.history.store import History
 from airflow_dq_provider.learning.freshness import CHANGE_HISTORY_WINDOW
 from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
-from airflow_dq_provider.model.errors import raise_on_errors
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation, Window
 from airflow_dq_provider.model.platforms import METADATA, OPERATIONS
 from airflow_dq_provider.model.values import to_micros
@@ -71,16 +70,15 @@ def freshness_among(assertions: Iterable[Assertion], bound: Mapping[str, BoundAs
 
 
 def resolve(assertions: Sequence[Assertion], services: Services) -> tuple[list[ResolvedFreshness], dict[str, str]]:
-    """Return the assertions whose tables exist, and an error message by id for the rest.
+    """Return the assertions whose tables and columns fit, and an error message by id for the rest.
 
-    Raise if a connection fails or a column has the wrong type.
+    Raise if a connection fails.
     """
     bindings = services.bind(filter(reads_a_table, assertions))
     for _, error in bindings.unreachable:
         raise error
-    raise_on_errors(problem for _, problem in bindings.mistyped)
     resolved = freshness_among(assertions, {bound.assertion.id: bound for bound in bindings.bound})
-    return resolved, {assertion.id: problem.message for assertion, problem in bindings.missing}
+    return resolved, {assertion.id: problem.message for assertion, problem in (*bindings.missing, *bindings.mistyped)}
 
 
 def probes_at(

@@ -92,6 +92,12 @@ def test_the_timeout_names_each_stale_table_with_its_last_change_and_the_window(
     assert len(wait.context["ti"].pushed["return_value"]["newly_failing"]) == 2
 
 
+def test_a_column_of_the_wrong_type_is_the_error_of_its_own_assertion(shop, files, wait):
+    files.write(fresh(), fresh(name="retyped", last_modified_field="amount", severity="warn"))
+    counts = wait(path=str(files.folder))["counts"]
+    assert (counts["pass"], counts["error"]) == (1, 1)
+
+
 @pytest.mark.parametrize("soft_fail", [False, True])
 def test_what_waiting_cannot_mend_fails_at_once(stale, wait, soft_fail):
     patient = {"timeout": 600, "soft_fail": soft_fail}

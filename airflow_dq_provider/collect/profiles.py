@@ -151,10 +151,10 @@ def _add_examples(reader: Reader, source: str, columns: list[Column], sampling: 
         names = [quoting.quoted(column.name) for column in batch]
         arms = (
             f"SELECT * FROM (SELECT {position} AS DQ_COLUMN,"
-            f" LEFT(CAST({name} AS VARCHAR), {_EXAMPLE_LENGTH}) AS DQ_VALUE,"
+            f" LEFT(CAST({_SQL.uncollated(name, column.type)} AS VARCHAR), {_EXAMPLE_LENGTH}) AS DQ_VALUE,"
             f" COUNT(*) AS DQ_COUNT FROM DQ_ROWS WHERE {name} IS NOT NULL GROUP BY 2"
             f" ORDER BY 3 DESC, 2 LIMIT {sampling.examples})"
-            for position, name in enumerate(names)
+            for position, (name, column) in enumerate(zip(names, batch, strict=True))
         )
         union = "\nUNION ALL ".join(arms)
         rows = reader.warehouse.query(f"WITH DQ_ROWS AS (SELECT {', '.join(names)} FROM {source})\n{union}")

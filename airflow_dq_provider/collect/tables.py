@@ -28,7 +28,7 @@ _COLUMNS = View(
     "columns",
     "COLUMNS",
     columns=f"{', '.join(_TABLE)}, COLUMN_NAME, ORDINAL_POSITION, COLUMN_DEFAULT, IS_NULLABLE, DATA_TYPE,"
-    " CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, IS_IDENTITY, COMMENT",
+    " CHARACTER_MAXIMUM_LENGTH, NUMERIC_PRECISION, NUMERIC_SCALE, COLLATION_NAME, IS_IDENTITY, COMMENT",
 )
 
 
@@ -62,7 +62,7 @@ def _relation(row: Row) -> Relation:
 
 
 def _column(row: Row) -> Column:
-    type_ = ColumnType.parse(row["DATA_TYPE"])
+    type_ = ColumnType.parse(row["DATA_TYPE"])._replace(collation=(row["COLLATION_NAME"] or "").lower())
     size = optional_int(row["CHARACTER_MAXIMUM_LENGTH"])
     written = f"{type_.name}({size})" if size else type_.name
     if type_.name == "NUMBER":

@@ -136,6 +136,12 @@ def _with_reference(bound: BoundAssertion, catalog: Catalog, ref: TableRef, name
             f"{own.name} is {own.type.name} and {dialect.shown(names.table.name)}.{other.name} is {other.type.name}, "
             "so they do not compare. Use an assertion of type sql that casts one of them.",
         )
+    if own.type.collation and other.type.collation not in ("", own.type.collation):
+        raise invalid(
+            location,
+            f"{own.name} has the collation '{own.type.collation}' and {dialect.shown(names.table.name)}.{other.name} "
+            f"has '{other.type.collation}', so they do not compare. Use an assertion of type sql with COLLATE.",
+        )
     column = dialect.equatable(dialect.comparable(dialect.quoted(other.name), other.type), other.type)
     reference = Reference(dialect.table(names.table), column, other.type)
     return replace(bound, columns=(own,), arguments=reference[:2], reference=reference)

@@ -39,6 +39,8 @@ class Metric:
     """What follows FROM to give the rows that it counts."""
     extreme_of: Sql | None = None
     """For a minimum or maximum, the value that each row contributes."""
+    skips_nan: bool = False
+    """Whether it can be a number although one of the values is NaN."""
     system: str | None = None
     """The system DMF that gives our answer on every unfiltered table whose columns are of ``system_types``."""
     system_types: tuple[str, ...] = SCALAR_TYPES
@@ -103,7 +105,7 @@ def _extreme(aggregate: str) -> Metric:
         # A driver would widen the 32-bit float 0.1 to 0.100000001.
         return scope.dialect.as_text(found) if scope.dialect.is_single_float(scope.type) else found
 
-    return Metric("column", value, _NUMBERS, extreme_of=lambda scope: scope.x)
+    return Metric("column", value, _NUMBERS, extreme_of=lambda scope: scope.x, skips_nan=True)
 
 
 def _sum(scope: Scope) -> str:
@@ -139,6 +141,10 @@ def _untrimmed(scope: Scope) -> str:
     return f"{_length(scope)} <> {scope.dialect.length(scope.dialect.trim(scope.x))}"
 
 
+def _spelling(scope: Scope) -> str:
+    return scope.dialect.uncollated(scope.text, scope.type)
+
+
 def _present_and(test: Sql) -> Sql:
     return lambda scope: f"{scope.column} IS NOT NULL AND {test(scope)}"
 
@@ -148,18 +154,18 @@ METRICS: dict[str, Metric] = {
     "row_count": Metric("count", lambda s: s.count(), zero_on_no_rows=True, system="ROW_COUNT"),
     **_counting("null", lambda s: f"{s.column} IS NULL", None, SCALAR_TYPES, in_datahub=True),
     **_counting(
-        "empty", lambda s: f"{s.column} IS NULL OR {s.dialect.empty_if_blank(s.text)} = ''", None, in_datahub=True
+        "empty", lambda s: f"{s.column} IS NULL OR {s.dialect.empty_if_blank(_spelling(s))} = ''", None, in_datahub=True
     ),
     **_counting("negative", lambda s: f"{s.x} < 0", _NUMBERS, _NUMBER_TYPES, in_datahub=True),
     **_counting("zero", lambda s: f"{s.x} = 0", _NUMBERS, _NUMBER_TYPES, in_datahub=True),
-    **_counting("blank", lambda s: f"{s.dialect.empty_if_blank(s.x)} = ''", _TEXT, _VARCHAR),
+    **_counting("blank", lambda s: f"{s.dialect.empty_if_blank(_spelling(s))} = ''", _TEXT, _VARCHAR),
     **_counting("untrimmed_string", _untrimmed, _TEXT, _VARCHAR),
     **_counting("invalid_numeric_type_cast", _present_and(lambda s: s.dialect.is_not_a_number(s.x)), _TEXT, _VARCHAR),
     **_counting("invalid_json", _present_and(lambda s: s.dialect.is_not_json(s.x)), _TEXT, _VARCHAR),
     # A DATE is left to a custom DMF, because the system one would read it in a zone that we do not choose.
     **_counting("future_timestamp", lambda s: s.dialect.is_after(s.x, s.type, s.timezone, s.now), _TIMES, _ZONED_TYPES),
     # Snowflake publishes neither its title case nor its quartile method, so its DMFs might disagree with a query.
-    **_counting("case_format_violation", lambda s: s.dialect.is_mixed_case(s.x), _TEXT),
+    **_counting("case_format_violation", lambda s: s.dialect.is_mixed_case(_spelling(s)), _TEXT),
     **_counting("outlier", _outlier(3), _NUMBERS),
     **_counting("extreme_outlier", _outlier(6), _NUMBERS),
     "unique_count": Metric("count", _distinct, zero_on_no_rows=True, system="UNIQUE_COUNT"),
@@ -181,7 +187,7 @@ METRICS: dict[str, Metric] = {
     "max": _extreme("MAX"),
     "sum": Metric("column", _sum, _NUMBERS, in_datahub=False),
     "mean": Metric("fraction", _mean, _NUMBERS),
-    "median": Metric("fraction", lambda s: s.dialect.median(s.kept(s.x), s.type, s.rows), _NUMBERS),
+    "median": Metric("fraction", lambda s: s.dialect.median(s.kept(s.x), s.type, s.rows), _NUMBERS, skips_nan=True),
     "stddev": Metric("fraction", lambda s: s.dialect.stddev(s.kept(s.x), s.type), _NUMBERS),
     "min_length": Metric("length", lambda s: f"MIN({s.kept(_length(s))})", _TEXT_OR_NUMBERS, extreme_of=_length),
     "max_length": Metric("length", lambda s: f"MAX({s.kept(_length(s))})", _TEXT_OR_NUMBERS, extreme_of=_length),

@@ -21,6 +21,7 @@ from airflow_dq_provider.model.values import EXACT, digest, rounded
 NOT_FINITE = Measurement(error="the value is NaN, infinite or too large")
 SEVERAL_VALUES = Measurement(error="the query must return one column and at most one row, and returns more")
 _MOST_DIGITS = 100
+_TESTS_OF_SPELLING = ("matches_regex", "not_empty")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class Measure:
     nans: str | None = None
     """Counts the NaNs among the values, which a minimum or a median would pass over."""
     is_extreme: bool = False
+    skips_nan: bool = False
 
     @property
     def aggregates(self) -> list[str]:
@@ -116,6 +118,7 @@ def metric_measure(metric: Metric, scope: Scope) -> Measure:
         metric.source(scope) if metric.source else None,
         nans=scope.count(f"NOT ({scope.dialect.is_not_nan(scope.x)})") if of_numbers else None,
         is_extreme=bool(metric.extreme_of),
+        skips_nan=metric.skips_nan,
     )
 
 
@@ -141,9 +144,13 @@ def _condition_test(assertion: RowAssertion, bound: BoundAssertion, scope: Scope
     if operator.subject == "equatable":
         return operator.test(sql, scope.keys[0], bound.arguments)
     subject = scope.text if operator.subject in ("text", "length") else scope.x
+    if assertion.topic in _TESTS_OF_SPELLING:
+        subject = sql.uncollated(subject, scope.type)
+    elif operator.subject == "text":
+        subject = sql.collated(subject, scope.type)
     test = operator.test(sql, Operand(subject, scope.type), bound.arguments)
-    # Most platforms sort NaN above every number.
-    if assertion.topic.startswith("greater_than") and sql.can_be_nan(scope.type):
+    # Most platforms sort NaN above every number, and on all of them it is not zero.
+    if assertion.topic.startswith(("greater_than", "is_true")) and sql.can_be_nan(scope.type):
         return f"{test} AND {sql.is_not_nan(subject)}"
     if assertion.topic.startswith("greater_than") and scope.type == UNSTATED:
         return f"{test} AND {scope.text} <> 'NaN'"

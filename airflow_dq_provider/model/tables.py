@@ -52,6 +52,7 @@ _TYPES = {
 }
 _CANONICAL = {spelling: name for name, (_, others) in _TYPES.items() for spelling in (name, *others.split())}
 _SIZE = re.compile(r"\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)")
+_COLLATE = re.compile(r"\bCOLLATE\s*'([^']*)'", re.IGNORECASE)
 TYPE_WORDS = tuple(spelling.lower() for spelling in _CANONICAL)
 
 
@@ -62,9 +63,13 @@ class ColumnType(NamedTuple):
     scale: int | None = None
     native: str = ""
     """The platform's own name for it, where that says more: a FLOAT may be a 32-bit REAL, or a VARCHAR a UUID."""
+    collation: str = ""
+    """That of a Snowflake column, in lower case, such as ``en-ci``."""
 
     @classmethod
     def parse(cls, written: str) -> ColumnType:
+        if collate := _COLLATE.search(written):
+            return cls.parse(written[: collate.start()])._replace(collation=collate[1].lower())
         size = _SIZE.search(written)
         word = "".join(_SIZE.sub("", written).partition("(")[0].upper().split())
         name = _CANONICAL.get(word, word)

@@ -32,6 +32,8 @@ class Dialect(ABC):
     """The native name of its 32-bit float, if it has one."""
     most_columns: ClassVar[int] = 1500
     """How many one statement may select."""
+    most_digits: ClassVar[int | None] = None
+    """Set where exact numbers are compared at the larger scale, and overflow if that takes more digits than this."""
     has_qualify: ClassVar[bool] = False
     has_hidden_columns: ClassVar[bool] = True
     """A filter may name what the catalog does not list, such as ``_PARTITIONTIME`` or a member of a struct."""
@@ -69,6 +71,8 @@ class Dialect(ABC):
     def number(self, number: Decimal, type_: ColumnType) -> str:
         """A literal to compare with a column. The 32-bit float 0.1 equals 0.1 only when both have 32 bits."""
         digits = quoting.number(number)
+        if self.most_digits and type_.scale and number.copy_abs() >= 10 ** (self.most_digits - type_.scale):
+            return self.as_float(self.text(digits))  # It is beyond the column's range, so no exactness is lost.
         return f"CAST('{digits}' AS {type_.native})" if self.is_single_float(type_) else digits
 
     def moment(self, moment: date) -> str:
@@ -105,16 +109,24 @@ class Dialect(ABC):
     # Values
 
     def comparable(self, value: str, type_: ColumnType) -> str:
-        """The value as conditions see it. Text compares by code point, whatever its collation or native type."""
+        """The value as conditions see it. Text compares by code point, unless ``type_.collation`` says otherwise."""
         if type_.native != NO_VALUES.native:
             return value
         types = {Family.NUMBER: self.float_type, Family.BOOLEAN: "BOOLEAN"}
         name = self.time_types[kind] if (kind := type_.time_kind) else types.get(type_.family, self.text_type)
         return f"CAST({value} AS {name})"
 
+    def collated(self, value: str, type_: ColumnType) -> str:
+        """A comparable value, for a test that follows ``type_.collation``, such as a search for some text in it."""
+        return value
+
+    def uncollated(self, value: str, type_: ColumnType) -> str:
+        """A comparable value, for a test of its spelling, on which ``type_.collation`` must have no effect."""
+        return value
+
     def equatable(self, value: str, type_: ColumnType) -> str:
         """A comparable value or a literal, for a test of equality or a grouping. Trailing spaces count."""
-        return value
+        return self.collated(value, type_)
 
     def window_key(self, value: str, type_: ColumnType) -> str:
         """An equatable value, for PARTITION BY."""
@@ -233,7 +245,7 @@ class Dialect(ABC):
         return f"SUM({self.as_float(value) if self.is_single_float(type_) else value})"
 
     def stddev(self, value: str, type_: ColumnType) -> str:
-        """The sample deviation, which is NULL for one value."""
+        """The sample deviation, which is NULL for one value. It may be computed in floats."""
         return f"STDDEV_SAMP({value})"
 
     def percentile(self, value: str, fraction: float) -> str:

@@ -68,7 +68,7 @@ def _aggregates(dialect: Dialect, column: Column, withheld: bool) -> dict[str, s
         wanted |= {"negatives": dialect.count_if(f"{x} < 0")} if family is Family.NUMBER else {}
     elif family is Family.TEXT:
         wanted |= {"min_length": f"MIN({dialect.length(value)})", "max_length": f"MAX({dialect.length(value)})"}
-        wanted["shape"] = formats.shape_of(dialect, f"MIN({value})")
+        wanted["shape"] = formats.shape_of(dialect, f"MIN({dialect.uncollated(value, column.type)})")
     return wanted
 
 
@@ -119,7 +119,9 @@ def _read_categories(reader: Reader, evidence: Evidence) -> None:
         counts = "\nUNION ALL ".join(
             f"SELECT {position} AS DQ_COLUMN, {value} AS DQ_VALUE, COUNT(*) AS DQ_COUNT"
             f" FROM {evidence.source} WHERE {value} IS NOT NULL GROUP BY 2"
-            for position, value in enumerate(comparable(dialect, stats.column) for stats in batch)
+            for position, value in enumerate(
+                dialect.uncollated(comparable(dialect, stats.column), stats.column.type) for stats in batch
+            )
         )
         flagged = (
             f"SELECT DQ_COLUMN, DQ_VALUE, DQ_COUNT, MAX(CASE WHEN {personal} THEN 1 ELSE 0 END)"

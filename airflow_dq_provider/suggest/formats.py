@@ -44,7 +44,7 @@ def shape_of(dialect: Dialect, value: str) -> str:
 
 def aggregates(dialect: Dialect, stats: ColumnStats) -> dict[str, str]:
     """Return SQL that counts the values of each format that the column may have, for ``recognise``."""
-    value = comparable(dialect, stats.column)
+    value = dialect.uncollated(comparable(dialect, stats.column), stats.column.type)
     return {
         one.regex: dialect.count_if(dialect.matches(value, dialect.pattern(one.regex))) for one in _candidates(stats)
     }

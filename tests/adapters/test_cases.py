@@ -72,3 +72,12 @@ def test_freshness(project_of, engine):
             if one["now"] == now
         ]
         assert_as_expected(project.check(*due, flags=("--now", now)), due)
+
+
+def assert_extremes(project_of, engine):
+    entries = entries_of("extremes", engine)
+    assert_as_expected(project_of(tables_of("extremes")).check(*entries, status=3), entries)
+
+
+def test_extremes(project_of, engine):
+    assert_extremes(project_of, engine)

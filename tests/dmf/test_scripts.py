@@ -54,6 +54,18 @@ def test_declared_types_compile_offline_to_what_apply_would_make(shop, files, dq
     }
 
 
+@pytest.mark.parametrize("declared", [[], [{"col": "amount", "native_type": "NUMBER"}]])
+def test_a_datahub_style_script_without_exact_types_needs_no_apply(shop, files, dq, tmp_path, declared):
+    files.settings(style="datahub")
+    meta = {"entity_schema": [{"col": "id", "native_type": "NUMBER"}, *declared]}
+    names, fields = ("min", "max", "sum", "mean", "median", "stddev"), ("id", "amount")
+    files.write(*(metric(name, field, name=f"{name} {field}", meta=meta) for name in names for field in fields))
+    dq("compile", "-o", tmp_path, status=0)
+    run_scripts(shop, tmp_path)
+    assert dq("plan", status=0).json["changes"] == []
+    assert {status for status, _ in dq("results").verdicts.values()} <= {"pass", "fail"}
+
+
 def test_a_column_that_is_not_declared_is_looked_up(shop, files, dq, tmp_path):
     files.write(volume(meta=DECLARED), rows("id"))
     dq("compile", "-o", tmp_path, status=0)
@@ -170,7 +182,7 @@ def test_an_edit_in_the_datahub_style_is_detach_replace_attach(shop, files, dq):
     shop.measure()
     files.write(volume(id="has-rows", value=9))
     assert dq("results").verdicts == {"volume": ("error", None)}
-    assert dq.apply().actions == ["clear", "create_function", "attach"]
+    assert dq.apply().actions == ["clear", "create_function", "attach", "detach"]
     shop.measure()
     assert dq("results").verdicts == {"volume": ("fail", None)}
     files.write(volume(id="has-rows", entity="shop.core.customers"))

@@ -3,6 +3,7 @@
 import pytest
 
 from airflow_dq_provider.sandbox import SandboxError
+from airflow_dq_provider.sandbox.errors import SqlError
 from tests.support.account import ddl
 from tests.support.files import metric, query, rows, volume
 
@@ -86,6 +87,20 @@ def test_one_bad_assertion_does_not_keep_the_others_from_their_table(shop, files
     assert "NOTHING" in said
     assert "column of this type" in said
     assert set(shop.associations()) == {("ROW_COUNT",), ("custom GREATER_THAN", "AMOUNT")}
+
+
+def test_additions_that_time_out_are_not_tried_one_by_one(shop, files, dq):
+    files.write(volume(), metric(), rows())
+    attempts = []
+
+    def time_out(sql):
+        if "ADD DATA METRIC" in sql:
+            attempts.append(sql)
+            raise SqlError("Statement reached its statement or warehouse timeout", 630, "57014")
+
+    shop.snowflake.intercept = time_out
+    assert "timeout" in dq("apply", status=3).said()
+    assert len(attempts) == 1
 
 
 @pytest.mark.parametrize("style", ["native", "datahub"])
@@ -267,3 +282,76 @@ def test_columns_that_a_dmf_cannot_take_and_subqueries_are_read_by_name(shop, fi
         == dq("check").verdicts
         == {"null_count": ("fail", 1), "volume": ("pass", 1), "rows": ("fail", 1)}
     )
+
+
+def retype_amount(shop, how):
+    """Make the column text, by one of the ways that leave its DMFs attached or by one that does not."""
+    shop.execute(
+        {
+            "added again": "ALTER TABLE shop.core.orders DROP COLUMN amount;"
+            "ALTER TABLE shop.core.orders ADD COLUMN amount VARCHAR",
+            "rebuilt": "CREATE OR REPLACE TABLE shop.core.orders AS SELECT id, 'many' AS amount FROM shop.core.orders",
+        }[how]
+    )
+
+
+@pytest.mark.parametrize("style", ["native", "datahub"])
+@pytest.mark.parametrize("how", ["added again", "rebuilt"])
+def test_a_column_that_changed_type_is_the_error_of_its_own_assertions(shop, files, dq, style, how):
+    files.settings(style=style)
+    on_amount = rows(), metric("negative_count")
+    files.write(*on_amount, volume())
+    dq.apply()
+    before = shop.associations()
+    retype_amount(shop, how)
+    files.write(*on_amount, volume(), metric("null_count", "id", entity="shop.core.customers"))
+
+    assert "AMOUNT is VARCHAR" in dq("plan", status=3).said()
+    errors = [one for one in dq("apply", status=3).json["problems"] if one["level"] == "error"]
+    assert [(one["line"], "AMOUNT is VARCHAR" in one["message"]) for one in errors] == [(3, True), (4, True)]
+    assert len(shop.associations("shop.core.customers")) == 1
+    assert shop.associations() == before if how == "added again" else len(shop.associations()) == 1
+
+    shop.measure()
+    for command in (["check"], ["results"], ["results", "--wait", "--timeout", "1s"]):
+        ran = dq(*command, status=3)
+        statuses = {name: result["status"] for name, result in ran.results.items()}
+        assert statuses == {"rows": "error", "negative_count": "error", "volume": "pass", "null_count": "pass"}
+        assert "AMOUNT is VARCHAR" in ran.results["rows"]["message"]
+
+
+def test_a_dmf_that_was_kept_through_a_change_of_type_is_mended_with_the_column(shop, files, dq):
+    files.write(rows())
+    dq.apply()
+    functions = shop.functions()
+    retype_amount(shop, "added again")
+    assert dq("apply", status=3).actions == []
+    assert shop.functions() == functions
+    shop.execute("ALTER TABLE shop.core.orders DROP COLUMN amount")
+    shop.execute("ALTER TABLE shop.core.orders ADD COLUMN amount NUMBER(10,2)")
+    assert dq.apply().actions == ["clear", "attach"]
+
+
+@pytest.mark.parametrize("style", ["native", "datahub"])
+@pytest.mark.parametrize("cut", range(9))
+def test_a_table_is_measured_wherever_the_replacement_of_a_dmf_stops(shop, files, dq, style, cut):
+    files.settings(style=style)
+    files.write(rows(id="amounts"))
+    dq.apply()
+    files.write(rows(id="amounts", filters="id > 0"))
+    sent = []
+
+    def stop_after_some(sql):
+        sent.extend(ddl([sql]) if "DQ_HISTORY" not in sql else [])
+        if ddl([sql]) and len(sent) > cut:
+            raise SandboxError("The connection was lost.")
+
+    shop.snowflake.intercept = stop_after_some
+    dq("apply")
+    shop.snowflake.intercept = None
+    assert shop.associations()
+    if cut >= 2:  # The new body is attached, under its own name or as a stand-in.
+        shop.measure()
+        assert dq("results").results["rows"]["status"] == "fail"
+    dq.apply()
+    assert len(shop.associations()) == len(shop.functions()) == 1

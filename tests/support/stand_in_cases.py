@@ -2,7 +2,7 @@
 
 import re
 
-from tests.adapters.test_cases import assert_as_expected, entries_of
+from tests.adapters.test_cases import assert_as_expected, assert_extremes, entries_of
 from tests.adapters.test_traps import ERROR, TRAPS, check_columns
 from tests.support.case_tables import tables_of
 
@@ -18,6 +18,7 @@ def assert_verdicts(project_of, engine):
     counts = [r for r in failed if re.match(r"[\d,]+ of [\d,]+ rows? where|outlier_count", r["message"])]
     assert len(counts) > 20
     assert {r["name"]: len(r["rows"]) for r in counts} == {r["name"]: r["value"] for r in counts}
+    assert_extremes(project_of, engine)
 
 
 def assert_traps(project_of, own):

@@ -16,6 +16,16 @@ LOAD = "INSERT INTO sales_eu.core.orders VALUES (5, 20, 'north'), (6, 30, 'south
 FRESHNESS = ("new ids", "new times", "new writes")
 SOURCES = ("information_schema", "audit_log", "high_watermark", "last_modified_column")
 PATIENCE = 60
+# The assertions of the first release whose DMFs were wrong.
+OVERFLOW_IN_THE_SANDBOX = ("mean of amount", "unique_percentage of id", "unique_percentage of note")
+COULD_OVERFLOW = (
+    *(f"{metric} of amount" for metric in ("min", "max", "median", "stddev", "sum")),
+    "unique share of no rows",
+    "minimum of nothing is not zero",
+    "no data may be allowed",
+    "deviation of one value",
+)
+COULD_PASS_NAN = "a name with a space"
 
 
 def read(file):
@@ -62,19 +72,53 @@ def test_every_public_name_argument_and_flag_is_still_there(release):
 
 
 @pytest.mark.parametrize("style", ["native", "datahub"])
-def test_dmfs_need_no_change_and_their_results_read_the_same(release, restore, style, tmp_path):
+def test_only_wrong_dmfs_change_and_results_read_the_same(release, restore, style, tmp_path):
     account, notes = restore(f"dmfs_{style}")
     assert ids("shop") == notes["ids"]
-    assert account.dq("plan shop --style", style).json["changes"] == []
-    ran = account.dq("results shop --style", style, status=1)
-    assert ran.verdicts == verdicts(notes)
-    assert ran.json["recorded"] == 0
+    changes = account.dq("plan shop --style", style).json["changes"]
+    named = {name for change in changes for name in notes["ids"] if f"'{name}'" in change["reason"]}
+    assert named == {*OVERFLOW_IN_THE_SANDBOX, *COULD_OVERFLOW, COULD_PASS_NAN}
+    ran = account.dq("results shop --style", style, status=3)
+    silent = dict.fromkeys(OVERFLOW_IN_THE_SANDBOX, ("no_data", None))
+    assert ran.verdicts == verdicts(notes) | silent | {COULD_PASS_NAN: ("error", None)}
+    assert "Run apply" in ran.results[COULD_PASS_NAN]["message"]
+    assert ran.json["recorded"] == len(silent) + 1
+
     assert invoke("compile", "shop", "--style", style, "-o", tmp_path).status == 0
-    report = "compile_report.json"
-    new, old = read(tmp_path / report), read(release / f"dmfs_{style}" / report)
+    new, old = (read(folder / "compile_report.json") for folder in (tmp_path, release / f"dmfs_{style}"))
+    for dmf in (dmf for dmf in old["dmfs"] if dmf["name"] in named):
+        del dmf["function"]
     # Later releases may warn of more.
     new["problems"] = [one for one in new["problems"] if one["level"] == "error" or one in old["problems"]]
-    assert_contains(new, old, report)
+    assert_contains(new, old, "compile_report.json")
+
+    account.dq("apply shop --style", style)
+    assert account.dq("plan shop --style", style).json["changes"] == []
+    if style == "native":
+        ran = account.dq("results shop", status=1)
+        assert ran.verdicts == verdicts(notes)
+        assert {name for name, one in ran.results.items() if "measured by query" in one["message"]} == named
+        assert account.dq("results shop", status=1).json["recorded"] == 0
+    account.measure()
+    ran = account.dq("results shop --style", style, status=1)
+    assert {name: ran.verdicts[name] for name in named} == {name: verdicts(notes)[name] for name in named}
+    assert not any("by query" in ran.results[name]["message"] for name in named)
+
+
+def test_a_replaced_dmf_leaves_no_gap_and_its_last_result_is_the_baseline(restore):
+    account, notes = restore("history_sqlite", "sqlite")
+    account.execute("INSERT INTO sales_eu.core.orders VALUES (5, 30, 'north')")
+    account.measure()  # By the old DMF. Nothing reads this result until that DMF is gone.
+    account.at("2026-01-06 09:00", tick=True)
+    assert account.dq("apply sales --env eu").actions == ["create_function", "attach", "detach", "drop_function"]
+    account.execute("INSERT INTO sales_eu.core.orders VALUES (6, 20, 'north')")
+    account.at("2026-01-07 05:00", tick=True)
+    account.measure()
+    assert account.dq("results sales --env eu", status=1).verdicts["revenue growth"] == ("pass", 25)
+    columns, *rows = account.history()
+    entries = (dict(zip(columns, row, strict=True)) for row in rows)
+    own = [e for e in entries if (e["ASSERTION_ID"], e["READER"]) == (notes["ids"]["revenue growth"], "dmf")]
+    assert sorted(float(entry["BASELINE_TEXT"]) for entry in own) == [10.25, 40, 80, 100]
 
 
 @pytest.mark.parametrize("store", STORES)
@@ -82,7 +126,7 @@ def test_dmf_results_are_recorded_once_and_keep_their_baselines_and_incident(res
     account, notes = restore(f"history_{store}", store)
     assert ids("sales", "--env", "eu") == notes["ids"]
     with account.watching() as sent:
-        assert account.dq("apply sales --env eu").json["changes"] == []
+        assert account.dq("apply sales --env eu --exclude", "revenue growth").json["changes"] == []
     assert ddl(sent) == []
     ran = account.dq("results sales --env eu --datahub", status=1)
     assert (ran.verdicts, counts(ran)) == (verdicts(notes), (0, 0))
@@ -149,10 +193,11 @@ def test_publications_are_in_sync_and_refresh_without_a_flag(restore, store):
 
 def test_learned_assertions_do_not_start_learning_again(restore):
     account, _ = restore("learned")
-    assert account.dq("plan learned").json["changes"] == []
     before = account.history()
-    assert account.dq("results learned").json["recorded"] == 0
+    assert account.dq("results learned --select", "usual volume").json["recorded"] == 0
     assert {row[2] for row in account.history() if row not in before} <= {"binding"}
+    # This replaces the DMF of the mean.
+    assert account.dq("apply learned").actions == ["create_function", "attach", "detach", "drop_function"]
     account.execute("INSERT INTO web.core.visits SELECT 30.5 FROM TABLE(GENERATOR(ROWCOUNT => 900))")
     account.at("2026-01-16 05:00", tick=True)
     account.measure()

@@ -26,6 +26,7 @@ class DuckDbDialect(Dialect):
     platform = PLATFORMS["duckdb"]
     float_type = "DOUBLE"
     single_float_type = "FLOAT"
+    most_digits = 38
     has_qualify = True
 
     def describe(self, table: Table) -> str:

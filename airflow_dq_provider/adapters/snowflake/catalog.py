@@ -62,7 +62,7 @@ class SnowflakeCatalog:
         schemas, tables = (", ".join(map(quoting.text, sorted({name[part] for name in names}))) for part in (1, 2))
         rows = rows_if_visible(
             self._warehouse,
-            "SELECT C.TABLE_SCHEMA, C.TABLE_NAME, C.COLUMN_NAME, C.DATA_TYPE, C.NUMERIC_SCALE,"
+            "SELECT C.TABLE_SCHEMA, C.TABLE_NAME, C.COLUMN_NAME, C.DATA_TYPE, C.NUMERIC_SCALE, C.COLLATION_NAME,"
             " T.TABLE_TYPE, T.IS_ICEBERG, T.IS_HYBRID, T.IS_DYNAMIC, T.TABLE_OWNER\n"
             f"FROM {views}.COLUMNS AS C JOIN {views}.TABLES AS T"
             " ON T.TABLE_SCHEMA = C.TABLE_SCHEMA AND T.TABLE_NAME = C.TABLE_NAME\n"
@@ -76,7 +76,8 @@ class SnowflakeCatalog:
             name = ObjectName(database, row["TABLE_SCHEMA"], row["TABLE_NAME"])
             type_ = ColumnType.parse(row["DATA_TYPE"])
             scale = int(row["NUMERIC_SCALE"] or 0) if type_.name == "NUMBER" else None
-            columns[name][row["COLUMN_NAME"]] = ColumnType(type_.name, scale)
+            collation = (row["COLLATION_NAME"] or "").lower()
+            columns[name][row["COLUMN_NAME"]] = ColumnType(type_.name, scale, collation=collation)
             table_rows[name] = row
         return {
             name: Table(name, columns[name], _kind(row), owner=row["TABLE_OWNER"]) for name, row in table_rows.items()

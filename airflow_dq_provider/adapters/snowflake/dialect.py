@@ -14,6 +14,7 @@ class SnowflakeDialect(Dialect):
     float_type = "FLOAT"
     time_types = {"date": "DATE", "naive": "TIMESTAMP_NTZ", "zoned": "TIMESTAMP_TZ"}  # noqa: RUF012
     most_columns = 2000
+    most_digits = 38
     has_qualify = True
     has_hidden_columns = False
     joins_references = False
@@ -41,8 +42,12 @@ class SnowflakeDialect(Dialect):
     def describe(self, table: Table) -> str:
         return f"DESCRIBE TABLE {table.name}"
 
+    def uncollated(self, value: str, type_: ColumnType) -> str:
+        return f"COLLATE({value}, '')" if type_.collation else value
+
     def as_boolean(self, value: str, type_: ColumnType) -> str:
-        return f"CAST({value} AS BOOLEAN)"
+        # The cast fails on NaN and infinity.
+        return super().as_boolean(value, type_) if self.can_be_nan(type_) else f"CAST({value} AS BOOLEAN)"
 
     def without_nan(self, value: str) -> str:
         return f"NULLIF({value}, CAST('NaN' AS FLOAT))"
@@ -84,7 +89,8 @@ class SnowflakeDialect(Dialect):
         return f"COALESCE(COUNT_IF({test}), 0)"  # COUNT_IF is NULL over no rows.
 
     def stddev(self, value: str, type_: ColumnType) -> str:
-        return f"STDDEV({value})"
+        # Exact squares overflow on a large table.
+        return f"STDDEV({value if type_.name == 'FLOAT' else self.as_float(value)})"
 
     def median(self, value: str, type_: ColumnType, rows: str) -> str:
         return f"MEDIAN({value})"

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
-from airflow_dq_provider.dmf.compile.bodies import body_of
-from airflow_dq_provider.dmf.compile.dialect import DMF_DIALECT
+from airflow_dq_provider.dmf.compile.bodies import Body, body_of
+from airflow_dq_provider.dmf.compile.dialect import ARGUMENT_DIALECT, DMF_DIALECT
 from airflow_dq_provider.dmf.compile.encoding import Encoding
 from airflow_dq_provider.dmf.compile.expectations import expectation
 from airflow_dq_provider.dmf.compile.naming import (
@@ -25,19 +26,24 @@ from airflow_dq_provider.metrics.scope import Operand, Scope
 from airflow_dq_provider.model.assertion import DmfAssertion, MetricAssertion, RowAssertion, Sensitivity
 from airflow_dq_provider.model.names import ObjectName, SchemaName
 from airflow_dq_provider.model.project import Settings
+from airflow_dq_provider.model.tables import UNSTATED
 from airflow_dq_provider.model.values import digest
 from airflow_dq_provider.sql import quoting
 
 SYSTEM = SchemaName("SNOWFLAKE", "CORE")
 ARGUMENT = "DQ_ROWS"
 _ARGUMENT_TYPES = (*SCALAR_TYPES, "BOOLEAN")
+# Snowflake does not say whether these follow a column's collation.
+_COMPARE_TEXT = ("UNIQUE_COUNT", "DUPLICATE_COUNT", "BLANK_COUNT", "UNTRIMMED_STRING_COUNT")
 _UNITS = {
     Encoding.PLAIN: "",
     Encoding.WHOLE: " Minus 9e37 means no data.",
     Encoding.SHARE: " In billionths of a percent.",
     Encoding.FRACTION: " In billionths. Minus 9e37 means no data.",
+    Encoding.EXTREME: " In billionths, moved 1e15 away from zero. Nearer zero, in 1e-24. Minus 9e37 means no data.",
     Encoding.QUERY: " In billionths. Minus 9e37 means no data, and minus 7e37 several rows.",
 }
+BodyBuilder = Callable[[BoundAssertion, Scope, Settings], Body]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,17 +102,17 @@ class Dmf:
         return ExpectationTag(assertion_hash(self.bound.assertion.id), variant=variant)
 
 
-def compile_dmf(bound: BoundAssertion, settings: Settings) -> Dmf:
+def compile_dmf(bound: BoundAssertion, settings: Settings, build: BodyBuilder = body_of) -> Dmf:
     assertion = bound.assertion
     rule = rule_of(assertion)
     columns = tuple(column.name for column in bound.columns)
     if isinstance(assertion, DmfAssertion):
         return Dmf(bound, Target(assertion.function, columns), Encoding.PLAIN, rule, predicate=bound.predicate)
     if settings.style == "datahub":
-        return _in_datahub_style(bound, rule, settings)
+        return _in_datahub_style(bound, rule, settings, build)
     if system := _system_function(bound):
         return Dmf(bound, Target(SYSTEM.object(system), columns), Encoding.PLAIN, rule)
-    return compile_custom(bound, settings)
+    return compile_custom(bound, settings, build)
 
 
 def _system_function(bound: BoundAssertion) -> str | None:
@@ -118,10 +124,12 @@ def _system_function(bound: BoundAssertion) -> str | None:
     if not name or bound.filter:
         return None
     metric = METRICS[name]
+    if metric.system in _COMPARE_TEXT and any(column.type.collation for column in bound.columns):
+        return None
     return metric.system if all(column.type.name in metric.system_types for column in bound.columns) else None
 
 
-def compile_custom(bound: BoundAssertion, settings: Settings) -> Dmf:
+def compile_custom(bound: BoundAssertion, settings: Settings, build: BodyBuilder = body_of) -> Dmf:
     """Compile an assertion to a custom DMF that is named by a hash of its body.
 
     Tables with the same check then share one function, and a function never has to be replaced. Where possible the body
@@ -136,7 +144,7 @@ def compile_custom(bound: BoundAssertion, settings: Settings) -> Dmf:
     else:
         scope = _argument_scope(bound, columns)
     columns = columns or (_placeholder(bound),)
-    measured = body_of(bound, scope)
+    measured = build(bound, scope, settings)
     body, types = measured.query, tuple(str(column.type) for column in columns)
     stem = assertion.topic
     signature = Signature(settings.owner, digest(body, *types), types)
@@ -145,6 +153,28 @@ def compile_custom(bound: BoundAssertion, settings: Settings) -> Dmf:
     function = Function(name, body, f"{what}.{_UNITS[measured.encoding]}", signature)
     target = Target(name, tuple(column.name for column in columns))
     return Dmf(bound, target, measured.encoding, rule_of(assertion), function)
+
+
+def for_any_type(dmf: Dmf, settings: Settings) -> Dmf:
+    """Return the DMF that ``compile`` writes in the datahub style when the files do not give a column's exact type.
+
+    That of a minimum, a mean or the like is right for every type of number. Any other DMF is returned as it is.
+    """
+    bound = dmf.bound
+    if not isinstance(bound.assertion, MetricAssertion):
+        return dmf
+    if METRICS[bound.assertion.metric].unit not in ("column", "fraction"):
+        return dmf
+    untyped = replace(bound, columns=tuple(column._replace(type=UNSTATED) for column in bound.columns))
+    return replace(compile_dmf(untyped, settings), bound=bound)
+
+
+def stand_in_for(dmf: Dmf) -> Dmf:
+    """Return a copy of a custom DMF under another name, to measure the table while the function is being replaced."""
+    assert dmf.function
+    owner, body, _ = dmf.function.signature
+    name = dmf.function.name._replace(name=f"{function_prefix(owner)}STAND_IN_{digest(dmf.tag.assertion, body)}")
+    return replace(dmf, target=dmf.target._replace(function=name), function=replace(dmf.function, name=name))
 
 
 def argument_name(position: int) -> str:
@@ -163,10 +193,13 @@ def _argument_scope(bound: BoundAssertion, columns: tuple[Column, ...]) -> Scope
     names = {column: argument_name(position) for position, column in enumerate(columns)}
     source = ARGUMENT
     if bound.filter_columns:
-        named = (f"{names[column]} AS {quoting.quoted(column.name)}" for column in bound.filter_columns)
+        named = (
+            f"{ARGUMENT_DIALECT.collated(names[column], column.type)} AS {quoting.quoted(column.name)}"
+            for column in bound.filter_columns
+        )
         source = f"(SELECT {', '.join([*(names[column] for column in bound.columns), *named])} FROM {ARGUMENT})"
     operands = tuple(Operand(names[column], column.type) for column in bound.columns)
-    return replace(_table_scope(bound), table=source, operands=operands)
+    return replace(_table_scope(bound), dialect=ARGUMENT_DIALECT, table=source, operands=operands)
 
 
 def _placeholder(bound: BoundAssertion) -> Column:
@@ -176,17 +209,14 @@ def _placeholder(bound: BoundAssertion) -> Column:
     return next((column for column in chain([first], columns) if column.type.name in _ARGUMENT_TYPES), first)
 
 
-def _in_datahub_style(bound: BoundAssertion, rule: Rule, settings: Settings) -> Dmf:
+def _in_datahub_style(bound: BoundAssertion, rule: Rule, settings: Settings, build: BodyBuilder) -> Dmf:
     """Compile an assertion to a DMF that DataHub's ingestion can read.
 
     DataHub expects the assertion's id in the function's name and a result of 1 or 0, so the body includes the table and
     the threshold.
     """
     assertion = bound.assertion
-    # Files written for DataHub call decimal columns plain NUMBER, so no stated scale is relied on.
-    unscaled = tuple(Column(name, type_._replace(scale=1) if type_.whole else type_) for name, type_ in bound.columns)
-    scope = _table_scope(replace(bound, columns=unscaled))
-    measured = body_of(bound, scope)
+    measured = build(bound, _table_scope(bound), settings)
     passes = expectation(rule, measured.encoding, "DQ_VALUE")
     body = f"SELECT CASE WHEN {passes} THEN 1 ELSE 0 END\nFROM ({measured.query})"
     column = _placeholder(bound)

@@ -33,8 +33,16 @@ class DesiredState:
     """The assertions that run as queries rather than as DMFs, each with the reason."""
     missing: list[tuple[Assertion, Problem]] = field(default_factory=list)
     """The assertions whose table or column does not exist."""
-    refused: list[tuple[Assertion, Problem]] = field(default_factory=list)
+    mistyped: list[tuple[Assertion, Problem]] = field(default_factory=list)
+    """The assertions that do not suit their column's type, which a reload of the table may have changed."""
+    unattachable: list[tuple[Assertion, Problem]] = field(default_factory=list)
+    """The assertions that Snowflake could not attach as they are written."""
     problems: list[Problem] = field(default_factory=list)
+
+    @property
+    def refused(self) -> list[tuple[Assertion, Problem]]:
+        """The assertions whose tables and columns exist, and that still get no DMF."""
+        return [*self.mistyped, *self.unattachable]
 
     @property
     def dmfs(self) -> Iterator[Dmf]:
@@ -59,7 +67,7 @@ def desired_state(project: Project, catalog: Catalog) -> DesiredState:
         (a, placement.in_pipeline[a.id]) for a in project.assertions if a.id in placement.in_pipeline
     ]
     bindings = bind_all((a for a in project.assertions if a.id not in placement.in_pipeline), catalog)
-    desired.missing, desired.refused = bindings.missing, bindings.mistyped
+    desired.missing, desired.mistyped = bindings.missing, bindings.mistyped
     first_by_target: dict[tuple[ObjectName, Target], Dmf] = {}
     first_with_detection: dict[tuple[ObjectName, Target], Dmf] = {}
     ordered = _with_declared_columns_first(project, catalog)
@@ -70,7 +78,7 @@ def desired_state(project: Project, catalog: Catalog) -> DesiredState:
         key = name, dmf.target
         clash = _sensitivity_conflict(dmf, first_with_detection.setdefault(key, dmf)) if dmf.anomaly_detection else None
         if problem := clash or _why_not_attachable(dmf, schedule, first_by_target.setdefault(key, dmf)):
-            desired.refused.append((bound.assertion, problem))
+            desired.unattachable.append((bound.assertion, problem))
         else:
             desired.tables.setdefault(name, DesiredTable(bound.table, schedule)).dmfs.append(dmf)
         desired.problems += date_limit_warnings(bound.assertion, (*bound.columns, *bound.filter_columns))

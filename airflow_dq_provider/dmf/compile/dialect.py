@@ -15,4 +15,12 @@ class DmfDialect(SnowflakeDialect):
         return f"{self.epoch_micros(value, type_, zone)} > {NOW}"
 
 
+class ArgumentDialect(DmfDialect):
+    """For a body that reads the DMF's argument, where a column may arrive without its collation."""
+
+    def collated(self, value: str, type_: ColumnType) -> str:
+        return f"COLLATE({value}, {self.text(type_.collation)})" if type_.collation else value
+
+
 DMF_DIALECT = DmfDialect()
+ARGUMENT_DIALECT = ArgumentDialect()

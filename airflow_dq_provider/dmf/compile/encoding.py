@@ -24,12 +24,17 @@ _MEANINGS = {
     NOT_ONE_VALUE: SEVERAL_VALUES,
 }
 
-_BILLION = 10**9
+DECIMALS = 9
+_BILLION = 10**DECIMALS
 # Billionths of a larger number would not fit in 38 digits. Larger numbers are rounded to whole ones and shifted by
 # _SHIFT, so that encoded values still sort in the same order.
 _FINE_LIMIT = 10**28
 _SHIFT = _FINE_LIMIT * _BILLION - _FINE_LIMIT
 _LIMIT = 5 * 10**37
+# An extreme that would round to zero is stored in units of 1e-24, of which a billionth has this many. All others are
+# shifted by as much, to keep the order.
+_TINY_UNITS = 10**15
+_TINY_SCALE = 24
 
 
 class Encoding(str, Enum):
@@ -41,6 +46,8 @@ class Encoding(str, Enum):
     """Billionths of a percentage that is never NULL."""
     FRACTION = "fraction"
     """Billionths of a number, or ``NO_DATA`` or ``OUT_OF_RANGE``."""
+    EXTREME = "extreme"
+    """As ``FRACTION``, for a minimum or a maximum that may be too near zero to round. See ``_TINY_UNITS``."""
     QUERY = "query"
     """The result of a user's query, of any type and any number of rows."""
     VERDICT = "verdict"
@@ -53,27 +60,47 @@ class Encoding(str, Enum):
 
     @property
     def scaled(self) -> bool:
-        return self in (Encoding.SHARE, Encoding.FRACTION, Encoding.QUERY)
+        return self in (Encoding.SHARE, Encoding.FRACTION, Encoding.EXTREME, Encoding.QUERY)
 
-    def sql(self, value: str, rows: str) -> str:
-        """Encode the column ``value``. The column ``rows`` holds the row count of a user's query."""
+    def sql(self, value: str, rows: str = "") -> str:
+        """Encode the column ``value``. The column ``rows`` holds the row count of a user's query.
+
+        A ``FRACTION`` must be a FLOAT or have no decimals. Any other number needs ``any_number_sql``.
+        """
         if self is Encoding.WHOLE:
             return f"COALESCE({value}, {NO_DATA})"
         if self is Encoding.SHARE:
             return f"CAST({value} * {_BILLION} AS NUMBER(38,0))"
         if not self.scaled:
             return value
-        whole, fine = f"CAST({value} AS NUMBER(38,0))", f"CAST({value} AS NUMBER(38,9))"
         # A user's query may give a boolean, which has no ABS. A float may be NaN, which has no cast.
-        size = f"ABS({whole if self is Encoding.QUERY else value})"
+        size = f"ABS({_whole(value) if self is Encoding.QUERY else value})"
         several = f"WHEN {rows} > 1 THEN {NOT_ONE_VALUE} " if self is Encoding.QUERY else ""
         return (
             f"CASE {several}WHEN {value} IS NULL THEN {NO_DATA}\n"
-            f"  WHEN {size} < {_FINE_LIMIT} THEN CAST(FLOOR({fine}) AS NUMBER(38,0)) * {_BILLION}\n"
-            f"    + CAST(({fine} - FLOOR({fine})) * {_BILLION} AS NUMBER(38,0))\n"
-            f"  WHEN {size} < {_LIMIT} THEN {whole} + CASE WHEN {whole} < 0 THEN {-_SHIFT} ELSE {_SHIFT} END\n"
+            f"  WHEN {size} < {_FINE_LIMIT} THEN {_billionths(value)}\n"
+            f"  WHEN {size} < {_LIMIT} THEN {_shifted(value)}\n"
             f"  ELSE {OUT_OF_RANGE} END"
         )
+
+    def any_number_sql(self, value: str, nans: str | None = None) -> str:
+        """Encode a number of any type as a ``FRACTION`` or an ``EXTREME``. The column ``nans`` counts its NaNs.
+
+        Snowflake compares exact numbers at the larger scale, where our limits would have too many digits. So only
+        floats and whole numbers are compared.
+        """
+        as_float, whole = f"CAST({value} AS FLOAT)", _whole(value)
+        cases = [
+            f"WHEN {value} IS NULL THEN {NO_DATA}",
+            f"WHEN {f'{nans} > 0 OR ' if nans else ''}NOT (ABS({as_float}) < {_LIMIT}) THEN {OUT_OF_RANGE}",
+        ]
+        ordinary = f"CASE WHEN ABS({whole}) < {_FINE_LIMIT} THEN {_billionths(value)}\n  ELSE {_shifted(value)} END"
+        if self is Encoding.EXTREME:
+            sign = f"CAST(SIGN({as_float}) AS NUMBER(1,0))"
+            units = f"GREATEST({_whole(f'ABS({as_float}) * {10**_TINY_SCALE}')}, 1)"
+            cases.append(f"WHEN ABS({as_float}) < 0.0000000005 THEN {sign} * {units}")
+            ordinary = f"{sign} * {_TINY_UNITS} + {ordinary}"
+        return "CASE " + "\n  ".join([*cases, f"ELSE {ordinary} END"])
 
     def of_threshold(self, threshold: Decimal) -> Decimal:
         """Return a threshold in the units of the encoded value."""
@@ -83,6 +110,8 @@ class Encoding(str, Enum):
         encoded = (
             EXACT.multiply(size, _BILLION) if size < _FINE_LIMIT else EXACT.add(min(size, Decimal(_LIMIT)), _SHIFT)
         )
+        if self is Encoding.EXTREME:
+            encoded = EXACT.multiply(encoded, _TINY_UNITS) if encoded < 1 else EXACT.add(encoded, _TINY_UNITS)
         return encoded.copy_sign(threshold)
 
     def decode(self, stored: object) -> Measurement:
@@ -97,8 +126,10 @@ class Encoding(str, Enum):
             return _MEANINGS[OUT_OF_RANGE]
         if number in self.markers:
             return _MEANINGS[int(number)]
+        if self is Encoding.EXTREME and number.copy_abs() <= _TINY_UNITS:
+            return Measurement(EXACT.scaleb(number, -_TINY_SCALE).normalize(EXACT))
         if self.scaled:
-            size = number.copy_abs()
+            size = EXACT.subtract(number.copy_abs(), _TINY_UNITS if self is Encoding.EXTREME else 0)
             size = EXACT.divide(size, _BILLION) if size < _FINE_LIMIT * _BILLION else EXACT.subtract(size, _SHIFT)
             number = size.copy_sign(number)
         return Measurement(rounded(number))
@@ -107,8 +138,38 @@ class Encoding(str, Enum):
 _MARKERS = {
     Encoding.WHOLE: (NO_DATA,),
     Encoding.FRACTION: (NO_DATA, OUT_OF_RANGE),
+    Encoding.EXTREME: (NO_DATA, OUT_OF_RANGE),
     Encoding.QUERY: (NO_DATA, OUT_OF_RANGE, NOT_ONE_VALUE),
 }
+
+
+def quotient_sql(total: str, count: str) -> str:
+    """Encode the column ``total``, of any type, divided by the column ``count`` as a ``FRACTION``.
+
+    With the decimals that a division needs, a total of 1e26 would not fit in 38 digits. So the whole part of the
+    quotient is found first. It is exact for a total below 1e28, and has the digits of a float beyond that.
+    """
+    as_float, whole = f"CAST({total} AS FLOAT)", _whole(f"TRUNCATE({total})")
+    left_over = f"MOD({whole}, {count})"
+    rest = f"CAST({left_over} AS NUMBER(38,12)) + CAST({total} - TRUNCATE({total}) AS NUMBER(38,12))"
+    return (
+        f"CASE WHEN ABS({as_float}) < {_FINE_LIMIT} THEN {_whole(f'({whole} - {left_over}) / {count}')} * {_BILLION}\n"
+        f"    + {_whole(f'({rest}) / {count} * {_BILLION}')}\n"
+        f"  ELSE {Encoding.FRACTION.sql(f'{as_float} / {count}')} END"
+    )
+
+
+def _whole(value: str) -> str:
+    return f"CAST({value} AS NUMBER(38,0))"
+
+
+def _billionths(value: str) -> str:
+    fine = f"CAST({value} AS NUMBER(38,9))"
+    return f"{_whole(f'FLOOR({fine})')} * {_BILLION}\n    + {_whole(f'({fine} - FLOOR({fine})) * {_BILLION}')}"
+
+
+def _shifted(value: str) -> str:
+    return f"{_whole(value)} + CASE WHEN {_whole(value)} < 0 THEN {-_SHIFT} ELSE {_SHIFT} END"
 
 
 def judge_stored(rule: Rule, encoding: Encoding, stored: object, earlier: Baseline | None = None) -> Verdict:

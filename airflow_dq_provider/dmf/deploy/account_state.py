@@ -22,7 +22,7 @@ from airflow_dq_provider.dmf.deploy.associations import (
     read_functions,
     read_schedule,
 )
-from airflow_dq_provider.dmf.deploy.matches import Match, match
+from airflow_dq_provider.dmf.deploy.matches import Match, in_service, match
 from airflow_dq_provider.metrics.binding import tables_of
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.project import Project
@@ -44,9 +44,13 @@ class AccountState:
     """Functions that cannot be replaced, because they are attached to a table outside this run."""
 
     def all_matches(self) -> Iterator[Match]:
-        return (one for table in self.desired.tables for one in self.matches(table))
+        """Yield what measures each assertion now, which may be a DMF that the next apply replaces."""
+        for table in self.desired.tables:
+            for planned in self.matches(table):
+                yield in_service(planned, self.attached.get(table, {}), self.functions, self.project.settings)
 
     def matches(self, table: ObjectName) -> list[Match]:
+        """Return the DMFs that the table should have, each with its association if it has one."""
         entry, attached = self.desired.tables.get(table), self.attached.get(table, {})
         return [match(dmf, attached, self.functions, self.project.settings) for dmf in (entry.dmfs if entry else ())]
 

@@ -14,7 +14,7 @@ from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import read_attached, read_functions
 from airflow_dq_provider.dmf.deploy.error_messages import is_race, suspension_reason, with_advice
 from airflow_dq_provider.dmf.deploy.plan import Action, Change, Plan
-from airflow_dq_provider.model.batches import batches
+from airflow_dq_provider.model.batches import batches, is_refusal
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Problem, warning
@@ -85,7 +85,7 @@ class PlanExecutor:
         error = self._send(change) if whole else None
         if whole and not error:
             self.done.append(change)
-        elif change.parts and not is_race(str(error)):
+        elif change.parts and (error is None or (is_refusal(error) and not is_race(str(error)))):
             for part in change.parts:
                 self._perform(part)
         else:
@@ -130,6 +130,9 @@ class PlanExecutor:
 
     def _can_detach(self, change: Change) -> bool:
         """Return whether an old association can be removed: its replacement must be attached and not suspended."""
+        attached = self.account.attached.get(change.table, {}) if change.table else {}
+        if all(target.function != change.function for target in attached):
+            return False  # It is a stand-in that could not be attached, or something else has removed it.
         if change.table in self._not_updated and not change.associations:
             # The new expectation was not added. Without the old one, nothing would mark the association as ours.
             return False

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from airflow_dq_provider.dmf.compile.compiler import Dmf, Target, compile_custom
+from airflow_dq_provider.dmf.compile.compiler import Dmf, Target, compile_custom, for_any_type, stand_in_for
+from airflow_dq_provider.dmf.compile.superseded import predecessor
 from airflow_dq_provider.dmf.deploy.associations import Association, Functions
 from airflow_dq_provider.model.project import Settings
 
@@ -31,6 +32,8 @@ class Match:
 
 
 def match(dmf: Dmf, attached: Mapping[Target, Association], functions: Functions, settings: Settings) -> Match:
+    if is_stale(dmf, functions) and not is_stale(from_script := for_any_type(dmf, settings), functions):
+        dmf = from_script
     association = attached.get(dmf.target)
     if dmf.function and None in functions.get(dmf.function.name, ()) and settings.style == "datahub":
         return Match(dmf, conflict=f"the function {dmf.function.name} exists, and is not this project's. {_ADOPT}")
@@ -48,6 +51,20 @@ def match(dmf: Dmf, attached: Mapping[Target, Association], functions: Functions
         difference and f"{dmf.target} must be attached again as {difference}, but others use it. Detach it first."
     )
     return Match(dmf, association, conflict=conflict)
+
+
+def in_service(
+    planned: Match, attached: Mapping[Target, Association], functions: Functions, settings: Settings
+) -> Match:
+    """Return the match whose results to read: ``planned``, or until that is attached, another that measures the same.
+
+    That is an earlier release's DMF, or the stand-in that an interrupted apply has left.
+    """
+    if planned.serving:
+        return planned
+    others = (predecessor(planned.dmf, settings), stand_in_for(planned.dmf) if planned.dmf.function else None)
+    matches = (match(other, attached, functions, settings) for other in others if other)
+    return next((one for one in matches if one.serving), planned)
 
 
 def is_stale(dmf: Dmf, functions: Functions) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from airflow_dq_provider.dmf.compile import ddl
-from airflow_dq_provider.dmf.compile.compiler import Dmf, Target
+from airflow_dq_provider.dmf.compile.compiler import Dmf, Target, stand_in_for
 from airflow_dq_provider.dmf.compile.naming import assertion_hash, label_in
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import Association, Expectation
@@ -93,6 +93,10 @@ class _Planner:
         for name, table in self.account.tables.items():
             if (by_target := by_table[name]) is not None:
                 self._plan_table(table, by_target)
+        self.problems += [
+            Problem(problem.location, f"{problem.message} Any DMF that '{assertion.name}' has was left as it is.")
+            for assertion, problem in desired.mistyped
+        ]
         if self.kept_unknown:
             count = counted(len(self.kept_unknown), "assertion")
             message = f"{count} not in these files stayed attached: {self.project.partial}."
@@ -254,14 +258,31 @@ class _Planner:
     def _clear(self, table: Table, association: Association, reason: str, successor: Dmf) -> None:
         """Plan to drop an association so that it can be added again.
 
-        If its function is to be replaced, the new body is tested first, so that a bad one does not leave the table
-        unchecked.
+        If its function is to be replaced, the new body is first created under another name, so that a bad one does not
+        leave the table unchecked.
         """
         function = successor.function if is_stale(successor, self.account.functions) else None
-        statements = (*(ddl.trial(function) if function else ()), ddl.detach(table, association.target))
+        if function and successor.bound.table.name == table.name:
+            first = self._plan_stand_in(table, successor)
+            added = int(bool(first))
+        else:
+            first, added = ddl.trial(function) if function else (), 0
+        statements = (*first, ddl.detach(table, association.target))
         self.changes.append(
-            Change(Action.CLEAR, table.name, reason, statements, association.target.function, associations=-1)
+            Change(Action.CLEAR, table.name, reason, statements, association.target.function, associations=added - 1)
         )
+
+    def _plan_stand_in(self, table: Table, dmf: Dmf) -> tuple[str, ...]:
+        """Return the statements that attach a stand-in for a DMF, and plan its removal once the DMF is back."""
+        stand_in = stand_in_for(dmf)
+        function = stand_in.function
+        if not function or stand_in.target in self.account.attached.get(table.name, {}):
+            return ()  # An interrupted apply left it, and it is removed like any DMF that has a successor.
+        removal = ddl.detach(table, stand_in.target), ddl.drop_function(function.name, function.signature.types)
+        reason = f"{_names([dmf])} needs its stand-in no longer"
+        successors = ((table.name, dmf.target, dmf.tag.assertion),)
+        self.changes.append(Change(Action.DETACH, table.name, reason, removal, function.name, (), successors, -1))
+        return ddl.create_function(function), ddl.attach(table, [ddl.addition([stand_in], self.project.settings)])
 
     def _plan_removal(self, table: Table, association: Association, *, still_used: bool) -> None:
         """Plan to remove our unneeded expectations, or the whole association if nothing else uses it."""

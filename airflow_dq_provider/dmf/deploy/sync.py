@@ -36,7 +36,7 @@ class SyncOptions:
 
 
 def plan(project: Project, services: Services, options: SyncOptions) -> Plan:
-    """Return the plan without changing anything. Raise, with every problem, if the files do not fit the tables."""
+    """Return the plan without changing anything. Raise, with every problem, if no part of it should be run."""
     planned, _, mass_removal = _plan(_with_options(project, options), services, options)
     return replace(planned, problems=(*planned.problems, warning(None, mass_removal))) if mass_removal else planned
 
@@ -94,7 +94,7 @@ def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[P
         Problem(problem.location, f"{problem.message} (With --allow-missing it is left pending.)")
         for _, problem in ([] if options.allow_missing else desired.missing)
     )
-    raise_on_errors([*project.warnings, *desired.problems, *(problem for _, problem in desired.refused), *missing])
+    raise_on_errors([*project.warnings, *desired.problems, *(problem for _, problem in desired.unattachable), *missing])
     problems = [*project.warnings, *([] if options.adopt_datahub else adoption.leftover_warnings(account))]
     raise_on_errors(desired.problems, strict=project.strict)
     account = adoption.adopt(account, warehouse) if options.adopt_datahub else account
@@ -132,7 +132,8 @@ def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[P
 
 def _functions_attached_elsewhere(account: AccountState, services: Services, pruned: set[str]) -> set[ObjectName]:
     """Return the outdated functions that cannot be replaced, because a table outside this run has them attached."""
-    stale = {dmf.target.function for dmf in account.desired.dmfs if is_stale(dmf, account.functions)}
+    dmfs = (match.dmf for table in account.desired.tables for match in account.matches(table))
+    stale = {dmf.target.function for dmf in dmfs if is_stale(dmf, account.functions)}
     in_this_run = {
         association.id for associations in account.attached.values() for association in associations.values()
     }

@@ -103,6 +103,9 @@ class StatusReader:
             return self._error(assertion, f"its DMF has missed two runs: no result since {describe_instant(since)}.")
         if runs_on_changes(table, self.account) and (unmeasured := self._unmeasured_change(match, binding, newest)):
             return unmeasured
+        # A query now would find that nothing has changed, so a change is left to the next run.
+        if newest is None and not match.dmf.rule.change and self._replaces_another(match, binding):
+            return self._in_doubt(match, binding, None, "its DMF was replaced, and the new one has not run yet")
         if newest is None:
             again = " since it was attached again" if assertion.id in self.last_recorded else ""
             return _no_data(assertion, f"its DMF has not run yet{again}")
@@ -114,6 +117,15 @@ class StatusReader:
             return self._in_doubt(match, binding, newest, "its DMF gave 0, which is also how Snowflake stores NULL")
         undecided = assertion.id in self.rows.undecided and result.status is Status.NO_DATA
         return DmfStatus(result, pending=undecided, covers=newest.row.covers)
+
+    def _replaces_another(self, match: Match, binding: Entry) -> bool:
+        """Return whether another function used to measure the same thing, as one of an earlier release may have."""
+        series, function = bindings.dmf_series(match.dmf), binding.detail.get("function")
+        return any(
+            other.series in series and other.detail.get("function") != function
+            for other in self.bindings.values()
+            if other.assertion_id == binding.assertion_id
+        )
 
     def _unmeasured_change(self, match: Match, binding: Entry, newest: Newest | None) -> DmfStatus | None:
         """Report a change with no result after it. A failed run leaves no row, so only table metadata shows it."""

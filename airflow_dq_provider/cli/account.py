@@ -1,4 +1,4 @@
-"""The commands that only look at the account: doctor and cost."""
+"""The commands that examine the account: doctor and cost."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from airflow_dq_provider.cli.invocation import Invocation, project_command
+from airflow_dq_provider.cli.probes import probe_account
 from airflow_dq_provider.cli.report import ALL_WELL, BAD_DATA, FAULT, Report, styled
+from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.values import counted
 from airflow_dq_provider.sql.quoting import comment
 
@@ -17,10 +19,24 @@ if TYPE_CHECKING:
     from airflow_dq_provider.diagnose.required_grants import RequiredGrant
 
 
-@project_command("doctor")
+@project_command("doctor", path_required=False)
 @click.option("--reader-role", metavar="NAME", help="The role that reads results and runs checks, if it is another.")
-def doctor(invocation: Invocation, reader_role: str | None) -> Report:
-    """Check the edition, the privileges and DataHub's token. The output is a script of the missing GRANTs."""
+@click.option("--probe", metavar="DB.SCHEMA", help="Test our assumptions about Snowflake, in this schema.")
+@click.option("--timeout", metavar="DURATION", help="How long the probes wait for DMFs to run. By default 15 minutes.")
+def doctor(invocation: Invocation, reader_role: str | None, probe: str | None, timeout: str | None) -> Report:
+    """Check the edition, the privileges and DataHub's token. The output is a script of the missing GRANTs.
+
+    With --probe, test instead what this package assumes about Snowflake, and print a report that is safe to send.
+    That needs no PATH, and --select and --exclude choose probes by name.
+    """
+    if probe is not None:
+        return probe_account(invocation, probe, reader_role, timeout)
+    if timeout is not None:
+        raise invalid(None, "--timeout is how long --probe waits. To limit a statement, pass --query-timeout.")
+    return _check_grants(invocation, reader_role)
+
+
+def _check_grants(invocation: Invocation, reader_role: str | None) -> Report:
     from airflow_dq_provider.api import dmfs
 
     with invocation.open("assertion or publication") as session:

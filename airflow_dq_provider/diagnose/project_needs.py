@@ -7,7 +7,13 @@ from contextlib import suppress
 
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.adapters.snowflake.grants import Privilege
-from airflow_dq_provider.diagnose.required_grants import RequiredGrant, function_usage, schema_usage, table_access
+from airflow_dq_provider.diagnose.required_grants import (
+    EXECUTE_DMFS,
+    RequiredGrant,
+    function_usage,
+    schema_usage,
+    table_access,
+)
 from airflow_dq_provider.dmf.compile.desired_state import dmf_candidates
 from airflow_dq_provider.dmf.deploy.associations import read_functions
 from airflow_dq_provider.freshness.probes import reads_a_table
@@ -27,7 +33,6 @@ from airflow_dq_provider.publish.swap import present_columns
 from airflow_dq_provider.sql.parsing import objects_used
 
 FUTURE_DMFS = "FUTURE DATA METRIC FUNCTIONS IN SCHEMA"
-_EXECUTE = Privilege("EXECUTE DATA METRIC FUNCTION", "ACCOUNT")
 _AS_OWNER = "to attach DMFs to that role's tables. To avoid holding it, set execute_as_role"
 _APPLY, _PUBLISH, _RUN, _READ = "to apply", "to publish", "to run the DMFs", "to read results and run checks"
 _REPLACE = "to keep a target's policies and tags when its definition changes"
@@ -82,7 +87,7 @@ class ProjectNeeds:
         if self.with_dmfs and self._schema:
             yield from schema_usage(role, _APPLY, self._schema)
             yield RequiredGrant(role, _APPLY, Privilege("CREATE DATA METRIC FUNCTION", "SCHEMA", self._schema))
-            yield RequiredGrant(role, _APPLY, _EXECUTE)
+            yield RequiredGrant(role, _APPLY, EXECUTE_DMFS)
             yield from self._history_grants(role, _APPLY)
             yield from self._table_grants(role, _APPLY, tables_of(self.with_dmfs))
             yield from _named_function_grants(role, _APPLY, self.with_dmfs)
@@ -116,7 +121,7 @@ class ProjectNeeds:
     def of_runners(self) -> Iterator[RequiredGrant]:
         """Yield the grants for the roles that scheduled DMFs run as: ``execute_as_role``, or else the table's owner."""
         for runner, assertions in self._runners().items():
-            yield RequiredGrant(runner, _RUN, _EXECUTE)
+            yield RequiredGrant(runner, _RUN, EXECUTE_DMFS)
             yield from self._function_grants(runner, _RUN)
             yield from _named_function_grants(runner, _RUN, assertions)
             yield from self._table_grants(runner, _RUN, (assertion.entity.table for assertion in assertions))

@@ -10,6 +10,8 @@ from airflow_dq_provider.model.names import ObjectName, SchemaName
 from airflow_dq_provider.model.tables import Table, TableKind
 from airflow_dq_provider.sql import quoting
 
+EXECUTE_DMFS = Privilege("EXECUTE DATA METRIC FUNCTION", "ACCOUNT")
+
 
 class RequiredGrant(NamedTuple):
     """A privilege that a role needs, and what for."""

@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from tests.conformance import cases, scheduled
+from tests.conformance import cases
 from tests.support import live
 from tests.support.account import running
 from tests.support.hub import own_corner
@@ -29,10 +29,10 @@ def mark():
 
 
 @shared
-def services(pytestconfig, tmp_path_factory):
+def services(request, pytestconfig, tmp_path_factory):
     """Points the default connections at the services. It gives the sandbox, if that is what they are."""
     if not (run := live.of(pytestconfig)):
-        with running() as account:
+        with running(scheduler=getattr(request.module, "NEEDS_THE_SCHEDULER", False)) as account:
             yield account
         return
     with pytest.MonkeyPatch.context() as patch:
@@ -46,7 +46,7 @@ def services(pytestconfig, tmp_path_factory):
 @shared
 def scratch(services, mark, pytestconfig):
     if run := live.of(pytestconfig):
-        run.say(f"The scratch schema is {run.database}.{mark}. If this run is killed, drop it.")
+        run.say(f"The scratch schemas' names start with {run.database}.{mark}. If this run is killed, drop them.")
         with run.entering(scratch_schema(run.database, mark, _SECONDS_OF_LAG), "make the scratch schema") as made:
             yield made
         return
@@ -91,11 +91,6 @@ def attached_freshness(freshness, scratch, tmp_path_factory):
     aged = cases.aged(scratch, tmp_path_factory.mktemp("aged"))
     aged.apply()
     return aged
-
-
-@shared
-def attached_probes(scratch):
-    scheduled.attach(scratch)
 
 
 @shared

@@ -29,15 +29,15 @@ def python(*arguments, **variables):
 
 
 def test_it_waits_once_explains_a_failure_and_leaves_nothing(shop):
-    chosen = "test_a_null_result or (own_clock and Tokyo) or test_loads_keep or a_urn_of_ours"
+    chosen = "fraction_from_a or (own_clock and Tokyo) or expectations_read_back or a_urn_of_ours"
     schemas = shop.execute("SELECT schema_name FROM shop.information_schema.schemata")
-    with shop.refusing("TRUNCATE TABLE"), shop.watching() as sent:
+    with shop.refusing("LONG_LONG", "SQL compilation error: too long"), shop.watching() as sent:
         done = python("-m", "pytest", "-p", "no:cacheprovider", "--live", HERE, "-k", chosen, **GIVEN)
     shop.snowflake.statements.clear()  # They hold the tests' own DDL, which is not sqlfluff's to judge.
 
     assert "1 failed, 3 passed" in done.stdout, done.stdout + done.stderr
-    assert "This matters to every DMF on a table that is loaded in place" in done.stdout
-    assert "test_a_null_result: is stored as 0" in done.stdout
+    assert "Effect: plan never comes up empty" in done.stdout
+    assert "test_probe[fraction_from_a_custom_dmf]: 5 / 4 gave 1." in done.stdout
     assert sent.count(GIVEN["DQ_LIVE_HURRY"]) == 1
     assert [sql for sql in sent if re.search(r'(?i)\bshop"?\.(?!"?(DQ_TEST_|INFORMATION_SCHEMA))', sql)] == []
     assert shop.execute("SELECT schema_name FROM shop.information_schema.schemata") == schemas
@@ -96,7 +96,8 @@ def test_it_cannot_write_to_other_peoples_urns(account):
     assert account.datahub.proposals == []
 
 
-def test_the_manual_lists_every_probe():
-    probes = [path.read_text(encoding="utf-8") for path in HERE.glob("test_*_assumptions.py")]
-    listed = re.findall(r"(?m)^\| `([a-z]\w+)` \|", (ROOT / "docs" / "live-tests.md").read_text(encoding="utf-8"))
-    assert sorted(listed) == sorted(re.findall(r"(?m)^def test_(\w+)", "".join(probes)))
+def test_the_manual_lists_every_probe_of_datahub():
+    probes = (HERE / "test_datahub_assumptions.py").read_text(encoding="utf-8")
+    _, table = (ROOT / "docs" / "live-tests.md").read_text(encoding="utf-8").split("### Assumptions")
+    listed = re.findall(r"(?m)^\| `([a-z]\w+)` \|", table)
+    assert sorted(listed) == sorted(re.findall(r"(?m)^def test_(\w+)", probes))

@@ -3,6 +3,7 @@
 import re
 import signal
 import threading
+import time
 
 import pytest
 
@@ -140,6 +141,7 @@ def test_after_an_interrupt_it_cleans_up_and_reports_what_it_has(shop, number):
     def interrupt():
         if len([sql for sql in shop.snowflake.statements if "MONITORING_RESULTS" in sql]) > 1:
             shop.snowflake.intercept = None
+            time.sleep(0.2)  # Until the client has started the statement's thread, and waits for it.
             signal.pthread_kill(threading.main_thread().ident, number)
 
     before, handler = contents(shop), signal.getsignal(number)

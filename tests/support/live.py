@@ -39,6 +39,7 @@ class LiveRun:
         if not minutes.isdecimal():
             raise pytest.UsageError(f"DQ_LIVE_MINUTES must be a whole number, not '{minutes}'.")
         self.wait = int(minutes) * 60
+        self.reader_role = variables.get("DQ_LIVE_READER_ROLE")
         self.hurry = variables.get("DQ_LIVE_HURRY")
         self._config, self._answers = config, []
         if config.option.tbstyle == "auto":

@@ -30,8 +30,6 @@ class Scratch:
         self.patience = patience
         """How many seconds one record of a run may trail another."""
         self.sent = set()
-        self.unawaited = set()
-        """Tables whose DMFs are not expected to give a result."""
         self.session = None
 
     def rows(self, sql):
@@ -92,7 +90,7 @@ class Scratch:
 
     def await_results(self, seconds, hurry):
         """Until every association has a result. It gives those that still have none."""
-        tables = {table: kind for table, kind in self.tables().items() if table not in self.unawaited}
+        tables = self.tables()
         awaited = {
             row["REF_ID"]: (table, row["METRIC_NAME"])
             for table, kind in tables.items()

@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import metadata
 
-from airflow_dq_provider import __version__
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.refusals import is_unsupported
 from airflow_dq_provider.diagnose.doctor import require_dmfs
@@ -18,7 +17,12 @@ from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import SchemaName
 from airflow_dq_provider.model.values import describe_instant, utc_now
 
-_PACKAGES = ("snowflake-connector-python", "apache-airflow-providers-snowflake", "apache-airflow")
+_PACKAGES = (
+    "airflow-dq-provider",
+    "snowflake-connector-python",
+    "apache-airflow-providers-snowflake",
+    "apache-airflow",
+)
 _NAMES = ("ORGANIZATION_NAME", "ACCOUNT", "ACCOUNT_NAME", "USER", "ROLE", "WAREHOUSE")
 _ADDRESS = re.compile(r"\w+://\S+|[\w.-]+\.snowflakecomputing\.\w+|[\w.+-]+@[\w.-]+\w")
 _LONGEST_TEXT = 600
@@ -46,7 +50,7 @@ def read_environment(warehouse: SnowflakeAdapter, schema: SchemaName) -> Environ
     private = dict.fromkeys(json.loads(session["AVAILABLE_ROLES_"] or "[]"), "role")
     private |= {session[f"{name}_"]: name.removesuffix("_NAME").lower() for name in _NAMES if session[f"{name}_"]}
     facts = {"time": describe_instant(utc_now()), "snowflake": session["VERSION_"], "edition": _edition(warehouse)}
-    facts |= {"airflow-dq": __version__, "python": platform.python_version()}
+    facts["python"] = platform.python_version()
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             facts[package] = metadata.version(package)

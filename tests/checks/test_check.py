@@ -84,9 +84,8 @@ def test_an_unreadable_table_is_not_searched_for_a_culprit(shop, files, dq):
 )
 def test_a_condition_that_does_not_suit_its_column_is_an_error_that_hides_no_other(shop, files, dq, entry, words):
     files.write(volume(), {**entry, "name": "unsuited"})
-    with shop.watching() as sent:
-        assert words in dq("apply", status=3).said()
-    assert all("INFORMATION_SCHEMA" in sql or sql.startswith("SELECT FORMAT_VERSION") for sql in sent)
+    assert words in dq("apply", status=3).said()
+    assert set(shop.associations()) == {("ROW_COUNT",)}
     ran = dq("check", status=3)
     assert ran.verdicts == {"volume": ("pass", 4), "unsuited": ("error", None)}
     assert words in ran.results["unsuited"]["message"]

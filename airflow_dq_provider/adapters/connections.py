@@ -125,6 +125,9 @@ class Connections:
         try:
             return str(airflow_connections.find(conn).conn_type or "")
         except airflow_connections.UnknownConnectionError:
+            if conn.lower().endswith((".db", ".duckdb", ".ddb")):
+                advice = f"For a DuckDB file, write duckdb:///{conn}."
+                raise invalid(None, f"there is no connection '{conn}'. {advice}") from None
             if not self.outside_airflow:
                 raise
         from airflow_dq_provider.adapters.snowflake.adapter import require_in_connections_toml

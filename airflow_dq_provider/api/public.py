@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from os import PathLike
 from pathlib import Path
@@ -132,6 +132,14 @@ def _sync_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
 def _session(source: Source, flags: Mapping[str, Any], frames: Mapping[str, Any] | None = None) -> Session:
     for key in flags.keys() - SharedFlags.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument '{key}'.{suggest(key, SharedFlags.__annotations__, most=0)}")
+    for key, value in (("files", flags.get("files")), ("frames", frames)):
+        if not isinstance(value, Mapping | None):
+            raise TypeError(f"{key} takes a dict by the names that assertions use, such as {{'orders': ...}}.")
+    for key in ("conn", "select", "exclude"):
+        given = flags.get(key) or ()
+        if not all(isinstance(one, str) for one in (given if isinstance(given, Collection) else [given])):
+            advice = " A connection is an Airflow connection's id, or a URL such as 'duckdb:///shop.db'."
+            raise TypeError(f"{key} takes text, or a list of texts.{advice if key == 'conn' else ''}")
     raise_on_errors(Problem(None, f"{key} is empty. Give it a value, or leave it out.") for key in empty_among(flags))
     options = Options(
         **{

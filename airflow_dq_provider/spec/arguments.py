@@ -12,6 +12,7 @@ from airflow_dq_provider.model.problems import Location, Problem
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.spec.entries import EntryReader
 from airflow_dq_provider.spec.freshness import GIVEN_WINDOW
+from airflow_dq_provider.spec.given_files import unread_file_problems
 from airflow_dq_provider.spec.nodes import node_of
 from airflow_dq_provider.spec.settings import Options, configure
 
@@ -38,6 +39,7 @@ def project_of(
         node_of(entry, Location("arguments"))
     )
     assertions = tuple({assertion.id: assertion for assertion in read}.values())
+    problems += unread_file_problems(configuration, assertions) if assertions else ()
     warnings = raise_on_errors(replace(problem, location=None) for problem in problems)
     return Project(configuration.settings, assertions, assertions, "it has no files", warnings)
 

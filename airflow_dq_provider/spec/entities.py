@@ -50,7 +50,9 @@ class Dataset(NamedTuple):
         if self.urn:
             message = "the URN does not name a database, a schema and a table. Add meta.entity_qualified_name."
             raise invalid(self.location, message)
-        raise invalid(self.location, f"'{self.table}' names no table. {_HOW_TO_NAME}")
+        short = " or ".join(one.name for one in PLATFORMS.values() if one.reads_files)
+        advice = f"A shorter name needs 'platform' or --platform to be {short}."
+        raise invalid(self.location, f"'{self.table}' names no table. {_HOW_TO_NAME} {advice}")
 
 
 @lru_cache(maxsize=4096)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
-from airflow_dq_provider.model.files import FRAME, FileTable
+from airflow_dq_provider.model.files import FRAME, FileTable, FileTables
 from airflow_dq_provider.model.names import TableRef, split_name
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Location, Problem
@@ -73,17 +73,41 @@ class WrittenFile(NamedTuple):
     """An entry of ``files``, whose path may still be relative."""
 
     name: TableRef
-    format: str
     path: str
-    options: Mapping[str, Any]
+    keys: Mapping[str, Any]
+    """All but the path."""
+    location: Location | None
 
-    def in_folder(self, folder: Path) -> FileTable:
+    def in_folder(self, folder: Path, replaced: FileTable | None) -> FileTable:
+        """An entry that is only a path reads the file in the same way as the entry that it replaces."""
+        options = dict(self.keys)
+        format_ = options.pop("format", None) or format_of(self.path)
+        if replaced and not self.keys:
+            format_ = format_ if format_ and format_ != format_of(replaced.path) else replaced.format
+            options = {key: value for key, value in replaced.options.items() if key in _OPTIONS[format_]}
+        if not format_:
+            message = f"the extension of '{self.path}' does not say what it holds. End it in .parquet, .csv or .jsonl"
+            advice = f"or write {{path: ..., format: {' or '.join(_FORMATS)}}} in dq.yml."
+            raise invalid(self.location, f"{message}, {advice}")
+        for other in options.keys() - _OPTIONS[format_].keys():
+            raise invalid(self.location, f"'{other}' is no option of a {format_} file. Remove it.")
         if urls.is_url(self.path):
-            return FileTable(self.name, self.format, self.path, self.options)
+            return FileTable(self.name, format_, self.path, options)
         path, base = Path(self.path).expanduser(), Path(glob.escape(str(folder.absolute())))
-        return FileTable(
-            self.name, self.format, str(base / path), self.options, "" if path.is_absolute() else str(base)
-        )
+        return FileTable(self.name, format_, str(base / path), options, "" if path.is_absolute() else str(base))
+
+
+def laid_over(
+    earlier: Sequence[FileTable], written: Iterable[WrittenFile], folder: Path, problems: list[Problem]
+) -> list[FileTable]:
+    """Return the files of ``written``, which an environment or a flag gives after the ``earlier`` ones."""
+    files, known = [], FileTables(earlier)
+    for one in written:
+        try:
+            files.append(one.in_folder(folder, known.find(one.name)))
+        except InvalidInputError as error:
+            problems += error.problems
+    return files
 
 
 def _files(node: Node, key: str) -> list[WrittenFile]:
@@ -99,14 +123,8 @@ def _files(node: Node, key: str) -> list[WrittenFile]:
 
 
 def _file(name: TableRef, node: Node) -> WrittenFile:
-    options = _ENTRY.read(node, f"the file of {name}")
-    path = options.pop("path")
-    if not (format_ := options.pop("format", None) or format_of(path)):
-        message = f"the extension of '{path}' does not say what it holds. End it in .parquet, .csv or .jsonl"
-        raise invalid(node.location, f"{message}, or write {{path: ..., format: {' or '.join(_FORMATS)}}} in dq.yml.")
-    for other in options.keys() - _OPTIONS[format_].keys():
-        raise invalid(node.location, f"'{other}' is no option of a {format_} file. Remove it.")
-    return WrittenFile(name, format_, path, options)
+    keys = _ENTRY.read(node, f"the file of {name}")
+    return WrittenFile(name, keys.pop("path"), keys, node.location if node.file else None)
 
 
 def format_of(path: str) -> str | None:

@@ -33,7 +33,7 @@ def duration(given: float | str | timedelta, name: str) -> timedelta:
 
 def positive_duration(given: float | str | timedelta, name: str) -> timedelta:
     if (length := duration(given, name)) <= timedelta(0):
-        raise invalid(None, f"{name} must be longer than nothing. Leave it out to have no limit.")
+        raise invalid(None, f"{name} must be longer than nothing. Give a duration such as '10m', or leave it out.")
     return length
 
 

@@ -14,6 +14,7 @@ from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.spec.collected import with_downstream
 from airflow_dq_provider.spec.entries import MAX_ASSERTIONS, TOO_MANY, EntryReader, TextBudget
+from airflow_dq_provider.spec.given_files import unread_file_problems
 from airflow_dq_provider.spec.nodes import Node, node_of, parse_documents
 from airflow_dq_provider.spec.placement import place
 from airflow_dq_provider.spec.publications import PUBLICATION, clashes, read_publication
@@ -71,6 +72,7 @@ def load_project(path: Path, options: Options | None = None, subject: Subject = 
     ]
     problems += place(loaded, configuration.settings.style).problems
     raise_on_errors(problems)
+    problems += unread_file_problems(configuration, loaded)
     if options.collected:
         loaded = with_downstream(loaded, publications, options.collected)
     named_publications = [one for one in publications if Path(one.location.file) in named]
@@ -102,6 +104,7 @@ def load_entries(entries: Sequence[Any], options: Options) -> Project:
     problems += [*_duplicate_ids(loaded), *declared_type_warnings(loaded), *urn_warnings(loaded)]
     problems += place(loaded, configuration.settings.style).problems
     raise_on_errors(problems)
+    problems += unread_file_problems(configuration, loaded)
     if options.collected:
         loaded = with_downstream(loaded, (), options.collected)
     selected, _ = _select(loaded, [], options, "assertion", problems)

@@ -10,7 +10,7 @@ from typing import Any
 
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import InvalidInputError, invalid, raise_on_errors
-from airflow_dq_provider.model.files import FileTables
+from airflow_dq_provider.model.files import FileTable, FileTables
 from airflow_dq_provider.model.names import Name, SchemaName, split_name
 from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
 from airflow_dq_provider.model.problems import Location, Problem, suggest
@@ -19,7 +19,7 @@ from airflow_dq_provider.model.urns import DATAHUB_ENVS
 from airflow_dq_provider.spec import flags
 from airflow_dq_provider.spec.entities import Renames
 from airflow_dq_provider.spec.entries import check_defaults
-from airflow_dq_provider.spec.file_tables import FILES, frame_table
+from airflow_dq_provider.spec.file_tables import FILES, frame_table, laid_over
 from airflow_dq_provider.spec.nodes import Members, Node, node_of, parse_documents
 from airflow_dq_provider.spec.scalars import CONNECTION, DURATION, dotted
 from airflow_dq_provider.spec.shapes import (
@@ -64,6 +64,10 @@ class Configuration:
     settings: Settings
     renames: Renames
     defaults: Members
+    written_files: FileTables
+    """Those of ``dq.yml``."""
+    given_files: FileTables
+    """The files and frames of the caller, which replace any of the same name."""
 
 
 def _version(node: Node, key: str) -> int:
@@ -150,7 +154,9 @@ def configure(file: Path | None, options: Options, problems: list[Problem]) -> C
         problems.append(Problem(None, f"unknown environment '{options.env}'.{advice}"))
     overrides = environments.get(options.env or "", {})
     renames: Renames = overrides.get("rename", Renames())
-    written_files = [*values.get("files", ()), *overrides.get("files", ())]
+    written: list[FileTable] = []
+    for layer in (values, overrides):
+        written += laid_over(written, layer.get("files", ()), file.parent if file else Path(), problems)
     if "dmf_schema" in values:
         values["dmf_schema"] = renames.container(*values["dmf_schema"])
     if "publish_to" in values:
@@ -158,11 +164,11 @@ def configure(file: Path | None, options: Options, problems: list[Problem]) -> C
     for key, value in overrides.items():
         values[key] = values.get(key, {}) | value if key in ("datahub", "defaults", "connections") else value
     given = _flags(options, problems)
-    tables = [
-        *(one.in_folder(file.parent) for one in written_files if file),
-        *(one.in_folder(options.folder) for one in given.pop("files", ())),
-        *(frame_table(name, frame) for name, frame in options.frames.items()),
-    ]
+    tables = laid_over(written, given.pop("files", ()), options.folder, problems)
+    if len(tables) < len(options.files):
+        raise_on_errors(problems)  # Otherwise each assertion on that file would be told that it names no table.
+    tables += [frame_table(name, frame) for name, frame in options.frames.items()]
+    written, tables = ([replace(one, name=renames.table(one.name)) for one in some] for some in (written, tables))
     values |= given
     schema: tuple[Name, ...] = values.get("dmf_schema", ())
     settings = Settings(
@@ -179,10 +185,10 @@ def configure(file: Path | None, options: Options, problems: list[Problem]) -> C
         platform=values.get("platform", SNOWFLAKE.name),
         connections=values.get("connections", {}),
         history=values.get("history"),
-        files=FileTables(replace(one, name=renames.table(one.name)) for one in tables),
+        files=FileTables([*written, *tables]),
         query_timeout=float(values["query_timeout"]) if "query_timeout" in values else None,
     )
-    return Configuration(settings, renames, values.get("defaults", {}))
+    return Configuration(settings, renames, values.get("defaults", {}), FileTables(written), FileTables(tables))
 
 
 def settings_of(options: Options) -> Settings:

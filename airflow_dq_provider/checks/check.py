@@ -112,7 +112,7 @@ class Check:
         )
         unscanned = {own: probe for own, probe in probes.items() if not probe.column}
         for own, observation in observe(unscanned, services, self.now).items():
-            self._verdicts[own] = self._partition.noted(judge_observation(probes[own], observation))
+            self._verdicts[own] = self._partition.on_whole_table(judge_observation(probes[own], observation))
         for selection, answer in self._run_scans(submitted or {}).items():
             own = selection.bound.assertion.id
             self._verdicts[own] = self._judge(selection, answer, earlier.get(own), probes.get(own))
@@ -206,7 +206,7 @@ class Check:
             counts = self._row_counts[bound.assertion.id] = selection.counters.read(answer)
             rows = counts.considered if bound.columns else None  # A volume's value is that count itself.
         verdict = judge(rule_of(bound.assertion), selection.measure.read(answer), earlier, rows)
-        return self._partition.noted(verdict) if selection.whole_table else verdict
+        return self._partition.on_whole_table(verdict) if selection.whole_table else verdict
 
     def _reader_of(self, assertion: Assertion) -> str:
         """Return whose series an assertion's result joins."""

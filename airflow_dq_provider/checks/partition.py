@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from airflow_dq_provider.metrics.binding import BoundAssertion, Names
 from airflow_dq_provider.metrics.date_limits import limit_warnings
@@ -48,11 +47,11 @@ class Partition:
                 for limit in fragment.date_limits:
                     yield from limit_warnings(limit, bound.table.columns.items(), "the partition", location)
 
-    def noted(self, verdict: Verdict) -> Verdict:
+    def on_whole_table(self, verdict: Verdict) -> Verdict:
         """For an assertion that was evaluated on the whole table all the same."""
         if self.text is None:
             return verdict
-        return replace(verdict, message=f"{verdict.message}; it has no filters, so the partition does not apply")
+        return verdict.noted("it has no filters, so the partition does not apply")
 
 
 class _OneTable:

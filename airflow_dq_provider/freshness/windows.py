@@ -96,7 +96,7 @@ def with_earlier_observation(
 
 
 def judge_observation(probe: FreshnessProbe, observation: Observation) -> Verdict:
-    """Return the verdict. Its ``mark`` is the next check's baseline, and is None if the source could not tell."""
+    """Return the verdict. Its ``observation`` is the next check's baseline, or None if the source could not tell."""
     if observation.error:
         return Verdict(Status.ERROR, f"the latest change could not be read: {observation.error}")
     verdict = (
@@ -106,7 +106,7 @@ def judge_observation(probe: FreshnessProbe, observation: Observation) -> Verdic
         return verdict
     # If on_no_data turns this into a pass, it must become the baseline. Otherwise one COMMENT ON TABLE, which may or
     # may not hide a load, would pass every later run.
-    return replace(verdict, status=Status.PASS) if probe.pass_on_no_data else replace(verdict, mark=None)
+    return replace(verdict, status=Status.PASS) if probe.pass_on_no_data else replace(verdict, observation=None)
 
 
 def _judge_time(window: Window, observation: Observation) -> Verdict:
@@ -122,8 +122,8 @@ def _judge_time(window: Window, observation: Observation) -> Verdict:
     note = (
         f"; {observation.note}" if observation.note and (status is not Status.PASS or observation.maybe is None) else ""
     )
-    mark = replace(observation, before=window.learned_from or ()).to_text()
-    verdict = Verdict(status, f"{last} ({expected}){note}", age, mark=mark)
+    stored = replace(observation, before=window.learned_from or ()).to_text()
+    verdict = Verdict(status, f"{last} ({expected}){note}", age, observation=stored)
     if window.learned_from is None or window.start is None:
         return verdict
     return replace(verdict, upper=Decimal(max(0, observation.at - window.start) // 10**6))
@@ -140,7 +140,9 @@ def _judge_watermark(probe: FreshnessProbe, observation: Observation) -> Verdict
     if observation.mark is None:
         # Keep the old watermark, so that loading the same rows again does not count as a rise.
         return Verdict(
-            Status.FAIL, f"{subject} is missing: no row has a value", mark=replace(observation, mark=before).to_text()
+            Status.FAIL,
+            f"{subject} is missing: no row has a value",
+            observation=replace(observation, mark=before).to_text(),
         )
     if previous is None:
         status, what = Status.LEARNING, f"is {shown(observation.mark)} (the first check)"
@@ -153,7 +155,7 @@ def _judge_watermark(probe: FreshnessProbe, observation: Observation) -> Verdict
         )
     else:
         status, what = Status.FAIL, f"is still {shown(before)} (expected a rise {probe.window.words})"
-    return Verdict(status, f"{subject} {what}", mark=observation.to_text())
+    return Verdict(status, f"{subject} {what}", observation=observation.to_text())
 
 
 def _format_time(micros: int) -> str:

@@ -8,7 +8,6 @@ from datetime import date, datetime
 from decimal import Decimal
 from itertools import pairwise
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from airflow_dq_provider.learning.bounds import learn_bounds, max_history_points
 from airflow_dq_provider.learning.results import LIMITS_BY_KIND, NotEnoughHistory, ValueRange
@@ -19,6 +18,7 @@ from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.model.result import Status
 from airflow_dq_provider.model.values import json_number
+from airflow_dq_provider.model.zones import zone_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ def replay(
                 lower, upper = bounds.lower, bounds.upper
             history.append((at, value))
             del history[:-wanted]
-        points.append(BacktestPoint(at.astimezone(ZoneInfo(timezone)), value, status, lower, upper, message, line))
+        points.append(BacktestPoint(at.astimezone(zone_of(timezone)), value, status, lower, upper, message, line))
     return points
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, tzinfo
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Decimal
 from itertools import pairwise, takewhile
-from zoneinfo import ZoneInfo
 
 from airflow_dq_provider.learning import growth
 from airflow_dq_provider.learning.forecast import NEW_ZERO_POINTS, Forecast, Range, forecast
@@ -27,6 +26,7 @@ from airflow_dq_provider.learning.timeline import (
 )
 from airflow_dq_provider.model.assertion import Sensitivity
 from airflow_dq_provider.model.values import EXACT, counted, is_whole
+from airflow_dq_provider.model.zones import zone_of
 
 MIN_POINTS = 14
 _MIN_DAYS = 3
@@ -52,7 +52,7 @@ def learn_bounds(
     ``earlier`` should hold every measurement, failed ones too, in any order. Those at or after ``at`` are ignored.
     On a skipped date the result is ``NotEnoughHistory`` with ``needed`` 0, so that a holiday is not judged.
     """
-    zone = ZoneInfo(timezone)
+    zone = zone_of(timezone)
     if (today := at.astimezone(zone).date()) in skip_dates:
         return NotEnoughHistory(0, f"not judged, as {today} is a skipped date")
     timeline = build_timeline([(time.timestamp(), value) for time, value in earlier], at.timestamp(), zone, skip_dates)
@@ -125,7 +125,7 @@ def _changes_only(timeline: Timeline, zone: tzinfo) -> Timeline | None:
 
 def _next_change_can_wait(changes: Timeline, timezone: str, skip_dates: Collection[date]) -> bool:
     """Return whether an unchanged value is acceptable, because the next load is not overdue yet."""
-    *times, now = (datetime.fromtimestamp(time, ZoneInfo(timezone)) for time in changes.times)
+    *times, now = (datetime.fromtimestamp(time, zone_of(timezone)) for time in changes.times)
     if not is_regular(times[1:], timezone=timezone):
         return True
     limit = learn_age_limit(times[1:], now, timezone=timezone, skip_dates=skip_dates)

@@ -6,10 +6,9 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, tzinfo
 from functools import cached_property
 from itertools import pairwise
-from zoneinfo import ZoneInfo
 
 from airflow_dq_provider.learning.results import AgeLimit, NotEnoughHistory
 from airflow_dq_provider.learning.robust_stats import median, quantile
@@ -17,6 +16,7 @@ from airflow_dq_provider.learning.text import format_clock, format_duration, for
 from airflow_dq_provider.learning.timeline import DAY, HOUR, WEEK, day_numbers, wall_clock
 from airflow_dq_provider.model.assertion import Sensitivity
 from airflow_dq_provider.model.values import counted
+from airflow_dq_provider.model.zones import zone_of
 
 CHANGE_HISTORY_WINDOW = timedelta(weeks=7)
 """Callers should pass the changes and checks from this long before the latest change."""
@@ -92,13 +92,13 @@ class _ChangeHistory:
     changes: Sequence[float]
     check_times: Sequence[float]
     latest: float
-    zone: ZoneInfo
+    zone: tzinfo
 
     @classmethod
     def of(
         cls, changes: Iterable[datetime], check_times: Iterable[datetime], until: float, timezone: str
     ) -> _ChangeHistory:
-        zone = ZoneInfo(timezone)
+        zone = zone_of(timezone)
         times = sorted(time for time in {change.timestamp() for change in changes} if time <= until)
         latest = times[-1] if times else 0.0
         times = times[

@@ -50,8 +50,8 @@ class Verdict:
     value: Decimal | None = None
     measured: Decimal | None = None
     previous: Decimal | None = None
-    mark: str | None = None
-    """For freshness, the observation as JSON. The same reader's next check uses it as its baseline."""
+    observation: str | None = None
+    """For freshness, what was observed, as history stores it. The same reader's next check uses it as its baseline."""
     lower: Decimal | None = None
     upper: Decimal | None = None
     """``lower`` and ``upper`` are set only for learned bounds."""

@@ -56,7 +56,7 @@ def to_entry(result: Result, reader: str, series: str, source: str, **others: st
         source=source,
         status=verdict.status.value,
         value=_text(verdict.value),
-        baseline=verdict.mark or _text(verdict.measured),
+        baseline=verdict.observation or _text(verdict.measured),
         at=at,
         detail={key: value for key, value in detail.items() if value is not None},
     )

@@ -141,10 +141,10 @@ def test_a_drop_to_zero_takes_two_weeks_to_accept(values):
     assert flagged(series(values + [0] * 15), len(values), limits=COUNT) == [len(values) + n for n in range(14)]
 
 
-@pytest.mark.parametrize(("hours", "looks"), [(24, 1), (1, 6)])
-def test_a_total_with_uneven_loads_can_be_still_for_too_long(hours, check_times):
+@pytest.mark.parametrize(("hours", "per_period"), [(24, 1), (1, 6)])
+def test_a_total_with_uneven_loads_can_be_still_for_too_long(hours, per_period):
     def still_for(periods):
-        return after([value for value in UNEVEN + UNEVEN[-1:] * periods for _ in range(check_times)], hours)
+        return after([value for value in UNEVEN + UNEVEN[-1:] * periods for _ in range(per_period)], hours)
 
     assert still_for(5).holds(UNEVEN[-1])
     stalled = still_for(18)

@@ -54,7 +54,7 @@ def number_of(node: Node, key: str) -> Decimal:
         raise invalid(node.location, f"{key} must be a number, not {node}.{number_advice(text)}")
     digits = format(number.copy_abs(), "f")
     if len((digits.rstrip("0") if "." in digits else digits).lstrip("0").replace(".", "")) > 38:
-        raise invalid(node.location, f"{key} {node} has more digits than Snowflake's 38. Round it.")
+        raise invalid(node.location, f"{key} {node} has more than 38 digits. Round it.")
     return number
 
 

@@ -19,7 +19,7 @@ def split_pattern(pattern: str) -> list[str]:
 
 
 def regex_error(pattern: str) -> str | None:
-    """Return why Snowflake would refuse or misread the pattern, or None if it would not."""
+    """Return why some platform would refuse or misread the pattern, or None if none would."""
     if set(pattern) & set("\0\a\b\x1b"):
         return "double quotes turned a backslash escape into a control character. Use single quotes"
     previous = ""
@@ -40,22 +40,22 @@ def regex_error(pattern: str) -> str | None:
 def _piece_fault(previous: str, piece: str) -> str | None:
     repeats = previous in ("*", "+", "?") or (len(previous) > 1 and previous[0] == "{")
     if previous == "(" and piece == "?":
-        return "Snowflake has no (?...) groups: no lookaround, inline flags or non-capturing groups. Use plain brackets"
+        return "the syntax has no (?...) groups, such as lookaround, inline flags or (?:...). Use plain brackets"
     if repeats and piece in ("?", "+"):
-        return f"Snowflake has no lazy or possessive quantifiers. Write {previous} without the {piece}"
+        return f"the syntax has no lazy or possessive quantifiers. Write {previous} without the {piece}"
     if piece.startswith("{,"):
-        return f"Snowflake would take {piece} for plain text. Write {{0{piece[1:]}"
+        return f"some platforms would take {piece} for plain text. Write {{0{piece[1:]}"
     if piece.startswith("{") and any(len(count) > 4 or int(count) > 1000 for count in re.findall(r"\d+", piece)):
-        return f"Snowflake repeats at most 1,000 times, and this has {piece}. Use a length condition"
+        return f"a repeat may be at most 1,000 times, and this has {piece}. Use a length condition"
     return _escape_fault(piece)
 
 
 def _escape_fault(piece: str) -> str | None:
     for letter in re.findall(r"\\(.)", piece):
         if letter.isdigit():
-            return f"Snowflake has no backreferences such as \\{letter}"
+            return f"the syntax has no backreferences such as \\{letter}"
         if letter.isalpha() and letter not in _ESCAPED_LETTERS:
-            return f"Snowflake has no \\{letter}. It knows \\d, \\s, \\w, \\b and their capitals"
+            return f"the syntax has no \\{letter}. It knows \\d, \\s, \\w, \\b and their capitals"
     if re.fullmatch(r"\[:\w+:\]", piece):
         return f"a class needs two pairs of brackets. Write [{piece}]"
     unknown = [name for name in re.findall(r"\[:(\w+):\]", piece) if name not in _CLASSES.split("|")]

@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -25,6 +26,8 @@ _REGEX = RegexSyntax(lambda point: f"\\U{point:08X}", r"\Z", most_repeats=255)
 _RETRYABLE_STATES = ("08", "40", "53", "57", "58", "XX")
 _UNDEFINED_TABLE, _NOT_READY, _LOCKED = "42P01", "55000", "55P03"
 _CONNECT_SECONDS = 30
+_TIME_TYPES = (1082, 1083, 1114, 1184, 1186, 1266)
+"""The OIDs of date, time, timestamp, timestamptz, interval and timetz."""
 _JSON_STRING = r'"(?:[^"\\\x01-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _JSON_SCALAR = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null"
 _JSON_CONTAINER = r"\[(?:[0\x01](?:,[0\x01])*)?\]|\{(?:\x01:[0\x01](?:,\x01:[0\x01])*)?\}"
@@ -66,6 +69,8 @@ class PostgresDialect(Dialect):
     def comparable(self, value: str, type_: ColumnType) -> str:
         if type_.family is not Family.TEXT:
             return value
+        if type_.native == "inet":  # Its cast would add /32 to the address of a host.
+            return f'(ABBREV({value}) COLLATE "C")'
         # A CHAR loses its padding here, and citext and nondeterministic collations their disregard of case.
         return f'({value if type_.native == "text" else self.as_text(value)} COLLATE "C")'
 
@@ -118,7 +123,10 @@ class PostgresDialect(Dialect):
         return f"COUNT(*) FILTER (WHERE {test})"
 
     def any_value(self, value: str) -> str:
-        return f"(ARRAY_AGG({value}))[1]"
+        # Only text has an aggregate that suits every type. ARRAY_AGG would turn an array into NULL.
+        text = self.as_text(value)
+        truth = f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' END"
+        return f"MAX(CASE WHEN PG_TYPEOF({value}) = PG_TYPEOF(TRUE) THEN {truth} ELSE {text} END)"
 
     def median(self, value: str, type_: ColumnType, rows: str) -> str:
         # PERCENTILE_CONT works in floats. These are the two middle values, or twice the one, from a single sort.
@@ -193,6 +201,7 @@ class PostgresAdapter(Adapter):
             "EXISTS (SELECT FROM pg_collation WHERE collname = 'und-x-icu') AS has_icu",
             None,
         )
+        _read_odd_times_as_text(session)
         self.dialect = PostgresDialect(has_is_json=server["has_is_json"], has_icu=server["has_icu"])
 
     def _execute(self, session: Any, sql: str, parameters: Sequence[Any] | None) -> list[Row]:
@@ -237,6 +246,37 @@ class PostgresAdapter(Adapter):
         return StatementError(
             without_values(message) if state.startswith("22") else message, missing=state == _UNDEFINED_TABLE
         )
+
+
+def _read_odd_times_as_text(session: Any) -> None:
+    """Python has no infinity, year BC or 24:00, and for one such value a driver would refuse all the rows."""
+    if hasattr(session, "adapters"):
+        from psycopg import DataError
+        from psycopg.adapt import Loader
+        from psycopg.pq import Format
+
+        usual = {oid: session.adapters.get_loader(oid, Format.TEXT) for oid in _TIME_TYPES}
+
+        class TimeOrText(Loader):
+            def load(self, data: Any) -> Any:
+                try:
+                    return usual[self.oid](self.oid, self.connection).load(data)
+                except DataError:
+                    return bytes(data).decode()
+
+        for oid in _TIME_TYPES:
+            session.adapters.register_loader(oid, TimeOrText)
+    else:
+        from psycopg2 import extensions  # type: ignore[import-untyped]
+
+        def time_or_text(oid: int, text: str | None, cursor: Any) -> Any:
+            try:
+                return text if text in ("infinity", "-infinity") else extensions.string_types[oid](text, cursor)
+            except ValueError:
+                return text
+
+        for oid in _TIME_TYPES:
+            extensions.register_type(extensions.new_type((oid,), "TIME_OR_TEXT", partial(time_or_text, oid)), session)
 
 
 def add_driver_defaults(connection: Any, **defaults: object) -> None:

@@ -24,6 +24,7 @@ from airflow_dq_provider.freshness.sources import observe
 from airflow_dq_provider.freshness.windows import judge_observation
 from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.metrics.binding import BoundAssertion
+from airflow_dq_provider.metrics.catalog import COPIES
 from airflow_dq_provider.metrics.date_limits import date_limit_warnings
 from airflow_dq_provider.metrics.failing_rows import failing_rows_query
 from airflow_dq_provider.metrics.judge import Baseline, judge, rule_of
@@ -270,7 +271,9 @@ class Check:
             rows = self._services.adapter(assertion.entity).query(
                 f"{query} LIMIT {int(self._options.show_rows)}", exact_names=True
             )
-            return replace(result, rows=[{name: _showable(value) for name, value in row.items()} for row in rows])
+            ours = {COPIES, COPIES.lower()} - bound.table.columns.keys()
+            shown = [{name: _showable(value) for name, value in row.items() if name not in ours} for row in rows]
+            return replace(result, rows=shown)
         except ServiceError as error:
             message = f"{result.verdict.message}; its rows could not be read: {error}"
             return replace(result, verdict=replace(result.verdict, message=message))
@@ -288,5 +291,11 @@ def _schema_verdict(assertion: SchemaAssertion, bound: BoundAssertion) -> Verdic
 
 
 def _showable(value: Any) -> Any:
-    """JSON has no NaN or infinity."""
+    """JSON has no bytes, NaN or infinity."""
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        return f"0x{value.hex()}"
+    if isinstance(value, list):
+        return list(map(_showable, value))
+    if isinstance(value, dict):
+        return {key: _showable(member) for key, member in value.items()}
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -24,6 +24,8 @@ _NUMBER_TYPES = ("NUMBER", "FLOAT")
 _ZONED_TYPES = ("TIMESTAMP_LTZ", "TIMESTAMP_TZ")
 SCALAR_TYPES = (*_NUMBER_TYPES, *_ZONED_TYPES, "TIMESTAMP_NTZ", "DATE", "VARCHAR")
 """The types that Snowflake's general-purpose system DMFs take. BOOLEAN is not among them."""
+COPIES = "DQ_COPIES"
+"""The column that a query for repeated rows has to add on a platform without QUALIFY."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,12 @@ def _mean(scope: Scope) -> str | Ratio:
     return f"AVG({x})" if scope.type.name == "FLOAT" else Ratio(_sum(scope), f"COUNT({x})")
 
 
+def _median(scope: Scope) -> str:
+    sql, x = scope.dialect, scope.kept(scope.x)
+    # As for a minimum, the 32-bit float 0.1 is not to be widened to 0.100000001.
+    return sql.median(sql.as_float(sql.as_text(x)) if sql.is_single_float(scope.type) else x, scope.type, scope.rows)
+
+
 def _distinct(scope: Scope) -> str:
     return f"COUNT(DISTINCT {scope.kept(scope.keys[0].sql)})"
 
@@ -129,8 +137,8 @@ def _repeated(scope: Scope, otherwise: str = "") -> str:
     copies = f"COUNT(*) OVER (PARTITION BY {', '.join(scope.dialect.window_key(*key) for key in scope.keys)})"
     if scope.dialect.has_qualify:
         return f"{scope.rows} QUALIFY {copies} > 1{otherwise}"
-    counted = scope.dialect.subquery(f"SELECT *, {copies} AS DQ_COPIES FROM {scope.rows}")
-    return f"{counted} WHERE DQ_COPIES > 1{otherwise}"
+    counted = scope.dialect.subquery(f"SELECT *, {copies} AS {COPIES} FROM {scope.rows}")
+    return f"{counted} WHERE {COPIES} > 1{otherwise}"
 
 
 def _length(scope: Scope) -> str:
@@ -187,7 +195,7 @@ METRICS: dict[str, Metric] = {
     "max": _extreme("MAX"),
     "sum": Metric("column", _sum, _NUMBERS, in_datahub=False),
     "mean": Metric("fraction", _mean, _NUMBERS),
-    "median": Metric("fraction", lambda s: s.dialect.median(s.kept(s.x), s.type, s.rows), _NUMBERS, skips_nan=True),
+    "median": Metric("fraction", _median, _NUMBERS, skips_nan=True),
     "stddev": Metric("fraction", lambda s: s.dialect.stddev(s.kept(s.x), s.type), _NUMBERS),
     "min_length": Metric("length", lambda s: f"MIN({s.kept(_length(s))})", _TEXT_OR_NUMBERS, extreme_of=_length),
     "max_length": Metric("length", lambda s: f"MAX({s.kept(_length(s))})", _TEXT_OR_NUMBERS, extreme_of=_length),

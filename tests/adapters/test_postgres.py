@@ -1,10 +1,12 @@
 """What is particular to PostgreSQL: its types, its collations and its count of scans."""
 
 import json
+from importlib import import_module
 
 import psycopg
 import pytest
 
+from airflow_dq_provider.adapters.postgres import PostgresAdapter
 from tests.support.files import metric, query, rows, volume
 from tests.support.waiting import eventually
 
@@ -48,6 +50,28 @@ def test_every_kind_of_text_is_compared_letter_for_letter(execute, check, setup,
         metric("unique_count", "s", "equal_to", 2),
         metric("max_length", "s", "equal_to", 4),
     ) == [("fail", 1), ("fail", 1), ("fail", 1), ("pass", 2), ("pass", 4)]
+
+
+def test_addresses_are_compared_as_they_print(execute, check):
+    execute("CREATE DOMAIN address AS INET; CREATE TABLE t (ip address, net CIDR)")
+    execute(
+        "INSERT INTO t VALUES ('10.0.0.1', '10.0.0.0/8'), ('::1', '10.0.0.1/32'), ('10.0.0.1/8', NULL), (NULL, NULL)"
+    )
+    assert check(
+        rows("ip", "not_in", ["10.0.0.1", "::1", "10.0.0.1/8"], name="ip"),
+        rows("net", "not_in", ["10.0.0.0/8", "10.0.0.1/32"], name="net"),
+        metric("min_length", "ip", "equal_to", 3),
+    ) == [("fail", 3), ("fail", 2), ("pass", 3)]
+
+
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+def test_rows_are_shown_with_times_that_python_lacks(execute, files, dq, driver, monkeypatch):
+    monkeypatch.setattr(PostgresAdapter, "_open", lambda self: import_module(driver).connect(self.target.url))
+    shown = {"a": "infinity", "b": "0044-03-15 BC", "c": "-infinity", "d": "2024-03-10", "e": None}
+    execute("CREATE TABLE t (a DATE, b DATE, c TIMESTAMPTZ, d DATE, e DATE)")
+    execute("INSERT INTO t VALUES (%s, %s, %s, %s, %s)", list(shown.values()))
+    files.write(metric("null_count", "e", entity=TABLE))
+    assert dq("check", "--show-rows", "1").results["null_count"]["rows"] == [shown]
 
 
 def test_nan_in_a_numeric_column_never_passes(execute, check):

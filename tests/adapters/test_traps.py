@@ -9,7 +9,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from tests.support.files import condition, fresh
+from tests.support.files import condition, fresh, query
 
 REAL_ENGINES_ONLY = True
 NAN, INF, BIG = float("nan"), float("inf"), 2**53
@@ -48,6 +48,8 @@ TRAPS = {
     "one value has no deviation": ([1.5], measure("stddev"), None),
     "a 32-bit float equals its literal": (floats32(0.1, 0.2), failing("less_than_or_equal_to", 0.1), 1),
     "a 32-bit float keeps its digits": (floats32(0.1, 0.05), measure("max"), 0.1),
+    "so does its median": (floats32(0.1, 0.2, 0.05), measure("median"), 0.1),
+    "a 32-bit sum is of the stored values": (floats32(0.1), measure("sum"), 0.100000001),
     "a 32-bit sum is not rounded as it grows": (floats32(2**24, 1, 1), measure("sum"), 2**24 + 2),
     "minus zero is zero": ([0.0, -0.0], measure("unique_count"), 1),
     "NaN is not greater": ([NAN, 1.0], failing("greater_than", 0), 1),
@@ -99,6 +101,17 @@ TRAPS = {
         measure("invalid_json_count"),
         9,
     ),
+    **{
+        f"JSON has no {text!r}": ([text], measure("invalid_json_count"), 1)
+        for text in (
+            *('{"a": NaN}', "nan", "inf", "[-Infinity]", '["\\\\", NaN]', '{"a":1,}', "[1,]", '[["a",\n]]', "[,]"),
+            *("{'a': 1}", "[1] // a", "+1", "1.", "TRUE", '"a\tb"', '"\\x41"', '"\\ud8"'),
+        )
+    },
+    **{
+        f"JSON has {text!r}": ([text], measure("invalid_json_count"), 0)
+        for text in ('{"NaN": "inf,]"}', '["\\", NaN,}"]', '{"a": 1, "a": 2}', "1e999", '"\\u0000"', '"\\ud800"')
+    },
     "a NULL among the referenced hides nothing": ([1, None], failing("references", exclude_nulls=False), 1),
     "a time without a zone is in the assertion's": (
         [datetime.fromisoformat("2024-03-10 20:59"), datetime.fromisoformat("2024-03-10 21:01")],
@@ -149,6 +162,22 @@ def test_a_sum_too_large_for_the_engine_is_exact_or_an_error(project_of):
     huge = {"huge": (decimals("9e37", "9e37", "9e37"), measure("sum") | {"on_no_data": "pass"})}
     result = check_columns(project_of, huge)["huge"]
     assert (result["status"], result["value"]) in (("error", None), ("pass", 27 * 10**37))
+
+
+def test_a_query_that_returns_an_array_is_an_error_and_not_without_data(project_of, engine):
+    array = "ARRAY(5)" if engine.platform == "spark" else "ARRAY[5]"
+    selected = {"array": array, "true": "1 = 1", "false": "1 = 2", "null": "CAST(NULL AS BOOLEAN)"}
+    entries = (query(f"SELECT {sql}", name=name, entity="traps.s.one") for name, sql in selected.items())
+    found = project_of({("traps", "s", "one"): pa.table({"a": [1]})}).check(*entries).verdicts
+    assert [found["array"], found["null"]] == [(ERROR, None), ("no_data", None)]
+    assert [found["true"][1], found["false"][1]] == [1, 0]
+
+
+def test_shown_rows_have_only_the_tables_columns_and_bytes_in_hex(project_of):
+    project = project_of({("traps", "s", "shown"): pa.table({"a": [1, 1], "b": [b"z", b"z"]})})
+    entry = {"entity": "traps.s.shown", "name": "twice", "type": "field", "field": "a", "metric": "duplicate_count"}
+    ran = project.check(entry | {"condition": condition("equal_to", 0)}, flags=("--show-rows", "1"))
+    assert ran.results["twice"]["rows"] == [{"a": 1, "b": "0x7a"}]
 
 
 def test_the_hour_that_comes_twice_is_past_the_second_time(project_of):

@@ -12,6 +12,8 @@ _TYPES = {
     "TIMESTAMP WITH TIME ZONE": "TIMESTAMP_LTZ",
     "UUID": "VARCHAR",
 }
+_NOT_STANDARD_JSON = r'^(?:[^"]|"(?:[^"\\]|\\.)*")*(?i:,\s*[\]}]|nan|inf)'
+"""What DuckDB's parser allows beyond RFC 8259, outside any string: a last comma, NaN and infinity."""
 
 
 def column_type(native: str) -> ColumnType:
@@ -47,7 +49,9 @@ class DuckDbDialect(Dialect):
         return f"REGEXP_REPLACE({value}, {self.text(regex)}, '\\1', 'g')"
 
     def is_not_json(self, value: str) -> str:
-        return f"NOT JSON_VALID({value})"
+        # The standard allows the escape of half a surrogate pair, and the parser does not.
+        parsed = rf"JSON_VALID(REGEXP_REPLACE({value}, '\\u[dD]', '\\u0', 'g'))"
+        return f"(NOT {parsed} OR REGEXP_MATCHES({value}, {self.text(_NOT_STANDARD_JSON)}))"
 
     def epoch_micros(self, value: str, type_: ColumnType, zone: str = "UTC") -> str:
         return f"EPOCH_US({value if type_.zoned else f'CAST({value} AS TIMESTAMP)'})"

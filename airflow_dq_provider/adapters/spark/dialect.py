@@ -82,6 +82,9 @@ class SparkDialect(Dialect):
         return f"REGEXP_REPLACE({value}, {self.text(translate(regex, _REGEX, keep_groups=True))}, '$1')"
 
     def is_not_json(self, value: str) -> str:
+        # The standard allows the escape of half a surrogate pair, and the parser does not.
+        for half in (r"\ud", r"\uD"):
+            value = f"REPLACE({value}, {self.text(half)}, {self.text(half[:-1] + '0')})"
         # The parser ignores whatever follows the first value. Only a single value fits in both an array and an object.
         wrapped = (f"CONCAT('[', {value}, ']')", f"""CONCAT('{{"a":', {value}, '}}')""")
         return "(" + " OR ".join(f"TRY_PARSE_JSON({text}) IS NULL" for text in wrapped) + ")"

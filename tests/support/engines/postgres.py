@@ -8,6 +8,7 @@ import pyarrow.csv
 from tests.support.engines.base import Engine
 
 _TYPES = {
+    "binary": "BYTEA",
     "int32": "INT",
     "int64": "BIGINT",
     "float": "REAL",

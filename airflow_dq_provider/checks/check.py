@@ -23,7 +23,7 @@ from airflow_dq_provider.freshness.probes import freshness_among, probes_at, rea
 from airflow_dq_provider.freshness.sources import observe
 from airflow_dq_provider.freshness.windows import judge_observation
 from airflow_dq_provider.history.entries import Entry, Series
-from airflow_dq_provider.metrics.binding import BoundAssertion
+from airflow_dq_provider.metrics.binding import BoundAssertion, sharing_sources
 from airflow_dq_provider.metrics.catalog import COPIES
 from airflow_dq_provider.metrics.date_limits import date_limit_warnings
 from airflow_dq_provider.metrics.failing_rows import failing_rows_query
@@ -157,7 +157,7 @@ class Check:
 
     def _plan_scans(self) -> dict[Adapter, list[TableScan]]:
         by_table: dict[tuple[Adapter, Scan], list[Selection]] = defaultdict(list)
-        for bound in self._bound.values():
+        for bound in sharing_sources(self._bound.values()):
             assertion = bound.assertion
             if isinstance(assertion, SchemaAssertion):
                 self._verdicts[assertion.id] = _schema_verdict(assertion, bound)

@@ -26,6 +26,8 @@ _ACCEPTS = {
     "truth": (Family.BOOLEAN, Family.NUMBER),
 }
 _SHORT = re.compile(r"-?\d{1,13}(\.\d{1,5})?")
+_LEADING_ZERO = re.compile(r"[+-]?0\d")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?")
 _TRUTHS = {"true": "TRUE", "1": "TRUE", "false": "FALSE", "0": "FALSE"}
 
 
@@ -54,6 +56,25 @@ def fitting_type(assertion: Assertion) -> ColumnType:
     else:
         name = "FLOAT" if Family.NUMBER in families and all(v.number is not None for v in values) else "TIMESTAMP_NTZ"
     return NO_VALUES._replace(name=name)
+
+
+def is_about_text(assertion: Assertion, guessed: ColumnType) -> bool:
+    """Whether an assertion means a file's text, where all of a column's values happen to fit another type."""
+    if (
+        not isinstance(assertion, RowAssertion)
+        or assertion.of_length
+        or OPERATORS[assertion.topic].subject != "equatable"
+    ):
+        return Family.TEXT in (_demands(assertion)[1] or ())
+    return not all(_is_of_type(value, guessed) for value in assertion.condition.values)
+
+
+def _is_of_type(value: Value, type_: ColumnType) -> bool:
+    if type_.family is Family.NUMBER:
+        return value.kind != "text" and not _LEADING_ZERO.match(value.text)
+    if type_.family is Family.BOOLEAN:
+        return value.text.lower() in _TRUTHS
+    return bool(parse_moment(value.text) if type_.family in _TIMES else _TIME_OF_DAY.fullmatch(value.text))
 
 
 def _demands(assertion: Assertion) -> tuple[str, tuple[Family, ...] | None]:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
-from airflow_dq_provider.metrics.arguments import check_types, fitting_type, literals
+from airflow_dq_provider.metrics.arguments import check_types, fitting_type, is_about_text, literals
 from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, MetricAssertion, RowAssertion, SqlAssertion
 from airflow_dq_provider.model.errors import InvalidInputError, MissingObjectError, ServiceError, invalid
 from airflow_dq_provider.model.fragment import Fragment, Mention
-from airflow_dq_provider.model.names import Name, TableRef, quoted
+from airflow_dq_provider.model.names import Name, ObjectName, TableRef, quoted
 from airflow_dq_provider.model.problems import Location, Problem, suggest
-from airflow_dq_provider.model.tables import NO_VALUES, UNSTATED, ColumnType, Family, Table
+from airflow_dq_provider.model.tables import NO_VALUES, UNSTATED, ColumnType, Family, Table, text_column
 from airflow_dq_provider.sql.dialect import Dialect
 
 
@@ -100,6 +101,9 @@ def bind(assertion: Assertion, catalog: Catalog) -> BoundAssertion:
     if len(set(columns)) < len(columns):
         raise invalid(assertion.at("field"), "the list names one column twice. Leave one out.")
     columns = tuple(Column(one.name, fitting_type(assertion)) if one.type == NO_VALUES else one for one in columns)
+    if len(columns) == 1 and table.is_guessed(columns[0].name) and is_about_text(assertion, columns[0].type):
+        table, text = _as_text(table, columns[0])
+        columns = (text,)
     check_types(assertion, columns, table.type_advice)
     kept, read = names.filter(assertion.filter, assertion.at("filters")) if assertion.filter else (None, ())
     if isinstance(assertion, RowAssertion) and assertion.condition.reference:
@@ -121,10 +125,28 @@ def bind(assertion: Assertion, catalog: Catalog) -> BoundAssertion:
     return BoundAssertion(assertion, dialect, table, columns, kept, read, arguments, None, statement, predicate)
 
 
+def sharing_sources(bound: Collection[BoundAssertion]) -> list[BoundAssertion]:
+    """Return the assertions with one source for each file, which has the text that any of them reads."""
+    as_text: dict[ObjectName, set[str]] = defaultdict(set)
+    for one in bound:
+        as_text[one.table.name].update(one.table.as_text)
+    return [
+        replace(one, table=one.table.with_text(names)) if (names := as_text[one.table.name]) else one for one in bound
+    ]
+
+
+def _as_text(table: Table, column: Column) -> tuple[Table, Column]:
+    return table.with_text([column.name]), Column(text_column(column.name), ColumnType("VARCHAR"))
+
+
 def _with_reference(bound: BoundAssertion, catalog: Catalog, ref: TableRef, name: Name) -> BoundAssertion:
     location, (own,), dialect = bound.assertion.at("condition"), bound.columns, bound.dialect
     names = Names(catalog, ref, location)
-    other = names.column(name, location)
+    table, other_table, other = bound.table, names.table, names.column(name, location)
+    if other.type.family is Family.TEXT and table.is_guessed(own.name):
+        table, own = _as_text(table, own)
+    elif own.type.family is Family.TEXT and other_table.is_guessed(other.name):
+        other_table, other = _as_text(other_table, other)
     if own.type.native == NO_VALUES.native and other.type != NO_VALUES:
         own = Column(own.name, NO_VALUES._replace(name=other.type.name))
     elif other.type == NO_VALUES:
@@ -143,8 +165,8 @@ def _with_reference(bound: BoundAssertion, catalog: Catalog, ref: TableRef, name
             f"has '{other.type.collation}', so they do not compare. Use an assertion of type sql with COLLATE.",
         )
     column = dialect.equatable(dialect.comparable(dialect.quoted(other.name), other.type), other.type)
-    reference = Reference(dialect.table(names.table), column, other.type)
-    return replace(bound, columns=(own,), arguments=reference[:2], reference=reference)
+    reference = Reference(dialect.table(other_table), column, other.type)
+    return replace(bound, table=table, columns=(own,), arguments=reference[:2], reference=reference)
 
 
 class Names:

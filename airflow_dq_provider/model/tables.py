@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Literal, NamedTuple
 
@@ -121,6 +121,19 @@ class TableKind(str, Enum):
         return self in (TableKind.VIEW, TableKind.MATERIALIZED_VIEW)
 
 
+class GuessedTypes(NamedTuple):
+    """The columns that a file holds as text, and that have another type only because all of their values fit it."""
+
+    columns: Collection[str]
+    source_with_text: Callable[[Sequence[str]], str]
+    """Given some of them, returns the table's source with the ``text_column`` of each added."""
+
+
+def text_column(name: str) -> str:
+    """Return the name under which a source gives a column as the file spells it."""
+    return f"dq_text_{name}"
+
+
 @dataclass(frozen=True, slots=True)
 class Table:
     """``columns`` are in table order. With ``partial`` the table may have others, of unstated types."""
@@ -136,3 +149,16 @@ class Table:
     """How to have a column read as another type, where the types were guessed from a file."""
     warnings: tuple[str, ...] = ()
     """What the user should know of how a file was read."""
+    guessed: GuessedTypes | None = field(default=None, compare=False)
+    as_text: tuple[str, ...] = ()
+    """The guessed columns whose text ``source`` gives too."""
+
+    def is_guessed(self, column: str) -> bool:
+        return self.guessed is not None and column in self.guessed.columns
+
+    def with_text(self, columns: Collection[str]) -> Table:
+        """Return the table with a source that also gives the text of some guessed columns."""
+        names = tuple(name for name in self.columns if name in columns and self.is_guessed(name))
+        if not self.guessed or not names:
+            return self
+        return replace(self, source=self.guessed.source_with_text(names), as_text=names)

@@ -87,6 +87,10 @@ def test_a_csv_as_people_save_it_gives_the_clean_results(content, options):
 
 BROKEN = {
     "latin-1": ("t.csv", "a,b\n1,x\n2,SECRÉT\n".encode("latin-1"), ["encoding"]),
+    "Windows-1252": ("t.csv", "a,b\n1,€5\n".encode("cp1252"), ["Save it as UTF-8"]),
+    "not text": ("t.csv", b"\0\1\2\xff\xfe", ["Check that it is text"]),
+    "a key twice": ("t.jsonl", '{"a": 1, "a": 2, "b": "SECRET"}\n', ["same key twice near line 1"]),
+    "namesakes": ("t.parquet", {"s": [{"x": [1]}], "A": [1], "a": [-1]}, ["'A' and 'a'", "Rename"]),
     "utf-16": ("t.csv", CLEAN.encode("utf-16"), ["encoding"]),
     "title": ("t.csv", "Orders\n" + CLEAN, ["skip"]),
     "title over semicolons": ("t.csv", "Orders\n" + CLEAN.replace(",", ";"), ["skip"]),
@@ -118,6 +122,20 @@ def test_a_file_that_cannot_be_read_is_an_error_with_the_file_and_the_cause_but_
     (message,) = values(check(write(name, content), rows()))
     assert [word for word in [*words, str(tmp_path / name)] if word not in str(message)] == [], message
     assert "SECR" not in message
+
+
+def test_windows_1252_read_as_latin_1_names_the_file_and_the_way_out(tmp_path):
+    (message,) = values(check(write("t.csv", "a,b\n1,€5\n".encode("cp1252")), rows(), encoding="latin-1"))
+    assert (str(tmp_path / "t.csv") in message, "Save it as UTF-8" in message) == (True, True), message
+
+
+def test_a_member_or_a_numbered_column_is_no_namesake():
+    assert values(check(write("t.parquet", {"s": [{"A": 1}], "a": [2], "a_1": [3]}), metric("sum", "a_1"))) == [3]
+
+
+def test_a_folder_needs_a_pattern():
+    write("landing/t.parquet", {"a": [1]})
+    assert "landing/**/*.parquet" in values(check("landing", rows(), format="parquet"))[0]
 
 
 def test_json_lines_must_be_objects():
@@ -221,9 +239,77 @@ def test_timestamp_format():
 
 def test_a_type_error_names_types_which_then_mends_it():
     write("t.csv", "zip,n\n1234,007\n")
-    entries = failing("zip", "matches_regex", r"\d{5}"), metric("sum", "n")
-    assert ["types:" in message for message in values(check("t.csv", *entries))] == [True, True]
-    assert values(check("t.csv", *entries, types={"ZIP": "text", "n": "int"})) == [1, 7]
+    assert "types:" in values(check("t.csv", metric("sum", "n")))[0]
+    assert values(check("t.csv", metric("sum", "n"), types={"N": "int"})) == [7]
+    assert "types:" in values(check("t.csv", failing("zip", "matches_regex", r"\d{5}"), types={"zip": "int"}))[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "entry", "expected"),
+    [
+        ("12", metric("invalid_numeric_type_cast_count", "v"), 0),
+        ("12", failing("v", "matches_regex", "[0-9]+"), 0),
+        ("+4712345678", failing("v", "length_less_than", 11), 1),
+        ("+4712345678", failing("v", "less_than", 11, field_transform="length"), 1),
+        ("+4712345678", failing("v", "equal_to", 11, field_transform="length"), 0),
+        ("1.50", metric("max_length", "v"), 4),
+        (" 5", metric("untrimmed_string_count", "v"), 1),
+        ("TRUE", failing("v", "starts_with", "T"), 0),
+        ("2024-01-01T10:00Z", failing("v", "ends_with", "Z"), 0),
+        ("2024-01-01", failing("v", "not_empty", None) | {"condition": {"type": "not_empty"}}, 0),
+        ("1", failing("v", "in", [1, "A"]), 0),
+        ("1.1", failing("v", "equal_to", "1.10"), 1),
+        ("2024-01-01", failing("v", "not_in", ["never"]), 0),
+        ("10:00", failing("v", "not_in", ["never"]), 0),
+        ("true", failing("v", "in", ["true", "maybe"]), 0),
+    ],
+)
+@pytest.mark.parametrize("other", [None, "word"])
+def test_text_is_judged_as_the_file_spells_it_whatever_the_other_rows_hold(text, entry, expected, other):
+    write("t.csv", f"id,v\n1,{text}\n2,{other or ''}\n")
+    write("t.jsonl", lines({"id": 1, "v": text}, {"id": 2, "v": other}))
+    assert [values(check(path, entry | {"filters": "id = 1"})) for path in ("t.csv", "t.jsonl")] == [[expected]] * 2
+
+
+def test_text_and_numbers_of_one_column_take_one_scan(caplog):
+    write("t.csv", "id,v\n1,+5\n2,1.50\n")
+    entries = (
+        failing("v", "length_less_than", 3, filters="v < 2"),
+        metric("min_length", "id"),
+        failing("v", "in", [1.5]),
+    )
+    with caplog.at_level("DEBUG", "airflow_dq_provider"):
+        run = dq.check(named(entries), files={"t": "t.csv"}, show_rows=1)
+    assert values(run) == [1, 1, 1]
+    assert [text.count("read_csv") for text in caplog.messages if "DQ_PART0" in text] == [1]
+    shown = [result["rows"] for result in run.to_dict()["results"]]
+    assert (shown[0], shown[2]) == ([{"id": 2, "v": 1.5, "dq_text_v": "1.50"}], [{"id": 1, "v": 5}])
+
+
+def test_codes_that_look_like_numbers_refer_to_text_and_back():
+    files = {"t": write("t.csv", "code\n7\n12\n"), "u": write("u.csv", "code\n007\n12\nA\n")}
+    entries = [
+        {
+            "entity": own,
+            "type": "field",
+            "field": "code",
+            "condition": {"type": "references", "entity": other, "field": "code"},
+        }
+        for own, other in ("tu", "ut")
+    ]
+    assert values(dq.check(entries, files=files)) == [1, 2]
+
+
+def test_a_year_of_two_digits_is_not_in_the_first_century():
+    write("t.csv", "id,d\n1,31/12/24\n")
+    early = failing("d", "less_than", "2024-06-01")
+    for option in ("date_format", "timestamp_format"):
+        run = check("t.csv", early, rows(), **{option: "%d/%m/%Y"})
+        assert ("d is VARCHAR" in values(run)[0], "'%d/%m/%y'" in warnings(run)[0]) == (True, True)
+    assert "cannot hold" in values(check("t.csv", early, date_format="%d/%m/%Y", types={"d": "DATE"}))[0]
+    assert "cannot hold" in values(check("t.csv", early, types={"d": "DATE"}))[0]
+    assert values(check("t.csv", early, date_format="%d/%m/%y")) == [1]
+    assert values(check(write("t.csv", "id,d\n1,01/01/0001\n"), early, date_format="%d/%m/%Y")) == [0]
 
 
 @pytest.mark.parametrize(

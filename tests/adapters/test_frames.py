@@ -74,3 +74,15 @@ def test_a_frame_that_cannot_be_read_hides_no_other():
 def test_what_is_no_frame_is_refused(other):
     with pytest.raises(dq.InvalidInputError, match="Give a pandas"):
         check(other, rows())
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        *(kind({"A": [1], "a": [-1]}) for kind in KINDS.values()),
+        pandas.DataFrame([[1, -1]], columns=["a", "a"]),
+        pyarrow.table([[1], [-1]], names=["a", "a"]),
+    ],
+)
+def test_a_column_is_never_checked_in_place_of_its_namesake(frame):
+    assert "and 'a', which DuckDB cannot tell apart" in check(frame, failing("a", "greater_than", 0))[0]

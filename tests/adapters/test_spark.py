@@ -234,9 +234,46 @@ def test_text_files_and_their_options(conn, tmp_path):
     assert "skipped 1 row" in ran.warnings
 
 
+def test_text_assertions_see_the_text_of_a_column_whose_type_was_guessed(conn, tmp_path):
+    lines = "phone,zip,day,at,short\n+4712345678,007,10/03/2024,2024-03-10T10:00:00,31/12/24\n,,,,\n"
+    write(tmp_path, {"k=01/on=2024-03-10/t.csv": lines, "t.jsonl": '{"n": 12}\n'})
+    ran = check(
+        rows("phone", "length_less_than", 11, name="long", filters="zip = 7 AND k = 1"),
+        rows("zip", "matches_regex", "[0-9]{3}", name="zip"),
+        rows("day", "starts_with", "10/", name="starts"),
+        rows("day", "less_than", "2024-03-10", name="dated"),
+        rows("at", "less_than", "2024-03-10 10:00", name="timed"),
+        rows("short", "less_than", "2024-06-01", name="short"),
+        metric("max_length", "k", filters="DAY(`on`) = 10"),
+        metric("invalid_numeric_type_cast_count", "n", name="json", entity="u"),
+        volume(),
+        files={"t": {"path": str(tmp_path / "*/*/t.csv"), "date_format": "dd/MM/yyyy"}, "u": tmp_path / "t.jsonl"},
+        conn=conn,
+    )
+    assert "short is string" in ran.values.pop("short")
+    assert ran.values == {
+        "long": 1,
+        "zip": 0,
+        "starts": 0,
+        "dated": 1,
+        "timed": 1,
+        "max_length": 2,
+        "json": 0,
+        "volume": 1,
+    }
+
+
+def test_a_column_is_never_checked_in_place_of_its_namesake(spark):
+    for names in (["A", "a"], ["a", "a"]):
+        ran = check(rows("a", "greater_than", 0, name="a"), frames={"t": pa.table([[1], [-1]], names=names)})
+        assert ran.results["a"]["status"] == "error"
+
+
 BAD_FILES = {
     "short.csv": ("a,b\n1,secret\n2\n", {}, "too few cells"),
     "long.csv": ("a,b\n1,2\n3,4,secret\n", {"empty_rows": "keep"}, "too many"),
+    "twice.csv": ("a,b\n1,secret\na,b\n", {}, "header comes again in 1 row"),
+    "year.csv": ("a,b\n31/12/24,2\n", {"types": {"a": "DATE"}, "date_format": "dd/MM/yyyy"}, "another type"),
     "typed.csv": ("a,b\nsecret,2\n", {"types": {"a": "INT"}, "empty_rows": "keep"}, "another type"),
     "broken.jsonl": ('{"a": 1}\n{"a": secret\n', {}, "broken JSON"),
     "cut.parquet": ("PAR1 secret", {}, "not Parquet"),

@@ -17,7 +17,7 @@ from airflow_dq_provider.adapters.duckdb.dialect import SQL, column_type
 from airflow_dq_provider.adapters.duckdb.errors import reader_error
 from airflow_dq_provider.adapters.duckdb.files import describe_file
 from airflow_dq_provider.adapters.duckdb.locations import secrets_of
-from airflow_dq_provider.adapters.duckdb.readers import describe
+from airflow_dq_provider.adapters.duckdb.readers import describe, require_distinct_names
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError
 from airflow_dq_provider.model.files import FRAME, FileTable
@@ -62,12 +62,13 @@ class DuckDbAdapter(Adapter):
             try:
                 found = self._describe_frame(file) if file.format == FRAME else describe_file(self.query, file)
             except StatementError as error:
-                raise StatementError(self._without_secrets(str(error))) from None
+                raise StatementError(self._without_secrets(str(error)), missing=error.missing) from None
             self._described[file.stored_name] = found
         return self._described[file.stored_name]
 
     def _describe_frame(self, file: FileTable) -> Table:
         name = str(file.name)
+        require_distinct_names(_column_names(file.frame), "it")
         self._frames[name] = file.frame
         try:
             types = describe(self.query, SQL.quoted(name))
@@ -185,3 +186,9 @@ class DuckDbAdapter(Adapter):
         for secret in self._secrets.values():
             message = message.replace(secret, "***")
         return message
+
+
+def _column_names(frame: Any) -> list[str]:
+    if hasattr(type(frame), "collect_schema"):  # Polars
+        return list(frame.collect_schema())
+    return list(map(str, frame.column_names if hasattr(type(frame), "column_names") else frame.columns))

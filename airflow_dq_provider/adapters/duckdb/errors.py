@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import re
 
+_NOT_DECODED = (
+    "its bytes are not in the expected encoding. Save it as UTF-8, which Excel calls CSV UTF-8. If it is in utf-16 or "
+    "latin-1, you can set encoding instead, but Windows-1252 with a euro sign or curly quotes is neither."
+)
 _CSV_LINE = re.compile(r"CSV Error on Line: (\d+)")
 _CSV_FILE = re.compile(r'^  file = (.*)|Error when sniffing file "(.*)"', re.MULTILINE)
 _CSV_CAUSES = {
@@ -11,8 +15,7 @@ _CSV_CAUSES = {
     "cut short, or a value may lack its quotes. Otherwise set delimiter, or skip for lines before the header.",
     r"^Value with unterminated quote": "a quoted value does not end properly. The file may be cut short. Otherwise set "
     "quote or escape.",
-    r"^Invalid unicode|File is not \S+ encoded": "its bytes are not in the expected encoding. Set encoding to utf-8, "
-    "utf-16 or latin-1.",
+    r"^Invalid unicode|File is not \S+ encoded": _NOT_DECODED,
     r"^Maximum line size": "it is too long for DuckDB. A quote may have been left open. Otherwise set quote or escape.",
     r"state machine reached an invalid state|^It was not possible to automatically detect": "it cannot be split into "
     "rows. It may mix Windows and Unix line endings, or leave a quote open. Otherwise set delimiter, quote, "
@@ -33,11 +36,16 @@ def reader_error(message: str) -> str | None:
             if found := re.search(regex, message, re.MULTILINE):
                 return f"{where}: {cause.format(*found.groups())}"
         return f"{where}: it is not valid CSV. Check delimiter, quote, escape and encoding."
+    if re.search(r"File is not \S+ encoded", message):
+        return _NOT_DECODED
     if "different than the user input for the Header" in message:
-        return "it has no lines after those that skip leaves out."
+        return "no line of it can be read as CSV. Check that it is text, and its format, encoding and skip."
     if found := _JSON.search(message):
+        near = f"near {found[3].partition('/')[0]} {found[4]}"
+        if "has duplicate key" in message:
+            return f"{found[2]} has an object with the same key twice {near}. Remove one of the two."
         cause = "is not valid JSON, or is cut short" if found[1] == "Malformed JSON" else "is not an object"
-        return f"{found[2]} {cause} near {found[3].partition('/')[0]} {found[4]}. Each line must be one JSON object."
+        return f"{found[2]} {cause} {near}. Each line must be one JSON object."
     if "json_read expected records" in message or "expected records, but got non-record" in message:
         return "some of its lines are not objects, or it has no lines. Each line must be one JSON object."
     if found := _PARQUET.search(message):

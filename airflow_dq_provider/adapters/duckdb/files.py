@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from functools import partial
 
 from airflow_dq_provider.adapters.duckdb.dialect import SQL, column_type
 from airflow_dq_provider.adapters.duckdb.locations import FILE_COLUMN, partitions, path_sql
@@ -11,7 +13,7 @@ from airflow_dq_provider.adapters.duckdb.text_columns import Query, TextColumn, 
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.files import FileTable
 from airflow_dq_provider.model.problems import suggest
-from airflow_dq_provider.model.tables import NO_VALUES, Table
+from airflow_dq_provider.model.tables import NO_VALUES, GuessedTypes, Table, text_column
 from airflow_dq_provider.model.values import counted
 
 _TYPE_ADVICE = {
@@ -20,11 +22,21 @@ _TYPE_ADVICE = {
     "json": "A column of a JSON file has the type that all of its values share. To choose another, set types: for the "
     "file in dq.yml. For dates such as 31/12/2024, set date_format.",
 }
+_YEAR_ADVICE = " In a format, %Y is a year of four digits and %y one of two."
 
 
 def describe_file(query: Query, file: FileTable) -> Table:
     """Raises ``StatementError`` if the files cannot be read, or could be read in more than one way."""
     paths = _find(query, file)
+    try:
+        return _describe(query, file, paths)
+    except StatementError as error:
+        if any(path in str(error) for path in paths):
+            raise
+        raise StatementError(f"{file.path}: {error}", retryable=error.retryable) from None
+
+
+def _describe(query: Query, file: FileTable, paths: Sequence[str]) -> Table:
     reader = READERS[file.format](query, file, paths)
     folders, own = partitions(file, paths), {name.casefold() for name in reader.columns}
     warnings = [
@@ -59,31 +71,41 @@ def describe_file(query: Query, file: FileTable) -> Table:
     names = [*_named_columns(file, paths[0], reader, columns, warnings), *folders]
     if skipped := counts.get(empty):
         warnings.append(f"skipped {counted(skipped, 'row')} of only delimiters. To check them, set empty_rows: keep.")
-    source = _source(reader, names, columns, empty if skipped else None)
+    source_with_text = partial(_source, reader, names, columns, empty if skipped else None)
+    source = source_with_text(())
+    guessed = {name for name, column in columns.items() if not column.declared and column.type not in (None, "VARCHAR")}
     warnings += filter(None, (column.warning() for column in columns.values()))
     types = {name: column_type(type_) for name, type_ in describe(query, source).items()}
     return Table(
         file.stored_name,
         types | {name: NO_VALUES for name in types if name in columns and not columns[name].type},
         source=source,
-        type_advice=_TYPE_ADVICE.get(file.format, ""),
+        guessed=GuessedTypes(guessed, source_with_text),
+        type_advice=_TYPE_ADVICE.get(file.format, "")
+        + (_YEAR_ADVICE if file.options.keys() & {"date_format", "timestamp_format"} else ""),
         warnings=tuple(f"{file.name}: {warning}" for warning in warnings),
     )
 
 
-def _source(reader: Reader, names: list[str], columns: dict[str, TextColumn], skipped: str | None) -> str:
+def _source(
+    reader: Reader, names: list[str], columns: dict[str, TextColumn], skipped: str | None, as_text: Sequence[str]
+) -> str:
     """Return what follows FROM to read the named columns in their types, without the rows that ``skipped`` finds."""
-    if reader.direct and not skipped and names == reader.columns and all(c.needs_only_a_cast for c in columns.values()):
+    is_plain = not skipped and not as_text and names == reader.columns
+    if reader.direct and is_plain and all(column.needs_only_a_cast for column in columns.values()):
         return reader.direct({name: str(column.type) for name, column in columns.items()})
     typed = {name: f"{column.typed()} AS " for name, column in columns.items() if column.typed() != SQL.quoted(name)}
     selected = ", ".join(typed.get(name, "") + SQL.quoted(name) for name in names)
+    selected += "".join(f", {columns[name].text} AS {SQL.quoted(text_column(name))}" for name in as_text)
     return f"(SELECT {selected} FROM {reader.rows}{f' WHERE NOT ({skipped})' if skipped else ''})"
 
 
 def _find(query: Query, file: FileTable) -> list[str]:
     found = query(f"SELECT filename, size FROM READ_BLOB({path_sql(file, file.path)}) ORDER BY filename")
     if not found:
-        raise StatementError(f"no file matches {file.path}")
+        advice = f". It is a folder, so give a pattern such as {file.path.rstrip('/')}/**/*.{file.format}"
+        is_folder = os.path.isdir(file.path)  # noqa: PTH112  # Path.is_dir raises for a name that is too long.
+        raise StatementError(f"no file matches {file.path}{advice if is_folder else ''}", missing=True)
     for row in found:
         if row["SIZE"] == 0:
             raise StatementError(f"{row['FILENAME']} is empty (0 bytes). Write it again, or leave it out of the path.")

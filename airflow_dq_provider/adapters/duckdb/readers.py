@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -46,20 +46,49 @@ def describe(query: Query, rows: str) -> dict[str, str]:
 
 
 def read_parquet(query: Query, file: FileTable, paths: Sequence[str]) -> Reader:
-    pattern = path_sql(file, file.path)
+    pattern, examples = path_sql(file, file.path), paths
     if len(paths) > 1:
         shapes = query(
             "SELECT MIN(file_name) AS path FROM (SELECT file_name, LIST_SORT(LIST((name, type, converted_type, scale, "
             f"logical_type))) AS shape FROM PARQUET_SCHEMA({pattern}) GROUP BY 1) GROUP BY shape ORDER BY 1"
         )
-        calls = {
-            row["PATH"]: _call("read_parquet", exact_path_sql(file, row["PATH"]), hive_partitioning=False)
-            for row in shapes
-        }
+        examples = [row["PATH"] for row in shapes]
+        calls = {path: _call("read_parquet", exact_path_sql(file, path), hive_partitioning=False) for path in examples}
         _require_same_columns(file, {path: describe(query, call) for path, call in calls.items()})
     # Writers leave NaN out of a column's statistics, from which DuckDB would conclude that no row can fail.
     read = partial(_call, "read_parquet", pattern, union_by_name=True, can_have_nan=True, hive_partitioning=False)
-    return Reader(read(filename=FILE_COLUMN), list(describe(query, read())), direct=lambda _: read())
+    columns = list(describe(query, read()))
+    for path in examples if _may_be_renamed(columns) else ():
+        require_distinct_names(_parquet_columns(query, exact_path_sql(file, path)), path)
+    return Reader(read(filename=FILE_COLUMN), columns, direct=lambda _: read())
+
+
+def _parquet_columns(query: Query, path: str) -> list[str]:
+    """Return the names as they are stored. The schema lists its root, and then each column before its own members."""
+    names, members_left = [], 0
+    for row in query(f"SELECT name, num_children FROM PARQUET_SCHEMA({path})")[1:]:
+        if members_left:
+            members_left -= 1
+        else:
+            names.append(row["NAME"])
+        members_left += row["NUM_CHILDREN"] or 0
+    return names
+
+
+def _may_be_renamed(columns: Iterable[str]) -> bool:
+    return any(name.rpartition("_")[2].isdigit() for name in columns)
+
+
+def require_distinct_names(columns: Iterable[str], owner: str) -> None:
+    """DuckDB would call the second of A and a "a_1", and so whatever names it would be given the first."""
+    seen: dict[bytes, str] = {}
+    for name in columns:
+        key = name.encode().lower()  # Like DuckDB, this ignores the case of ASCII letters alone.
+        if key in seen:
+            raise StatementError(
+                f"{owner} has the columns '{seen[key]}' and '{name}', which DuckDB cannot tell apart. Rename one."
+            )
+        seen[key] = name
 
 
 def read_json(query: Query, file: FileTable, paths: Sequence[str]) -> Reader:
@@ -77,7 +106,7 @@ def read_json(query: Query, file: FileTable, paths: Sequence[str]) -> Reader:
         **everything,
     )
     types = describe(query, guess)
-    if len(paths) > 1 or any(name.rpartition("_")[2].isdigit() for name in types):
+    if len(paths) > 1 or _may_be_renamed(types):
         _require_one_spelling_of_each_key(query, pattern)
     families = {name: column_type(type_).family for name, type_ in types.items()}
     declared = {name.casefold() for name in file.options.get("types", ())}

@@ -93,6 +93,8 @@ class TextColumn:
             wrong += f" OR {value} ILIKE '%e%' AND TRY_CAST({value} AS DOUBLE) <> CAST({cast} AS DOUBLE)"
         elif type_.time_kind in ("date", "naive"):
             wrong += f" OR TRY_CAST({value} AS TIMESTAMPTZ) <> CAST({cast} AS TIMESTAMPTZ)"
+        if type_.time_kind:
+            wrong += f" OR NOT {self._has_whole_year(cast)}"
         return f"({self.text} IS NOT NULL AND ({wrong}))"
 
     def kind(self) -> str:
@@ -110,7 +112,7 @@ class TextColumn:
             }
         for option, kind in (("date_format", Kind.FORMATTED_DATE), ("timestamp_format", Kind.FORMATTED_TIMESTAMP)):
             if option in self.options:
-                tests[f"TRY_STRPTIME({text}, {SQL.text(self.options[option])}) IS NOT NULL"] = f"{kind:d}"
+                tests[self._has_whole_year(f"TRY_STRPTIME({text}, {SQL.text(self.options[option])})")] = f"{kind:d}"
         for kind, regex, type_ in (
             (Kind.DATE, _DATE, "DATE"),
             (Kind.TIMESTAMP, f"{_DATE}[ T]{_TIME}", "TIMESTAMP"),
@@ -126,13 +128,20 @@ class TextColumn:
         if self.declared:
             return None
         if self.kinds & Kind.OTHER_DATE and not self.kinds & Kind.TEXT:
+            formats = [self.options[key] for key in ("date_format", "timestamp_format") if key in self.options]
             return (
-                f"{self.name} is read as text, since its dates are not written like 2024-12-31. "
-                "Set date_format or timestamp_format, as in date_format: '%d/%m/%Y'."
+                f"{self.name} is read as text, since its dates are not all written like "
+                f"{' or '.join(formats) or '2024-12-31'}. Set date_format or timestamp_format, such as '%d/%m/%Y' for "
+                "31/12/2024, or '%d/%m/%y' for 31/12/24."
             )
         if self.kinds & _LONG and self.type == "DOUBLE":
             return f"{self.name} is read as DOUBLE, which rounds its longest numbers. Set types: to choose another."
         return None
+
+    def _has_whole_year(self, moment: str) -> str:
+        """Both a cast and %Y take the 24 of 31/12/24 for a year of the first century."""
+        year = f"YEAR({moment})"
+        return f"({year} >= 1000 OR CONTAINS({self.text}, LPAD(CAST({year} AS VARCHAR), 4, '0')))"
 
     def _number(self) -> str:
         # With a decimal comma the two marks swap, so that 1.234 is not taken for a fraction.

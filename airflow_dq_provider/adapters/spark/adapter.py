@@ -59,10 +59,10 @@ class SparkAdapter(Adapter):
 
     def describe_file(self, file: FileTable) -> Table:
         view = self._views[file.name]
-        source, warnings = self._with_session(lambda slot: files.source_of(self._tagged(slot), file, view))
+        source, warnings, guessed = self._with_session(lambda slot: files.source_of(self._tagged(slot), file, view))
         columns = columns_in(self.query(f"DESCRIBE QUERY SELECT * FROM {source}"))
         advice = _TYPE_ADVICE if file.format in ("csv", "json") else ""
-        return Table(file.stored_name, columns, source=source, type_advice=advice, warnings=warnings)
+        return Table(file.stored_name, columns, source=source, type_advice=advice, warnings=warnings, guessed=guessed)
 
     def from_clause(self, name: ObjectName) -> str:
         if not self.find_file(TableRef.exactly(name)):

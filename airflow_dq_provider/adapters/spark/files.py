@@ -11,6 +11,7 @@ from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.files import FRAME, FileTable
 from airflow_dq_provider.model.names import Name
 from airflow_dq_provider.model.problems import suggest
+from airflow_dq_provider.model.tables import GuessedTypes, text_column
 from airflow_dq_provider.model.values import counted
 
 _SQL = SparkDialect()
@@ -43,6 +44,7 @@ class Source(NamedTuple):
     sql: str
     """What follows FROM. That is a temporary view, unless Spark can read the file by its path."""
     warnings: tuple[str, ...] = ()
+    guessed: GuessedTypes | None = None
 
 
 def source_of(spark: Any, file: FileTable, view: str) -> Source:
@@ -56,25 +58,59 @@ def source_of(spark: Any, file: FileTable, view: str) -> Source:
         return Source(f"parquet.{_SQL.quoted(patterns[0])}")
     options |= {"basePath": root} if root else {}
     reader = spark.read.format(file.format).options(**options)
-    if file.format != "parquet":
-        reader = reader.schema(_schema(spark, file, patterns, options, keys))
-    frame, warning = reader.load(patterns), None
+    if file.format == "parquet":
+        reader.load(patterns).createOrReplaceTempView(view)
+        return Source(_SQL.quoted(view))
+    types = _guessed_types(spark, file, patterns, options, keys)
+    declared = _declared_types(file, list(types))
+    guessed = [name for name, type_ in types.items() if name not in declared and type_ != "string" and "<" not in type_]
+    types |= declared
+    frame, kept, warning = reader.schema(_schema(types)).load(patterns), "TRUE", None
     if file.format == "csv":
-        frame, warning = _without_empty_rows(frame, file, [name for name in frame.columns if name not in keys])
-    frame.createOrReplaceTempView(view)
-    return Source(_SQL.quoted(view), (f"{file.name}: {warning}",) if warning else ())
+        kept, warning = _rows_to_keep(frame, file, [name for name in frame.columns if name not in keys])
+    frame.where(kept).createOrReplaceTempView(view)
+    text = reader.schema(_schema(types | dict.fromkeys(guessed, "STRING"))).load(patterns)
+    text.where(kept).createOrReplaceTempView(f"{view}_text")
+
+    def source_with_text(as_text: Sequence[str]) -> str:
+        typed = {name: f"{_cast(name, types[name], {} if name in keys else file.options)} AS " for name in guessed}
+        selected = [typed.get(name, "") + _SQL.quoted(name) for name in types]
+        selected += [f"{_SQL.quoted(name)} AS {_SQL.quoted(text_column(name))}" for name in as_text]
+        return f"(SELECT {', '.join(selected)} FROM {_SQL.quoted(f'{view}_text')})"
+
+    warnings = (f"{file.name}: {warning}",) if warning else ()
+    return Source(_SQL.quoted(view), warnings, GuessedTypes(guessed, source_with_text))
 
 
-def _without_empty_rows(frame: Any, file: FileTable, cells: Sequence[str]) -> tuple[Any, str | None]:
+def _cast(name: str, type_: str, options: Mapping[str, Any]) -> str:
+    """Return SQL that gives a column's text the value that the reader would."""
+    option = "date_format" if type_ == "date" else "timestamp_format" if type_.startswith("timestamp") else ""
+    if option in options:
+        return f"TO_{type_.upper()}({_SQL.quoted(name)}, {_SQL.text(options[option])})"
+    return f"CAST({_SQL.quoted(name)} AS {type_})"
+
+
+def _rows_to_keep(frame: Any, file: FileTable, cells: Sequence[str]) -> tuple[str, str | None]:
+    """Return the test for the rows of a CSV file that are checked, and a warning. Refuse a repeated header."""
     if len(cells) == 1:
-        return frame, "Spark skips blank lines, so it cannot see the empty cells of a file with one column."
-    if file.options.get("empty_rows") == "keep" or _null_text(file):
-        return frame, None
-    empty = " AND ".join(f"{_SQL.quoted(name)} IS NULL" for name in cells)
-    if not (skipped := frame.where(empty).count()):
-        return frame, None
-    warning = f"skipped {counted(skipped, 'row')} of only delimiters. To check them, set empty_rows: keep."
-    return frame.where(f"NOT ({empty})"), warning
+        return "TRUE", "Spark skips blank lines, so it cannot see the empty cells of a file with one column."
+    empty = header = "FALSE"
+    if file.options.get("empty_rows") != "keep" and not _null_text(file):
+        empty = " AND ".join(f"{_SQL.quoted(name)} IS NULL" for name in cells)
+    if file.options.get("header", True):
+        # Spark calls a column without a name _c0, _c1 and so on.
+        named = [name for position, name in enumerate(cells) if name != f"_c{position}"]
+        tests = [f"{_SQL.as_text(_SQL.quoted(name))} = {_SQL.text(name)}" for name in named]
+        header = " AND ".join(tests) if len(tests) > 1 else header
+    skipped, headers = frame.selectExpr(_SQL.count_if(empty), _SQL.count_if(header)).first()
+    if headers:
+        raise StatementError(f"its header comes again in {counted(headers, 'row')}. Keep only the first.")
+    if not skipped:
+        return "TRUE", None
+    return (
+        f"NOT ({empty})",
+        f"skipped {counted(skipped, 'row')} of only delimiters. To check them, set empty_rows: keep.",
+    )
 
 
 def _null_text(file: FileTable) -> str:
@@ -112,10 +148,10 @@ def _reader_options(file: FileTable) -> dict[str, Any]:
     return options | {theirs: given[ours] for ours in given.keys() & _RENAMED.keys() for theirs in _RENAMED[ours]}
 
 
-def _schema(
+def _guessed_types(
     spark: Any, file: FileTable, patterns: Sequence[str], options: Mapping[str, Any], keys: Sequence[str]
-) -> str:
-    """The columns as DDL, with the types that every row fits, or those that the user gave."""
+) -> dict[str, str]:
+    """Return the type that all of each column's values fit."""
     guessing = sessions.copy_of(spark)
     try:
         # Only so does a time without a zone stay one. In the run's session it would change what users' SQL means.
@@ -128,11 +164,19 @@ def _schema(
     own = [field.name for field in fields if field.name not in keys]
     if file.format == "csv" and len(own) == 1 and "delimiter" not in file.options and set(own[0]) & set(";|\t"):
         raise StatementError("its header has no comma. Say what separates the cells, as in {delimiter: ';'}.")
-    types = {field.name: _ddl(field.dataType.jsonValue()) for field in fields}
+    return {field.name: _ddl(field.dataType.jsonValue()) for field in fields}
+
+
+def _declared_types(file: FileTable, names: Sequence[str]) -> dict[str, str]:
+    types = {}
     for written, type_ in file.options.get("types", {}).items():
-        if not (name := Name.parse(written).pick(types, str)):
-            raise StatementError(f"'types' names '{written}', which is no column of it.{suggest(written, list(types))}")
+        if not (name := Name.parse(written).pick(names, str)):
+            raise StatementError(f"'types' names '{written}', which is no column of it.{suggest(written, names)}")
         types[name] = _TYPES.get(type_.upper(), type_)
+    return types
+
+
+def _schema(types: Mapping[str, str]) -> str:
     return ", ".join(f"{_SQL.quoted(name)} {type_}" for name, type_ in types.items())
 
 

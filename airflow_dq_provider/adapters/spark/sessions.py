@@ -18,6 +18,7 @@ SETTINGS = {
     "spark.sql.ansi.enabled": "true",
     "spark.sql.decimalOperations.allowPrecisionLoss": "true",
     "spark.sql.legacy.statisticalAggregate": "false",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
     "spark.sql.variant.allowDuplicateKeys": "true",
     # Spark must read quotes and names as we did when we checked the user's SQL.
     "spark.sql.variable.substitute": "false",

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import glob
+import json
 import os
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -16,8 +17,8 @@ from typing import TYPE_CHECKING
 from airflow_dq_provider.api.session import Access, Session
 from airflow_dq_provider.collect.request import Patterns, Request, Target, read_lookback, read_targets
 from airflow_dq_provider.model import urls
-from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, invalid, raise_on_errors
-from airflow_dq_provider.model.names import Name, split_name
+from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, StatementError, invalid, raise_on_errors
+from airflow_dq_provider.model.names import Name, TableRef, split_name
 from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
 from airflow_dq_provider.model.problems import Location, Problem, warning
 from airflow_dq_provider.model.problems import suggest as nearest_option
@@ -27,6 +28,7 @@ from airflow_dq_provider.spec.file_tables import format_of
 from airflow_dq_provider.spec.settings import Options, configure
 
 if TYPE_CHECKING:
+    from airflow_dq_provider.adapters.base import Adapter
     from airflow_dq_provider.collect.collection import Collected
     from airflow_dq_provider.collect.coverage import Coverage
     from airflow_dq_provider.suggest.draft import Draft
@@ -152,7 +154,8 @@ def suggest(session: Session, tables: Tables, patterns: Patterns, *, values: boo
         try:
             found, problems = suggestions.suggest(adapter, targets, patterns, values=values)
         except InvalidInputError as error:
-            raise InvalidInputError([*_mistyped_files(targets), *error.problems]) from None
+            advice = _advice_on_options(adapter, tables.files)
+            raise InvalidInputError([*_mistyped_files(targets), *error.problems, *advice]) from None
         sections += found
         warnings += problems
     heading = suggestions.heading(sections)
@@ -219,6 +222,22 @@ def _path_in(name: str, has_short_names: bool) -> str | None:
     if os.path.isdir(name) and (is_path or not (has_short_names or "." in name)):  # noqa: PTH112
         raise invalid(None, f"{name} is a folder. Give a file, or a pattern such as '{Path(name)}/**/*.parquet'.")
     return name if is_path else None
+
+
+def _advice_on_options(adapter: Adapter, files: Mapping[str, str]) -> list[Problem]:
+    """A file that cannot be read may need an option, which only ``dq.yml`` can give it."""
+    for name, path in files.items():
+        try:
+            if file := adapter.find_file(TableRef.of(split_name(name))):
+                adapter.describe_file(file)
+        except StatementError as error:
+            if not error.missing:
+                entry = (
+                    f"files: {{{name}: {{path: {json.dumps(urls.shown(path), ensure_ascii=False)}, OPTION: VALUE}}}}"
+                )
+                command = shlex.join(["airflow-dq", "suggest", name, "-o", "checks.yml"])
+                return [Problem(None, f"a file's options go in dq.yml. Write {entry} there, and then run: {command}")]
+    return []
 
 
 def _mistyped_files(targets: Sequence[Target]) -> list[Problem]:

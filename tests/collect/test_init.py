@@ -1,5 +1,6 @@
 """init, and suggest on files and URLs. Neither needs an account."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -171,3 +172,12 @@ def test_suggest_calls_a_file_what_dq_yml_calls_it_and_reads_it_with_its_options
     by_path, by_name = invoke("suggest", "./orders.csv"), invoke("suggest", "shop.raw.sales")
     assert "entity: shop.raw.sales" in by_path.out
     assert by_path.out == by_name.out
+
+
+def test_a_file_that_needs_an_option_gets_steps_that_work():
+    write("titled.csv", "Orders\n" + ORDERS)
+    entry, command = re.search("Write (.*) there, and then run: (.*)", init("titled.csv", status=2).said()).groups()
+    write("dq.yml", entry.replace("OPTION: VALUE", "skip: 1"))
+    assert invoke(*shlex.split(command)[1:]).status == 0
+    assert "order_id is unique" in passing("airflow-dq check .")
+    assert "options go in" not in invoke("suggest", "gone/*.csv").err

@@ -16,6 +16,8 @@ from tests.support.stand_in_cases import assert_traps, assert_verdicts
 NOON = datetime(2024, 3, 10, 12, tzinfo=timezone.utc)
 OWN_TRAPS = {
     **dict.fromkeys(name for name in TRAPS if "32-bit" in name),  # BigQuery has no such float.
+    # Its parser refuses these two, which RFC 8259 leaves it free to do.
+    **{f"JSON has {text!r}": ([text], measure("invalid_json_count"), 1) for text in ("1e999", '"\\ud800"')},
     "a fraction makes no float of a whole number": ([BIG, BIG + 1], failing("in", [1.5, BIG]), 1),
     "nor of a decimal": (decimals("0.1", "0.1000000000000000001", scale=19), failing("in", [0.1, 7]), 1),
     "a literal passes 64 bits": ([1], failing("less_than", 10**30), 0),

@@ -48,7 +48,7 @@ TRAPS = {
     "one value has no deviation": ([1.5], measure("stddev"), None),
     "a 32-bit float equals its literal": (floats32(0.1, 0.2), failing("less_than_or_equal_to", 0.1), 1),
     "a 32-bit float keeps its digits": (floats32(0.1, 0.05), measure("max"), 0.1),
-    "so does its median": (floats32(0.1, 0.2, 0.05), measure("median"), 0.1),
+    "a 32-bit median keeps its digits": (floats32(0.1, 0.2, 0.05), measure("median"), 0.1),
     "a 32-bit sum is of the stored values": (floats32(0.1), measure("sum"), 0.100000001),
     "a 32-bit sum is not rounded as it grows": (floats32(2**24, 1, 1), measure("sum"), 2**24 + 2),
     "minus zero is zero": ([0.0, -0.0], measure("unique_count"), 1),

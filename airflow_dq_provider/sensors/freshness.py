@@ -138,8 +138,9 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
                 raise AirflowSkipException(str(skip.__cause__ or skip)) from None
 
     def _poll_or_defer(self, context: Context, event: Mapping[str, Any]) -> dict[str, Any]:
-        now, deadline = datetime.now(zones.utc), datetime.fromisoformat(event["deadline"])
-        if not self._poll(context, event["seen"], deadline) and now < deadline:
+        deadline = datetime.fromisoformat(event["deadline"])
+        # A poll that ran past the deadline has had its margin, and so was the last.
+        if not self._poll(context, event["seen"], deadline) and (now := datetime.now(zones.utc)) < deadline:
             self._defer(event, deadline, now)
         return self._finish(context)
 
@@ -174,7 +175,11 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
             given = self.changed_after is not None
             keys = {key: value for key, value in keys.items() if not given or key not in _WINDOW_KEYS}
             options = Options(
-                self.dmf_schema, files=self.files or {}, query_timeout=self.query_timeout, folder=dag_folder(self)
+                self.dmf_schema,
+                files=self.files or {},
+                query_timeout=self.query_timeout,
+                folder=dag_folder(self),
+                strict=self.strict,
             )
             reader = f"{self.dag_id}/{self.task_id}"
             self._loaded = load_freshness(
@@ -187,12 +192,12 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         with _bypass_soft_fail(), self._opened() as session:
             try:
                 with _ending_soon_after(deadline, session.project.settings.query_timeout):
-                    over = self._poll_tables(context, session.project, session.services, observations)
+                    over = self._poll_tables(context, session.project, session.services, observations, deadline)
             except ServiceError as error:
                 if not error.retryable:
                     raise _CannotWaitError(str(error)) from None
                 self._last_error = str(error)
-                self.log.warning("This poll failed, and will be repeated: %s", error)
+                self._log_failed_poll(str(error), deadline)
                 over = False
             if self.deferrable and not over:
                 awaited = [self._wait.polling.probes[key] for key in self._wait.polling.stale] if self._wait else []
@@ -200,7 +205,12 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
             return over
 
     def _poll_tables(
-        self, context: Context, project: Project, services: Services, observations: Mapping[str, Any] | None
+        self,
+        context: Context,
+        project: Project,
+        services: Services,
+        observations: Mapping[str, Any] | None,
+        deadline: datetime,
     ) -> bool:
         from airflow_dq_provider.freshness.wait import FreshnessWait, freshness_only
         from airflow_dq_provider.model.values import utc_now
@@ -220,12 +230,18 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         polling = self._wait.polling
         before = polling.state
         for message in polling.poll(services):
-            self.log.warning("This poll failed, and will be repeated: %s", message)
+            self._log_failed_poll(message, deadline)
         if not self._wait.is_over:
             self.log.info("Waiting for %d of %d", len(polling.stale), len(polling.probes))
             if observations is None and self.reschedule and not polling.state <= before:
                 state.save_progress(polling.dump_observations())
         return self._wait.is_over
+
+    def _log_failed_poll(self, error: str, deadline: datetime) -> None:
+        is_last = datetime.now(zones.utc) >= deadline
+        self.log.warning(
+            "%s: %s", "The last poll failed" if is_last else "This poll failed, and will be repeated", error
+        )
 
     def _finish(self, context: Context) -> dict[str, Any]:
         """Report the final results, on success or on timeout.

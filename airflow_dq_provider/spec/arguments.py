@@ -8,7 +8,7 @@ from typing import Any
 
 from airflow_dq_provider.model.errors import raise_on_errors
 from airflow_dq_provider.model.platforms import OPERATIONS
-from airflow_dq_provider.model.problems import Location, Problem
+from airflow_dq_provider.model.problems import Location, Problem, strict_errors
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.spec.entries import EntryReader
 from airflow_dq_provider.spec.freshness import GIVEN_WINDOW
@@ -25,7 +25,8 @@ def project_of(
     ``reader`` is mixed into each id, so that it never equals the id of an assertion in the files.
     """
     problems: list[Problem] = []
-    configuration = configure(None, options or Options(), problems)
+    options = options or Options()
+    configuration = configure(None, options, problems)
     entry = {
         **{key: value for key, value in keys.items() if value is not None},
         "type": "freshness",
@@ -40,8 +41,9 @@ def project_of(
     )
     assertions = tuple({assertion.id: assertion for assertion in read}.values())
     problems += unread_file_problems(configuration, assertions) if assertions else ()
+    problems += strict_errors(problems) if options.strict else ()  # It goes by the positions, which are dropped next.
     warnings = raise_on_errors(replace(problem, location=None) for problem in problems)
-    return Project(configuration.settings, assertions, assertions, "it has no files", warnings)
+    return Project(configuration.settings, assertions, assertions, "it has no files", warnings, strict=options.strict)
 
 
 def urn_of(entity: str, platform: str | None) -> str:

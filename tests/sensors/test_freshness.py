@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime, timedelta, timezone
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -243,3 +244,27 @@ def test_a_query_that_hangs_ends_with_the_timeout_and_is_never_a_skip(postgres, 
             wait(conn_id=url, dmf_schema=None, soft_fail=True, **keys)
         waiting = "SELECT COUNT(*) FROM pg_locks WHERE NOT granted"
         assert eventually(lambda: loader.execute(waiting).fetchone()[0], lambda count: not count, 10, 0.05) == 0
+
+
+@pytest.mark.parametrize("failing", ["LAST_CHANGE_COMMIT_TIME", ""], ids=["the poll", "the look-up"])
+def test_a_poll_that_runs_past_the_timeout_is_the_last(stale, clock, monkeypatch, failing):
+    def hang(sql):
+        if failing in sql:
+            clock(hours=2)
+            raise NetworkError
+
+    stale.snowflake.intercept = hang
+    logged = []
+    log = SimpleNamespace(info=lambda *_: None, warning=lambda text, *values: logged.append(text % values))
+    monkeypatch.setattr(FreshnessSensor, "log", log)
+    sensor = FreshnessSensor(task_id="task", entity=ORDERS, lookback_interval="1 hour", deferrable=True, timeout=3600)
+    with pytest.raises(ServiceError):
+        sensor.execute(context())
+    assert [line.partition(":")[0] for line in logged if "poll failed" in line] == ["The last poll failed"]
+
+
+def test_strict_refuses_a_slip_in_the_arguments(shop, wait):
+    keys = {"last_modified_field": "day", "filters": "status <> '${X}'", "lookback_interval": "90000 days"}
+    assert wait(**keys)["counts"]["pass"] == 1
+    with pytest.raises(AirflowFailException, match="nothing fills in"):
+        wait(strict=True, soft_fail=True, **keys)

@@ -53,14 +53,19 @@ def check_defaults(node: Node, problems: list[Problem]) -> Members:
 
 @dataclass
 class TextBudget:
-    """How much more text a project's assertions may hold. A default or ``for_each`` repeats text, as an alias does."""
+    """How much more text a project may hold. Defaults, ``for_each`` and ``sql_file`` repeat text, as an alias does."""
 
     left: int = MAX_TEXT
 
-    def spend(self, members: Members, copies: int, node: Node) -> None:
-        self.left -= copies * sum(value.size for key, (_, value) in members.items() if key not in ("for_each", "meta"))
-        if self.left < 0:
-            message = f"with defaults, for_each and aliases written out, the project passes {MAX_TEXT_WORDS}"
+    @property
+    def is_spent(self) -> bool:
+        """Whether an error has been raised for it, after which no further entry is read."""
+        return self.left < 0
+
+    def spend(self, size: int, node: Node) -> None:
+        self.left -= size
+        if self.is_spent:
+            message = f"with defaults, for_each, sql_file and aliases written out, the project passes {MAX_TEXT_WORDS}"
             raise invalid(node.location, message)
 
 
@@ -79,7 +84,7 @@ class EntryReader:
 
         An assertion with only minor errors is still yielded, so that clashes with other entries are reported too.
         """
-        if self.budget.left < 0:  # An earlier entry has said so.
+        if self.budget.is_spent:
             return
         try:
             explicit = members_of(node, "an assertion", "entity: ..., type: ...")
@@ -92,7 +97,7 @@ class EntryReader:
     def _read_entry(self, explicit: Members, node: Node) -> Iterator[Assertion]:
         label = self._variant(explicit, node)
         members = self._with_defaults(explicit, VARIANTS[label])
-        self.budget.spend(members, 1, node)
+        self.budget.spend(_text_size(members), node)
         values = self._values(members, node, label)
         # Treat a misspelt key as the key that it resembles, so that errors which follow from the typo are not reported.
         unread = {
@@ -102,7 +107,7 @@ class EntryReader:
             self._with_platform(values, explicit, members)  # Report any errors in its SQL too.
             return
         combinations = list(_combinations(values, members, node))
-        self.budget.spend(members, len(combinations) - 1, node)
+        self.budget.spend(_text_size(members, len(combinations)) - _text_size(members), node)
         for combination in combinations:
             resolved = self._with_platform({**values, **combination, **self.given}, explicit, members)
             try:
@@ -205,6 +210,16 @@ class EntryReader:
             name = find_zone(str(zone[1].value).strip()) if zone else None
             values["schedule"] = replace(schedule, timezone=name or "UTC")
         return values
+
+
+def _text_size(members: Members, combinations: int | None = None) -> int:
+    """Return how much text an entry holds: as it stands, or with its ``for_each`` written out."""
+    sizes = {key: value.size for key, (_, value) in members.items() if key != "meta"}  # Its assertions share ``meta``.
+    if combinations is None or "for_each" not in members or not isinstance(loops := members["for_each"][1].value, dict):
+        return sum(sizes.values())
+    del sizes["for_each"]
+    looped = (items.size * combinations // len(items.value) for _, items in loops.values() if items.value)
+    return combinations * sum(sizes.values()) + sum(looped)
 
 
 def _inapplicable_keys(members: Members) -> set[str]:

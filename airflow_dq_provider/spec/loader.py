@@ -204,7 +204,7 @@ def _read_document(
     if members.keys() <= DOCUMENT.keys.keys() - {"assertions", "publications"}:
         problems.append(Problem(document.location, "the file needs 'assertions'. Add the list, even if it is empty."))
     for node in values.pop("publications", ()):
-        if publication := read_publication(node, configuration.settings, configuration.renames, problems):
+        if publication := read_publication(node, configuration.settings, configuration.renames, budget, problems):
             yield publication
     # Use the defaults even if they have errors, or every entry would also be reported as lacking their keys.
     own_defaults = members["defaults"][1].value if "defaults" in members else {}

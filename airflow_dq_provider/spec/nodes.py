@@ -48,7 +48,7 @@ class Node:
     joined_comments: tuple[str, ...] = ()
     """SQL comments at the ends of lines that YAML has folded into one, where they would hide the SQL after them."""
     size: int = 0
-    """How many characters its scalars hold in a file, with aliases expanded."""
+    """How many characters its scalars hold, with aliases expanded."""
 
     @property
     def location(self) -> Location:
@@ -70,12 +70,15 @@ Members = dict[str, tuple[Node, Node]]
 def node_of(value: Any, at: Location) -> Node:
     """Return a Python value as a YAML node, so that arguments are read by the same rules as files."""
     if isinstance(value, Mapping):
-        return Node({str(key): (node_of(key, at), node_of(member, at)) for key, member in value.items()}, *at)
+        members = {str(key): (node_of(key, at), node_of(member, at)) for key, member in value.items()}
+        return Node(members, *at, size=sum(node.size for pair in members.values() for node in pair))
     if isinstance(value, (list, tuple, set, frozenset)):
-        return Node([node_of(item, at) for item in value], *at)
+        items = [node_of(item, at) for item in value]
+        return Node(items, *at, size=sum(item.size for item in items))
     if isinstance(value, timedelta):
         value = f"{value.total_seconds():f} seconds"
-    return Node("null" if value is None else str(value), *at, plain=not isinstance(value, (str, PurePath)))
+    text = "null" if value is None else str(value)
+    return Node(text, *at, plain=not isinstance(value, (str, PurePath)), size=len(text))
 
 
 def parse_documents(text: str, file: str, problems: list[Problem]) -> list[Node]:

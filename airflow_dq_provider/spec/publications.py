@@ -19,8 +19,9 @@ from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.publication import Publication, upstreams
 from airflow_dq_provider.spec import scalars
 from airflow_dq_provider.spec.entities import Dataset, Renames, entity_of
+from airflow_dq_provider.spec.entries import TextBudget
 from airflow_dq_provider.spec.language import SCHEDULES
-from airflow_dq_provider.spec.nodes import Node
+from airflow_dq_provider.spec.nodes import Members, Node
 from airflow_dq_provider.spec.shapes import (
     NON_BLANK,
     Record,
@@ -34,7 +35,7 @@ from airflow_dq_provider.spec.shapes import (
     text_of,
 )
 from airflow_dq_provider.spec.slips import placeholder_warnings
-from airflow_dq_provider.spec.text import read_text
+from airflow_dq_provider.spec.text import MAX_FILE_BYTES, read_text
 from airflow_dq_provider.sql import quoting
 
 _TIME = r"([01]?[0-9]|2[0-3]):([0-5][0-9])"
@@ -59,9 +60,13 @@ def _periodic(kind: str, **keys: Shape) -> Shape:
     return Record({"type": choice([kind]), "at": at, "timezone": scalars.ZONE, **keys}, ("type",)).shape(_as_cron)
 
 
+def _sql_path(node: Node, key: str) -> Path:
+    return Path(Path(node.file).parent, NON_BLANK.read(node, key))
+
+
 def _sql_file(node: Node, key: str) -> Fragment:
     """Read the query in a ``sql_file``. Errors in it are reported at their position in that file."""
-    path = Path(node.file).parent / NON_BLANK.read(node, key)
+    path = _sql_path(node, key)
     if not path.is_file():
         advice = suggest(str(path), map(str, path.parent.glob("*.sql")), most=0)
         raise invalid(node.location, f"there is no file {path}.{advice or ' Give its path from this folder.'}")
@@ -93,11 +98,16 @@ PUBLICATION = Record(
 )
 
 
-def read_publication(node: Node, settings: Settings, renames: Renames, problems: list[Problem]) -> Publication | None:
+def read_publication(
+    node: Node, settings: Settings, renames: Renames, budget: TextBudget, problems: list[Problem]
+) -> Publication | None:
     """Return the publication, or add its errors to ``problems`` and return None."""
+    if budget.is_spent:
+        return None
     errors: list[Problem] = []
     try:
         members = members_of(node, "a publication", "target: ..., sql: ...")
+        budget.spend(node.size + _sql_file_size(members), node)
         values = PUBLICATION.collect(members, node, "a publication", errors)
         if not errors:
             publication = _build(values, node, settings, renames)
@@ -108,6 +118,17 @@ def read_publication(node: Node, settings: Settings, renames: Renames, problems:
         errors += error.problems
     problems += errors
     return None
+
+
+def _sql_file_size(members: Members) -> int:
+    """Return how much will be read from ``sql_file``. What is wrong with the file is reported when it is read."""
+    if "sql_file" not in members:
+        return 0
+    node = members["sql_file"][1]
+    try:
+        return min(_sql_path(node, "sql_file").stat().st_size, MAX_FILE_BYTES)
+    except (InvalidInputError, OSError, ValueError):
+        return 0
 
 
 def _build(values: dict[str, Any], node: Node, settings: Settings, renames: Renames) -> Publication:

@@ -1,8 +1,14 @@
 """Bad input gets its place, its fault and the way out."""
 
+import json
+
 import pytest
 
+from airflow_dq_provider.model.errors import InvalidInputError
 from airflow_dq_provider.spec import loader, text
+from airflow_dq_provider.spec.entries import TextBudget
+from airflow_dq_provider.spec.loader import load_entries
+from airflow_dq_provider.spec.settings import Options
 from tests.support.files import ORDERS_URN, volume
 
 VOLUME = "type: volume, condition: {type: greater_than, value: 0}"
@@ -249,6 +255,26 @@ def test_a_long_text_cannot_be_repeated_until_memory_runs_out(files, dq, repeat)
     assert (problem["line"], "the limit of 200 MB of text" in problem["message"]) == (4, True)
     files.text(start + repeat(5))
     dq("validate", status=0)
+
+
+def test_what_for_each_lists_counts_once_for_each_assertion_that_gets_it(files, dq):
+    loops = {"field": ["a" * 1_000_000], "entity": [f"a.b.t{n}" for n in range(5000)]}
+    entry = {"type": "field", "condition": {"type": "is_not_null"}, "for_each": loops}
+    files.text(json.dumps({"version": 1, "assertions": [entry]}))
+    assert "the limit of 200 MB of text" in dq("validate", status=2).said()
+    with pytest.raises(InvalidInputError, match="the limit of 200 MB of text"):
+        load_entries([entry], Options())
+
+
+@pytest.mark.parametrize("sql", ["select 1", "not a query"])
+def test_a_sql_file_counts_once_for_each_publication_that_names_it(files, dq, monkeypatch, sql):
+    monkeypatch.setattr("airflow_dq_provider.spec.loader.TextBudget", lambda: TextBudget(10_500))
+    files.text(sql.ljust(1000), "shared.sql")
+    files.text(
+        "version: 1\npublications:\n" + "".join(f"- {{target: a.b.t{n}, sql_file: shared.sql}}\n" for n in range(20))
+    )
+    problems = dq("validate", status=2).json["problems"]
+    assert [problem["line"] for problem in problems if "the limit of 200 MB" in problem["message"]] == [13]
 
 
 def test_a_wrong_or_empty_path_is_an_error(files, dq):

@@ -165,15 +165,33 @@ def test_selection(files, select, exclude, names):
     assert " ".join(assertion.name for assertion in load(files, select=select, exclude=exclude).assertions) == names
 
 
-def test_a_wildcard_does_not_hit_an_id_or_a_urn_by_chance(files):
+def test_a_wildcard_does_not_hit_a_hashed_id(files):
     files.write(volume(name="hidden"))
     (hidden,) = load(files).assertions
-    named = [f"{hidden.id[:12]} lines", "dataplatform rows"]
-    files.write(volume(name="hidden"), *(volume(name=name) for name in named))
-    patterns = [f"{hidden.id[:12]}*", "*dataplatform*"]
-    assert [assertion.name for assertion in load(files, select=patterns).assertions] == named
-    assert [assertion.name for assertion in load(files, exclude=patterns).assertions] == ["hidden"]
+    named, pattern = f"{hidden.id[:12]} lines", f"{hidden.id[:12]}*"
+    files.write(volume(name="hidden"), volume(name=named))
+    project = load(files, select=[pattern])
+    assert ([assertion.name for assertion in project.assertions], project.warnings) == ([named], ())
+    assert [assertion.name for assertion in load(files, exclude=[pattern]).assertions] == ["hidden"]
     assert [assertion.name for assertion in load(files, select=[hidden.id]).assertions] == ["hidden"]
+
+
+def test_a_wildcard_matches_anywhere_in_a_urn(files):
+    files.write(volume(name="here"), volume(name="there", platform="postgres"))
+    assert [assertion.name for assertion in load(files, select=["*snowflake*"]).assertions] == ["here"]
+    assert [assertion.name for assertion in load(files, exclude=["*snowflake*"]).assertions] == ["there"]
+
+
+@pytest.mark.parametrize("pattern", ["late_*", "tag:daily,late_*"])
+def test_a_wildcard_that_fits_a_written_id_says_that_it_leaves_it_out(files, pattern):
+    files.write(
+        *(volume(tags=["daily"], **keys) for keys in ({"name": "late_rows"}, {"id": "late_a"}, {"id": "late_b"}))
+    )
+    project = load(files, select=[pattern])
+    assert [assertion.name for assertion in project.assertions] == ["late_rows"]
+    (problem,) = project.warnings
+    assert f"select '{pattern}' leaves out the id late_a and 1 more" in problem.message
+    assert load(files, select=[pattern, "late_a"], exclude=["late_b"]).warnings == ()
 
 
 @pytest.mark.parametrize("options", [{"select": ["orders", "ordres"]}, {"exclude": ["nothing"]}, {"exclude": ["*"]}])

@@ -114,6 +114,8 @@ class Result:
 
     def details(self) -> list[str]:
         """Return a failure's owner, runbook, failing-rows query and downstream tables, one on each line."""
-        notes = {"owner": self.assertion.owner, "runbook": self.assertion.runbook, "failing rows": self.rows_query}
+        notes = {"owner": self.assertion.owner, "runbook": self.assertion.runbook}
+        # Freshness that reads no column has no rows to blame.
+        notes["failing rows"] = self.rows_query if self.assertion.fields or self.assertion.type != "freshness" else None
         notes["downstream"] = join_names(self.assertion.downstream)
         return [f"{label}: {note}" for label, note in notes.items() if note and self.is_failure]

@@ -3,11 +3,12 @@ from xml.etree import ElementTree
 
 import pytest
 
+import airflow_dq_provider as api
 from airflow_dq_provider.checks.check import Check, CheckOptions
 from airflow_dq_provider.cli.invocation import Invocation
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.outcomes.services import Run
-from tests.support.files import ENDLESS, condition, metric, query, rows, volume
+from tests.support.files import ENDLESS, condition, fresh, metric, query, rows, volume
 
 
 def scans(sent):
@@ -317,3 +318,14 @@ def test_a_partition_that_did_not_apply_is_not_in_the_failing_rows_query(shop, f
     results = dq("check", "--partition", "id < 2", status=1).results.values()
     assert [len(shop.execute(result["failing_rows_query"])) for result in results] == [1, 4]
     assert not any("id < 2" in result["failing_rows_query"] for result in results)
+
+
+def test_freshness_that_reads_no_column_prints_no_failing_rows(clock, shop, files):
+    clock(hours=5)
+    files.write(fresh(name="by metadata"), fresh(name="by column", last_modified_field="day"))
+    run = api.check(files.folder)
+    assert all(result.failing_rows_query for result in run.results)
+    with pytest.raises(api.ChecksFailedError) as failure:
+        run.raise_for_failures()
+    (line,) = (line for line in str(failure.value).splitlines() if "failing rows" in line)
+    assert "ORDER BY" in line

@@ -8,13 +8,14 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from airflow_dq_provider.metrics import conditions
+from airflow_dq_provider.metrics.catalog import METRICS
 from airflow_dq_provider.metrics.measure import Measure
 from airflow_dq_provider.metrics.scope import Scope
-from airflow_dq_provider.model.assertion import Assertion, MetricAssertion, RowAssertion
+from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, MetricAssertion, NumberAssertion, RowAssertion
 from airflow_dq_provider.model.names import TableRef
 from airflow_dq_provider.model.problems import Problem, warning
 
-_IF_EXPECTED = "If that is expected, write 'on_no_data: pass'."
+_HUGE = Decimal(10) ** 30
 
 
 class RowCounts(NamedTuple):
@@ -62,38 +63,58 @@ def no_rows_warnings(counts: Iterable[tuple[Assertion, RowCounts]], partition: s
         if not count.considered:
             by_table[assertion.entity.table].append((assertion, count))
     for table, empty in by_table.items():
-        unexpected = [(assertion, count) for assertion, count in empty if not _expects_none(assertion, partition)]
-        if not unexpected:
-            continue
-        if any(count.kept == 0 and not assertion.filter for assertion, count in empty):
+        unexpected = [(assertion, count) for assertion, count in empty if not _needs_no_warning(assertion, partition)]
+        causes: dict[Problem, list[Assertion]] = defaultdict(list)
+        if unexpected and any(count.kept == 0 and not assertion.filter for assertion, count in empty):
             cause = f"the partition ({partition}) keeps no rows of {table}" if partition else f"{table} has no rows"
-            advice = "To block on that, add a volume assertion. " if not any(_is_volume(a) for a, _ in empty) else ""
-            yield warning(unexpected[0][0].at("entity"), f"{cause}, so no row was checked. {advice}{_IF_EXPECTED}")
+            advice = "" if any(_is_volume(a) for a, _ in empty) else " To block on that, add a volume assertion."
+            problem = warning(unexpected[0][0].at("entity"), f"{cause}, so no row was checked.{advice}")
+            causes[problem] = [assertion for assertion, _ in unexpected]
         else:
-            yield from dict.fromkeys(_warning(assertion, count, partition) for assertion, count in unexpected)
+            for assertion, count in unexpected:
+                causes[_warning(assertion, count, partition)].append(assertion)
+        yield from (_with_way_out(problem, assertions) for problem, assertions in causes.items())
 
 
 def _warning(assertion: Assertion, count: RowCounts, partition: str | None) -> Problem:
     table = f"{assertion.entity.table}{f' in the partition ({partition})' if partition else ''}"
     if count.kept == 0:
         message = f"filters keeps no rows of {table}, so no row was checked. Look at its spelling and letter case."
-        return warning(assertion.at("filters"), f"{message} {_IF_EXPECTED}")
+        return warning(assertion.at("filters"), message)
     kept, fields = " that filters keeps" if assertion.filter else "", " and ".join(map(str, assertion.fields))
     location = assertion.at("filters", "field") if count.kept is None else assertion.at("field")
-    return warning(location, f"no row of {table}{kept} has a value in {fields}, so no row was checked. {_IF_EXPECTED}")
+    return warning(location, f"no row of {table}{kept} has a value in {fields}, so no row was checked.")
+
+
+def _with_way_out(problem: Problem, assertions: Iterable[Assertion]) -> Problem:
+    """Advise ``on_no_data: pass`` only where it can change no verdict. A percentage change from 0 is ``no_data``."""
+    if any(isinstance(one, NumberAssertion) and one.change == "percentage" for one in assertions):
+        return problem
+    return warning(problem.location, f"{problem.message} If that is expected, write 'on_no_data: pass' in the entry.")
 
 
 def _is_volume(assertion: Assertion) -> bool:
     return isinstance(assertion, MetricAssertion) and not assertion.fields
 
 
-def _expects_none(assertion: Assertion, partition: str | None) -> bool:
-    """Whether having no rows is allowed for, is asked for, or is the very thing that the result says."""
-    if assertion.pass_on_no_data:
+def _needs_no_warning(assertion: Assertion, partition: str | None) -> bool:
+    """Whether having no rows is allowed for, is hoped for, or is the very thing that the result says."""
+    if assertion.pass_on_no_data or _is_no_data_without_rows(assertion):
         return True
     if not (isinstance(assertion, MetricAssertion) and _is_volume(assertion)):
         return False
-    if not assertion.filter and not partition:
-        return True
-    condition = assertion.condition
-    return not assertion.change and [conditions.holds(condition, Decimal(rows)) for rows in (0, 1)] == [True, False]
+    if assertion.filter:  # Under a ceiling, the filter picks out bad rows, and a healthy table has none.
+        lowest = {None: Decimal(0), "percentage": Decimal(-100), "absolute": -_HUGE}[assertion.change]
+        return _is_capped(assertion, lowest, _HUGE)
+    return not partition or (not assertion.change and _is_capped(assertion, Decimal(0), Decimal(1)))
+
+
+def _is_no_data_without_rows(assertion: Assertion) -> bool:
+    if isinstance(assertion, DmfAssertion):
+        return assertion.system_name.endswith("_PERCENT")
+    return isinstance(assertion, MetricAssertion) and not METRICS[assertion.metric].zero_on_no_rows
+
+
+def _is_capped(assertion: NumberAssertion, low: Decimal, high: Decimal) -> bool:
+    """Whether its condition holds at ``low`` and no longer at ``high``."""
+    return conditions.holds(assertion.condition, low) and not conditions.holds(assertion.condition, high)

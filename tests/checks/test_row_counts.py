@@ -66,7 +66,6 @@ def test_a_row_check_says_how_many_rows_it_considered(check, assertion, message)
         rows("id", "is_not_null", None),
         metric(),
         metric("duplicate_count", "id"),
-        metric("mean", "amount", "greater_than", 0),
     ],
 )
 def test_a_filter_that_keeps_no_rows_is_pointed_at(check, files, assertion):
@@ -105,10 +104,41 @@ def test_a_column_of_nulls_is_named(check, files, assertion):
 
 @pytest.mark.parametrize(
     ("assertion", "warns"),
-    [(volume("less_than", 100), True), (volume("equal_to", 0), False), (rows(on_no_data="pass"), False)],
+    [
+        (volume("equal_to", 0), False),
+        (volume("less_than", 10), False),
+        (volume("between", (0, 10)), False),
+        (volume("less_than", 10, change_type="percentage"), False),
+        (volume("less_than", 10, change_type="absolute"), False),
+        (rows(on_no_data="pass"), False),
+        (volume("greater_than_or_equal_to", 0), True),
+        (volume("greater_than", -20, change_type="percentage"), True),
+        (volume("between", (-20, 20), change_type="absolute"), True),
+    ],
 )
-def test_no_rows_are_no_slip_where_the_assertion_expects_that(check, assertion, warns):
-    assert bool(check({**assertion, "filters": "id < 0"}, status=0).json["problems"]) is warns
+def test_no_rows_are_no_slip_where_the_assertion_expects_that(check, tmp_path, assertion, warns):
+    flags = ["--strict", "--history-conn", f"sqlite:///{tmp_path}/history.db"]
+    ran = check({**assertion, "filters": "id < 0"}, flags=flags, status=2 if warns else 0)
+    assert ("keeps no rows" in ran.said("warning")) is warns
+
+
+def test_a_ceiling_on_the_volume_does_not_excuse_an_empty_partition(check):
+    assert "keeps no rows" in check(volume("less_than", 10), flags=["--partition", "id < 0"]).said("warning")
+
+
+@pytest.mark.parametrize("name", ["mean", "min", "max", "sum", "unique_percentage"])
+def test_no_data_speaks_for_itself(check, name):
+    ran = check(metric(name, "amount", "greater_than", 0, filters="id < 0"), flags=["--strict"], status=1)
+    assert (ran.results[name]["status"], ran.json["problems"]) == ("no_data", [])
+    assert "of 0 rows" in ran.results[name]["message"]
+
+
+@pytest.mark.parametrize("partition", [[], ["--partition", "id < 0"]])
+@pytest.mark.parametrize(("change", "advised"), [("absolute", True), ("percentage", False)])
+def test_on_no_data_is_advised_only_where_it_can_change_no_verdict(check, tmp_path, partition, change, advised):
+    assertion = metric(change_type=change, **({} if partition else {"filters": "id < 0"}))
+    said = check(assertion, flags=[*partition, "--history-conn", f"sqlite:///{tmp_path}/history.db"]).said("warning")
+    assert ("keeps no rows" in said, "on_no_data" in said) == (True, advised)
 
 
 def test_counting_rows_takes_no_further_statement_or_scan(shop, files, dq):

@@ -14,7 +14,7 @@ from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.result import Verdict
 from airflow_dq_provider.model.tables import Table
-from airflow_dq_provider.spec.slips import placeholder_warnings
+from airflow_dq_provider.spec.slips import sql_warnings
 from airflow_dq_provider.sql.dialect import Dialect
 
 
@@ -43,9 +43,10 @@ class Partition:
             if bound.table.name not in seen:
                 seen.add(bound.table.name)
                 fragment, location = self._fragments[bound.dialect.platform.name], bound.assertion.at("entity")
-                yield from placeholder_warnings(fragment.text, "the partition", location)
+                yield from sql_warnings(fragment.text, "the partition", location)
+                table, columns = bound.assertion.entity.table, bound.table.columns.items()
                 for limit in fragment.date_limits:
-                    yield from limit_warnings(limit, bound.table.columns.items(), "the partition", location)
+                    yield from limit_warnings(limit, table, columns, "the partition", location)
 
     def on_whole_table(self, verdict: Verdict) -> Verdict:
         """For an assertion that was evaluated on the whole table all the same."""

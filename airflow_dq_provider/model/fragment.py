@@ -30,10 +30,13 @@ class Mention(NamedTuple):
 
 
 class DateLimit(NamedTuple):
-    """A column that must be at most some text, which may be a date."""
+    """A column that must be at most some text, which may be a date. With ``exact`` it must equal the text."""
 
     column: Name
     written: str
+    exact: bool = False
+    table: Mention | None = None
+    """Inside a query, the one table that the query reads."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +58,7 @@ class Fragment:
     aliases: frozenset[str] = frozenset()
     """The names that it gives to tables, subqueries and WITH clauses, in stored spelling."""
     date_limits: tuple[DateLimit, ...] = ()
-    """Those outside any subquery."""
+    """Those outside any query, and those in a query that reads just one table."""
 
     def rewrite(self, replace: Callable[[Mention], str | None]) -> str:
         """Return the text with each name replaced by what ``replace`` returns for it. None keeps the name."""

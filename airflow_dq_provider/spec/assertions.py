@@ -36,7 +36,17 @@ from airflow_dq_provider.spec.shapes import child
 _PLACES = {
     **{
         key: key
-        for key in ("condition", "metric", "filters", "schedule", "id", "function", "field", "anomaly_detection")
+        for key in (
+            "condition",
+            "metric",
+            "filters",
+            "statement",
+            "schedule",
+            "id",
+            "function",
+            "field",
+            "anomaly_detection",
+        )
     },
     **dict.fromkeys(("last_modified_field", "high_watermark_field", "fields"), "field"),
 }

@@ -18,14 +18,29 @@ from airflow_dq_provider.spec.nodes import Members, Node
 from airflow_dq_provider.spec.shapes import child
 
 _PLACEHOLDER = re.compile(r"(?<!\\)\$\{ *[A-Za-z_][^{}\n]{0,80}\}|\{\{ *[A-Za-z_][^{}\n]{0,80}\}\}")
+# Only in capitals, since data has texts such as '$pageview'. METADATA$FILENAME and $TAG$ are SQL's own.
+_SHELL_VARIABLE = re.compile(r"(?<![\w$\\])\$[A-Z][A-Z0-9_]{0,80}(?![\w$])")
 _CURLY_QUOTES = tuple("\u2018\u2019\u201a\u201c\u201d\u201e")
+_CURLY_LITERAL = re.compile("'[{0}][^']+[{0}]'".format("".join(_CURLY_QUOTES)))
 _SQL_KEYS = ("filters", "statement", "predicate")
 
 
-def placeholder_warnings(text: str, key: str, location: Location | None) -> Iterator[Problem]:
-    if "{" in text and (found := _PLACEHOLDER.search(text)):
-        message = f"{key} holds {found[0]}, which nothing fills in, so it is taken letter for letter."
-        yield warning(location, f"{message} Write the value out.")
+def placeholder_warnings(sql: str, key: str, location: Location | None) -> Iterator[Problem]:
+    if found := _PLACEHOLDER.search(sql) or _SHELL_VARIABLE.search(sql):
+        yield warning(location, f"{_unfilled(key, found[0])} Write the value out.")
+
+
+def _unfilled(key: str, placeholder: str) -> str:
+    return f"{key} holds {placeholder}, which nothing fills in, so it is taken letter for letter."
+
+
+def sql_warnings(sql: str, key: str, location: Location) -> Iterator[Problem]:
+    """Yield the slips in the texts that a filter, a partition or a statement compares with."""
+    yield from placeholder_warnings(sql, key, location)
+    yield from _pasted_text_warnings(sql, key, location)
+    if _CURLY_LITERAL.search(sql):
+        message = f"{key} holds a text with curly quotes inside its straight ones, so they are part of the value."
+        yield warning(location, f"{message} Remove them.")
 
 
 def entry_warnings(values: Mapping[str, Any], members: Members) -> Iterator[Problem]:
@@ -37,25 +52,29 @@ def entry_warnings(values: Mapping[str, Any], members: Members) -> Iterator[Prob
         message = "filters compares with NULL, which is never true. Write IS NULL or IS NOT NULL."
         yield warning(members["filters"][1].location, message)
     for key in (key for key in _SQL_KEYS if key in values):
-        yield from _text_warnings(values[key].text, key, members[key][1])
+        yield from sql_warnings(values[key].text, key, members[key][1].location)
     if isinstance(values.get("condition"), Condition):
         given = child(members["condition"][1], "value")
         nodes = given.value if isinstance(given.value, list) else [given]
         # One warning of a kind is enough for a list that was pasted whole.
-        yield from {found.message: found for node in reversed(nodes) for found in _value_warnings(node)}.values()
+        found = (one for node in reversed(nodes) for one in _value_warnings(node, values["condition"].operator))
+        yield from {one.message: one for one in found}.values()
 
 
-def _text_warnings(text: str, key: str, node: Node) -> Iterator[Problem]:
-    yield from placeholder_warnings(text, key, node.location)
+def _pasted_text_warnings(text: str, key: str, location: Location) -> Iterator[Problem]:
     if not text.isascii() and ("\u00a0" in text or not unicodedata.is_normalized("NFC", text)):
         message = f"{key} holds a no-break space or a separate accent, which equals only itself. Retype pasted text."
-        yield warning(node.location, message)
+        yield warning(location, message)
 
 
-def _value_warnings(node: Node) -> Iterator[Problem]:
+def _value_warnings(node: Node, operator: str) -> Iterator[Problem]:
     if not isinstance(text := node.value, str):
         return
-    yield from _text_warnings(text, "condition", node)
+    # A not_in list is how one checks that no unrendered template has reached the data.
+    if operator != "not_in" and (found := _PLACEHOLDER.search(text)):
+        advice = ", or use not_in to forbid that very text" if operator == "not_equal_to" else ""
+        yield warning(node.location, f"{_unfilled('condition', found[0])} Write the value out{advice}.")
+    yield from _pasted_text_warnings(text, "condition", node.location)
     # Without straight quotes, YAML also cuts a value in curly ones at its first comma.
     if text.startswith(_CURLY_QUOTES) and (node.plain or (len(text) > 1 and text.endswith(_CURLY_QUOTES))):
         message = "condition holds a value in curly quotes, which YAML takes as part of the value."

@@ -24,11 +24,6 @@ _STATEMENT_CHAINS = {_SNOWFLAKE: (TokenType.DARROW,)}
 _WRITES = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Command, exp.NextValueFor)
 _CLOCKS = ("CurrentDate", "CurrentTime", "Localtime", "Systimestamp", "UtcDate", "UtcTime")
 _UNREPEATABLE = ("Current", "SessionUser", "Rand", "Uuid", "TableSample", "HistoricalData")
-_COLUMN_AND_UPPER_BOUND: dict[type, tuple[str, str]] = {
-    exp.LTE: ("this", "expression"),
-    exp.GTE: ("expression", "this"),
-    exp.Between: ("this", "high"),
-}
 _READING_SYSTEM_FUNCTIONS = (
     "SYSTEM$CLUSTERING_",
     "SYSTEM$GET_TAG",
@@ -220,21 +215,45 @@ def _fragment(
         aliases=frozenset(
             _stored(n.this) for n in nodes if isinstance(n, exp.TableAlias) and isinstance(n.this, exp.Identifier)
         ),
-        date_limits=tuple(filter(None, map(_date_limit, nodes))),
+        date_limits=tuple(limit for node in nodes for limit in _date_limits(node, offset)),
     )
 
 
-def _date_limit(node: exp.Expr) -> DateLimit | None:
-    """Read ``x <= 'text'``, ``'text' >= x`` or ``x BETWEEN ... AND 'text'``, where the text may be cast."""
-    sides = _COLUMN_AND_UPPER_BOUND.get(type(node))
-    if not sides or node.find_ancestor(exp.Query):
+def _date_limits(node: exp.Expr, offset: int) -> Iterator[DateLimit]:
+    """Yield the texts that a comparison lets a column reach and not pass. They may be cast."""
+    for column, limit in _columns_and_limits(node):
+        text = limit
+        while isinstance(text, (exp.Paren, exp.Cast, exp.Date, exp.TsOrDsToDate)):
+            text = text.this
+        if isinstance(column, exp.Column) and isinstance(text, exp.Literal) and text.is_string:
+            query = node.find_ancestor(exp.Query)
+            table = _only_table(query, column, offset) if query else None
+            if table or not query:
+                yield DateLimit(Name(column.name), text.name, isinstance(node, (exp.EQ, exp.In)), table)
+                return  # One is enough for a list.
+
+
+def _columns_and_limits(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr]]:
+    match node:
+        case exp.LTE():
+            return [(node.this, node.expression)]
+        case exp.GTE():
+            return [(node.expression, node.this)]
+        case exp.Between():
+            return [(node.this, node.args["high"])]
+        case exp.EQ():
+            return [(node.this, node.expression), (node.expression, node.this)]
+        case exp.In() if not isinstance(node.parent, exp.Not):  # NOT IN usually lists stand-ins, such as 1970-01-01.
+            return [(node.this, item) for item in node.expressions]
+    return []
+
+
+def _only_table(query: exp.Query, column: exp.Column, offset: int) -> Mention | None:
+    """Return the table that the column must belong to, if the query reads no other."""
+    table = source.this if (source := query.args.get("from_")) and not query.args.get("joins") else None
+    if not isinstance(table, exp.Table) or column.table.upper() not in ("", table.alias_or_name.upper()):
         return None
-    column, limit = (node.args[side] for side in sides)
-    while isinstance(limit, (exp.Paren, exp.Cast, exp.Date, exp.TsOrDsToDate)):
-        limit = limit.this
-    if isinstance(column, exp.Column) and isinstance(limit, exp.Literal) and limit.is_string:
-        return DateLimit(Name(column.name), limit.name)
-    return None
+    return next(_mentions(table, offset), None)
 
 
 def _check_allowed(node: exp.Expr, platform: str) -> None:

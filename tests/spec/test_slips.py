@@ -2,11 +2,12 @@
 
 import pytest
 
-from tests.support.files import ORDERS, fresh, rows, volume
+from tests.support.files import ORDERS, fresh, query, rows, volume
 from tests.support.publications import Mart
 
 ROWS = "type: field, field: a, condition: "
 VOLUME = "type: volume, condition: {type: greater_than, value: 0}"
+COUNT = "type: sql, condition: {type: equal_to, value: 0}, statement: select count(*) from"
 TYPED = "meta: {entity_schema: [{col: a, native_type: TIMESTAMP_NTZ}, {col: d, native_type: DATE}]}"
 
 
@@ -29,7 +30,7 @@ def warned(ran, files):
             '"a <',
             "${X}",
         ),
-        (f"{ROWS}{{type: not_in, value: [a, '${{env.X}}']}}", "'${env", "condition holds ${env.X}"),
+        (f"{ROWS}{{type: in, value: [a, '${{env.X}}']}}", "'${env", "condition holds ${env.X}"),
         (f"{ROWS}{{type: not_equal_to, value: '{{{{ ds }}}}'}}", "'{{", "condition holds {{ ds }}"),
         (f"{ROWS}{{type: not_in, value: [a, ‘VOID’, ‘TEST’]}}", "‘VOID", "curly quotes"),
         (f"{ROWS}{{type: not_in, value: [“Paris, Texas”]}}", "“Paris", "curly quotes"),
@@ -39,6 +40,14 @@ def warned(ran, files):
         (f"{VOLUME}, filters: a <= '2024-03-31', {TYPED}", "a <=", "filters lets the timestamp a run up to"),
         (f"{VOLUME}, filters: DATE '2024-03-31' >= A, {TYPED}", "DATE", "means 00:00"),
         (f"{VOLUME}, filters: a between '2024-03-01' and '2024-03-31'::date, {TYPED}", "a between", "means 00:00"),
+        (f"{VOLUME}, filters: a = '2024-03-31', {TYPED}", "a =", "at least 2024-03-31 and less than 2024-04-01"),
+        (f"{VOLUME}, filters: DATE '2024-03-31' = a, {TYPED}", "DATE", "be only 2024-03-31"),
+        (f"{VOLUME}, filters: \"a in ('2024-03-30', '2024-03-31')\", {TYPED}", '"a in', "be only 2024-03-30"),
+        (f"{COUNT} c where a <= '2024-03-31', {TYPED}", "select", "statement lets the timestamp a run up to"),
+        (f"{COUNT} (select 1 from A.B.C t where t.a = '2024-03-31'), {TYPED}", "select", "be only"),
+        (f"{VOLUME}, filters: region = '$REGION'", "region", "filters holds $REGION"),
+        (f"{VOLUME}, filters: status = '“VOID”'", "status", "curly quotes"),
+        (f"{COUNT} c where status = '‘VOID’'", "select", "curly quotes"),
         (f"{VOLUME}, enabled: false", "{entity", "nothing is checked"),
     ],
 )
@@ -55,6 +64,14 @@ def test_a_slip_in_an_entry(files, dq, entry, at, words):
         f'{VOLUME}, filters: "a > 0 -- was ${{LEAST}}"',
         f"{ROWS}{{type: in, value: [O’Brien, Workers’, '’s-Hertogenbosch', 12”, $5, '{{a}}']}}",
         f"{ROWS}{{type: matches_regex, value: '\\$[0-9]{{2}}'}}",
+        f"{ROWS}{{type: not_in, value: ['{{{{name}}}}', '${{x}}']}}",
+        f"{VOLUME}, filters: \"a in ('$5', '$pageview', 'US$D', '$.A', $$ABC$$) and SYSTEM$TYPEOF(a) <> ''\"",
+        f"{VOLUME}, filters: \"a in ('“', '”', 'O’Brien', '’s-Hertogenbosch') or a like '%“%”%'\"",
+        f"{VOLUME}, filters: d = '2024-03-31' and a <> '1970-01-01' and a not in ('1900-01-01'), {TYPED}",
+        f"{COUNT} other where a <= '2024-03-31', {TYPED}",
+        f"{COUNT} c join other using (id) where other.a <= '2024-03-31', {TYPED}",
+        f"{COUNT} (select a::date as a from c) where a <= '2024-03-31', {TYPED}",
+        f"{COUNT} (with c as (select d as a from a.b.c) select 1 from c where a <= '2024-03-31'), {TYPED}",
         f"{ROWS}{{type: less_than, value: 2024-04-01}}, {TYPED}",
         f"{ROWS}{{type: less_than_or_equal_to, value: '2024-03-31 00:00'}}, {TYPED}",
         f"{ROWS}{{type: less_than_or_equal_to, value: 9999-12-31}}, {TYPED}",
@@ -89,12 +106,19 @@ class TestWithTheTables:
         assert (warned(refused, files), "lets the timestamp loaded run up to 2024-03-31" in message) == (found, True)
 
     @pytest.mark.parametrize(
-        ("partition", "words"), [("loaded <= '2024-03-02'", "means 00:00"), ("status <> '${X}'", "holds ${X}")]
+        ("partition", "words"),
+        [("loaded <= '2024-03-02'", "means 00:00"), ("status <> '${X}'", "holds ${X}"), ("status <> '“x”'", "curly")],
     )
     def test_a_slip_in_the_partition_is_told_once_a_table(self, files, dq, partition, words):
         files.write(volume(), rows("id"))
         ((text, message),) = warned(dq("check", "--partition", partition, status=0), files)
         assert (text.startswith(f'"{ORDERS}"'), words in message) == (True, True)
+
+    @pytest.mark.parametrize("command", ["plan"])
+    def test_a_bare_date_in_a_statement(self, files, dq, command):
+        files.write(query("select count(*) from orders where loaded between '2020-01-01' and '2020-01-31'"))
+        ((text, message),) = warned(dq(command, "--strict", status=2), files)
+        assert (text[:7], "statement lets the timestamp loaded run up to" in message) == ('"select', True)
 
     def test_strict_keeps_the_results_of_a_check_and_yields_to_an_error(self, files, dq):
         files.write(rows(filters="status = 'OPEN'"), volume("equal_to", 0))

@@ -81,7 +81,7 @@ def desired_state(project: Project, catalog: Catalog) -> DesiredState:
             desired.unattachable.append((bound.assertion, problem))
         else:
             desired.tables.setdefault(name, DesiredTable(bound.table, schedule)).dmfs.append(dmf)
-        desired.problems += date_limit_warnings(bound.assertion, (*bound.columns, *bound.filter_columns))
+        desired.problems += date_limit_warnings(bound.assertion, bound.table.columns.items())
     return desired
 
 

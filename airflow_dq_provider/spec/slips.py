@@ -17,9 +17,9 @@ from airflow_dq_provider.model.urns import urn_fault
 from airflow_dq_provider.spec.nodes import Members, Node
 from airflow_dq_provider.spec.shapes import child
 
-_PLACEHOLDER = re.compile(r"(?<!\\)\$\{ *[A-Za-z_][^{}\n]{0,80}\}|\{\{ *[A-Za-z_][^{}\n]{0,80}\}\}")
+_PLACEHOLDER = re.compile(r"\$(?<!\\\$)\{ *[A-Za-z_][^{}\n]{0,80}\}|\{\{ *[A-Za-z_][^{}\n]{0,80}\}\}")
 # Only in capitals, since data has texts such as '$pageview'. METADATA$FILENAME and $TAG$ are SQL's own.
-_SHELL_VARIABLE = re.compile(r"(?<![\w$\\])\$[A-Z][A-Z0-9_]{0,80}(?![\w$])")
+_SHELL_VARIABLE = re.compile(r"\$(?<![\w$\\]\$)[A-Z][A-Z0-9_]{0,80}(?![\w$])")
 _CURLY_QUOTES = tuple("\u2018\u2019\u201a\u201c\u201d\u201e")
 _CURLY_LITERAL = re.compile("'[{0}][^']+[{0}]'".format("".join(_CURLY_QUOTES)))
 _SQL_KEYS = ("filters", "statement", "predicate")

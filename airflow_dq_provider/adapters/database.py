@@ -14,9 +14,10 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from airflow_dq_provider.adapters.time_limits import STATEMENT_SECONDS, TimeLimit, duration, in_thread
+from airflow_dq_provider.adapters.time_limits import STATEMENT_SECONDS, TimeLimit, describe_seconds
 from airflow_dq_provider.model.batches import is_refusal
 from airflow_dq_provider.model.errors import CancelledError, DataQualityError, QueryTimeoutError, ServiceError
+from airflow_dq_provider.model.threads import in_thread
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -164,7 +165,7 @@ class Database(ABC):
 
     def _await_statement(self, future: Future[Any], session: Any) -> None:
         seconds = self.statement_seconds
-        limit = TimeLimit.after(seconds, f"within query_timeout ({duration(seconds)})")
+        limit = TimeLimit.after(seconds, f"within query_timeout ({describe_seconds(seconds)})")
         try:
             if not self._ends_in_time(future, limit):
                 raise QueryTimeoutError(f"{self.title} gave no answer {limit.words}, so the query was cancelled.")
@@ -186,7 +187,7 @@ class Database(ABC):
                 return False
             if time.monotonic() - began >= notice:
                 message = "Still waiting for %s after %s. It must answer %s."
-                log.info(message, self.title, duration(notice), limit.words)
+                log.info(message, self.title, describe_seconds(notice), limit.words)
                 notice *= 2
         return True
 
@@ -201,7 +202,7 @@ class Database(ABC):
         return not unanswered
 
     def _borrow(self) -> Any:
-        limit = TimeLimit.after(self.connect_seconds, f"within {duration(self.connect_seconds)}")
+        limit = TimeLimit.after(self.connect_seconds, f"within {describe_seconds(self.connect_seconds)}")
         if not limit.seconds_left:
             raise QueryTimeoutError(f"{self.title} was not asked, because it had to answer {limit.words}.")
         with self._lock:

@@ -6,18 +6,14 @@ own, and the caller waits for it no longer than a ``TimeLimit`` allows.
 
 from __future__ import annotations
 
-import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextvars import ContextVar
 from decimal import Decimal
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from airflow_dq_provider.model.values import describe_duration
-
-R = TypeVar("R")
 
 STATEMENT_SECONDS = 6 * 3600
 """The limit on a statement where ``query_timeout`` is not set."""
@@ -55,21 +51,5 @@ def deadline(seconds: float, words: str) -> Iterator[None]:
         _DEADLINE.reset(token)
 
 
-def duration(seconds: float) -> str:
+def describe_seconds(seconds: float) -> str:
     return describe_duration(Decimal(str(seconds)))
-
-
-def in_thread(work: Callable[[], R], name: str) -> Future[R]:
-    """Start the work in a thread that can be abandoned. An executor's would keep the process from ending."""
-    future = Future[R]()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    # Airflow keeps what a hook needs to find its connection in context variables.
-    threading.Thread(target=copy_context().run, args=(run,), name=f"airflow-dq-{name}", daemon=True).start()
-    return future

@@ -5,18 +5,19 @@ from __future__ import annotations
 import itertools
 import logging
 import math
-import threading
 import time
 from concurrent import futures
 from contextlib import suppress
 from datetime import timezone
 from email.utils import parsedate_to_datetime
+from functools import partial
 from typing import Any
 
 import requests
 
 from airflow_dq_provider.datahub.server import Server, without_password
 from airflow_dq_provider.model.errors import ServiceError
+from airflow_dq_provider.model.threads import in_thread
 
 log = logging.getLogger(__name__)
 PATIENCE = 45.0
@@ -89,31 +90,22 @@ class Transport:
     def _send_once(self, method: str, path: str, body: Any, deadline: float) -> requests.Response:
         """Call from a thread, since the timeout of ``requests`` covers neither a name's look-up nor a slow trickle."""
         server, seconds = self._server, max(deadline - time.monotonic(), 0.001)
-        answer: futures.Future[requests.Response] = futures.Future()
-
-        def call() -> None:
-            try:
-                response = self._session.request(
-                    method,
-                    self._url + path,
-                    json=body,
-                    timeout=min(server.timeout, seconds),
-                    verify=server.verify,
-                    cert=server.client_certificate,
-                    # A redirect turns a POST into a GET, and a login page answers that with 200.
-                    allow_redirects=False,
-                )
-            except (requests.exceptions.InvalidHeader, UnicodeError):
-                fault = "was not called: the token or a header holds characters that HTTP forbids."
-                answer.set_exception(ServiceError(self.describe(fault), retryable=False))
-            except Exception as error:
-                answer.set_exception(error)
-            else:
-                answer.set_result(response)
-
-        # Not an executor's thread, for which Python would wait when it exits.
-        threading.Thread(target=call, name="datahub-call", daemon=True).start()
-        return answer.result(seconds)
+        call = partial(
+            self._session.request,
+            method,
+            self._url + path,
+            json=body,
+            timeout=min(server.timeout, seconds),
+            verify=server.verify,
+            cert=server.client_certificate,
+            # A redirect turns a POST into a GET, and a login page answers that with 200.
+            allow_redirects=False,
+        )
+        try:
+            return in_thread(call, "datahub").result(seconds)
+        except (requests.exceptions.InvalidHeader, UnicodeError):
+            fault = "was not called: the token or a header holds characters that HTTP forbids."
+            raise ServiceError(self.describe(fault), retryable=False) from None
 
 
 def json_of(response: requests.Response) -> dict[str, Any]:

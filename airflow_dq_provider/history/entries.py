@@ -19,6 +19,7 @@ Kind = Literal[
     "table",
     "binding",
     "definition",
+    "refusal",
     "incident",
     "standing",
     "change_failure",

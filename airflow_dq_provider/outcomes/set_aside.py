@@ -16,7 +16,7 @@ _DATASETS_TRIED_A_RUN = 3
 
 @dataclass(frozen=True)
 class SetAside:
-    """The entries are of the kind ``definition``, which every report reads anyway, under keys of their own.
+    """The history entries of the kind ``refusal``, one for each DataHub, assertion and reader.
 
     Their status is ``refused``, ``due`` once there is reason to try again at once, or ``accepted``.
     """
@@ -32,7 +32,7 @@ class SetAside:
         tried = to_micros(utc_now())
         self.history.put(
             Entry(
-                "definition",
+                "refusal",
                 digest(self.destination, assertion.id, reader, length=32),
                 assertion.id,
                 assertion.entity.urn,
@@ -52,7 +52,7 @@ class SetAside:
         self.history.put([replace(e, status="due", at=0) for e in self._entries() if e.assertion_id in assertion_ids])
 
     def _entries(self) -> list[Entry]:
-        entries = self.history.current("definition").values()
+        entries = self.history.current("refusal").values()
         return [entry for entry in entries if entry.source == self.destination and entry.status in ("refused", "due")]
 
 

@@ -276,7 +276,7 @@ def _ending_soon_after(deadline: datetime, query_timeout: float | None) -> Abstr
 
     extra = query_timeout or _SECONDS_FOR_THE_LAST_POLL
     left = max(0, (deadline - datetime.now(zones.utc)).total_seconds())
-    words = f"within {time_limits.duration(extra)} of the sensor's timeout (query_timeout sets that margin)"
+    words = f"within {time_limits.describe_seconds(extra)} of the sensor's timeout (query_timeout sets that margin)"
     return time_limits.deadline(left + extra, words)
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.providers.common.compat.sdk import Variable
 from airflow.triggers import base
 
-from airflow_dq_provider.adapters.time_limits import deadline, duration
+from airflow_dq_provider.adapters.time_limits import deadline, describe_seconds
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, invalid
 from airflow_dq_provider.model.urls import secrets_in
 from airflow_dq_provider.triggers.threads import ThreadRunner
@@ -93,7 +93,9 @@ class TableChangeTrigger(BaseEventTrigger):
         try:
             while True:
                 try:
-                    with deadline(_SECONDS_A_POLL, f"within the {duration(_SECONDS_A_POLL)} that a poll may take"):
+                    with deadline(
+                        _SECONDS_A_POLL, f"within the {describe_seconds(_SECONDS_A_POLL)} that a poll may take"
+                    ):
                         event, save_cursor = await in_thread(self._poll)
                 except (InvalidInputError, ServiceError) as error:
                     self.log.error("%s could not be watched, and will be looked at again: %s", self.entity, error)

@@ -8,7 +8,7 @@ from contextlib import closing
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from airflow_dq_provider.adapters.time_limits import STATEMENT_SECONDS, deadline, duration
+from airflow_dq_provider.adapters.time_limits import STATEMENT_SECONDS, deadline, describe_seconds
 from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.triggers.base import PollingTrigger
 
@@ -54,7 +54,10 @@ class QueriesFinishedTrigger(PollingTrigger):
         await asyncio.to_thread(self._cancel_queries)
 
     def _cancel_queries(self) -> None:
-        with closing(self._open()) as services, deadline(_SECONDS_TO_CANCEL, f"within {duration(_SECONDS_TO_CANCEL)}"):
+        with (
+            closing(self._open()) as services,
+            deadline(_SECONDS_TO_CANCEL, f"within {describe_seconds(_SECONDS_TO_CANCEL)}"),
+        ):
             services.snowflake.cancel_submitted(self.query_ids)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import TypeVar
 
-from airflow_dq_provider.adapters.time_limits import in_thread
+from airflow_dq_provider.model.threads import in_thread
 
 _T = TypeVar("_T")
 

@@ -75,6 +75,7 @@ class Check:
         self._partition = Partition(options.partition, project.assertions)
         self._verdicts: dict[str, Verdict] = {}
         self._history = services.history
+        self._history_outage: ServiceError | None = None
         self._row_counts: dict[str, RowCounts] = {}
         self._narrowed: set[str] = set()
         """The ids of the assertions that a partition applies to."""
@@ -119,6 +120,7 @@ class Check:
             self._verdicts[own] = self._judge(selection, answer, earlier.get(own), probes.get(own))
         results = list(map(self._result, assertions))
         outcome = Outcome(results, list(dict.fromkeys((*self._project.warnings, *self._warnings()))))
+        outcome.history_outage = self._history_outage
         if not whole_table and any(result.status is Status.LEARNING for result in results):
             outcome.problems.append(warning(None, _OWN_PAST))
         if self._options.show_rows:
@@ -136,7 +138,7 @@ class Check:
         except ServiceError as error:
             verdict = Verdict(Status.ERROR, f"it needs earlier results. {error}")
             self._verdicts |= {assertion.id: verdict for assertion in assertions if assertion.needs_history}
-            self._history = None
+            self._history, self._history_outage = None, error if error.retryable else None
         return [assertion for assertion in assertions if assertion.id not in self._verdicts]
 
     def _bind(self, assertions: Sequence[Assertion]) -> dict[str, BoundAssertion]:

@@ -15,17 +15,19 @@ from urllib.parse import quote
 
 import requests
 
+from airflow_dq_provider.datahub.refusals import FORBIDDEN, INTERNAL_ERROR, GroupSender, RejectedError
 from airflow_dq_provider.datahub.server import Server, without_password
-from airflow_dq_provider.datahub.transport import Transport, json_of, status_line
-from airflow_dq_provider.model.batches import batches, isolate_failures
+from airflow_dq_provider.datahub.transport import Transport, is_web_page, json_of, status_line
+from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.urns import has_reserved_characters, urn_fault
 
 _BATCH_PROPOSALS, _BATCH_BYTES = 200, 15_000_000
-_BAD_TOKEN, _FORBIDDEN, _INVALID_ASPECT = 401, 403, 422
-_REJECTIONS = (400, _FORBIDDEN, 413, _INVALID_ASPECT)
+_BAD_TOKEN, _INVALID_ASPECT = 401, 422
+_REJECTIONS = (400, FORBIDDEN, 413, _INVALID_ASPECT)
+_FAILURE = re.compile(r"\s*(err|fail|false|[45]\d\d$)", re.IGNORECASE)
 _CHECK_ADDRESS = "Check the address: it is that of GMS, such as http://host:8080 or https://host/api/gms."
-_ADVICE = {_BAD_TOKEN: "Check the token.", _FORBIDDEN: "The token's user lacks a privilege.", 404: _CHECK_ADDRESS}
+_ADVICE = {_BAD_TOKEN: "Check the token.", FORBIDDEN: "The token's user lacks a privilege.", 404: _CHECK_ADDRESS}
 _PRIVILEGES = (
     "Grant it Edit Entity on the dataset, its assertions and its incidents. "
     "For assertions and their results, Edit Assertions on the dataset is enough in releases since January 2026."
@@ -59,14 +61,6 @@ class Proposal(NamedTuple):
         }
 
 
-class RejectedError(ServiceError):
-    """DataHub is up, but does not take what this request holds. Other requests may well succeed."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message, retryable=False)
-        self.status = status
-
-
 class DataHubClient:
     def __init__(self, server: Server) -> None:
         self._server, self._transport = server, Transport(server)
@@ -90,28 +84,17 @@ class DataHubClient:
         for urn in dict.fromkeys(proposal.urn for proposal in proposals if has_reserved_characters(proposal.urn)):
             self._confirm_stored(urn)
 
-    def emit_groups(self, groups: Mapping[str, Sequence[Proposal]]) -> dict[str, str]:
-        """Send each group of proposals, and return the reason for each group that DataHub rejected, by its key.
+    def emit_groups(self, groups: Mapping[str, Sequence[Proposal]]) -> dict[str, ServiceError]:
+        """Send each group of proposals, and return the error of each group that is not stored, by its key.
 
-        One bad proposal fails its whole batch, so a rejected batch is split until the other groups are stored. Once two
-        groups of one dataset have been forbidden, its remaining groups count as forbidden too.
+        That is a ``RejectedError`` unless an outage cut the sending short.
         """
-        refused = {key: fault for key, group in groups.items() if (fault := _fault_in(group))}
-        datasets = {key: group[0].dataset for key, group in groups.items() if key not in refused}
-        denials: dict[str, list[str]] = defaultdict(list)
-
-        def send(keys: Sequence[str]) -> list[tuple[str, str]]:
-            skipped = {key: denials[datasets[key]][-1] for key in keys if len(denials[datasets[key]]) > 1}
-            self.emit(proposal for key in keys if key not in skipped for proposal in groups[key])
-            return list(skipped.items())
-
-        def rejected(key: str, error: ServiceError) -> list[tuple[str, str]]:
-            if datasets[key] and isinstance(error, RejectedError) and error.status == _FORBIDDEN:
-                denials[datasets[key]].append(str(error))
-            return [(key, str(error))]
-
-        keys = sorted(datasets, key=datasets.__getitem__)
-        return refused | dict(isolate_failures(send, keys, rejected, lambda error: isinstance(error, RejectedError)))
+        invalid = {key: RejectedError(fault) for key, group in groups.items() if (fault := _fault_in(group))}
+        datasets = {key: group[0].dataset for key, group in groups.items() if key not in invalid}
+        ordered = sorted(datasets, key=datasets.__getitem__)
+        parts = batches(ordered, _BATCH_PROPOSALS, lambda key: len(groups[key]), _BATCH_PROPOSALS)
+        sender = GroupSender(lambda keys: self.emit(proposal for key in keys for proposal in groups[key]), datasets)
+        return invalid | sender.run(parts)
 
     def whoami(self) -> str:
         try:
@@ -126,9 +109,9 @@ class DataHubClient:
 
     def aspect(self, urn: str, name: str) -> dict[str, Any] | None:
         path = f"/aspects/{quote(urn, safe='')}?aspect={quote(name)}&version=0"
-        response = self._transport.send("GET", path, None, repeatable=True)
+        response = self._call_rest("GET", path)
         # A web page that says 404 is from a proxy, which knows nothing of the aspect.
-        if response.status_code == 404 and "html" not in response.headers.get("Content-Type", ""):
+        if response.status_code == 404 and not is_web_page(response):
             return None
         union = self._member(response, "aspect", dict)
         if not isinstance(value := next(iter(union.values()), None), dict):
@@ -138,11 +121,29 @@ class DataHubClient:
     def graphql(
         self, query: str, variables: Mapping[str, Any] | None = None, *, repeatable: bool = True
     ) -> dict[str, Any]:
+        data, errors = self.graphql_by_field(query, variables, repeatable=repeatable)
+        if errors:
+            raise next(iter(errors.values()))
+        return data
+
+    def graphql_by_field(
+        self, query: str, variables: Mapping[str, Any] | None = None, *, repeatable: bool = True
+    ) -> tuple[dict[str, Any], dict[str, ServiceError]]:
+        """Return the data, and the error of each top-level field that failed. Raise an error of the whole query."""
         body = {"query": query, "variables": variables or {}}
         response = self._transport.send("POST", "/api/graphql", body, repeatable=repeatable)
-        if response.status_code == 200 and (errors := json_of(response).get("errors")):
-            raise self._graphql_failure(errors if isinstance(errors, list) else [errors])
-        return dict(self._member(response, "data", dict))
+        payload = json_of(response)
+        if response.status_code != 200 or not (errors := payload.get("errors")):
+            return self._member(response, "data", dict), {}
+        errors, data = errors if isinstance(errors, list) else [errors], payload.get("data")
+        by_field = defaultdict(list)
+        for error in errors:
+            match error:
+                case {"path": [str(field), *_]} if isinstance(data, dict) and field in data:
+                    by_field[field].append(error)
+                case _:
+                    raise self._graphql_failure(errors)
+        return payload["data"], {field: self._graphql_failure(own) for field, own in by_field.items()}
 
     def forget_failures(self) -> None:
         """Allow calls again after earlier ones have used up the time that a run may lose to an outage."""
@@ -155,22 +156,37 @@ class DataHubClient:
         wire = map(Proposal.to_wire, proposals)
         for batch in batches(wire, _BATCH_PROPOSALS, lambda item: len(json.dumps(item)), _BATCH_BYTES):
             body = {"proposals": batch, "async": "false"}
-            response = self._transport.send("POST", "/aspects?action=ingestProposalBatch", body, repeatable=True)
-            if response.status_code == _FORBIDDEN or (response.status_code == _BAD_TOKEN and self._accepts_token()):
-                what = f"answered {status_line(response)} {_ADVICE[_FORBIDDEN]} {_PRIVILEGES}"
-                raise RejectedError(self._transport.describe(what), _FORBIDDEN)
-            self._member(response, "value", str)
+            response = self._call_rest("POST", "/aspects?action=ingestProposalBatch", body)
+            status = response.status_code
+            if (status == FORBIDDEN and not is_web_page(response)) or (status == _BAD_TOKEN and self._accepts_token()):
+                what = f"answered {status_line(response)} {_ADVICE[FORBIDDEN]} {_PRIVILEGES}"
+                raise RejectedError(self._transport.describe(what), FORBIDDEN)
+            # Releases differ in the text that means success, so only one that speaks of failure is refused.
+            if _FAILURE.match(self._member(response, "value", str)):
+                raise self._not_an_answer(response)
+
+    def _call_rest(self, method: str, path: str, body: Any = None) -> requests.Response:
+        """Return the answer. A 500, or a proxy's refusal, is this request's own fault if another call succeeds."""
+        response = self._transport.send(method, path, body, repeatable=True)
+        if response.status_code == INTERNAL_ERROR and self._accepts_token():
+            raise RejectedError(self._transport.describe(_refusal(response)), INTERNAL_ERROR)
+        if response.status_code in _REJECTIONS and is_web_page(response) and self._accepts_token():
+            raise RejectedError(self._transport.describe(_refusal(response)))
+        return response
 
     def _accepts_token(self) -> bool:
-        """Older servers answer 401 for a missing privilege too, and this tells the two apart."""
+        """Whether DataHub is up and knows us. Older servers answer 401 for a missing privilege too."""
         with suppress(ServiceError):
             return bool(self.whoami())
         return False
 
     def _confirm_stored(self, urn: str) -> None:
-        with suppress(RejectedError):
+        try:
             if self.aspect(urn, f"{urn.split(':')[2]}Key") is not None:
                 return
+        except RejectedError as error:
+            if error.retryable:
+                raise
         advice = "It allows no '(', ')' or ',' in an id or a name."
         raise RejectedError(self._transport.describe(f"skipped {urn!r}. {advice}"))
 
@@ -179,13 +195,13 @@ class DataHubClient:
         status = response.status_code
         if status == 200:
             payload = json_of(response)
-            if not isinstance(payload.get(name), kind) or payload.get("errors"):
+            failed = payload.get("errors") or payload.get("error") or _FAILURE.match(str(payload.get("status")))
+            if failed or not isinstance(payload.get(name), kind):
                 raise self._not_an_answer(response)
             return payload[name]
-        what = f"answered {status_line(response)} {_CHECK_ADDRESS if status < 400 else _ADVICE.get(status, '')}".strip()
-        if status in _REJECTIONS:
-            raise RejectedError(self._transport.describe(what), status)
-        raise self._failure(what, retryable=status != _BAD_TOKEN)
+        if status in _REJECTIONS and not is_web_page(response):
+            raise RejectedError(self._transport.describe(_refusal(response)), status)
+        raise self._failure(_refusal(response), retryable=status not in (_BAD_TOKEN, *_REJECTIONS))
 
     def _not_an_answer(self, response: requests.Response) -> ServiceError:
         # The whole text is scrubbed before it is cut, so that no part of a secret is left.
@@ -201,6 +217,14 @@ class DataHubClient:
 
     def _failure(self, what: str, *, retryable: bool = True) -> ServiceError:
         return ServiceError(self._transport.describe(what), retryable=retryable)
+
+
+def _refusal(response: requests.Response) -> str:
+    status = response.status_code
+    advice = _CHECK_ADDRESS if status < 400 else _ADVICE.get(status, "")
+    if status in _REJECTIONS and is_web_page(response):
+        advice = "The answer is a web page, so check the proxy or firewall in front of DataHub."
+    return f"answered {status_line(response)} {advice}".strip()
 
 
 def _fault_in(proposals: Iterable[Proposal]) -> str | None:

@@ -108,7 +108,7 @@ def raise_incident(
 def resolve_incident(client: DataHubClient, urn: str, message: str, at: datetime) -> None:
     """Mark an incident as resolved. Only its status changes, so what people added in DataHub is kept."""
     info = client.aspect(urn, "incidentInfo")
-    if info and info["status"]["state"] != "RESOLVED":
+    if info and not (isinstance(status := info.get("status"), dict) and status.get("state") == "RESOLVED"):
         status = {"state": "RESOLVED", "message": message, "lastUpdated": {"time": millis(at), "actor": _ACTOR}}
         client.emit([Proposal(urn, "incidentInfo", {**info, "status": status})])
 

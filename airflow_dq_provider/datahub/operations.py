@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from airflow_dq_provider.datahub.client import DataHubClient, Proposal
 from airflow_dq_provider.datahub.events import millis
 from airflow_dq_provider.model.batches import batches
-from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.platforms import OPERATION_TYPES
 from airflow_dq_provider.model.problems import suggest
 
@@ -26,6 +26,13 @@ class OperationsRequest(NamedTuple):
     urn: str
     types: tuple[str, ...]
     custom_types: tuple[str, ...]
+
+
+class Changes(NamedTuple):
+    """Whether DataHub knows a dataset, and the times of its latest changes in microseconds."""
+
+    exists: bool
+    times: list[int]
 
 
 def operation(
@@ -60,13 +67,13 @@ def _one_of(given: str, words: tuple[str, ...], name: str) -> str:
     return given.upper()
 
 
-def read_operations(client: DataHubClient, requests: Iterable[OperationsRequest]) -> Iterator[tuple[bool, list[int]]]:
-    """Yield, for each request, whether the dataset exists and the times of its latest changes in microseconds."""
+def read_operations(client: DataHubClient, requests: Iterable[OperationsRequest]) -> Iterator[Changes | ServiceError]:
+    """Yield the answer to each request, or an error that concerns its dataset alone."""
     client.forget_failures()  # A sensor polls with one client for hours, and must see DataHub come back.
     return _read(client, requests, _FIRST_LIMIT)
 
 
-def _read(client: DataHubClient, requests: Iterable[OperationsRequest], limit: int) -> Iterator[tuple[bool, list[int]]]:
+def _read(client: DataHubClient, requests: Iterable[OperationsRequest], limit: int) -> Iterator[Changes | ServiceError]:
     for batch in batches(requests, _DATASETS_A_CALL):
         declared, selected, variables = [], [], dict[str, Any]()
         for index, request in enumerate(batch):
@@ -78,21 +85,24 @@ def _read(client: DataHubClient, requests: Iterable[OperationsRequest], limit: i
             declared += [f"$urn{index}: String!", *(f"${field}{index}: FilterInput" for field in inputs)]
             lists = (f"{field}: operations(limit: {limit}, filter: ${field}{index}) {_MEMBERS}" for field in inputs)
             selected.append(f"d{index}: dataset(urn: $urn{index}) {{ exists {' '.join(lists)} }}")
-        data = client.graphql(f"query({', '.join(declared)}) {{ {' '.join(selected)} }}", variables)
+        data, errors = client.graphql_by_field(f"query({', '.join(declared)}) {{ {' '.join(selected)} }}", variables)
         for index, request in enumerate(batch):
-            dataset = data.get(f"d{index}") or {}
-            results = [dataset.get(field) or () for field in ("operationType", "customOperationType")]
-            if limit < _MAX_LIMIT and any(
-                len(operations) == limit and not _change_times(operations) for operations in results
-            ):
+            if error := errors.get(f"d{index}"):
+                yield error
+                continue
+            try:
+                dataset: Any = {"exists": False} if data[f"d{index}"] is None else data[f"d{index}"]
+                results = [dataset.get(field) or () for field in ("operationType", "customOperationType")]
+                changes = Changes(bool(dataset["exists"]), [time for one in results for time in _change_times(one)])
+            except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+                yield ServiceError(f"DataHub at {client.address} sent malformed operations for {request.urn}.")
+                continue
+            if limit < _MAX_LIMIT and any(len(one) == limit and not _change_times(one) for one in results):
                 yield from _read(client, [request], _MAX_LIMIT)
             else:
-                yield (
-                    bool(dataset.get("exists")),
-                    [time for operations in results for time in _change_times(operations)],
-                )
+                yield changes
 
 
 def _change_times(operations: Iterable[dict[str, Any]]) -> list[int]:
     # This is the time of the change, not of the report: ingestion may report last week's loads today.
-    return [int(one["lastUpdatedTimestamp"]) * 1000 for one in operations if one["numAffectedRows"] != 0]
+    return [max(int(one["lastUpdatedTimestamp"]), 0) * 1000 for one in operations if one["numAffectedRows"] != 0]

@@ -32,7 +32,7 @@ def send_profiles(
 ) -> tuple[int, ServiceError | None]:
     """Send each table's profile to the dataset that its assertions would use.
 
-    Return how many DataHub took, and an error that names those it refused.
+    Return how many DataHub took, and an error that names the others.
     """
     at = millis(datetime.fromisoformat(collected["collected_at"]))
     groups = {
@@ -43,7 +43,7 @@ def send_profiles(
     if not (refused := client.emit_groups(groups)):
         return len(groups), None
     message = f"No profile was stored for {join_names(list(refused))}. {next(iter(refused.values()))}"
-    return len(groups) - len(refused), ServiceError(message, retryable=False)
+    return len(groups) - len(refused), ServiceError(message, retryable=any(e.retryable for e in refused.values()))
 
 
 def _urn(name: str, settings: Settings) -> str:

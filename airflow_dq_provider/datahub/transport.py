@@ -15,15 +15,17 @@ from typing import Any
 
 import requests
 
+from airflow_dq_provider.datahub.refusals import INTERNAL_ERROR
 from airflow_dq_provider.datahub.server import Server, without_password
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.threads import in_thread
 
 log = logging.getLogger(__name__)
 PATIENCE = 45.0
-"""The seconds that all failing calls may take together, retries included, unless ``timeout_sec`` is longer."""
+"""The seconds that a run may lose to failures, refusals and pauses, unless ``timeout_sec`` is longer."""
+_ANSWERED = (200, 404)
 _THROTTLED = 429
-_TRANSIENT = (_THROTTLED, 500, 502, 503, 504)
+_OUTAGES = (_THROTTLED, 502, 503, 504)
 
 
 class Transport:
@@ -36,11 +38,13 @@ class Transport:
         self._session.headers.update({"X-RestLi-Protocol-Version": "2.0.0", **server.headers})
         if token:
             self._session.headers["Authorization"] = f"Bearer {token}"
-        self._seconds_lost = 0.0
-        self._last_fault = ""
+        self._patience = max(PATIENCE, server.timeout)
+        self.forget_failures()
 
     def forget_failures(self) -> None:
-        self._seconds_lost = 0.0
+        self._seconds_left, self._last_fault = self._patience, ""
+        self._500_lasts = False
+        """Retries have not helped with a 500, so they are not spent on each half of the batch that caused it."""
 
     def close(self) -> None:
         self._session.close()
@@ -54,42 +58,61 @@ class Transport:
         return f"DataHub at {self.address} {what if len(what) <= 1000 else f'{what[:700]} ... {what[-300:]}'}"
 
     def send(self, method: str, path: str, body: Any, *, repeatable: bool) -> requests.Response:
-        """Return DataHub's answer, which may be a refusal. Raise if there is none, or only word of an outage.
+        """Return DataHub's answer, which may be a refusal or a 500. Raise if there is none, or only word of an outage.
 
         A call that is not ``repeatable`` is sent again only after a 429, which says that nothing was done.
         """
-        started = time.monotonic()
-        seconds_left = max(PATIENCE, self._server.timeout) - self._seconds_lost
-        if seconds_left <= 0:
-            raise ServiceError(self._last_fault)
-        deadline = started + seconds_left
         for attempt in itertools.count():
-            pause, retry = 0.5 * 2 ** min(attempt, 5) if attempt else 0.0, repeatable
-            try:
-                response = self._send_once(method, path, body, deadline)
-            except futures.TimeoutError:
-                fault = f"did not answer within {seconds_left:.0f} seconds."
-            except OSError as error:
-                fault = f"did not answer: {error}"
-            else:
-                if response.status_code not in _TRANSIENT:
-                    return response
-                fault, retry = f"answered {status_line(response)}", repeatable or response.status_code == _THROTTLED
-                if (asked := _retry_after(response)) is not None:
-                    fault, pause = f"{fault} It asked for a pause of {asked:,.10g} seconds.", asked
-            out_of_time = time.monotonic() + pause >= deadline
-            if out_of_time or not retry or attempt >= self._server.retries:
+            response = self._attempt(method, path, body)
+            if attempt >= self._server.retries or not self._is_worth_retrying(response, repeatable=repeatable):
                 break
-            if pause:
-                log.info("%s Trying again in %.3g s", self.describe(fault), pause)
-            time.sleep(pause)
-        self._seconds_lost += math.inf if out_of_time else time.monotonic() - started
-        self._last_fault = self.describe(fault)
-        raise ServiceError(self._last_fault)
+            self._pause(attempt, response)
+        if response is None or response.status_code in _OUTAGES:
+            raise ServiceError(self.describe(self._last_fault))
+        self._500_lasts |= response.status_code == INTERNAL_ERROR
+        return response
 
-    def _send_once(self, method: str, path: str, body: Any, deadline: float) -> requests.Response:
+    def _attempt(self, method: str, path: str, body: Any) -> requests.Response | None:
+        """Call once, and count the time as lost unless the call succeeds."""
+        if self._seconds_left <= 0:
+            limit = f"A run may lose {self._patience:g} seconds to such calls, so this one calls DataHub no more."
+            raise ServiceError(f"{self.describe(self._last_fault)} {limit}")
+        started, response = time.monotonic(), None
+        try:
+            response = self._send_once(method, path, body)
+        except futures.TimeoutError:
+            self._last_fault = "did not answer in time."
+        except OSError as error:
+            self._last_fault = f"did not answer: {error}"
+        else:
+            if response.status_code in _ANSWERED:
+                return response
+            self._last_fault = f"answered {status_line(response)}"
+            if (asked := _retry_after(response)) is not None:
+                self._last_fault += f" It asked for a pause of {asked:,.10g} seconds."
+        self._seconds_left -= time.monotonic() - started
+        return response
+
+    def _is_worth_retrying(self, response: requests.Response | None, *, repeatable: bool) -> bool:
+        if response is None:
+            return repeatable
+        status = response.status_code
+        transient = status in _OUTAGES or (status == INTERNAL_ERROR and not self._500_lasts)
+        return status == _THROTTLED or (transient and repeatable)
+
+    def _pause(self, attempt: int, response: requests.Response | None) -> None:
+        """Wait before a retry, unless that would use up the time that is left."""
+        if response is None or (seconds := _retry_after(response)) is None:
+            seconds = 0.5 * 2 ** min(attempt, 5) if attempt else 0.0
+        self._seconds_left -= seconds
+        if self._seconds_left > 0:
+            if seconds:
+                log.info("%s Trying again in %.3g s", self.describe(self._last_fault), seconds)
+            time.sleep(seconds)
+
+    def _send_once(self, method: str, path: str, body: Any) -> requests.Response:
         """Call from a thread, since the timeout of ``requests`` covers neither a name's look-up nor a slow trickle."""
-        server, seconds = self._server, max(deadline - time.monotonic(), 0.001)
+        server, seconds = self._server, self._seconds_left
         call = partial(
             self._session.request,
             method,
@@ -114,6 +137,11 @@ def json_of(response: requests.Response) -> dict[str, Any]:
         if isinstance(payload := response.json(), dict):
             return payload
     return {}
+
+
+def is_web_page(response: requests.Response) -> bool:
+    """Whether the answer is HTML, which a proxy sends and DataHub's API does not."""
+    return "html" in response.headers.get("Content-Type", "") or response.content.lstrip().startswith(b"<")
 
 
 def status_line(response: requests.Response) -> str:

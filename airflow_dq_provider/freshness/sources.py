@@ -28,9 +28,9 @@ def observe(
     """
     groups: dict[tuple[str, str | None, str], list[str]] = defaultdict(list)
     for key, probe in probes.items():
-        groups[probe.platform, probe.conn, LAST_MODIFIED if probe.source in columns.SOURCES else probe.source].append(
-            key
-        )
+        # One DataHub answers for every platform, and is waited for only once.
+        service = ("datahub", None) if probe.source == OPERATIONS else (probe.platform, probe.conn)
+        groups[(*service, LAST_MODIFIED if probe.source in columns.SOURCES else probe.source)].append(key)
     observations: dict[str, Observation] = {}
     for keys in groups.values():
         try:

@@ -63,8 +63,9 @@ class VerdictOperator(ProjectOperator):
             for row in result.rows:
                 self.log.warning("  %s", row)
         send_reports(outcome, services)
+        history = None if outcome.history_outage else services.history
         try:
-            failing, recovered = transitions(outcome.results, services.history, run_of(context), remember=remember)
+            failing, recovered = transitions(outcome.results, history, run_of(context), remember=remember)
         except ServiceError as error:
             failing, recovered = transitions(outcome.results, None, run_of(context))
             outcome.problems.append(Problem(None, str(error)))

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from airflow_dq_provider.datahub import events
-from airflow_dq_provider.datahub.client import DataHubClient, RejectedError
+from airflow_dq_provider.datahub.client import DataHubClient
+from airflow_dq_provider.datahub.refusals import RejectedError
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.result import Status
 from airflow_dq_provider.model.values import digest, from_micros, utc_now
 from airflow_dq_provider.outcomes.records import DMF_READER
@@ -25,18 +27,15 @@ class Incidents:
     def _key(self, assertion_id: str) -> str:
         return digest(self.destination, assertion_id, length=32)
 
-    def update(self, results: Sequence[Entry], assertions: Mapping[str, Assertion]) -> dict[str, str]:
+    def update(self, results: Sequence[Entry], assertions: Mapping[str, Assertion]) -> dict[str, ServiceError]:
         """Open an incident at the first of consecutive failures, and close it at the next pass.
 
-        Return the reason for each one that DataHub rejected, by the result's key.
+        Return the error of each assertion whose incident is not up to date, by its id.
         """
-        states, refused, processed = self.history.current("incident"), {}, {}
-        reasons: dict[str, str] = {}
+        states, processed, outage = self.history.current("incident"), {}, None
+        errors: dict[str, ServiceError] = {}
         for result in results:
             assertion, key = assertions[result.assertion_id], self._key(result.assertion_id)
-            if result.assertion_id in reasons:
-                refused[result.key] = reasons[result.assertion_id]
-                continue
             state, at = states.get(key), result.at
             if result.reader != DMF_READER:
                 # A result that --now dated in the future must not make later ones look late.
@@ -46,6 +45,9 @@ class Incidents:
             judged = result.status in (Status.PASS, Status.FAIL)
             if late or not judged or not any(assertion.incident) or "partition" in result.detail:
                 continue
+            if earlier := errors.get(assertion.id, outage):
+                errors[assertion.id] = earlier
+                continue
             try:
                 if result.status == Status.PASS:
                     message = f"Passed again: {result.detail['message']}"
@@ -53,7 +55,9 @@ class Incidents:
                 elif assertion.incident.raises and not (state and state.status == "open"):
                     self._open(result, assertion, at)
             except RejectedError as error:
-                refused[result.key] = reasons[assertion.id] = f"its incident was refused. {error}"
+                errors[assertion.id] = error
+            except ServiceError as error:
+                errors[assertion.id] = outage = error
             else:
                 processed[key] = Entry("incident", key, assertion.id, status="closed", at=at)
         latest = ((states.get(key, new), new.at) for key, new in processed.items())
@@ -62,7 +66,7 @@ class Incidents:
             for state, at in latest
             if at > state.at or not state.detail
         )
-        return refused
+        return errors
 
     def _open(self, result: Entry, assertion: Assertion, at: int) -> None:
         key = self._key(assertion.id)

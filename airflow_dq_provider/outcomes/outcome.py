@@ -27,6 +27,8 @@ class Outcome:
     reported: int = 0
     earlier_failures: list[Result] = field(default_factory=list)
     """DMF results that failed since the previous poll, and that ``results`` no longer shows. They block nothing."""
+    history_outage: ServiceError | None = None
+    """Why history could not be reached, so that the rest of the run need not wait for it again."""
 
     @property
     def service_errors(self) -> list[Problem]:
@@ -42,6 +44,7 @@ class Outcome:
         self.problems += other.problems
         self.recorded += other.recorded
         self.reported += other.reported
+        self.history_outage = self.history_outage or other.history_outage
 
     def counts(self) -> dict[str, int]:
         return {status.value: sum(result.status is status for result in self.results) for status in Status}
@@ -80,19 +83,23 @@ def record_and_report(
 ) -> Outcome:
     """Record the entries, and put their report in the outbox, from where ``send_reports`` sends it.
 
-    A failure is added to the outcome, so that it never hides a verdict.
+    A failure is added to the outcome, so that it never hides a verdict. The results are then reported without history.
     """
+    history, failure = services.history, outcome.history_outage
     try:
-        if services.history:
-            services.history.append(entries)
+        if history and not failure:
+            history.append(entries)
             outcome.recorded = len(entries)
     except ServiceError as error:
-        outcome.problems.append(Problem(None, str(error)))
-        return outcome
+        failure, outcome.history_outage = error, error if error.retryable else None
+    if history and failure:
+        history = None
+        reporting = " They still go to DataHub, but open or close no incident." if services.datahub else ""
+        outcome.problems.append(Problem(None, f"{failure} The results were not recorded.{reporting}"))
     if services.datahub:
         from airflow_dq_provider.outcomes.reporter import Reporter
 
-        services.outbox.append(partial(Reporter(services.datahub, services.history, project).deliver, reader, entries))
+        services.outbox.append(partial(Reporter(services.datahub, history, project).deliver, reader, entries))
     return outcome
 
 

@@ -5,6 +5,7 @@ run. Every write is an upsert on a fixed key, so sending one twice creates no du
 
 An assertion that DataHub refuses is set aside, and its results wait. Later runs try it with only its definition and its
 latest result. Once those are taken the waiting results follow, and any that DataHub refuses even then is given up.
+A refused incident sets nothing aside, since its result was stored.
 """
 
 from __future__ import annotations
@@ -15,8 +16,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from airflow_dq_provider.datahub.client import DataHubClient, Proposal, RejectedError
+from airflow_dq_provider.datahub.client import DataHubClient, Proposal
 from airflow_dq_provider.datahub.definitions import definition, soft_delete
+from airflow_dq_provider.datahub.refusals import RejectedError, UntriedError
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.assertion import Assertion
@@ -38,6 +40,7 @@ _SET_ASIDE = (
     " What DataHub refuses is set aside, and its results wait in history. Each run tries a few such assertions again, "
     "and the run after 'register' tries them all."
 )
+_INCIDENTS_WAIT = " An incident is tried again with its assertion's next result."
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,9 @@ class Reporter:
         self._assertions = {assertion.id: assertion for assertion in project.assertions}
         # Deliveries are tracked by server, so a new DataHub is sent everything.
         self._destination = digest(client.written_address)
-        self._refused: dict[str, str] = {}
+        self._refused: dict[str, RejectedError] = {}
         """DataHub's reason for each assertion that it does not take, by id."""
+        self._refused_incidents: dict[str, RejectedError] = {}
         self._given_up: dict[str, list[str]] = defaultdict(list)
         """Its reason for each result that is not sent again, by the assertion's id."""
         self._sent = 0
@@ -97,7 +101,7 @@ class Reporter:
         to_retire = disabled if project.partial else disabled | absent
         self._send_definitions(self._assertions.values(), again=True)
         accepted = [assertion_id for assertion_id in self._assertions if assertion_id not in self._refused]
-        problems, retired = [*project.warnings, *self._refusals("registered")], list[str]()
+        problems, retired = [*project.warnings, *self._refusals(self._refused, "not registered")], list[str]()
         if history:
             SetAside(history, self._destination).make_due(set(accepted))
             retiring = {own: entry for own, entry in registered.items() if own in to_retire}
@@ -121,27 +125,35 @@ class Reporter:
                 self._deliver_recorded(self._history, reader)
             else:
                 self._send_definitions(self._assertions.values(), again=True)
-                self._send_results(fresh, ())
+                self._send_results((e for e in fresh if e.kind == "result" and e.assertion_id in self._assertions), ())
         except ServiceError as error:
             advice = " The results are in history, and go with the next run." if self._history else ""
             outage = [Problem(None, f"{error}{advice}")]
-        refusals = self._refusals("reported", _SET_ASIDE if self._history and not outage else "")
-        return self._sent, [*refusals, *self._given_up_problems(), *outage]
+        refusals = self._refusals(self._refused, "not reported", _SET_ASIDE if self._history and not outage else "")
+        incidents = self._refusals(self._refused_incidents, "reported, but no incident was updated", _INCIDENTS_WAIT)
+        return self._sent, [*refusals, *incidents, *self._given_up_problems(), *outage]
 
     def _deliver_recorded(self, history: History, reader: str) -> None:
         set_aside = SetAside(history, self._destination)
         waiting = set_aside.of_reader(reader, self._assertions)
-        tried = self._try_again(history, reader, waiting)
-        accepted = tried - self._refused.keys()
-        untried = {own: str(entry.detail["reason"]) for own, entry in waiting.items() if own not in tried}
-        self._refused |= untried
-        self._send_definitions([a for a in self._assertions.values() if a.id not in self._refused], again=False)
-        sendable = [assertion_id for assertion_id in self._assertions if assertion_id not in self._refused]
-        for page in history.undelivered(self._destination, reader, sendable):
-            self._send_results(page, accepted)
-        set_aside.release([waiting[own] for own in accepted if own not in self._refused])
-        refused = [(self._assertions[own], reason) for own, reason in self._refused.items() if own not in untried]
-        set_aside.add(reader, [(assertion, _hash(self._definition(assertion)), why) for assertion, why in refused])
+        untried = {}
+        try:
+            tried = self._try_again(history, reader, waiting)
+            accepted = tried - self._refused.keys()
+            untried = {own: RejectedError(entry.detail["reason"]) for own, entry in waiting.items() if own not in tried}
+            self._refused |= untried
+            self._send_definitions([a for a in self._assertions.values() if a.id not in self._refused], again=False)
+            sendable = [assertion_id for assertion_id in self._assertions if assertion_id not in self._refused]
+            for page in history.undelivered(self._destination, reader, sendable):
+                self._send_results(page, accepted)
+            set_aside.release([waiting[own] for own in accepted if own not in self._refused])
+        finally:  # Also when time runs out, or the next run would spend its own on the same refusals.
+            refused = [
+                (self._assertions[own], str(error))
+                for own, error in self._refused.items()
+                if own not in untried and not isinstance(error, UntriedError)
+            ]
+            set_aside.add(reader, [(assertion, _hash(self._definition(assertion)), why) for assertion, why in refused])
 
     def _try_again(self, history: History, reader: str, waiting: Mapping[str, Entry]) -> set[str]:
         """Try some of the assertions that were set aside, each with its latest result, and return their ids."""
@@ -151,7 +163,7 @@ class Reporter:
         def send(assertion_ids: Collection[str]) -> None:
             for entry in history.latest_of(reader, assertion_ids):
                 groups[entry.assertion_id].append(run_event(entry, self._assertions[entry.assertion_id]))
-            self._refused |= self._client.emit_groups({own: groups[own] for own in assertion_ids})
+            self._note_refusals(self._client.emit_groups({own: groups[own] for own in assertion_ids}))
 
         send(sorted(due))
         others = {own: entry for own, entry in waiting.items() if own not in due}
@@ -171,22 +183,28 @@ class Reporter:
             groups = defaultdict(list)
             for entry in batch:
                 groups[group_of[entry.key]].append(run_event(entry, self._assertions[entry.assertion_id]))
-            reasons = self._client.emit_groups(groups)
-            refused = {key: reasons[group] for key, group in group_of.items() if group in reasons}
+            by_group = self._client.emit_groups(groups)
+            errors = {key: by_group[group] for key, group in group_of.items() if group in by_group}
+            stored = [entry for entry in batch if entry.key not in errors]
+            given_up = {e.key: e for e in batch if e.assertion_id in known_good and _is_final(errors.get(e.key))}
+            for key, entry in given_up.items():
+                self._given_up[entry.assertion_id].append(str(errors.pop(key)))
+            self._sent += len(stored)
             if self._history:
-                incidents = Incidents(self._client, self._history, self._destination)
-                refused |= incidents.update([entry for entry in batch if entry.key not in refused], self._assertions)
-                self._history.append(
-                    Entry("delivered", e.key, source=self._destination, status="refused" * (e.key in refused), at=e.at)
-                    for e in batch
-                    if e.key not in refused or e.assertion_id in known_good
-                )
-            for entry in (entry for entry in batch if entry.key in refused):
-                if entry.assertion_id in known_good:
-                    self._given_up[entry.assertion_id].append(refused[entry.key])
-                else:
-                    self._refused[entry.assertion_id] = refused[entry.key]
-            self._sent += len(batch) - len(refused)
+                self._finish_delivery(self._history, stored, given_up.values())
+            self._note_refusals({entry.assertion_id: errors[entry.key] for entry in batch if entry.key in errors})
+
+    def _finish_delivery(self, history: History, stored: Sequence[Entry], given_up: Iterable[Entry]) -> None:
+        """Update the incidents, and mark the results as sent. One whose incident met an outage is sent again."""
+        errors = Incidents(self._client, history, self._destination).update(stored, self._assertions)
+        done = [e for e in stored if e.assertion_id not in errors or _is_final(errors[e.assertion_id])]
+        history.append(
+            Entry("delivered", entry.key, source=self._destination, status=status, at=entry.at)
+            for status, entries in (("", done), ("refused", given_up))
+            for entry in entries
+        )
+        self._refused_incidents |= _rejections(errors)
+        _raise_outage(errors)
 
     def _send_definitions(self, assertions: Iterable[Assertion], *, again: bool) -> None:
         """Send the definitions that changed since they were last sent, or all of them with ``again``."""
@@ -210,44 +228,58 @@ class Reporter:
             if self._history:
                 # Record it before sending, so that it can be retired later even if DataHub's response is lost.
                 self._history.put(replace(e, detail={}) for e in entries if known.get(e.assertion_id) != e)
-            refused = self._client.emit_groups(proposals)
-            self._refused |= refused
+            errors = self._client.emit_groups(proposals)
             if self._history:
                 # What DataHub never took leaves nothing to retire.
+                refused = _rejections(errors)
                 never_taken = [e for e in entries if e.assertion_id in refused and e.assertion_id not in known]
-                accepted = [entry for entry in entries if entry.assertion_id not in refused]
+                accepted = [entry for entry in entries if entry.assertion_id not in errors]
                 self._history.put([*accepted, *(replace(entry, status="retired") for entry in never_taken)])
+            self._note_refusals(errors)
 
-    def _retire(self, history: History, definitions: Mapping[str, Entry]) -> dict[str, str]:
+    def _note_refusals(self, errors: Mapping[str, ServiceError]) -> None:
+        self._refused |= _rejections(errors)
+        _raise_outage(errors)
+
+    def _retire(self, history: History, definitions: Mapping[str, Entry]) -> dict[str, ServiceError]:
         """Soft-delete assertions and resolve their incidents, and return DataHub's reason for each that it refused."""
         urns = {assertion_id: f"urn:li:assertion:{assertion_id}" for assertion_id in definitions}
         # An earlier release may have taken an invalid URN for registered, though DataHub skipped it.
         refused = self._client.emit_groups({own: [soft_delete(urn)] for own, urn in urns.items() if not urn_fault(urn)})
+        _raise_outage(refused)
         incidents = Incidents(self._client, history, self._destination)
         for assertion_id in definitions:
             try:
                 incidents.close(assertion_id, "The assertion was removed.", resolve=True)
             except RejectedError as error:
-                refused[assertion_id] = str(error)
+                refused[assertion_id] = error
         history.put(replace(entry, status="retired", at=0) for own, entry in definitions.items() if own not in refused)
         return refused
 
     def _definition(self, assertion: Assertion) -> list[Proposal]:
         return definition(assertion, self._project.settings)
 
-    def _refusals(self, verb: str, advice: str = "") -> list[Problem]:
-        """Return an error for the assertions of each table that were refused alike. The last one has the advice."""
+    def _refusals(self, errors: Mapping[str, RejectedError], outcome: str, advice: str = "") -> list[Problem]:
+        """Return an error for the assertions of each table that were refused alike. The last one has the advice.
+
+        ``outcome`` completes "'volume' was ...".
+        """
         alike: dict[tuple[str, str], list[Assertion]] = defaultdict(list)
-        for assertion in (a for a in self._assertions.values() if a.id in self._refused):
-            # Reasons that differ only in the assertion that they name are the same reason.
-            alike[str(assertion.entity.table), _ASSERTION_URN.sub("", self._refused[assertion.id])].append(assertion)
+        untried = [error for error in errors.values() if isinstance(error, UntriedError)]
+        for assertion in self._assertions.values():
+            if (error := errors.get(assertion.id)) and not isinstance(error, UntriedError):
+                # Reasons that differ only in the assertion that they name are the same reason.
+                alike[str(assertion.entity.table), _ASSERTION_URN.sub("", str(error))].append(assertion)
         groups, problems = list(alike.values()), []
         for group in groups[:_REFUSALS_LISTED]:
             first, names = group[0], join_names([f"'{assertion.name}'" for assertion in group])
-            what = f"{names} {'was' if len(group) == 1 else 'were'} not {verb} for {first.entity.table}"
-            problems.append(Problem(first.location, f"{what}: {self._refused[first.id]}"))
+            what = f"{names} {'was' if len(group) == 1 else 'were'} {outcome} for {first.entity.table}"
+            problems.append(Problem(first.location, f"{what}: {errors[first.id]}"))
         if more := sum(map(len, groups[_REFUSALS_LISTED:])):
-            problems.append(Problem(None, f"DataHub also refused {counted(more, 'other assertion')}."))
+            problems.append(Problem(None, f"The same goes for {counted(more, 'other assertion')}."))
+        if untried:
+            what = f"{counted(len(untried), 'other assertion')} {'was' if len(untried) == 1 else 'were'} {outcome}"
+            problems.append(Problem(None, f"{what}, because {untried[0]}"))
         return [*problems[:-1], *(replace(last, message=last.message + advice) for last in problems[-1:])]
 
     def _given_up_problems(self) -> Iterable[Problem]:
@@ -255,6 +287,21 @@ class Reporter:
             assertion = self._assertions[assertion_id]
             what = f"{counted(len(reasons), 'result')} of '{assertion.name}'"
             yield Problem(assertion.location, f"no later run will try again to report {what}: {reasons[0]}")
+
+
+def _rejections(errors: Mapping[str, ServiceError]) -> dict[str, RejectedError]:
+    return {key: error for key, error in errors.items() if isinstance(error, RejectedError)}
+
+
+def _raise_outage(errors: Mapping[str, ServiceError]) -> None:
+    for error in errors.values():
+        if not isinstance(error, RejectedError):
+            raise error
+
+
+def _is_final(error: ServiceError | None) -> bool:
+    """Whether DataHub refused this very thing, and would again."""
+    return isinstance(error, RejectedError) and not isinstance(error, UntriedError) and not error.retryable
 
 
 def _hash(proposals: Sequence[Proposal]) -> str:

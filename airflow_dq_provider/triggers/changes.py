@@ -93,9 +93,8 @@ class TableChangeTrigger(BaseEventTrigger):
         try:
             while True:
                 try:
-                    with deadline(
-                        _SECONDS_A_POLL, f"within the {describe_seconds(_SECONDS_A_POLL)} that a poll may take"
-                    ):
+                    words = f"within the {describe_seconds(_SECONDS_A_POLL)} that a poll may take"
+                    with deadline(_SECONDS_A_POLL, words):
                         event, save_cursor = await in_thread(self._poll)
                 except (InvalidInputError, ServiceError) as error:
                     self.log.error("%s could not be watched, and will be looked at again: %s", self.entity, error)

@@ -89,3 +89,26 @@ def test_a_load_is_found_behind_many_runs_that_wrote_nothing(account, files, dq)
     hook.report_operation(ORDERS, rows=5, occurred_at=ago(minutes=30))
     hook._client.emit([operation(ORDERS_URN, ago(seconds=seconds), rows=0) for seconds in range(101)])
     assert dq("check").verdicts == {"fresh": ("pass", pytest.approx(1800, abs=60))}
+
+
+@pytest.mark.parametrize(
+    ("dataset", "errors"),
+    [
+        ("x", []),
+        ([], []),
+        ({"exists": True, "operationType": [None]}, []),
+        ({"exists": True, "operationType": 7}, []),
+        ({"exists": True, "operationType": [{"numAffectedRows": 1}]}, []),
+        ({"exists": True, "operationType": [{"numAffectedRows": 1, "lastUpdatedTimestamp": "soon"}]}, []),
+        ({"exists": True, "operationType": None}, [{"message": "Unauthorized", "path": ["d1", "operationType"]}]),
+    ],
+    ids=str,
+)
+def test_a_bad_answer_for_one_dataset_is_the_error_of_that_one_alone(account, files, dq, dataset, errors):
+    files.settings(dmf_schema=None)
+    files.write(*(fresh(name=name, entity=f"a.b.{name}", source_type="datahub_operation") for name in ("good", "bad")))
+    load = {"lastUpdatedTimestamp": int(ago(minutes=1).timestamp() * 1000), "numAffectedRows": 3}
+    account.datahub.fail({"data": {"d0": {"exists": True, "operationType": [load]}, "d1": dataset}, "errors": errors})
+    results = dq("check").results
+    assert (results["good"]["status"], results["bad"]["status"]) == ("pass", "error")
+    assert ("Unauthorized" if errors else "malformed operations") in results["bad"]["message"]

@@ -1,5 +1,7 @@
 """A DataHub that stalls, throttles or talks nonsense ends in a plain error, and within a limit."""
 
+import itertools
+import re
 import socket
 import threading
 import time
@@ -13,9 +15,12 @@ from airflow_dq_provider.datahub.client import DataHubClient
 from airflow_dq_provider.datahub.definitions import soft_delete
 from airflow_dq_provider.datahub.operations import OperationsRequest, read_operations
 from airflow_dq_provider.datahub.server import Server
+from airflow_dq_provider.history.databases import HistoryTable
 from airflow_dq_provider.model.errors import ServiceError
+from airflow_dq_provider.operators import CheckAssertionsOperator
 from airflow_dq_provider.sandbox.datahub import DataHubServer
 from tests.support.files import ORDERS_URN, fresh, metric, volume
+from tests.support.tasks import context
 
 URN = "urn:li:assertion:x"
 CALLS = {
@@ -23,25 +28,6 @@ CALLS = {
     "read": lambda client: client.aspect(URN, "status"),
     "graphql": lambda client: client.whoami(),
 }
-
-
-class Pauses(list):
-    """A clock that moves only by the pauses that it is asked for."""
-
-    def sleep(self, seconds):
-        self.append(seconds)
-
-    def monotonic(self):
-        return sum(self)
-
-    def time(self):
-        return 1_700_000_000
-
-
-@pytest.fixture
-def pauses(monkeypatch):
-    monkeypatch.setattr(transport, "time", clock := Pauses())
-    return clock
 
 
 @pytest.fixture
@@ -86,7 +72,7 @@ def test_an_hour_is_not_waited_for_and_datahub_is_then_left_alone(shop, files, d
     files.write(volume(), fresh(source_type="datahub_operation"))
     shop.datahub.fail(429, times=None, retry_after=3600)
     ran = dq("check", "--datahub", status=3)
-    assert "It asked for a pause of 3,600 seconds. The results are in history" in ran.said()
+    assert re.search("a pause of 3,600 seconds. A run may lose 45 seconds .* The results are in history", ran.said())
     assert (ran.verdicts["volume"], pauses, len(shop.datahub.requests)) == (("pass", 4), [], 1)
 
 
@@ -99,11 +85,32 @@ def test_all_calls_together_lose_at_most_a_minute(server, client, pauses, fault,
     assert (30 < sum(pauses) < 60, error.value.retryable) == (True, True)
 
 
-def test_time_spent_on_calls_that_succeed_in_the_end_is_not_counted(server, client, pauses):
-    for _ in range(3):
-        server.fail(429, retry_after=40)
+def test_pauses_count_even_if_the_retry_succeeds(server, client, pauses):
+    for _ in range(2):
+        server.fail(429, retry_after=20)
         CALLS["write"](client)
-    assert pauses == [40] * 3
+    server.fail(429, retry_after=20)
+    with pytest.raises(ServiceError, match="calls DataHub no more"):
+        CALLS["write"](client)
+    assert pauses == [20, 20]
+
+
+def test_a_report_that_throttling_cuts_short_goes_on_where_it_stopped(shop, files, dq, refuse, monkeypatch):
+    monkeypatch.setattr("airflow_dq_provider.datahub.client._BATCH_PROPOSALS", 2)
+    files.write(*(volume(id=f"v{n}", name=f"v{n}") for n in range(6)))
+    calls = itertools.count()
+    refuse(429, lambda body: "assertionRunEvent" in body and next(calls) % 2, headers={"Retry-After": "30"})
+    assert dq("check", "--datahub", status=3).json["reported"] == 4
+    refuse(429, lambda body: False)
+    assert dq("check", "--datahub", status=0).json["reported"] == 2 + 6
+
+
+def test_freshness_on_several_platforms_waits_only_once(account, files, dq, pauses):
+    urns = [ORDERS_URN.replace("snowflake", platform) for platform in ("kafka", "hive", "s3")]
+    files.write(*(fresh(entity=urn, source_type="datahub_operation") for urn in urns))
+    account.datahub.fail(429, times=None, retry_after=30)
+    dq("check", status=3)
+    assert pauses == [30]
 
 
 def test_the_next_poll_sees_datahub_come_back(server, client, pauses):
@@ -152,6 +159,12 @@ def test_so_is_one_whose_answer_never_ends(monkeypatch):
         {"errors": ["boom"]},
         {"errors": "boom", "value": "success"},
         {"errors": [None, {"extensions": "x"}, {"message": 1, "extensions": {"code": []}}]},
+        {"value": "error"},
+        {"value": "FAILED: no space"},
+        {"value": "success", "status": "error"},
+        {"value": "success", "status": 500},
+        {"value": "success", "error": "boom"},
+        {"errors": [{"path": []}, {"path": [["me"]]}], "data": {"me": None}},
         {"value": None, "aspect": None, "data": None},
         {"value": {}, "aspect": {"x": 1}, "data": {"me": None}},
     ],
@@ -163,6 +176,12 @@ def test_a_200_is_no_success_unless_it_is_datahubs_answer(server, client, call, 
         CALLS[call](client)
 
 
+@pytest.mark.parametrize("value", ["success", "", "urn:li:assertion:errors"])
+def test_releases_may_differ_in_their_word_for_success(server, client, value):
+    server.fail({"value": value})
+    assert client.emit_groups({"x": [soft_delete(URN)]}) == {}
+
+
 def test_what_a_false_200_swallowed_goes_with_the_next_run(shop, files, dq):
     files.write(metric(id="nulls"))
     shop.datahub.fail({"errors": ["boom"], "echo": shop.datahub.token}, times=None)
@@ -170,3 +189,20 @@ def test_what_a_false_200_swallowed_goes_with_the_next_run(shop, files, dq):
     assert (ran.json["reported"], "boom" in ran.said(), shop.datahub.token in ran.out) == (0, True, False)
     shop.datahub.recover()
     assert dq("check", "--datahub", status=1).json["reported"] == len(shop.events("nulls")) == 2
+
+
+@pytest.mark.parametrize("others", [[], [volume(name="change", change_type="absolute")]], ids=["plain", "change"])
+def test_a_locked_history_is_waited_for_once_and_results_are_still_reported(shop, files, monkeypatch, others):
+    files.settings(history=str(files.folder / "history.db"))
+    files.write(volume(id="volume"), *others)
+    statements = []
+
+    def locked(self, sql, values=()):
+        statements.append(sql)
+        raise ServiceError("Another session holds a lock.")
+
+    monkeypatch.setattr(HistoryTable, "query", locked)
+    operator = CheckAssertionsOperator(task_id="task", path=files.folder, datahub_conn_id="datahub_rest_default")
+    with pytest.raises(ServiceError, match=r"The results were not recorded\. They still go to DataHub"):
+        operator.execute(context())
+    assert (len(statements), len(shop.events("volume"))) == (1, 1)

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from airflow_dq_provider.datahub.refusals import GroupSender, RejectedError
 from airflow_dq_provider.sandbox.datahub import urns
 from tests.support.command import invoke
 from tests.support.files import ORDERS_URN, metric, volume
@@ -64,10 +65,72 @@ def test_without_history_a_forbidden_dataset_holds_no_other_up_either(shop, file
 def test_a_lasting_422_costs_one_request_a_run_until_the_files_change(shop, files, check):
     files.write(*volumes(10, limit=9, **GRADED))
     shop.datahub.refuse_fields("/result/severity")
-    assert [check(3).requests for _ in range(3)] == [1 + 19, 1, 1]
+    first, second, third = (check(3).requests for _ in range(3))
+    assert (first < 19, second < 6, third) == (True, True, 1)
     assert "unrecognized field" in check(3).said()
     files.write(*volumes(10, limit=9))
     assert check(1).reported == 5 * 10
+
+
+@pytest.mark.parametrize("command", [["register"], ["check", "--datahub", "--no-record"]], ids=" ".join)
+def test_a_refusal_of_everything_is_not_halved_to_the_end(shop, files, dq, refuse, command):
+    files.write(*volumes(100))
+    refuse(422, bool)
+    ran = dq(*command, status=3)
+    assert len(shop.datahub.requests) < 20
+    assert re.search(r"92 other assertions were not \w+, because the run stopped after 8 refusals", ran.said())
+
+
+@pytest.mark.parametrize(("bad", "table"), [(7, "shop.core.orders"), (60, CUSTOMERS)])
+def test_bad_assertions_that_come_first_starve_no_good_one(files, dq, refuse, bad, table):
+    files.write(*volumes(bad, "bad", entity=table), *volumes(20, "good"))
+    refuse(422, lambda body: "assertion:bad" in body)
+    assert dq("register", status=3).json["registered"] == [f"good{n}" for n in range(20)]
+
+
+def test_one_good_assertion_among_many_bad_ones_is_found_in_the_end():
+    def send(keys):
+        if keys != ["19"]:
+            raise RejectedError("No", 422)
+
+    datasets = dict.fromkeys(map(str, range(20)), ORDERS_URN)
+    assert any("19" not in GroupSender(send, datasets).run([list(datasets)]) for _ in range(200))
+
+
+def test_slow_refusals_use_up_the_runs_time_and_the_next_run_gets_further(shop, files, check, refuse, pauses):
+    names = [f"shop.core.t{n}" for n in range(8)]
+    shop.execute(";".join(f"CREATE TABLE {name} AS SELECT 1 AS id" for name in names))
+    files.write(*(volume(entity=name) for name in names))
+    refuse(403, lambda body: re.search(r"shop.core.t[0-6]", body), seconds=5)
+    assert ("calls DataHub no more" in check(3).said(), sum(pauses)) == (True, 45)
+    assert [check(3).reported for _ in range(2)] == [0, 3]
+
+
+def test_a_proxy_that_forbids_everything_is_no_missing_privilege(files, check, refuse):
+    files.write(*volumes(4), *volumes(4, "customers", entity=CUSTOMERS))
+    refuse(403, lambda body: True, body=b"<html>Forbidden</html>")
+    ran = check(3)
+    assert (ran.requests, "proxy or firewall" in ran.said()) == (2, True)
+    assert not re.search("privilege|set aside", ran.said())
+
+
+@pytest.mark.parametrize(("status", "body"), [(500, b"{}"), (403, b"<html>Blocked</html>")])
+def test_a_fault_that_one_dataset_causes_holds_no_other_up(files, check, refuse, status, body):
+    files.write(*volumes(2), *volumes(2, "customers", entity=CUSTOMERS))
+    refuse(status, lambda sent: CUSTOMERS in sent, body=body)
+    assert [check(3).reported for _ in range(2)] == [2, 2]
+    refuse(status, lambda sent: False)
+    assert check(0).reported == 2 + 3 * 2
+
+
+def test_a_result_that_meets_a_500_is_never_given_up(shop, files, check, refuse):
+    files.write(volume("greater_than", 4, id="volume"))
+    refuse(500, lambda body: "FAILURE" in body)
+    check(3)
+    shop.execute("INSERT INTO shop.core.orders (id) VALUES (5)")
+    assert check(3).reported == 1
+    refuse(500, lambda body: False)
+    assert (check(0).reported, len(shop.events("volume"))) == (2, 3)
 
 
 def test_datasets_take_turns_and_register_has_them_all_tried(shop, files, dq, check):
@@ -98,7 +161,9 @@ def test_one_result_that_is_refused_for_good_is_given_up_once(shop, files, check
 def test_without_the_privilege_to_raise_incidents_results_still_arrive(shop, files, check):
     files.write(metric(id="nulls", incident=True))
     shop.datahub.restrict(ORDERS_URN, "Edit Assertions")
-    assert all("its incident was refused" in check(3).said() for _ in range(3))
+    for ran in [check(3) for _ in range(3)]:
+        assert (ran.reported, "was reported, but no incident was updated" in ran.said()) == (1, True)
+        assert not re.search("not reported|set aside|no later run", ran.said())
     shop.datahub.restrict(ORDERS_URN, "Edit Entity")
     check(1)
     assert (len(shop.events("nulls")), len(shop.incidents())) == (4, 1)

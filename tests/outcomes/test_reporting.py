@@ -370,9 +370,9 @@ class TestIncidents:
         files.write(metric(incident=True), rows(incident=True))
         shop.datahub.fail(422, after=3)
         ran = dq("check", *impatient, status=3)
-        assert (ran.json["reported"], self.states(shop)) == (1, ["ACTIVE"])
-        assert "was not reported" in ran.said()
-        assert (dq("check", *impatient, status=1).json["reported"], self.states(shop)) == (3, ["ACTIVE", "ACTIVE"])
+        assert (ran.json["reported"], self.states(shop)) == (2, ["ACTIVE"])
+        assert "no incident was updated" in ran.said()
+        assert (dq("check", *impatient, status=1).json["reported"], self.states(shop)) == (2, ["ACTIVE", "ACTIVE"])
 
 
 def test_one_retirement_that_datahub_refuses_holds_no_other_up(account, files, dq):

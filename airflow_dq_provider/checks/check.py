@@ -48,6 +48,7 @@ from airflow_dq_provider.outcomes.outcome import Outcome, history_problems, reco
 from airflow_dq_provider.outcomes.records import DMF_READER, series_of, to_entry
 from airflow_dq_provider.outcomes.services import Run, Services
 
+_NO_HISTORY = "the history does not exist, so no assertion has a baseline. Check its place, or record a run."
 _OWN_PAST = (
     "each partition is compared only with its own past, so on a new one an assertion that needs a memory is 'learning' "
     "and blocks nothing. Check those without a partition."
@@ -74,7 +75,7 @@ class Check:
         self.now = options.now or utc_now()
         self._partition = Partition(options.partition, project.assertions)
         self._verdicts: dict[str, Verdict] = {}
-        self._history = services.history
+        self._history, self._history_exists = services.history, True
         self._history_outage: ServiceError | None = None
         self._row_counts: dict[str, RowCounts] = {}
         self._narrowed: set[str] = set()
@@ -117,12 +118,14 @@ class Check:
             self._verdicts[own] = self._partition.on_whole_table(judge_observation(probes[own], observation))
         for selection, answer in self._run_scans(submitted or {}).items():
             own = selection.bound.assertion.id
-            self._verdicts[own] = self._judge(selection, answer, earlier.get(own), probes.get(own))
+            self._verdicts[own] = self._judge(selection, answer, earlier.get(own, ()), probes.get(own))
         results = list(map(self._result, assertions))
         outcome = Outcome(results, list(dict.fromkeys((*self._project.warnings, *self._warnings()))))
         outcome.history_outage = self._history_outage
         if not whole_table and any(result.status is Status.LEARNING for result in results):
             outcome.problems.append(warning(None, _OWN_PAST))
+        if not self._history_exists:
+            outcome.problems.append(warning(None, _NO_HISTORY))
         if self._options.show_rows:
             outcome.results = list(map(self._with_rows, results))
         return outcome, [to_entry(result, reader, series[result.assertion.id].key, self._run.id) for result in results]
@@ -132,7 +135,7 @@ class Check:
         assertions, history = self._project.assertions, self._services.history
         try:
             if history and any(assertion.needs_history for assertion in assertions):
-                history.require_readable(may_create=self._options.record)
+                self._history_exists = history.require_readable(may_create=self._options.record)
         except CancelledError:
             raise
         except ServiceError as error:
@@ -193,7 +196,7 @@ class Check:
         return {selection: answer for part in answers for selection, answer in part.items()}
 
     def _judge(
-        self, selection: Selection, answer: Answer, earlier: Baseline | None, probe: FreshnessProbe | None
+        self, selection: Selection, answer: Answer, earlier: Sequence[Baseline], probe: FreshnessProbe | None
     ) -> Verdict:
         bound, now = selection.bound, to_micros(self.now)
         if probe:
@@ -208,7 +211,9 @@ class Check:
         if selection.counters:
             counts = self._row_counts[bound.assertion.id] = selection.counters.read(answer)
             rows = counts.considered if bound.columns else None  # A volume's value is that count itself.
-        verdict = judge(rule_of(bound.assertion), selection.measure.read(answer), earlier, rows)
+        rule, measurement = rule_of(bound.assertion), selection.measure.read(answer)
+        verdicts = [judge(rule, measurement, past, rows) for past in earlier] or [judge(rule, measurement, None, rows)]
+        verdict = next((one for one in verdicts if one.status is Status.FAIL), verdicts[0])
         return self._partition.on_whole_table(verdict) if selection.whole_table else verdict
 
     def _reader_of(self, assertion: Assertion) -> str:
@@ -223,24 +228,28 @@ class Check:
         former = format1.bound_fingerprint(bound) if bound and assertion.needs_history else ""
         return series_of(assertion, reader, self._partition.text, former)
 
-    def _baselines(self, series: Mapping[str, Series]) -> dict[str, Baseline]:
+    def _baselines(self, series: Mapping[str, Series]) -> dict[str, list[Baseline]]:
+        """A query in place of a DMF must also pass against its reader's own baseline, if that is the newer one."""
         history, now = self._history, to_micros(self.now)
         remembering = [a for a in self._project.assertions if isinstance(a, NumberAssertion) and a.needs_history]
         if not history or not remembering:
             return {}
         of_dmfs = {a.id: self._series(a, DMF_READER) for a in remembering if self._partition.text is None}
         found = baselines.for_query(history, remembering, series, of_dmfs, now, self._run.id)
-        if unmeasured := [a for a in remembering if not found[a.id] and self._reader_of(a) != self._run.reader]:
-            own = {a.id: self._series(a, self._run.reader) for a in unmeasured}
-            found |= baselines.for_query(history, unmeasured, own, {}, now, self._run.id)
+        pasts = {a.id: [found[a.id]] for a in remembering}
+        if standing_in := [a for a in remembering if self._reader_of(a) != self._run.reader]:
+            own_series = {a.id: self._series(a, self._run.reader) for a in standing_in}
+            for key, own in baselines.for_query(history, standing_in, own_series, {}, now, self._run.id).items():
+                if max(own, default=0) > max(found[key], default=0):
+                    pasts[key] = [past for past in (found[key], own) if past]
         # With --now, an earlier run may bear the very same time. It is still the previous one, but not learned from.
-        return {a.id: Baseline(found[a.id], now + (not a.learned)) for a in remembering}
+        return {a.id: [Baseline(past, now + (not a.learned)) for past in pasts[a.id]] for a in remembering}
 
     def _warnings(self) -> Iterator[Problem]:
         """Yield the warnings that only the tables could give."""
         for bound in self._bound.values():
             yield from (warning(None, note) for note in bound.table.warnings)
-            yield from date_limit_warnings(bound.assertion, (*bound.columns, *bound.filter_columns))
+            yield from date_limit_warnings(bound.assertion, bound.table.columns.items())
         yield from self._partition.warnings(bound for own, bound in self._bound.items() if own in self._narrowed)
         counts = ((a, self._row_counts[a.id]) for a in self._project.assertions if a.id in self._row_counts)
         yield from no_rows_warnings(counts, self._partition.text)

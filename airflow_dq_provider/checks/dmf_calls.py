@@ -9,25 +9,17 @@ from airflow_dq_provider.metrics.scope import Ratio, Scope
 from airflow_dq_provider.model.assertion import DmfAssertion
 
 _BY_SYSTEM_NAME = {metric.system: metric for metric in METRICS.values() if metric.system}
-_ONLY_SCHEDULED = ("SCHEMA_CHANGE_", "ROW_COUNT_DIFFERENCE", "REFERENTIAL_INTEGRITY", "TABLE_SIZE_BYTES")
 
 
 class NotCallableError(Exception):
     """This DMF cannot be evaluated by a query."""
 
 
-def only_scheduled(assertion: DmfAssertion) -> bool:
-    """Whether Snowflake runs its function only on a schedule."""
-    system = assertion.system_name
-    whole_table = not assertion.fields and system != "ROW_COUNT"
-    return whole_table or system.startswith(_ONLY_SCHEDULED) or system.endswith(("_PERIOD", "_PERIODS"))
-
-
 def dmf_measure(assertion: DmfAssertion, bound: BoundAssertion, scope: Scope, *, partitioned: bool) -> Measure:
     if not bound.dialect.platform.has_dmfs:
         raise NotCallableError(f"{bound.dialect.platform.title} has no DMFs. Use a field metric instead")
     if assertion.anomaly_detection:
-        raise NotCallableError("Snowflake detects anomalies only on a schedule. Read it with 'results'")
+        raise NotCallableError("Snowflake detects anomalies only on a schedule, so no query can stand in for its DMF")
     system, arity = assertion.system_name, len(bound.columns)
     if bound.predicate:
         failing = scope.count(f"NOT {bound.predicate}")
@@ -41,9 +33,9 @@ def dmf_measure(assertion: DmfAssertion, bound: BoundAssertion, scope: Scope, *,
     arity_fits = arity == 0 if system == "ROW_COUNT" else arity == 1 or (arity > 1 and system == "DUPLICATE_COUNT")
     if metric and arity_fits and (partitioned or arity != 1):
         return metric_measure(metric, scope)
-    if only_scheduled(assertion):
+    if assertion.only_scheduled:
         raise NotCallableError(
-            f"Snowflake runs {assertion.function} like this only on a schedule. Read it with 'results'"
+            f"Snowflake runs {assertion.function} like this only on a schedule, so no query can stand in for its DMF"
         )
     call = f"{assertion.function}(SELECT {scope.key} FROM {scope.table})"
-    return Measure("MAX(DQ_RESULT)", "query", bool(metric), f"(SELECT {call} AS DQ_RESULT)")
+    return Measure("MAX(DQ_RESULT)", "query", bool(metric), f"(SELECT {call} AS DQ_RESULT)", is_extreme=True)

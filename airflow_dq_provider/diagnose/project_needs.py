@@ -16,10 +16,11 @@ from airflow_dq_provider.diagnose.required_grants import (
 )
 from airflow_dq_provider.dmf.compile.desired_state import dmf_candidates
 from airflow_dq_provider.dmf.deploy.associations import read_functions
+from airflow_dq_provider.dmf.results.results_query import VIEWER_ROLE
 from airflow_dq_provider.freshness.probes import reads_a_table
 from airflow_dq_provider.history.databases import TABLE as HISTORY
 from airflow_dq_provider.metrics.binding import tables_of
-from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, FreshnessAssertion
+from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, FreshnessAssertion, NumberAssertion
 from airflow_dq_provider.model.errors import InvalidInputError, StatementError
 from airflow_dq_provider.model.names import ObjectName, SchemaName, TableRef
 from airflow_dq_provider.model.platforms import AUDIT_LOG
@@ -135,6 +136,10 @@ class ProjectNeeds:
             yield from _named_function_grants(role, _READ, self.with_dmfs)
         if self.with_dmfs and self._settings.execute_as_role:
             yield RequiredGrant(role, _READ, Privilege("USAGE", "ROLE", (self._settings.execute_as_role,)))
+        if any(isinstance(one, NumberAssertion) and one.change for one in self.with_dmfs):
+            yield RequiredGrant(
+                role, "to see a change across a rebuild", Privilege("USAGE", "APPLICATION_ROLE", VIEWER_ROLE)
+            )
         if any(isinstance(one, FreshnessAssertion) and one.source == AUDIT_LOG for one in self._checked):
             yield RequiredGrant(
                 role, "to read the audit log", Privilege("USAGE", "DATABASE_ROLE", ("SNOWFLAKE", "GOVERNANCE_VIEWER"))

@@ -58,8 +58,8 @@ class History:
                 self._create()
                 self.table.query(insert, values)
 
-    def require_readable(self, *, may_create: bool) -> None:
-        """Raise unless history can be read or is known to be empty. To other reads, a hidden table is empty."""
+    def require_readable(self, *, may_create: bool) -> bool:
+        """Return whether history exists. Raise if it may, and cannot be read: to other reads, it is then empty."""
         probe = f"SELECT KIND FROM {self.table.name} WHERE 1 = 0"
         try:
             self.table.query(probe)
@@ -75,6 +75,8 @@ class History:
                     "If nothing has been recorded yet, run once with recording.",
                     retryable=False,
                 ) from None
+            return may_create
+        return True
 
     def current(self, kind: Kind) -> dict[str, Entry]:
         """Return the newest entry for each key of this kind. The result is cached."""

@@ -251,6 +251,14 @@ class DmfAssertion(NumberAssertion):
         """The function's name if it is one of Snowflake's, else empty."""
         return self.function.name if self.function.database == "SNOWFLAKE" else ""
 
+    @property
+    def only_scheduled(self) -> bool:
+        """Whether Snowflake runs its function only on a schedule, so that no query can call it."""
+        system = self.system_name
+        kinds = "SCHEMA_CHANGE_", "ROW_COUNT_DIFFERENCE", "REFERENTIAL_INTEGRITY", "TABLE_SIZE_BYTES"
+        whole_table = not self.fields and system != "ROW_COUNT"
+        return whole_table or system.startswith(kinds) or system.endswith(("_PERIOD", "_PERIODS"))
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FreshnessAssertion(Assertion):

@@ -89,6 +89,9 @@ class Result:
     def blocks(self) -> bool:
         return self.is_failure and self.assertion.severity == "error"
 
+    def noted(self, note: str) -> Result:
+        return replace(self, verdict=self.verdict.noted(note))
+
     def to_brief_json(self) -> dict[str, Any]:
         return {**self.assertion.to_json(), "status": self.status.value, "value": json_number(self.verdict.value)}
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.checks.check import Check, CheckOptions
-from airflow_dq_provider.checks.dmf_calls import only_scheduled
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.binding import bind_all, tables_of
@@ -148,7 +147,7 @@ class Gate:
 def _can_check_a_stage(assertion: Assertion) -> bool:
     """Freshness from metadata and Snowflake's anomaly detection cannot, but a condition beside the latter can."""
     if isinstance(assertion, DmfAssertion):
-        return assertion.condition.operator != conditions.ANYTHING and not only_scheduled(assertion)
+        return assertion.condition.operator != conditions.ANYTHING and not assertion.only_scheduled
     return bool(assertion.fields) or not isinstance(assertion, FreshnessAssertion)
 
 

@@ -121,13 +121,13 @@ def _place_on_change_freshness(assertion: Assertion, style: str, placement: Plac
 
 def _empty_table_warnings(assertion: DmfAssertion) -> Iterable[Problem]:
     function, condition = assertion.function, assertion.condition
-    if not assertion.system_name or not assertion.fields:
+    """A poll confirms by query the 0 of any function that a query can call."""
+    if not (assertion.system_name and assertion.fields and assertion.only_scheduled):
         return
     counts = function.name.endswith(("_COUNT", "_PERCENT")) or function.name == "ACCEPTED_VALUES"
     fixed = not assertion.learned and condition.operator != conditions.ANYTHING
     if fixed and not counts and not assertion.pass_on_no_data and conditions.holds(condition, Decimal(0)):
-        better = "type: freshness" if function.name == "FRESHNESS" else "a field metric"
-        message = f"with no values to measure, Snowflake stores {function.name} as 0, which passes. Prefer {better}."
+        message = f"with no values to measure, Snowflake stores {function.name} as 0, which passes. Check volume too."
         yield warning(assertion.at("function"), message)
 
 

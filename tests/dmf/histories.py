@@ -65,6 +65,7 @@ class History:
     """Since when the table of this name has held which values."""
     runs: list = field(default_factory=list)
     log: list = field(default_factory=list)
+    has_spare: bool = False
 
     def __post_init__(self):
         self.schedule = self.draw.choice([ON_CHANGE, ON_CHANGE, HOURLY])
@@ -123,6 +124,15 @@ class History:
             if sql:
                 self._send(sql)
         self._send(f"ALTER TABLE {self.name} SWAP WITH {clone}", kept + added)
+        self.has_spare = True
+
+    def swap_back(self):
+        """Blue and green: the table that was swapped away is loaded again and returns, with the DMFs that it had."""
+        if not self.has_spare:
+            return self.swap()
+        spare, values = f"{self.name}_next", self.draw.choice([self._good(10), [*self._good(10), None, -5, 99]])
+        self._send(f"DELETE FROM {spare}; {_insert(spare, values)}")
+        return self._send(f"ALTER TABLE {self.name} SWAP WITH {spare}", values)
 
     def comment(self):
         self._send(f"COMMENT ON TABLE {self.name} IS 'built'")
@@ -177,6 +187,7 @@ STEPS = {
     "write_no_rows": 1,
     "rebuild": 1,
     "swap": 1.5,
+    "swap_back": 1.5,
     "comment": 2,
     "replace_column": 0.5,
     "suspend": 1.5,

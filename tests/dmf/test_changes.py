@@ -60,6 +60,53 @@ def test_the_dmfs_next_result_is_compared_with_the_gates_query(measured, dq):
     assert dq("results", status=1).verdicts == {"volume": ("fail", -50)}
 
 
+def test_a_dmfs_last_result_is_read_however_late_the_first_poll_comes(measured, dq, clock):
+    measured.execute(f"CREATE OR REPLACE TABLE {ORDERS} (id NUMBER)")
+    dq.apply()
+    clock(days=3)
+    assert dq("results", *AT_ONCE, status=1).verdicts == {"volume": ("fail", -100)}
+
+
+def test_without_the_viewer_role_a_rebuild_draws_a_warning_and_doctor_asks_for_it(measured, dq):
+    measured.execute(f"CREATE OR REPLACE TABLE {ORDERS} (id NUMBER); CREATE ROLE reader")
+    dq.apply()
+    with measured.refusing("MONITORING_RESULTS AS R"):
+        assert "a change may go unseen" in dq("results", *AT_ONCE).said("warning")
+    grant = "GRANT APPLICATION ROLE SNOWFLAKE.DATA_QUALITY_MONITORING_VIEWER TO ROLE READER"
+    assert grant in dq("doctor", "--reader-role", "reader", output="text").out
+
+
+def test_a_gate_must_also_pass_against_a_newer_baseline_of_its_own(measured, dq):
+    measured.execute(f"INSERT INTO {ORDERS} SELECT * FROM {ORDERS}")
+    dq("check", status=0)
+    measured.execute(HALVE)
+    assert dq("results", *AT_ONCE, status=1).verdicts == {"volume": ("fail", -50)}
+
+
+def test_an_older_result_of_the_dmf_does_not_replace_the_gates(measured, dq):
+    measured.execute(HALVE)
+    assert dq("results", *AT_ONCE).verdicts == dq("results", status=1).verdicts == {"volume": ("fail", -50)}
+
+
+def test_a_return_to_the_dmfs_last_value_is_a_change_from_the_query_in_between(shop, files, dq, clock):
+    files.write(volume(value=-20, change_type="percentage", schedule={"type": "on_table_change"}))
+    dq.apply()
+    then(shop, TOUCH, TOUCH)
+    for statement, verdict in [
+        (f"INSERT INTO {ORDERS} SELECT * FROM {ORDERS}", ("pass", 100)),
+        (HALVE, ("fail", -50)),
+    ]:
+        clock(minutes=1)
+        shop.execute(statement)
+        clock(minutes=20)
+        assert dq("results").verdicts == {"volume": verdict}
+
+
+def test_a_poll_on_the_command_line_does_not_use_up_the_gates_failure(measured, dq):
+    then(measured, HALVE, TOUCH)
+    assert [dq("results", *flags).status for flags in ((), AT_ONCE, AT_ONCE)] == [1, 1, 0]
+
+
 def test_a_gate_keeps_its_own_baseline_where_the_dmf_has_none(shop, files, dq):
     files.write(volume(value=-20, change_type="percentage"))
     dq("check", status=0)

@@ -30,7 +30,7 @@ def passed(shop, files, dq, clock):
 
 
 def scans(statements):
-    return [sql for sql in statements if "FROM SHOP.CORE.ORDERS" in sql.upper().replace('"', "")]
+    return [sql for sql in statements if sql.startswith("SELECT") and "FROM SHOP.CORE.ORDERS" in sql.replace('"', "")]
 
 
 def as_is(function, field="amount", operator="equal_to", value=0, **others):
@@ -120,6 +120,49 @@ def test_what_was_measured_on_a_clone_does_not_count_after_a_swap(shop, dq, pass
     shop.execute(f"DELETE FROM shop.core.next; ALTER TABLE {ORDERS} SWAP WITH shop.core.next")
     assert dq("results", status=1).verdicts == {"volume": ("no_data", None)}
     assert dq("results", "--wait", "--timeout", "0", status=1).verdicts == {"volume": ("fail", 0)}
+
+
+def test_a_table_that_is_swapped_back_does_not_bring_its_old_pass(shop, dq, passed):
+    passed(volume())
+    swap = f"ALTER TABLE {ORDERS} SWAP WITH shop.core.green"
+    shop.execute(f"CREATE TABLE shop.core.green AS SELECT * FROM {ORDERS} WHERE FALSE; {swap}")
+    dq.apply()
+    shop.measure()
+    assert dq("results").verdicts == {"volume": ("fail", 0)}
+    shop.execute(f"DELETE FROM shop.core.green; {swap}")
+    dq.apply()
+    assert dq("results").verdicts == {"volume": ("no_data", None)}
+
+
+def test_a_querys_failure_stands_when_the_table_gets_a_clock_schedule(shop, files, dq, passed, clock):
+    passed(volume(id="volume", **ON_CHANGE))
+    shop.execute(EMPTY)
+    clock(minutes=20)
+    dq("results", status=1)
+    files.write(volume(id="volume"))
+    dq.apply()
+    assert dq("results", status=1).verdicts == {"volume": ("fail", 0)}
+
+
+def test_a_change_of_another_table_that_an_on_change_dmf_reads_costs_one_query(shop, dq, passed):
+    passed(volume(filters="id IN (SELECT id FROM shop.core.customers)", **ON_CHANGE))
+    for statement, status, queries in [
+        ("SELECT 1", 0, 0),
+        ("DELETE FROM shop.core.customers", 1, 1),
+        ("SELECT 1", 1, 0),
+    ]:
+        shop.execute(statement)
+        with shop.watching() as sent:
+            dq("results", status=status)
+        assert len(scans(sent)) == queries
+
+
+def test_a_tiny_value_of_a_system_dmf_is_not_rounded_to_zero(shop, files, dq):
+    shop.execute("CREATE TABLE shop.core.tiny AS SELECT -2e-12::FLOAT AS f")
+    files.write(as_is("min", "f", "greater_than_or_equal_to", entity="shop.core.tiny"))
+    dq.apply()
+    shop.measure()
+    assert dq("results").verdicts == dq("check").verdicts == {"min": ("fail", -2e-12)}
 
 
 def test_a_run_that_began_before_a_load_does_not_cover_it(shop, dq, passed, clock, monkeypatch):

@@ -104,7 +104,7 @@ def test_no_history_leads_to_a_false_pass(clock, sandbox, files, dq, seed, recor
     for _ in range(ROUNDS):
         for history in tables:
             history.go_on()
-        clock(minutes=draw.choice([0, 0, 1, 20, 20, 70, 150]))
+        clock(minutes=draw.choice([0, 0, 1, 20, 20, 20, 70, 70, 150, 1600]))
         applying = [group for group in GROUPS if draw.random() < 0.4]
         if applying:
             run("apply", applying)

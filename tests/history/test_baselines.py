@@ -30,7 +30,8 @@ def test_a_history_that_the_role_cannot_read_is_an_error_and_hides_no_other_resu
 
 def test_a_history_that_is_known_not_to_exist_is_empty_and_is_not_made(shop, files, dq):
     files.write(LOSS)
-    assert dq("check", "--no-record", status=0).verdicts == {"volume": ("learning", None)}
+    ran = dq("check", "--no-record", status=0)
+    assert (ran.verdicts, "history does not exist" in ran.said("warning")) == ({"volume": ("learning", None)}, True)
     assert shop.execute("SHOW TABLES IN SCHEMA sandbox.dq") == []
 
 

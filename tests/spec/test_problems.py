@@ -188,7 +188,7 @@ def test_text_that_only_looks_like_the_data_draws_a_warning(files, dq, value):
     [
         (f"{VOLUME}, filters: a != null", "IS NOT NULL"),
         (f"{VOLUME}, enabled: false", "nothing is checked"),
-        ("type: dmf, function: min, fields: [a], expectation: VALUE >= 0", "stores MIN as 0"),
+        ("type: dmf, function: min_period, fields: [a], expectation: VALUE >= 0", "stores MIN_PERIOD as 0"),
         (f"{ROWS}{{type: matches_regex, value: '[\\w-.]+'}}, meta: {{entity_kind: fact}}", ""),
     ],
 )

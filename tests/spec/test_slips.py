@@ -114,7 +114,7 @@ class TestWithTheTables:
         ((text, message),) = warned(dq("check", "--partition", partition, status=0), files)
         assert (text.startswith(f'"{ORDERS}"'), words in message) == (True, True)
 
-    @pytest.mark.parametrize("command", ["plan"])
+    @pytest.mark.parametrize("command", ["plan", "check"])
     def test_a_bare_date_in_a_statement(self, files, dq, command):
         files.write(query("select count(*) from orders where loaded between '2020-01-01' and '2020-01-31'"))
         ((text, message),) = warned(dq(command, "--strict", status=2), files)

@@ -166,7 +166,7 @@ def cross_table_warnings(desired: DesiredState, schedule_of: Callable[[ObjectNam
             if others := other_tables(dmf):
                 message = (
                     f"'{dmf.bound.assertion.name}' also reads {others[0]}, but runs only when {name} changes, "
-                    "so its result can go out of date. Give the table a clock schedule, or this one {type: manual}."
+                    "so changes there cost a query. Give the table a clock schedule, or this one {type: manual}."
                 )
                 yield warning(dmf.bound.assertion.location, message)
 

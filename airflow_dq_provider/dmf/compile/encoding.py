@@ -132,7 +132,8 @@ class Encoding(str, Enum):
             size = EXACT.subtract(number.copy_abs(), _TINY_UNITS if self is Encoding.EXTREME else 0)
             size = EXACT.divide(size, _BILLION) if size < _FINE_LIMIT * _BILLION else EXACT.subtract(size, _SHIFT)
             number = size.copy_sign(number)
-        return Measurement(rounded(number))
+        # The value of a DMF that is used as it is, such as MIN, may be too near zero to round.
+        return Measurement(rounded(number) or number)
 
 
 _MARKERS = {

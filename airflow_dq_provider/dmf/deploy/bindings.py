@@ -45,6 +45,7 @@ def binding_changes(history: History, account: AccountState) -> Iterator[Entry]:
     yield from serving.values()
     attached = [(table, one) for table, associations in account.attached.items() for one in associations.values()]
     live = {(table, one.id, tag.assertion) for table, one in attached for tag in one.tags}
+    present = {(table, one.id) for table, one in attached}
     filtered = {one.id: one for _, one in attached if one.filter or one.grouped}
     selected = {match.dmf.bound.assertion.id for match in matches}
     for entry in [entry for entry in recorded.values() if entry.status == "open" and entry.key not in serving]:
@@ -54,7 +55,8 @@ def binding_changes(history: History, account: AccountState) -> Iterator[Entry]:
             # We cannot tell when the filter or grouping was added, so no more of its results are read.
             yield replace(entry, status="void", at=0)
         elif table in account.tables and (table, entry.source, assertion_hash(entry.assertion_id)) not in live:
-            yield replace(entry, status="closed", at=0)
+            left = {} if (table, entry.source) in present else {"left": True}
+            yield replace(entry, status="closed", at=0, detail={**entry.detail, **left})
 
 
 def _binding(
@@ -80,8 +82,10 @@ def _binding(
         detail["suspended"] = True
     elif before and before.detail.get("suspended"):
         at = 0
-    if before and (trusted := start if before.status == "void" else before.detail.get("trusted_from")):
-        detail["trusted_from"] = trusted  # Earlier results may have been measured with someone's filter.
+    # Earlier results may have been measured with someone's filter, or before the table was swapped away and reloaded.
+    was_away = before and (before.status == "void" or before.detail.get("left"))
+    if before and (trusted := start if was_away else before.detail.get("trusted_from")):
+        detail["trusted_from"] = trusted
     return Entry(
         "binding",
         key,

@@ -6,19 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from airflow_dq_provider.checks.check import Check, CheckOptions
-from airflow_dq_provider.checks.dmf_calls import only_scheduled
-from airflow_dq_provider.dmf.results.new_results import NewResults
+from airflow_dq_provider.dmf.results.new_results import QUERY, Newest, NewResults
 from airflow_dq_provider.dmf.results.status import DmfStatus, Doubt
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.metrics.judge import Baseline, judge
 from airflow_dq_provider.model.assertion import Assertion, DmfAssertion
 from airflow_dq_provider.model.problems import Problem, warning
-from airflow_dq_provider.model.result import Measurement, Result, Status, Verdict
+from airflow_dq_provider.model.result import Measurement, Status, Verdict
 from airflow_dq_provider.model.values import to_micros
+from airflow_dq_provider.outcomes.baselines import Measurements
 from airflow_dq_provider.outcomes.records import DMF_READER, result_of, to_entry
 from airflow_dq_provider.outcomes.services import Run, Services
-
-_SOURCE = "query"
 
 
 @dataclass
@@ -38,7 +36,7 @@ def confirm(
         last = last_recorded.get(assertion.id)
         if last and last.detail.get("settles") == doubt.key:
             done.statuses[assertion.id] = DmfStatus(result_of(last, assertion), covers=last.at)
-        elif not (isinstance(assertion, DmfAssertion) and only_scheduled(assertion)):
+        elif not (isinstance(assertion, DmfAssertion) and assertion.only_scheduled):
             open_doubts[assertion.id] = doubt
     if not open_doubts:
         return done
@@ -53,17 +51,16 @@ def confirm(
             result = replace(queried, assertion=assertion, verdict=Verdict(Status.ERROR, message))
             done.statuses[assertion.id] = DmfStatus(result, silent=True)
             continue
-        if newest and _agree(newest.result.verdict, queried.verdict):
-            result = _noted(replace(newest.result, measured_at=check.now), "confirmed by query")
+        earlier = rows.earlier[doubt.binding.key]
+        if newest and _still_holds(newest, queried.verdict, earlier):
+            result = replace(newest.result, measured_at=check.now).noted("confirmed by query")
         else:
-            verdict = _judge_again(
-                doubt, queried.verdict, Baseline(rows.earlier[doubt.binding.key], to_micros(check.now))
-            )
-            result = _noted(replace(queried, assertion=assertion, verdict=verdict), "measured by query")
+            verdict = _judge_again(doubt, queried.verdict, Baseline(earlier, now))
+            result = replace(queried, assertion=assertion, verdict=verdict).noted("measured by query")
             where = f"'{assertion.name}' on {assertion.entity.table}"
             done.problems.append(warning(None, f"{where} was measured by query: {doubt.reason}."))
         done.statuses[assertion.id] = DmfStatus(result, covers=now)
-        done.entries.append(to_entry(result, DMF_READER, doubt.binding.series, _SOURCE, settles=doubt.key))
+        done.entries.append(to_entry(result, DMF_READER, doubt.binding.series, QUERY, settles=doubt.key))
     return done
 
 
@@ -72,8 +69,10 @@ def _without_detection(assertion: Assertion) -> Assertion:
     return replace(assertion, anomaly_detection=None) if isinstance(assertion, DmfAssertion) else assertion
 
 
-def _agree(of_dmf: Verdict, of_query: Verdict) -> bool:
-    return of_dmf.measured is not None and of_dmf.measured == of_query.measured
+def _still_holds(newest: Newest, of_query: Verdict, earlier: Measurements) -> bool:
+    """Whether every measurement since the DMF's newest has found the same value."""
+    since = [of_query.measured, *(value for at, value in earlier.items() if at > newest.at)]
+    return of_query.measured is not None and all(value == newest.result.verdict.measured for value in since)
 
 
 def _judge_again(doubt: Doubt, verdict: Verdict, earlier: Baseline) -> Verdict:
@@ -85,7 +84,3 @@ def _judge_again(doubt: Doubt, verdict: Verdict, earlier: Baseline) -> Verdict:
         message = f"{verdict.message}; Snowflake has given no anomaly verdict on it"
         return replace(verdict, status=Status.NO_DATA, message=message)
     return verdict
-
-
-def _noted(result: Result, note: str) -> Result:
-    return replace(result, verdict=result.verdict.noted(note))

@@ -47,14 +47,16 @@ def with_earlier_failures(outcome: Outcome, new: Sequence[Entry], history: Histo
     found: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in sorted([*new, *remembered.values()], key=lambda entry: entry.at):
         found[entry.assertion_id][entry.key] = remembered.get(entry.key, entry)
+    # On the command line a poll and a gate are one reader, and the gate must still be held back.
+    viewer = replace(run, reader=f"gate of {run.reader}") if gate else run
     results, earlier, shown, new_keys = [], [], [], {entry.key for entry in new}
     for latest in outcome.results:
         own = found[latest.assertion.id].values()
-        due = [entry for entry in own if _is_failed_change(entry) and _is_due(entry, latest, run, gate=gate)]
+        due = [entry for entry in own if _is_failed_change(entry) and _is_due(entry, latest, viewer, gate=gate)]
         result = _in_place_of(latest, due[-1]) if due and latest.status is not Status.FAIL else latest
         results.append(result)
         earlier += _came_and_went([entry for entry in own if entry.key in new_keys or entry in due], result)
-        shown += [_shown_by(run, failure) for failure in due]
+        shown += [_shown_by(viewer, failure) for failure in due]
     problems = [*outcome.problems, *_listed(earlier)]
     try:
         history.put(shown)
@@ -106,7 +108,7 @@ def _is_made_good(failure: Result, latest: Result) -> bool:
 def _in_place_of(latest: Result, failure: Entry) -> Result:
     result, when = result_of(failure, latest.assertion), describe_instant(from_micros(failure.at))
     note = f"that was at {when}, and the latest is {latest.status.value}: {latest.verdict.message}"
-    return replace(result, verdict=result.verdict.noted(note), table=latest.table)
+    return replace(result, table=latest.table).noted(note)
 
 
 def _came_and_went(entries: list[Entry], result: Result) -> list[Result]:

@@ -27,6 +27,7 @@ from airflow_dq_provider.model.cron import previous_ticks
 from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.project import Project
+from airflow_dq_provider.model.result import Status
 from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
 from airflow_dq_provider.outcomes.services import Run, Services
@@ -107,7 +108,7 @@ def _by_query(project: Project, polled: Poll, services: Services, run: Run) -> O
     outcome, entries = Check(project, services, CheckOptions(in_place_of_dmfs=late), run).evaluate()
     # These become the baselines of other gates, which would never see the change.
     remember_failed_changes(services.require_history(), (entry for entry in entries if entry.assertion_id in late))
-    outcome.results = [replace(one, verdict=one.verdict.noted("measured by query")) for one in outcome.results]
+    outcome.results = [one if one.status is Status.ERROR else one.noted("measured by query") for one in outcome.results]
     if late:
         message = f"no DMF gave a current result in time for {counted(len(late), 'assertion')}, {_QUERIED}."
         outcome.problems.append(warning(None, message))

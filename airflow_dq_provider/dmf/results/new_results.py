@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import NamedTuple
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
@@ -20,15 +21,17 @@ from airflow_dq_provider.dmf.results.stored_zeros import stands_for_null
 from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.failing_rows import failing_rows_query
-from airflow_dq_provider.metrics.judge import Baseline, Rule
+from airflow_dq_provider.metrics.judge import Baseline, Rule, judge
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.model.result import Result
+from airflow_dq_provider.model.result import Measurement, Result, Verdict
 from airflow_dq_provider.model.values import from_micros, to_micros
 from airflow_dq_provider.outcomes import baselines
 from airflow_dq_provider.outcomes.records import DMF_READER, to_entry
 
 OVERLAP = 24
 """Each poll reads again from this many results back, so that a late row is still found and the cost stays bounded."""
+QUERY = "query"
+"""The source of a result that a poll has measured by query."""
 _READ_CLOSED_FOR = timedelta(days=1)
 _NEVER = 2**62
 Rows = Mapping[int, StoredResult]
@@ -40,6 +43,7 @@ class Newest(NamedTuple):
 
     result: Result
     row: StoredResult
+    at: int
 
 
 @dataclass
@@ -47,6 +51,8 @@ class NewResults:
     account: AccountState
     history: History
     metadata: Mapping[ObjectName, TableMetadata]
+    last_recorded: Mapping[str, Entry]
+    """Each assertion's latest entry from a poll, by its id."""
     now: datetime
     entries: list[Entry] = field(default_factory=list)
     """The results that history does not have yet."""
@@ -56,6 +62,10 @@ class NewResults:
     """What each binding's results are compared with, by its key."""
     refused: dict[str, str] = field(default_factory=dict)
     """Why Snowflake would not show an association's rows, by its id."""
+    later: dict[str, Result] = field(default_factory=dict)
+    """By the binding's key, a measurement that is newer than its newest row, such as one by query."""
+    unread: set[str] = field(default_factory=set)
+    """Change assertions whose former DMF may have left rows that our role cannot see."""
     undecided: set[str] = field(default_factory=set)
     """Assertions whose newest row lacks Snowflake's anomaly verdict so far, and so is not recorded yet."""
 
@@ -64,16 +74,13 @@ class NewResults:
         self._serving = {binding_key(m.dmf, m.serving): m for m in self.account.all_matches() if m.serving}
 
     def read(self, warehouse: SnowflakeAdapter) -> None:
-        horizon = to_micros(self.now - _READ_CLOSED_FOR)
-        bindings = [
-            entry
-            for entry in self.history.current("binding").values()
-            if entry.assertion_id in self._assertions
-            and (entry.status == "open" or (entry.status == "closed" and entry.at > horizon))
-        ]
+        bindings = list(filter(self._may_have_new_rows, self.history.current("binding").values()))
         recorded: dict[tuple[str, str], set[int]] = defaultdict(set)
-        for entry in self.history.latest_by_source({binding.source for binding in bindings}, OVERLAP):
+        queried: dict[str, dict[int, Decimal | None]] = defaultdict(dict)
+        for entry in self.history.latest_by_source({QUERY, *(binding.source for binding in bindings)}, OVERLAP):
             recorded[entry.series, entry.source].add(entry.at)
+            if entry.source == QUERY:
+                queried[entry.series][entry.at] = None if entry.baseline is None else Decimal(entry.baseline)
         starts = {b.key: min(times) if len(times := recorded[b.series, b.source]) >= OVERLAP else 0 for b in bindings}
         stored = read_results(warehouse, self._cursors(bindings, starts))
         rows = {b.key: dict(self._own_rows(b, stored.rows.get(b.source, {}), starts[b.key])) for b in bindings}
@@ -82,6 +89,34 @@ class NewResults:
         anomalies = Anomalies.read(warehouse, detecting, stored)
         for binding in bindings:
             self._judge(binding, rows[binding.key], recorded[binding.series, binding.source], anomalies)
+            self._find_later(binding, {**queried[binding.series], **self.earlier[binding.key]})
+        if stored.by_function:
+            unseen = (b for b in bindings if b.status == "closed" and not rows[b.key] and not self._polled_since(b))
+            self.unread = {binding.assertion_id for binding in unseen if binding.detail["rule"]["change"]}
+
+    def _may_have_new_rows(self, binding: Entry) -> bool:
+        if binding.assertion_id not in self._assertions:
+            return False
+        if binding.status == "closed":
+            return binding.at > to_micros(self.now - _READ_CLOSED_FOR) or not self._polled_since(binding)
+        return binding.status == "open"
+
+    def _polled_since(self, binding: Entry) -> bool:
+        last = self.last_recorded.get(binding.assertion_id)
+        return last is not None and last.recorded > binding.at
+
+    def _find_later(self, binding: Entry, measured: Mapping[int, Decimal | None]) -> None:
+        newest, at = self.newest.get(binding.key), max(measured, default=0)
+        if newest and at > newest.at and not binding.detail["anomalies"]:
+            rule, past = Rule.from_json(binding.detail["rule"]), Baseline(self.earlier[binding.key], at)
+            verdict = judge(rule, Measurement(measured[at]), past).noted("measured since its DMF last ran")
+            self.later[binding.key] = self._result(binding, verdict, at)
+
+    def _result(self, binding: Entry, verdict: Verdict, at: int) -> Result:
+        result = Result(self._assertions[binding.assertion_id], verdict, from_micros(at))
+        if result.is_failure and (match := self._serving.get(binding.key)):
+            return replace(result, rows_query=failing_rows_query(match.dmf.bound, from_micros(at)))
+        return result
 
     def _own_rows(self, binding: Entry, rows: Rows, start: int) -> Iterator[tuple[int, StoredResult]]:
         """Yield those of an association's rows that describe the binding's table, oldest first."""
@@ -126,7 +161,7 @@ class NewResults:
 
     def _judge(self, binding: Entry, rows: Rows, known: set[int], anomalies: Anomalies) -> None:
         rule, encoding = Rule.from_json(binding.detail["rule"]), Encoding(binding.detail["encoding"])
-        assertion, match = self._assertions[binding.assertion_id], self._serving.get(binding.key)
+        match = self._serving.get(binding.key)
         past, last = self.earlier[binding.key], max(rows, default=None)
         for at, row in rows.items():
             # What an association measured before it served this assertion is not the assertion's past.
@@ -137,11 +172,9 @@ class NewResults:
             if binding.detail["anomalies"]:
                 training = bool(match and match.association and match.association.training)
                 verdict, final = anomalies.judge(verdict, binding.source, at, to_micros(self.now), training=training)
-            result = Result(assertion, verdict, from_micros(at))
-            if result.is_failure and match:
-                result = replace(result, rows_query=failing_rows_query(match.dmf.bound, from_micros(at)))
-            self.newest[binding.key] = Newest(result, row)
+            result = self._result(binding, verdict, at)
+            self.newest[binding.key] = Newest(result, row, at)
             if new and final:
                 self.entries.append(to_entry(result, DMF_READER, binding.series, binding.source))
             elif not final and at == last:
-                self.undecided.add(assertion.id)
+                self.undecided.add(binding.assertion_id)

@@ -12,12 +12,14 @@ from airflow_dq_provider.dmf.results.confirm import confirm
 from airflow_dq_provider.dmf.results.earlier_failures import remember_failed_changes, with_earlier_failures
 from airflow_dq_provider.dmf.results.hidden import hidden_dmfs
 from airflow_dq_provider.dmf.results.new_results import NewResults
+from airflow_dq_provider.dmf.results.results_query import VIEWER_ROLE
 from airflow_dq_provider.dmf.results.seeds import seed
 from airflow_dq_provider.dmf.results.status import DmfStatus, StatusReader, read_table_metadata
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.page_queries import RESTATED, SILENCE
+from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import raise_on_errors
-from airflow_dq_provider.model.problems import warning
+from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status, Verdict
 from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
@@ -43,13 +45,14 @@ class Poll:
         # Before the rows are read, so that a change in between is not taken for one that a DMF has missed.
         self.metadata, self.now = read_table_metadata(account, warehouse), utc_now()
         seed(account, history, warehouse, self.now)
-        self._rows = NewResults(account, history, self.metadata, self.now)
+        recorded = {one.assertion_id: one for one in history.latest_of(DMF_READER, [a.id for a in project.assertions])}
+        self._rows = NewResults(account, history, self.metadata, recorded, self.now)
         self._rows.read(warehouse)
         self.entries = self._rows.entries
         """The results that history does not have yet."""
-        recorded = history.latest_of(DMF_READER, [assertion.id for assertion in project.assertions])
-        self._last = {entry.assertion_id: entry for entry in sorted([*recorded, *self.entries], key=lambda e: e.at)}
-        self._problems = list(project.warnings)
+        self._last = {one.assertion_id: one for one in sorted([*recorded.values(), *self.entries], key=lambda e: e.at)}
+        unread = (_unread_warning(assertion) for assertion in project.assertions if assertion.id in self._rows.unread)
+        self._problems = [*project.warnings, *unread]
         reader = StatusReader(account, self.bindings, self._rows, self._last, hidden, self.metadata, self.now)
         self.statuses = reader.statuses()
 
@@ -97,6 +100,14 @@ def poll(project: Project, services: Services, run: Run, since: datetime | None 
         unchecked = warning(elsewhere[0].location, f"nothing was checked: {message}")
         outcome.problems.append(warning(None, message) if outcome.results else unchecked)
     return with_earlier_failures(outcome, polled.entries, services.require_history(), run, gate=False)
+
+
+def _unread_warning(assertion: Assertion) -> Problem:
+    message = (
+        f"'{assertion.name}' on {assertion.entity.table} has lost its former DMF, whose last results this role cannot "
+        f"read, so a change may go unseen. Grant it the application role {'.'.join(VIEWER_ROLE)}."
+    )
+    return warning(None, message)
 
 
 def _unless_older(status: DmfStatus, since: datetime | None) -> Result:

@@ -20,6 +20,7 @@ from airflow_dq_provider.sql import quoting
 
 RESULT_DELAY = timedelta(minutes=15)
 """How long after a tick or a change its result may take."""
+VIEWER_ROLE = ("SNOWFLAKE", "DATA_QUALITY_MONITORING_VIEWER")
 _ANOMALIES = "SNOWFLAKE.LOCAL.DATA_QUALITY_MONITORING_ANOMALY_DETECTION_STATUS"
 RESULTS = "SNOWFLAKE.LOCAL.DATA_QUALITY_MONITORING_RESULTS"
 _TABLE = ("TABLE_DATABASE", "TABLE_SCHEMA", "TABLE_NAME")
@@ -63,6 +64,8 @@ class StoredResults:
     """By association and measurement time."""
     refused: dict[str, str] = field(default_factory=dict)
     """Snowflake's reason, for each association whose rows it would not show."""
+    by_function: bool = False
+    """Our role lacks the viewer role, so the rows of an association that is gone may be missing."""
 
 
 def read_results(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]) -> StoredResults:
@@ -73,7 +76,7 @@ def read_results(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor]) -> Stor
         if not is_denied(error):
             raise
         # The view needs an application role. The function is open to all, but may not show a removed association.
-        rows = _read_by_function(warehouse, cursors, found.refused)
+        rows, found.by_function = _read_by_function(warehouse, cursors, found.refused), True
     for row in rows:
         found.rows[row["REFERENCE_ID"]][int(row["AT_MICROS"])] = StoredResult.from_row(row)
     return found

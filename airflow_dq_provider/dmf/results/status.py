@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.metadata import DataChange, TableMetadata, read_metadata_where_possible
+from airflow_dq_provider.dmf.compile.desired_state import other_tables
 from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.error_messages import suspension_reason, with_advice
@@ -28,7 +29,9 @@ from airflow_dq_provider.spec.schedules import ON_CHANGE, as_cron, meaning
 
 def read_table_metadata(account: AccountState, warehouse: SnowflakeAdapter) -> dict[ObjectName, TableMetadata]:
     """Return the metadata of the tables whose results depend on it, leaving out any that cannot be read."""
-    names = [name for name in account.schedules if runs_on_changes(name, account)]
+    on_change = {name for name in account.schedules if runs_on_changes(name, account)}
+    readers = (dmf for dmf in account.desired.dmfs if dmf.bound.table.name in on_change)
+    names = [*sorted(on_change), *(table.assumed for dmf in readers for table in other_tables(dmf))]
     names += [dmf.bound.table.name for dmf in account.desired.dmfs if may_return_null(dmf)]
     return read_metadata_where_possible(warehouse, list(dict.fromkeys(names)))
 
@@ -115,6 +118,8 @@ class StatusReader:
             result = replace(result, verdict=replace(result.verdict, message=message))
         if not result.is_failure and may_stand_for_null(match.dmf, newest.row, self.metadata.get(table)):
             return self._in_doubt(match, binding, newest, "its DMF gave 0, which is also how Snowflake stores NULL")
+        if not runs_on_changes(table, self.account):
+            result = self.rows.later.get(binding.key, result)
         undecided = assertion.id in self.rows.undecided and result.status is Status.NO_DATA
         return DmfStatus(result, pending=undecided, covers=newest.row.covers)
 
@@ -134,6 +139,9 @@ class StatusReader:
             return self._error(assertion, "its DMF runs on changes, and when the table last changed cannot be read.")
         change = metadata.change_since(newest.row.covers if newest else binding.at)
         if change is DataChange.UNCHANGED:
+            for name, other in self._also_read(match).items():
+                if newest and (other is None or other.changed > newest.row.covers):
+                    return self._in_doubt(match, binding, newest, f"it also reads {name}, whose changes run no DMF")
             measured_at = newest and newest.result.measured_at
             # Snowflake suspends a DMF whose argument is dropped, but knows nothing of the columns that a body names.
             if not (match.dmf.reads_by_name and measured_at and metadata.ddl > to_micros(measured_at)):
@@ -146,12 +154,17 @@ class StatusReader:
             return replace(_no_data(assertion, f"{what}, and its DMF has not measured that yet"), pending=True)
         return self._in_doubt(match, binding, newest, f"{what}, and its DMF has not run since")
 
+    def _also_read(self, match: Match) -> dict[ObjectName, TableMetadata | None]:
+        """Return the other tables that a DMF reads, with their metadata where that tells of every change."""
+        found = {table.assumed: self.metadata.get(table.assumed) for table in other_tables(match.dmf)}
+        return {name: one if one and (one.committed or not one.is_view) else None for name, one in found.items()}
+
     def _in_doubt(self, match: Match, binding: Entry, newest: Newest | None, reason: str) -> DmfStatus:
         table = match.dmf.bound.table.name
         facts: list[object] = [binding.key, binding.detail["rule"], newest and newest.result.measured_at]
         if runs_on_changes(table, self.account):
-            metadata = self.metadata[table]
-            facts += [metadata.created, metadata.ddl, metadata.token or metadata.altered]
+            for read in (self.metadata[table], *self._also_read(match).values()):
+                facts += [read.created, read.ddl, read.token or read.altered] if read else [self.now]
         doubt = Doubt(match, binding, reason, digest(json.dumps(facts, default=str, sort_keys=True)))
         return replace(_no_data(match.dmf.bound.assertion, reason), doubt=doubt)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from airflow_dq_provider.adapters.snowflake.metadata import TableMetadata
-from airflow_dq_provider.checks.dmf_calls import only_scheduled
 from airflow_dq_provider.dmf.compile.compiler import Dmf
 from airflow_dq_provider.dmf.compile.encoding import Encoding
 from airflow_dq_provider.dmf.results.results_query import StoredResult
@@ -15,7 +14,7 @@ def may_return_null(dmf: Dmf) -> bool:
     assertion = dmf.bound.assertion
     if not isinstance(assertion, DmfAssertion):
         return False
-    return not (assertion.system_name.endswith(("_COUNT", "ACCEPTED_VALUES")) or only_scheduled(assertion))
+    return not (assertion.system_name.endswith(("_COUNT", "ACCEPTED_VALUES")) or assertion.only_scheduled)
 
 
 def stands_for_null(dmf: Dmf, row: StoredResult, table: TableMetadata | None) -> bool:

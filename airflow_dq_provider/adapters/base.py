@@ -61,19 +61,19 @@ class Target:
         return self.conn if self.conn and is_url(self.conn) else None
 
 
-class Dataset(NamedTuple):
+class LineageName(NamedTuple):
     """A table as OpenLineage names it."""
 
     namespace: str
     name: str
 
 
-def file_dataset(file: FileTable) -> Dataset:
+def file_dataset(file: FileTable) -> LineageName:
     """A file by its path, and a pattern by the folder above its first wildcard."""
     parts = urlsplit(file.path) if is_url(file.path) else SplitResult("file", "", file.path, "", "")
     fixed = "/".join(takewhile(lambda part: not set(part) & set("*?"), parts.path.split("/")))
     host = parts.netloc if parts.scheme.startswith("abfs") else parts.netloc.rpartition("@")[2]
-    return Dataset(f"{parts.scheme}://{host}", fixed.lstrip("/") or "/") if host else Dataset("file", fixed)
+    return LineageName(f"{parts.scheme}://{host}", fixed.lstrip("/") or "/") if host else LineageName("file", fixed)
 
 
 class Adapter(Database):
@@ -112,7 +112,7 @@ class Adapter(Database):
         return self.dialect.table(self.describe_file(file) if file else Table(name, {}))
 
     @abstractmethod
-    def lineage_dataset(self, name: ObjectName) -> Dataset:
+    def lineage_dataset(self, name: ObjectName) -> LineageName:
         """The name that the platform's own operators give the table in OpenLineage, so that the two join up."""
 
     # Freshness

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
 
-from airflow_dq_provider.adapters.base import Adapter, Dataset
+from airflow_dq_provider.adapters.base import Adapter, LineageName
 from airflow_dq_provider.adapters.change_sources import Write, empty, from_log, read_each_or_error
 from airflow_dq_provider.adapters.database import Row, one_line, rows_of
 from airflow_dq_provider.adapters.spark import errors
@@ -108,9 +108,9 @@ class DatabricksAdapter(Adapter):
     def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
         return read_history(self, probes, now)
 
-    def lineage_dataset(self, name: ObjectName) -> Dataset:
+    def lineage_dataset(self, name: ObjectName) -> LineageName:
         host = (self._airflow_connection().host or "").rpartition("://")[2].partition("/")[0]
-        return Dataset(f"databricks://{host}", ".".join(name))
+        return LineageName(f"databricks://{host}", ".".join(name))
 
     def _connect(self) -> _Session:
         extra = self._airflow_connection().extra_dejson

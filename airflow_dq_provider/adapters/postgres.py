@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from airflow_dq_provider.adapters.base import Adapter, Dataset
+from airflow_dq_provider.adapters.base import Adapter, LineageName
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, one_line, without_values
 from airflow_dq_provider.adapters.time_limits import LOCK_SECONDS
@@ -147,12 +147,12 @@ class PostgresAdapter(Adapter):
     def column_type(self, native: str) -> ColumnType:
         return ColumnType.parse(_TYPES.get(native, native))._replace(native=native)
 
-    def lineage_dataset(self, name: ObjectName) -> Dataset:
+    def lineage_dataset(self, name: ObjectName) -> LineageName:
         if self.target.url:
             host, port = (server := urlsplit(self.target.url)).hostname, server.port
         else:
             host, port = (connection := self._airflow_connection()).host, connection.port
-        return Dataset(f"postgres://{host or 'localhost'}:{port or 5432}", ".".join(name))
+        return LineageName(f"postgres://{host or 'localhost'}:{port or 5432}", ".".join(name))
 
     def json_member(self, column: str, key: str) -> str:
         # PostgreSQL refuses a whole document that holds the escape of a NUL.

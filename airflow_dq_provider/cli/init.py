@@ -23,11 +23,11 @@ if TYPE_CHECKING:
 @table_flags
 def init(names: Sequence[str], options: Options, access: Access, folder: Path, no_values: bool) -> Report:
     """Start a project: write dq.yml, and suggested checks for some files or tables. It overwrites nothing."""
-    from airflow_dq_provider.api import metadata
+    from airflow_dq_provider.api import suggestions
 
-    session, tables = metadata.open_tables([*names, *options.files], options, access)
+    session, tables = suggestions.open_tables([*names, *options.files], options, access)
     with session:
-        new = metadata.init(session, tables, folder, values=not no_values)
+        new = suggestions.init(session, tables, folder, values=not no_values)
     summary = f"Suggested {counted(new.count, 'assertion')}. Read them, then run:"
     return Report(
         lines=[*(styled(f"Wrote {file}") for file in new.files), summary, styled(f"  {new.next_command}")],

@@ -36,15 +36,15 @@ def table_flags(command: Callable[..., Report]) -> Callable[..., Report]:
 @table_flags
 def suggest(names: Sequence[str], options: Options, access: Access, output: str | None, **flags: Any) -> Report:
     """Propose assertions from what tables or files hold, each with its evidence. It reads every row, a few times."""
-    from airflow_dq_provider.api import metadata
+    from airflow_dq_provider.api import suggestions
     from airflow_dq_provider.collect.request import read_patterns
     from airflow_dq_provider.spec.settings import find_settings
 
     patterns = read_patterns(flags["include"], flags["exclude"])
-    session, tables = metadata.open_tables(names, options, access, find_settings(Path()))
+    session, tables = suggestions.open_tables(names, options, access, find_settings(Path()))
     with session:
         return _print_or_write(
-            lambda: metadata.suggest(session, tables, patterns, values=not flags["no_values"]), output
+            lambda: suggestions.suggest(session, tables, patterns, values=not flags["no_values"]), output
         )
 
 

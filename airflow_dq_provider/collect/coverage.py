@@ -12,7 +12,7 @@ from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect.inventory import read_inventory
 from airflow_dq_provider.collect.objects import Json
 from airflow_dq_provider.collect.reader import Reader
-from airflow_dq_provider.collect.request import Target
+from airflow_dq_provider.collect.request import NameParts
 from airflow_dq_provider.collect.usage import read_usage
 from airflow_dq_provider.history.databases import TABLE as HISTORY_TABLE
 from airflow_dq_provider.model.errors import invalid
@@ -41,7 +41,7 @@ class Coverage:
 
 
 def read_tables(
-    warehouse: SnowflakeAdapter, project: Project, targets: Sequence[Target], lookback: timedelta
+    warehouse: SnowflakeAdapter, project: Project, targets: Sequence[NameParts], lookback: timedelta
 ) -> tuple[list[Json], list[Problem]]:
     """Return the tables in a collected file's form. Without targets, those of the databases that the project checks."""
     on_snowflake = (assertion.entity for assertion in project.loaded if assertion.entity.can_have_dmfs)
@@ -55,7 +55,7 @@ def read_tables(
     return entries, reader.warnings()
 
 
-def measure_coverage(project: Project, tables: Sequence[Mapping[str, Any]], targets: Sequence[Target]) -> Coverage:
+def measure_coverage(project: Project, tables: Sequence[Mapping[str, Any]], targets: Sequence[NameParts]) -> Coverage:
     """Split the tables into those that have a selected, enabled assertion and those that have none."""
     names = TableNames(table["name"] for table in tables)
     counts = Counter(names.pick(a.entity.table) for a in project.assertions if a.entity.can_have_dmfs)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from airflow_dq_provider.collect.objects import Inventory, Json, common_facts, is_yes
 from airflow_dq_provider.collect.reader import Reader
-from airflow_dq_provider.collect.request import Patterns, Target, matches
+from airflow_dq_provider.collect.request import NameParts, Patterns, matches
 from airflow_dq_provider.collect.tables import read_keys, read_tables
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError, invalid, raise_on_errors
@@ -18,11 +18,11 @@ from airflow_dq_provider.sql import quoting
 _NAMES_A_QUERY = 1000
 
 
-def read_inventory(reader: Reader, targets: Sequence[Target], *, keys: bool = True) -> Inventory:
+def read_inventory(reader: Reader, targets: Sequence[NameParts], *, keys: bool = True) -> Inventory:
     """Read the targets. For a target that names one table, the rest of its schema goes into ``others``."""
     inventory = Inventory()
     databases = {row["NAME"]: row for row in reader.warehouse.query("SHOW DATABASES")}
-    by_database: dict[str, list[Target]] = defaultdict(list)
+    by_database: dict[str, list[NameParts]] = defaultdict(list)
     for target in targets:
         by_database[_pick(target[0], databases, "database")].append(target)
     for database, own in sorted(by_database.items()):
@@ -39,11 +39,11 @@ def read_inventory(reader: Reader, targets: Sequence[Target], *, keys: bool = Tr
     return inventory
 
 
-def _read_database(reader: Reader, inventory: Inventory, database: str, targets: list[Target], keys: bool) -> None:
+def _read_database(reader: Reader, inventory: Inventory, database: str, targets: list[NameParts], keys: bool) -> None:
     existing = _schemas(reader, database)
     if existing is None:
         return
-    wanted: dict[str, list[Target]] = defaultdict(list)
+    wanted: dict[str, list[NameParts]] = defaultdict(list)
     for target in targets:
         for schema in [_pick(target[1], existing, "schema", database)] if len(target) > 1 else existing:
             wanted[schema].append(target)

@@ -14,7 +14,8 @@ from airflow_dq_provider.model.problems import suggest
 from airflow_dq_provider.model.values import parse_duration, parse_number
 
 PARTS = ("lineage", "tags", "policies", "usage", "dmfs", "streamlit", "profile")
-Target = tuple[Name, ...]
+NameParts = tuple[Name, ...]
+"""A database, a schema or a table that a command was given."""
 _MOST_SAMPLED = 1_000_000
 _MOST_EXAMPLES = 100
 _FORMS = ("DATABASE", "DATABASE.SCHEMA", "DATABASE.SCHEMA.TABLE")
@@ -59,7 +60,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Request:
-    targets: Sequence[Target]
+    targets: Sequence[NameParts]
     patterns: Patterns
     parts: frozenset[str]
     lookback: timedelta
@@ -87,7 +88,7 @@ def read_request(
     return Request(read_targets(targets, 1, 2), patterns, wanted, read_lookback(lookback), sampling)
 
 
-def read_targets(written: Iterable[str], least: int, most: int) -> list[Target]:
+def read_targets(written: Iterable[str], least: int, most: int) -> list[NameParts]:
     """Parse dotted names, each of which must have from ``least`` to ``most`` parts."""
     forms = " or ".join(_FORMS[least - 1 : most])
     targets = []

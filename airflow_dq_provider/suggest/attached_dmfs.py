@@ -9,7 +9,7 @@ from typing import Any
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.collect.inventory import read_inventory
 from airflow_dq_provider.collect.reader import Reader
-from airflow_dq_provider.collect.request import Target
+from airflow_dq_provider.collect.request import NameParts
 from airflow_dq_provider.dmf.compile.compiler import SYSTEM
 from airflow_dq_provider.dmf.compile.naming import ExpectationTag
 from airflow_dq_provider.dmf.deploy.associations import Association, read_attached, read_schedule
@@ -30,7 +30,7 @@ _HEADING = (
 _NO_SCHEDULE = "The table's schedule is empty, which suspends its DMFs. Give the table one, and enable this."
 
 
-def import_dmfs(warehouse: SnowflakeAdapter, targets: Sequence[Target]) -> Draft:
+def import_dmfs(warehouse: SnowflakeAdapter, targets: Sequence[NameParts]) -> Draft:
     reader = Reader(warehouse)
     tables = read_inventory(reader, targets, keys=False).tables
     attached = read_attached(warehouse, (table.as_table for table in tables.values()), owner="")

@@ -10,7 +10,7 @@ from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.collect.inventory import apply_patterns
 from airflow_dq_provider.collect.objects import Relation
 from airflow_dq_provider.collect.reader import Reader
-from airflow_dq_provider.collect.request import Patterns, Target
+from airflow_dq_provider.collect.request import NameParts, Patterns
 from airflow_dq_provider.model.errors import ServiceError, StatementError, invalid
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.values import utc_now
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 
 def suggest(
-    adapter: Adapter, targets: Sequence[Target], patterns: Patterns, *, values: bool = True
+    adapter: Adapter, targets: Sequence[NameParts], patterns: Patterns, *, values: bool = True
 ) -> tuple[list[Section], list[Problem]]:
     """Return a section of assertions for each table, and warnings. Without ``values``, only counts are read."""
     reader, now = Reader(adapter), utc_now()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from airflow_dq_provider.collect.inventory import look_up_others, read_inventory
 from airflow_dq_provider.collect.objects import Column, Inventory, Relation
 from airflow_dq_provider.collect.reader import Reader
-from airflow_dq_provider.collect.request import Target
+from airflow_dq_provider.collect.request import NameParts
 from airflow_dq_provider.model.errors import StatementError, invalid
 from airflow_dq_provider.model.names import Name, ObjectName, TableRef
 from airflow_dq_provider.model.platforms import SNOWFLAKE
@@ -23,7 +23,7 @@ class TableFinder:
         self.reader = reader
         self.warnings: list[Problem] = []
 
-    def find(self, targets: Sequence[Target]) -> Inventory:
+    def find(self, targets: Sequence[NameParts]) -> Inventory:
         """Return the tables that the targets name. A target is a table, or a schema for all of its tables."""
         named = [table for target in targets for table in self._tables_named(target)]
         self.warnings += [warning(None, words) for table in named for words in table.warnings]
@@ -38,7 +38,7 @@ class TableFinder:
         """Return, for each table, the columns whose values must not be read, each with the reason."""
         return {name: {} for name in inventory.tables}
 
-    def _tables_named(self, target: Target) -> list[Table]:
+    def _tables_named(self, target: NameParts) -> list[Table]:
         adapter, ref = self.reader.warehouse, TableRef.of(target)
         catalog = adapter.catalog([ref]) if len(target) == 3 or adapter.platform.reads_files else None
         if catalog and (table := catalog.table(ref)):
@@ -66,7 +66,7 @@ class TableFinder:
 class SnowflakeTableFinder(TableFinder):
     """Also reads declared keys and row counts, and follows masking policies through views."""
 
-    def find(self, targets: Sequence[Target]) -> Inventory:
+    def find(self, targets: Sequence[NameParts]) -> Inventory:
         inventory = read_inventory(self.reader, targets)
         parents = (key.table for table in inventory.tables.values() for key in table.foreign_keys)
         look_up_others(self.reader, inventory, parents)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from airflow_dq_provider.adapters.base import Adapter, Dataset
+from airflow_dq_provider.adapters.base import Adapter, LineageName
 from airflow_dq_provider.adapters.bigquery.change_sources import read_log, read_metadata
 from airflow_dq_provider.adapters.bigquery.dialect import BigQueryDialect, column_type
 from airflow_dq_provider.adapters.catalog import among, tables_in
@@ -91,8 +91,8 @@ class BigQueryAdapter(Adapter):
             return read_metadata(self, probes, now)
         return read_log(self, probes, now, self._hook.location)
 
-    def lineage_dataset(self, name: ObjectName) -> Dataset:
-        return Dataset("bigquery", ".".join(name))
+    def lineage_dataset(self, name: ObjectName) -> LineageName:
+        return LineageName("bigquery", ".".join(name))
 
     @cached_property
     def _hook(self) -> Any:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import parse_qsl
 
-from airflow_dq_provider.adapters.base import Adapter, Dataset, Target, file_dataset
+from airflow_dq_provider.adapters.base import Adapter, LineageName, Target, file_dataset
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, one_line, rows_of, without_values
 from airflow_dq_provider.adapters.duckdb.dialect import SQL, column_type
@@ -82,10 +82,10 @@ class DuckDbAdapter(Adapter):
         source = f"(SELECT * REPLACE ({computed}) FROM {SQL.quoted(name)})" if floats else SQL.quoted(name)
         return Table(file.stored_name, columns, source=source)
 
-    def lineage_dataset(self, name: ObjectName) -> Dataset:
+    def lineage_dataset(self, name: ObjectName) -> LineageName:
         if (file := self.find_file(TableRef.exactly(name))) and file.format != FRAME:
             return file_dataset(file)
-        return Dataset(f"duckdb://{self._database()}", self.dialect.shown(name))
+        return LineageName(f"duckdb://{self._database()}", self.dialect.shown(name))
 
     def _database(self) -> str:
         if self.target.conn and not self.target.url:

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
-from airflow_dq_provider.adapters.base import Dataset, Target
+from airflow_dq_provider.adapters.base import LineageName, Target
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, rows_of, without_values
 from airflow_dq_provider.adapters.postgres import PostgresAdapter, add_driver_defaults
@@ -62,15 +62,15 @@ class RedshiftAdapter(PostgresAdapter):
     def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
         return read_log(self, probes, now)
 
-    def lineage_dataset(self, name: ObjectName) -> Dataset:
+    def lineage_dataset(self, name: ObjectName) -> LineageName:
         if not self.target.url:
             hook = self._amazon_hook or self._postgres_hook()
             server = hook.get_openlineage_database_info(self._airflow_connection())
-            return Dataset(f"{server.scheme}://{server.authority}", ".".join(name))
+            return LineageName(f"{server.scheme}://{server.authority}", ".".join(name))
         url = urlsplit(self.target.url)
         host = url.hostname or "localhost"
         cluster = ".".join(endpoint.groups()) if (endpoint := _ENDPOINT.fullmatch(host)) else host
-        return Dataset(f"redshift://{cluster}:{url.port or _PORT}", ".".join(name))
+        return LineageName(f"redshift://{cluster}:{url.port or _PORT}", ".".join(name))
 
     @cached_property
     def _amazon_hook(self) -> Any:

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from airflow_dq_provider.adapters.airflow_connections import UnknownConnectionError
-from airflow_dq_provider.adapters.base import Adapter, Dataset
+from airflow_dq_provider.adapters.base import Adapter, LineageName
 from airflow_dq_provider.adapters.database import Row, upper_cased
 from airflow_dq_provider.adapters.snowflake import audit_log, change_sources, errors
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
@@ -37,9 +37,9 @@ class SnowflakeAdapter(Adapter):
     def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
         return (change_sources.read_metadata if source == METADATA else audit_log.read_log)(self, probes, now)
 
-    def lineage_dataset(self, name: ObjectName) -> Dataset:
+    def lineage_dataset(self, name: ObjectName) -> LineageName:
         database = self.hook().get_openlineage_database_info(self._airflow_connection())
-        return Dataset(f"{database.scheme}://{database.authority}", ".".join(name))
+        return LineageName(f"{database.scheme}://{database.authority}", ".".join(name))
 
     def json_member(self, column: str, key: str) -> str:
         return f'PARSE_JSON({column}):"{key}"::VARCHAR'

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from uuid import uuid4
 
-from airflow_dq_provider.adapters.base import Adapter, Dataset, Target, file_dataset
+from airflow_dq_provider.adapters.base import Adapter, LineageName, Target, file_dataset
 from airflow_dq_provider.adapters.database import Row, one_line
 from airflow_dq_provider.adapters.spark import errors, files, sessions
 from airflow_dq_provider.adapters.spark.catalog import DescribedCatalog, columns_in, list_tables
@@ -70,7 +70,7 @@ class SparkAdapter(Adapter):
             self.query(f"REFRESH TABLE {self.dialect.name(*name)}")
         return super().from_clause(name)
 
-    def lineage_dataset(self, name: ObjectName) -> Dataset:
+    def lineage_dataset(self, name: ObjectName) -> LineageName:
         """Spark's own OpenLineage listener names a table by where its files are."""
         if file := self.find_file(TableRef.exactly(name)):
             if file.format != FRAME:
@@ -78,7 +78,7 @@ class SparkAdapter(Adapter):
         elif location := self._location(name):
             return file_dataset(FileTable(TableRef.exactly(name), "", re.sub("^file:/+", "/", location)))
         server = urlsplit(self._connection_url()).netloc if self.target.conn else "local"
-        return Dataset(f"spark://{server}", self.dialect.shown(name))
+        return LineageName(f"spark://{server}", self.dialect.shown(name))
 
     def close(self) -> None:
         super().close()

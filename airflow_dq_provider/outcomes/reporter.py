@@ -35,7 +35,7 @@ from airflow_dq_provider.outcomes.set_aside import SetAside, next_in_turn
 
 _EVENTS_A_STEP = 2000
 _REFUSALS_LISTED = 20
-_ASSERTION_URN = re.compile(r"urn:li:assertion:\S+")
+_OWN_URN = re.compile(r"urn:li:(assertion|incident):\S+")
 _SET_ASIDE = (
     " What DataHub refuses is set aside, and its results wait in history. Each run tries a few such assertions again, "
     "and the run after 'register' tries them all."
@@ -268,8 +268,8 @@ class Reporter:
         untried = [error for error in errors.values() if isinstance(error, UntriedError)]
         for assertion in self._assertions.values():
             if (error := errors.get(assertion.id)) and not isinstance(error, UntriedError):
-                # Reasons that differ only in the assertion that they name are the same reason.
-                alike[str(assertion.entity.table), _ASSERTION_URN.sub("", str(error))].append(assertion)
+                # Reasons that differ only in the assertion or incident that they name are the same reason.
+                alike[str(assertion.entity.table), _OWN_URN.sub("", str(error))].append(assertion)
         groups, problems = list(alike.values()), []
         for group in groups[:_REFUSALS_LISTED]:
             first, names = group[0], join_names([f"'{assertion.name}'" for assertion in group])

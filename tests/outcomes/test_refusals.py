@@ -159,14 +159,14 @@ def test_one_result_that_is_refused_for_good_is_given_up_once(shop, files, check
 
 
 def test_without_the_privilege_to_raise_incidents_results_still_arrive(shop, files, check):
-    files.write(metric(id="nulls", incident=True))
+    files.write(metric(id="nulls", incident=True), volume("greater_than", 9, incident=True))
     shop.datahub.restrict(ORDERS_URN, "Edit Assertions")
     for ran in [check(3) for _ in range(3)]:
-        assert (ran.reported, "was reported, but no incident was updated" in ran.said()) == (1, True)
+        assert (ran.reported, ran.said().count("were reported, but no incident was updated")) == (2, 1)
         assert not re.search("not reported|set aside|no later run", ran.said())
     shop.datahub.restrict(ORDERS_URN, "Edit Entity")
     check(1)
-    assert (len(shop.events("nulls")), len(shop.incidents())) == (4, 1)
+    assert (len(shop.events("nulls")), len(shop.incidents())) == (4, 2)
 
 
 @pytest.mark.parametrize(

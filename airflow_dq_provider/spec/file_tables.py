@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -93,7 +94,10 @@ class WrittenFile(NamedTuple):
             raise invalid(self.location, f"'{other}' is no option of a {format_} file. Remove it.")
         if urls.is_url(self.path):
             return FileTable(self.name, format_, self.path, options)
-        path, base = Path(self.path).expanduser(), Path(glob.escape(str(folder.absolute())))
+        path = Path(os.path.normpath(Path(self.path).expanduser()))
+        while path.parts[:1] == ("..",):  # Hive partitions are found by their depth, so no '..' may be left.
+            folder, path = folder.resolve().parent, Path(*path.parts[1:])
+        base = Path(glob.escape(str(folder.absolute())))
         return FileTable(self.name, format_, str(base / path), options, "" if path.is_absolute() else str(base))
 
 

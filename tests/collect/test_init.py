@@ -80,10 +80,7 @@ def test_files_get_valid_names_and_paths_from_the_new_folder():
     assert "customer_id is in customers" in passing(ran.json["next"])
 
 
-LOSES_PARTITIONS = pytest.mark.xfail(strict=True, reason="adapters/duckdb/locations.py miscounts a path with '..'")
-
-
-@pytest.mark.parametrize("folder", [".", pytest.param("quality/sales", marks=LOSES_PARTITIONS)])
+@pytest.mark.parametrize("folder", [".", "quality/sales"])
 def test_hive_partitions_are_checked_as_columns(folder):
     for day in (1, 2):
         write(f"events/day={day}/0.csv", ORDERS)

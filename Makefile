@@ -8,7 +8,7 @@ export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DATAHUB_TELEMETRY_ENABLED := false
 export DO_NOT_TRACK := 1
 
-.PHONY: install demo airflow test test-spark test-airflow2 test-install test-live lint bench lock clean
+.PHONY: install demo airflow test test-slow test-spark test-airflow2 test-install test-live lint bench lock clean
 
 install: .venv/.installed
 
@@ -22,17 +22,20 @@ test: install
 	@$(BIN)/python -m compileall -q airflow_dq_provider
 	$(BIN)/pytest -n 2 --dist loadfile
 
+test-slow: install
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
+
 test-spark: install
 	$(BIN)/pytest -m spark tests
 
 test-airflow2: .venv-airflow2/.installed
-	.venv-airflow2/bin/pytest -n 2 --dist loadfile $(addprefix tests/,operators sensors triggers hooks factory dags/test_examples.py)
+	.venv-airflow2/bin/pytest -n 2 --dist loadfile -m 'not spark' $(addprefix tests/,operators sensors triggers hooks factory dags/test_examples.py)
 
 test-install: install
 	$(BIN)/pytest -m install tests/install
 
 test-live: install
-	$(BIN)/pytest --live tests/conformance
+	$(BIN)/pytest --live -m 'not spark' tests/conformance
 
 lint: install
 	$(BIN)/ruff check .

@@ -32,7 +32,7 @@ def test_the_demo_shows_failures_in_datahub_and_in_the_flights_and_the_way_to_a_
     assert "No changes" in done.stdout
     assert done.stdout.partition("Ask DataHub")[2].count("FAILURE") == 4
     flights = done.stdout.partition("Check real files")[2]
-    for fact in ("Hadley Wickham", "7602", "50094", "1048.36", "3 pass, 4 fail"):
+    for fact in ("Hadley Wickham", "7,602 of", "50,094 of", "1048.36", "3 pass, 4 fail"):
         assert fact in flights
     assert done.stdout.splitlines()[-1].startswith("  airflow-dq results")
 

@@ -10,6 +10,7 @@ from tests.conformance import reference
 from tests.support.account import running
 from tests.support.drawn import COLUMNS, Draw, literal
 
+pytestmark = pytest.mark.slow
 SEEDS = range(int(os.environ.get("DQ_TEST_SEEDS", "8")))
 
 

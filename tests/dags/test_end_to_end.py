@@ -7,7 +7,7 @@ from tests.support.files import ROOT
 from tests.support.stack import Stack
 from tests.support.tasks import needs_airflow_3
 
-pytestmark = [needs_airflow_3, pytest.mark.timeout(900)]
+pytestmark = [needs_airflow_3, pytest.mark.slow, pytest.mark.timeout(900)]
 NEW_ORDER = "INSERT INTO shop.core.orders VALUES (107, 1, 5, 'OPEN', '2026-03-05', NULL, CURRENT_TIMESTAMP())"
 TOTALS = "urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.core.daily_totals,PROD)"
 SCHEDULING = "AIRFLOW__SCHEDULER__USE_JOB_SCHEDULE"
@@ -40,7 +40,7 @@ def test_each_example_runs_and_a_killed_triggerer_neither_loses_a_change_nor_rep
     runs = {dag: stack.trigger(dag) for dag in ("nightly_dmf_sync", "dq_shop_hourly", "publish_totals", "landing_file")}
     runs["checked_load"] = stack.trigger("checked_load", logical_date="2026-03-02T00:00:00Z")
     states = {dag: stack.finished(dag, run) for dag, run in runs.items()}
-    assert states == dict.fromkeys(runs, "success"), stack.task_logs()
+    assert states == dict.fromkeys(runs, "success"), stack.task_logs() + stack.log("scheduler")
     assert len(shop.associations()) == 6
     assert stack.rows("SELECT * FROM import_error") == []
     assert {dag for (dag,) in stack.rows("SELECT dag_id FROM dag")} == BY_HAND | BY_ASSET

@@ -16,6 +16,7 @@ from tests.support.flights import load_flights
 from tests.support.mail import inbox
 from tests.support.tasks import AIRFLOW_2
 
+pytestmark = pytest.mark.slow
 FLIGHTS = CASES / "flights" / "checks.yml"
 
 

@@ -12,6 +12,7 @@ import pytest
 from airflow_dq_provider.sandbox import NetworkError
 from tests.support.files import metric, query, rows, volume
 
+pytestmark = pytest.mark.slow
 TABLES = ("shop.core.t0", "shop.core.t1", "shop.core.t2")
 SCHEDULES = ({"type": "interval", "interval": "1h"}, {"type": "cron", "cron": "0 5 * * *"}, {"type": "on_table_change"})
 FOREIGN = ("row_count ON ()", "null_count ON (a)", "null_count ON (b)", "duplicate_count ON (a)")

@@ -15,6 +15,7 @@ import pytest
 from airflow_dq_provider.sandbox import Sandbox
 from tests.dmf.histories import LOSS, History, now
 
+pytestmark = pytest.mark.slow
 HISTORIES = int(os.environ.get("DQ_TEST_HISTORIES", "60"))
 TABLES = min(HISTORIES // 2, 100)
 ROUNDS = 6

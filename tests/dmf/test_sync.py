@@ -105,6 +105,7 @@ def test_additions_that_time_out_are_not_tried_one_by_one(shop, files, dq):
 
 @pytest.mark.parametrize("style", ["native", "datahub"])
 @pytest.mark.parametrize("cut", range(1, 9))
+@pytest.mark.slow
 def test_an_apply_that_is_cut_off_is_finished_by_the_next(shop, files, dq, style, cut):
     files.settings(style=style)
     files.write(rows(), volume(entity="shop.core.customers"))
@@ -334,6 +335,7 @@ def test_a_dmf_that_was_kept_through_a_change_of_type_is_mended_with_the_column(
 
 @pytest.mark.parametrize("style", ["native", "datahub"])
 @pytest.mark.parametrize("cut", range(9))
+@pytest.mark.slow
 def test_a_table_is_measured_wherever_the_replacement_of_a_dmf_stops(shop, files, dq, style, cut):
     files.settings(style=style)
     files.write(rows(id="amounts"))

@@ -43,6 +43,7 @@ class Stack:
             "CORE__DAGS_FOLDER": dags,
             "CORE__LOAD_EXAMPLES": False,
             "CORE__PARALLELISM": 2,
+            "LOGGING__LOGGING_LEVEL": "INFO",  # A command that ran in this process will have raised it.
             "DAG_PROCESSOR__PARSING_PROCESSES": 1,
             "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": 600,
             "SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": 0.5,

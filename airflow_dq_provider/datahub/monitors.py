@@ -8,7 +8,8 @@ from airflow_dq_provider.datahub.client import DataHubClient
 from airflow_dq_provider.datahub.definitions import field_path, freshness_schedule
 from airflow_dq_provider.model.assertion import FreshnessAssertion
 from airflow_dq_provider.model.errors import ServiceError, invalid
-from airflow_dq_provider.model.platforms import AUDIT_LOG, OPERATION_TYPES, OPERATIONS, WATERMARK, WRITES
+from airflow_dq_provider.model.operation_types import OPERATION_TYPES, WRITES
+from airflow_dq_provider.model.platforms import AUDIT_LOG, OPERATIONS, WATERMARK
 
 _UPSERT = """mutation($urn: String, $input: UpsertDatasetFreshnessAssertionMonitorInput!) {
   upsertDatasetFreshnessAssertionMonitor(assertionUrn: $urn, input: $input) { urn }

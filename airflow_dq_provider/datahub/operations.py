@@ -10,7 +10,7 @@ from airflow_dq_provider.datahub.client import DataHubClient, Proposal
 from airflow_dq_provider.datahub.events import millis
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError, invalid
-from airflow_dq_provider.model.platforms import OPERATION_TYPES
+from airflow_dq_provider.model.operation_types import OPERATION_TYPES
 from airflow_dq_provider.model.problems import suggest
 
 _SOURCE_TYPES = ("DATA_PROCESS", "DATA_PLATFORM")

@@ -9,7 +9,7 @@ from airflow_dq_provider.datahub.client import DataHubClient
 from airflow_dq_provider.datahub.operations import Changes, OperationsRequest, read_operations
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
-from airflow_dq_provider.model.platforms import OPERATION_TYPES
+from airflow_dq_provider.model.operation_types import OPERATION_TYPES
 
 _CHANGES = tuple(kind for kind in OPERATION_TYPES if kind not in ("ALTER", "DROP"))
 

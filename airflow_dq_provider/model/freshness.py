@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.model.platforms import WRITES
+from airflow_dq_provider.model.operation_types import WRITES
 
 FORMAT_VERSION = 1
 CLOCK_SKEW_MICROS = 15 * 60 * 10**6

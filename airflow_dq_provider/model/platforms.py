@@ -66,17 +66,3 @@ def sources_of(platform: str) -> tuple[str, ...]:
 
 def default_source(platform: str) -> str | None:
     return next(iter(PLATFORMS[platform].change_sources), None) if platform in PLATFORMS else None
-
-
-OPERATION_TYPES = ("INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "DROP", "CUSTOM", "UNKNOWN")
-"""DataHub's."""
-WRITES = {
-    "INSERT": "INSERT",
-    "UPDATE": "UPDATE",
-    "DELETE": "DELETE",
-    "CREATE": "CREATE",
-    "MERGE": "UPDATE",
-    "COPY": "INSERT",
-    "TRUNCATE": "DELETE",
-}
-"""The statements in an audit log that write rows, each with the operation type that DataHub files it under."""

@@ -9,6 +9,7 @@ from airflow_dq_provider.metrics.conditions import LEARNED
 from airflow_dq_provider.model import platforms
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.names import Name
+from airflow_dq_provider.model.operation_types import OPERATION_TYPES, WRITES
 from airflow_dq_provider.model.platforms import AUDIT_LOG, LAST_MODIFIED, OPERATIONS, WATERMARK
 from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.spec import scalars
@@ -29,7 +30,7 @@ _OPTIONS = {
     "custom_operation_types": (OPERATIONS,),
 }
 SOURCE_KEYS = ("source_type", *_OPTIONS)
-_OPERATION_TYPES = {AUDIT_LOG: tuple(platforms.WRITES), OPERATIONS: platforms.OPERATION_TYPES}
+_TYPES_BY_SOURCE = {AUDIT_LOG: tuple(WRITES), OPERATIONS: OPERATION_TYPES}
 SKIP_DATES = list_of(scalars.DATE, may_be_empty=True).about("Holidays, for a cron window or for learned bounds.")
 
 
@@ -51,7 +52,7 @@ FRESHNESS_KEYS: dict[str, Shape] = {
     "source_type": choice(platforms.SOURCES, {"last_modified_field": LAST_MODIFIED}).about("What shows a change."),
     "last_modified_field": scalars.COLUMN,
     "high_watermark_field": scalars.COLUMN,
-    "operation_types": list_of(choice([*platforms.OPERATION_TYPES, *platforms.WRITES]), or_one=True),
+    "operation_types": list_of(choice([*OPERATION_TYPES, *WRITES]), or_one=True),
     "custom_operation_types": list_of(NON_BLANK, or_one=True),
     "user_name": NON_BLANK.about("Only this user's statements count."),
     "freshness_type": choice(["cron", "interval"]).about("Accepted for files written for DataHub 1.1, and not needed."),
@@ -106,7 +107,7 @@ def _check_options(values: Mapping[str, Any], source: str, at: At) -> None:
         if key in values and source not in sources:
             message = f"'{key}' belongs to the source {' or '.join(sources)}, and this reads {source}."
             raise invalid(at(key), f"{message} Remove it, or change source_type.")
-    known = _OPERATION_TYPES.get(source, ())
+    known = _TYPES_BY_SOURCE.get(source, ())
     for word in (word for word in values.get("operation_types", ()) if word not in known):
         raise invalid(at("operation_types"), f"{source} never shows a change as {word}. Use: {', '.join(known)}.")
 

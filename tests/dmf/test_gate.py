@@ -10,20 +10,6 @@ ON_CHANGE = {"type": "on_table_change"}
 EMPTY = "DELETE FROM shop.core.orders"
 
 
-@pytest.fixture
-def passed(shop, files, dq, clock):
-    """Applies the assertions, and lets their DMFs pass once."""
-
-    def apply(*assertions):
-        files.write(*assertions)
-        dq.apply()
-        shop.measure()
-        dq("results", status=0)
-        clock(seconds=30)
-
-    return apply
-
-
 def gate(dq, *flags):
     ran = dq("results", "--wait", *flags)
     return {name: (r["status"], "query" if "by query" in r["message"] else "dmf") for name, r in ran.results.items()}

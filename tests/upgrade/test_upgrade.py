@@ -111,6 +111,8 @@ def test_a_replaced_dmf_leaves_no_gap_and_its_last_result_is_the_baseline(restor
     account.measure()  # By the old DMF. Nothing reads this result until that DMF is gone.
     account.at("2026-01-06 09:00", tick=True)
     assert account.dq("apply sales --env eu").actions == ["create_function", "attach", "detach", "drop_function"]
+    for _ in range(2):
+        assert account.dq("results sales --env eu", status=1).verdicts["revenue growth"] == ("pass", 100)
     account.execute("INSERT INTO sales_eu.core.orders VALUES (6, 20, 'north')")
     account.at("2026-01-07 05:00", tick=True)
     account.measure()
@@ -118,7 +120,7 @@ def test_a_replaced_dmf_leaves_no_gap_and_its_last_result_is_the_baseline(restor
     columns, *rows = account.history()
     entries = (dict(zip(columns, row, strict=True)) for row in rows)
     own = [e for e in entries if (e["ASSERTION_ID"], e["READER"]) == (notes["ids"]["revenue growth"], "dmf")]
-    assert sorted(float(entry["BASELINE_TEXT"]) for entry in own) == [10.25, 40, 80, 100]
+    assert sorted(float(entry["BASELINE_TEXT"]) for entry in own) == [10.25, 40, 80, 80, 100]
 
 
 @pytest.mark.parametrize("store", STORES)

@@ -45,7 +45,7 @@ def confirm(
     now = to_micros(check.now)
     for queried in check.evaluate()[0].results:
         doubt = open_doubts[queried.assertion.id]
-        assertion, newest = doubt.match.dmf.bound.assertion, rows.newest.get(doubt.binding.key)
+        assertion, newest = doubt.match.dmf.bound.assertion, doubt.newest
         if queried.status is Status.ERROR:
             message = f"{doubt.reason}. A query failed too: {queried.verdict.message}"
             result = replace(queried, assertion=assertion, verdict=Verdict(Status.ERROR, message))

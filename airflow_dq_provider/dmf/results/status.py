@@ -59,6 +59,8 @@ class Doubt(NamedTuple):
 
     match: Match
     binding: Entry
+    newest: Newest | None
+    """The result that stands if the query finds the same value."""
     reason: str
     key: str
     """It stays the same for as long as that query's answer holds."""
@@ -106,9 +108,8 @@ class StatusReader:
             return self._error(assertion, f"its DMF has missed two runs: no result since {describe_instant(since)}.")
         if runs_on_changes(table, self.account) and (unmeasured := self._unmeasured_change(match, binding, newest)):
             return unmeasured
-        # A query now would find that nothing has changed, so a change is left to the next run.
-        if newest is None and not match.dmf.rule.change and self._replaces_another(match, binding):
-            return self._in_doubt(match, binding, None, "its DMF was replaced, and the new one has not run yet")
+        if newest is None and (replaced := self._just_replaced(match, binding)):
+            return replaced
         if newest is None:
             again = " since it was attached again" if assertion.id in self.last_recorded else ""
             return _no_data(assertion, f"its DMF has not run yet{again}")
@@ -123,14 +124,23 @@ class StatusReader:
         undecided = assertion.id in self.rows.undecided and result.status is Status.NO_DATA
         return DmfStatus(result, pending=undecided, covers=newest.row.covers)
 
-    def _replaces_another(self, match: Match, binding: Entry) -> bool:
-        """Return whether another function used to measure the same thing, as one of an earlier release may have."""
+    def _just_replaced(self, match: Match, binding: Entry) -> DmfStatus | None:
+        """Bridge the time until the first run, if another function used to measure the same thing."""
         series, function = bindings.dmf_series(match.dmf), binding.detail.get("function")
-        return any(
-            other.series in series and other.detail.get("function") != function
+        others = [
+            other.key
             for other in self.bindings.values()
             if other.assertion_id == binding.assertion_id
-        )
+            and other.series in series
+            and other.detail.get("function") != function
+        ]
+        former = max(filter(None, map(self.rows.newest.get, others)), key=lambda one: one.at, default=None)
+        last = self.last_recorded.get(binding.assertion_id)
+        # With no result to confirm, a query would find that nothing has changed, so a change is left to the next run.
+        if not others or (match.dmf.rule.change and not former and not (last and "settles" in last.detail)):
+            return None
+        reason = "its DMF was replaced, and the new one has not run yet"
+        return self._in_doubt(match, binding, former if match.dmf.rule.change else None, reason)
 
     def _unmeasured_change(self, match: Match, binding: Entry, newest: Newest | None) -> DmfStatus | None:
         """Report a change with no result after it. A failed run leaves no row, so only table metadata shows it."""
@@ -161,11 +171,12 @@ class StatusReader:
 
     def _in_doubt(self, match: Match, binding: Entry, newest: Newest | None, reason: str) -> DmfStatus:
         table = match.dmf.bound.table.name
-        facts: list[object] = [binding.key, binding.detail["rule"], newest and newest.result.measured_at]
+        own = self.rows.newest.get(binding.key)
+        facts: list[object] = [binding.key, binding.detail["rule"], own and own.at]
         if runs_on_changes(table, self.account):
             for read in (self.metadata[table], *self._also_read(match).values()):
                 facts += [read.created, read.ddl, read.token or read.altered] if read else [self.now]
-        doubt = Doubt(match, binding, reason, digest(json.dumps(facts, default=str, sort_keys=True)))
+        doubt = Doubt(match, binding, newest, reason, digest(json.dumps(facts, default=str, sort_keys=True)))
         return replace(_no_data(match.dmf.bound.assertion, reason), doubt=doubt)
 
     def _error(self, assertion: Assertion, message: str) -> DmfStatus:

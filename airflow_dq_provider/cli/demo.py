@@ -44,9 +44,9 @@ Then, with a Snowflake connection that Airflow or ~/.snowflake/connections.toml 
 @click.command()
 def demo() -> None:
     """Run the example project on the sandbox, from the plan to DataHub. Then check real CSV files on DuckDB."""
-    flights_data = _flights_data()
     _step("Load a small shop into a local Snowflake")
     with started([str(SHOP / "load.sql")]) as sandbox, tempfile.TemporaryDirectory() as home:
+        flights_data = _flights_data()
         # A home of its own keeps the user's Airflow, with its secrets backends, out of this.
         os.environ.update(sandbox.environment, AIRFLOW_HOME=home)
         for table in ("customers", "orders"):

@@ -128,6 +128,12 @@ class PostgresDialect(Dialect):
         truth = f"CASE {text} WHEN 'true' THEN '1' WHEN 'false' THEN '0' END"
         return f"MAX(CASE WHEN PG_TYPEOF({value}) = PG_TYPEOF(TRUE) THEN {truth} ELSE {text} END)"
 
+    def stddev(self, value: str, type_: ColumnType) -> str:
+        if type_.name == "FLOAT":
+            return super().stddev(value, type_)
+        # An exact root has only as many decimals as the variance, which has few when it is large.
+        return f"SQRT(VAR_SAMP({value}) + 0.000000000000)"
+
     def median(self, value: str, type_: ColumnType, rows: str) -> str:
         # PERCENTILE_CONT works in floats. These are the two middle values, or twice the one, from a single sort.
         low, high = (f"PERCENTILE_DISC({at}) WITHIN GROUP (ORDER BY {value})" for at in ("0.5", "0.500000000000001"))

@@ -45,6 +45,7 @@ TRAPS = {
     "a whole number is compared exactly": ([BIG, BIG + 1], failing("equal_to", BIG), 1),
     "a whole number is compared with a fraction": ([1, 2], failing("in", [1.4, 2]), 1),
     "a tiny minimum is not zero": ([1e-12, 1.0], measure("min"), 1e-12),
+    "a large deviation keeps its decimals": ([0, 100_000], measure("stddev"), 70710.678118655),
     "one value has no deviation": ([1.5], measure("stddev"), None),
     "a 32-bit float equals its literal": (floats32(0.1, 0.2), failing("less_than_or_equal_to", 0.1), 1),
     "a 32-bit float keeps its digits": (floats32(0.1, 0.05), measure("max"), 0.1),

@@ -15,6 +15,7 @@ class RedshiftDialect(PostgresDialect):
     has_correlated_subqueries = False
 
     count_if = Dialect.count_if
+    stddev = Dialect.stddev
     upper = Dialect.upper
     lower = Dialect.lower
     can_be_nan = Dialect.can_be_nan

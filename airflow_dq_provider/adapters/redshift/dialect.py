@@ -15,7 +15,6 @@ class RedshiftDialect(PostgresDialect):
     has_correlated_subqueries = False
 
     count_if = Dialect.count_if
-    stddev = Dialect.stddev
     upper = Dialect.upper
     lower = Dialect.lower
     can_be_nan = Dialect.can_be_nan
@@ -70,6 +69,9 @@ class RedshiftDialect(PostgresDialect):
     def total(self, value: str, type_: ColumnType) -> str:
         # The sum of anything narrower has only 19 digits.
         return super().total(value if type_.scale is None else f"CAST({value} AS DECIMAL(38, {type_.scale}))", type_)
+
+    def stddev(self, value: str, type_: ColumnType) -> str:
+        return f"STDDEV_SAMP({self.as_float(value)})"
 
     def median(self, value: str, type_: ColumnType, rows: str) -> str:
         # With 38 digits, MEDIAN cuts its result short. With these it is exact, or the cast fails.

@@ -11,6 +11,7 @@ from airflow_dq_provider.sandbox import NetworkError
 from tests.support.account import running
 from tests.support.command import invoke
 
+pytestmark = pytest.mark.slow
 SCHEMA = "shop.core"
 
 

@@ -2,9 +2,13 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.support.account import ddl
 from tests.support.airflow import Airflow
 from tests.support.files import metric, query, volume
+
+pytestmark = pytest.mark.slow
 
 
 def test_each_ending(shop, files, dq, tmp_path, tmp_path_factory):

@@ -15,6 +15,8 @@ from airflow_dq_provider.spec.settings import Options
 from tests.support.files import metric, volume
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET, WIDER
 
+pytestmark = pytest.mark.slow
+
 
 def load(mart, amount):
     mart.execute(f"UPDATE shop.core.orders SET amount = {amount}")

@@ -19,6 +19,7 @@ from tests.report.example import entry
 from tests.support.files import Files, volume
 from tests.support.stack import Stack
 
+pytestmark = pytest.mark.slow
 PROJECTS = "AIRFLOW__DQ_PROVIDER__PROJECTS"
 
 

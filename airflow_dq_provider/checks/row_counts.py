@@ -45,7 +45,8 @@ def counters_for(assertion: Assertion, scope: Scope) -> RowCounters:
         return RowCounters(scope.count(), scope.count())
     if scope.own_filter or assertion.threshold.percentage:  # A percentage has this very divisor already.
         return RowCounters(scope.count(), scope.count(f"{scope.column} IS NOT NULL"))
-    return RowCounters(scope.count(), f"COUNT({scope.column})")  # Engines count this without looking at the values.
+    # Most columns also have a check for NULLs, and engines compute the same aggregate only once.
+    return RowCounters(scope.count(), f"({scope.count()} - {scope.count(f'{scope.column} IS NULL')})")
 
 
 def duplicates_and_counters(assertion: MetricAssertion, scope: Scope) -> tuple[Measure, RowCounters]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
@@ -124,15 +126,20 @@ class StatusReader:
         undecided = assertion.id in self.rows.undecided and result.status is Status.NO_DATA
         return DmfStatus(result, pending=undecided, covers=newest.row.covers)
 
+    @cached_property
+    def _bindings_by_assertion(self) -> dict[str, list[Entry]]:
+        by_id = defaultdict(list)
+        for binding in self.bindings.values():
+            by_id[binding.assertion_id].append(binding)
+        return by_id
+
     def _just_replaced(self, match: Match, binding: Entry) -> DmfStatus | None:
         """Bridge the time until the first run, if another function used to measure the same thing."""
         series, function = bindings.dmf_series(match.dmf), binding.detail.get("function")
         others = [
             other.key
-            for other in self.bindings.values()
-            if other.assertion_id == binding.assertion_id
-            and other.series in series
-            and other.detail.get("function") != function
+            for other in self._bindings_by_assertion[binding.assertion_id]
+            if other.series in series and other.detail.get("function") != function
         ]
         former = max(filter(None, map(self.rows.newest.get, others)), key=lambda one: one.at, default=None)
         last = self.last_recorded.get(binding.assertion_id)

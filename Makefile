@@ -2,13 +2,16 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 BENCHMARKS ?= compile_speed check_speed tools_speed start_speed large_file sync_speed \
-	deferred_sensors collect_speed learned_bounds page_speed import_speed
+	deferred_sensors collect_speed learned_bounds page_speed import_speed \
+	history_age unchanged_tables group_speed comparison_speed dbt_speed
 
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DATAHUB_TELEMETRY_ENABLED := false
 export DO_NOT_TRACK := 1
+export DBT_SEND_ANONYMOUS_USAGE_STATS := false
+export SODA_CORE_TELEMETRY_ENABLED := false
 
-.PHONY: install demo airflow test test-slow test-spark test-airflow2 test-install test-live lint bench lock clean
+.PHONY: install demo airflow test test-slow test-spark test-tools test-airflow2 test-install test-live lint bench lock clean
 
 install: .venv/.installed
 
@@ -23,16 +26,19 @@ test: install
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-slow: install
-	$(BIN)/pytest -n 2 --dist loadfile -m slow
+	$(BIN)/pytest -n 2 --dist loadfile -m 'slow and not spark'
 
 test-spark: install
-	$(BIN)/pytest -m spark tests
+	$(BIN)/pytest -n 2 --dist loadfile -m spark tests
+
+test-tools: install .venv-dbt/.installed .venv-soda/.installed
+	$(BIN)/pytest -n 2 --dist loadfile -m tools tests/importers
 
 test-airflow2: .venv-airflow2/.installed
 	.venv-airflow2/bin/pytest -n 2 --dist loadfile -m 'not spark' $(addprefix tests/,operators sensors triggers hooks factory dags/test_examples.py)
 
 test-install: install
-	$(BIN)/pytest -m install tests/install
+	$(BIN)/pytest -n 2 -m install tests/install
 
 test-live: install
 	$(BIN)/pytest --live -m 'not spark' tests/conformance
@@ -43,7 +49,8 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install $(if $(filter tools_speed,$(BENCHMARKS)),.venv-soda/.installed .venv-gx/.installed)
+bench: install $(if $(filter tools_speed,$(BENCHMARKS)),.venv-soda/.installed .venv-gx/.installed) \
+		$(if $(filter dbt_speed,$(BENCHMARKS)),.venv-dbt/.installed)
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name || exit; done
 
 lock: | $(UV)
@@ -52,7 +59,7 @@ lock: | $(UV)
 		--python-version 3.11 --no-header --no-annotate --output-file .ci/airflow2.txt
 
 clean:
-	rm -rf .venv .venv-airflow2 .venv-soda .venv-gx .tools .tools-compose
+	rm -rf .venv .venv-airflow2 .venv-dbt .venv-soda .venv-gx .tools .tools-compose
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -67,8 +74,9 @@ $(UV):
 	$(UV) pip install --quiet --compile-bytecode --python $(@D) --requirement .ci/airflow2.txt --editable .
 	@touch $@
 
-# The tools that tools_speed compares us with. Each gets our version of DuckDB, so that all run on one engine.
-.venv-soda/.installed .venv-gx/.installed: .venv-%/.installed: benchmarks/tools/%.txt .venv/.installed
+# The tools that tests and benchmarks compare us with. Each gets our version of DuckDB, so that all run on one engine.
+vpath %.txt .ci benchmarks/tools
+.venv-dbt/.installed .venv-soda/.installed .venv-gx/.installed: .venv-%/.installed: %.txt .venv/.installed
 	$(UV) venv --quiet --clear --python $(BIN)/python $(@D)
 	$(UV) pip freeze --quiet --python .venv | grep '^duckdb==' > $(@D)/overrides.txt
 	$(UV) pip install --quiet --compile-bytecode --python $(@D) --requirement $< --overrides $(@D)/overrides.txt

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.api.public import apply, check, plan, results
+    from airflow_dq_provider.api.public import accept, apply, check, plan, results
     from airflow_dq_provider.api.runs import Change, CheckResult, CheckRun, ChecksFailedError, PlanRun
     from airflow_dq_provider.model.errors import DataQualityError, InvalidInputError, ServiceError
 
@@ -26,6 +26,7 @@ __all__ = [
     "InvalidInputError",
     "PlanRun",
     "ServiceError",
+    "accept",
     "apply",
     "check",
     "plan",

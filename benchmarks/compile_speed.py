@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import compileall
 import json
 import os
@@ -16,6 +17,7 @@ import airflow_dq_provider
 
 SIZES = (1_000, 10_000)
 ROUNDS = 3
+TIMES_FASTER = 10
 PER_TABLE = 10
 _ENTRY = """\
   - entity: urn:li:dataset:(urn:li:dataPlatform:snowflake,sales.core.t{table},PROD)
@@ -72,26 +74,31 @@ def run(program: str, file: Path, count: int) -> tuple[float, float]:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs=2, default=SIZES, metavar=("SMALL", "LARGE"))
+    parser.add_argument("--rounds", type=int, default=ROUNDS)
+    options = parser.parse_args()
     # Installing a package compiles its bytecode, as it did DataHub's. A checkout has none until it is asked to.
     compileall.compile_dir(Path(airflow_dq_provider.__file__).parent, quiet=1)
     ours, speedups, memory = {}, {}, {}
     print("assertions  airflow-dq          datahub             faster  memory")
     with tempfile.TemporaryDirectory() as folder:
-        for size in SIZES:
+        for size in options.sizes:
             file = Path(folder, f"{size}.yml")
             file.write_text(assertions(size), encoding="utf-8")
-            rounds = [(*run("airflow-dq", file, size), *run("datahub", file, size)) for _ in range(ROUNDS)]
+            rounds = [(*run("airflow-dq", file, size), *run("datahub", file, size)) for _ in range(options.rounds)]
             seconds, megabytes, their_seconds, their_megabytes = map(statistics.median, zip(*rounds, strict=True))
             ours[size], speedups[size], memory[size] = seconds, their_seconds / seconds, megabytes / their_megabytes
             print(
                 f"{size:>10,}  {seconds:6.2f} s {megabytes:5.0f} MB   {their_seconds:6.2f} s "
                 f"{their_megabytes:5.0f} MB   {speedups[size]:5.1f}x  {memory[size]:6.2f}"
             )
-    small, large = SIZES
+    small, large = options.sizes
     growth = ours[large] / ours[small]
     print(f"{large // small} times the input takes {growth:.1f} times as long")
-    met = min(speedups.values()) >= 5 and memory[large] <= 0.5 and growth <= large / small
-    print(f"Target (5 times faster, half the memory at {large:,}, linear growth): {'met' if met else 'MISSED'}")
+    met = min(speedups.values()) >= TIMES_FASTER and memory[large] <= 0.5 and growth <= large / small
+    target = f"{TIMES_FASTER} times faster, half the memory at {large:,}, linear growth"
+    print(f"Target ({target}): {'met' if met else 'MISSED'}")
     return 0 if met else 1
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import random
 import statistics
 import sys
@@ -10,14 +11,17 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
+from itertools import product
 
 from airflow_dq_provider.learning.bounds import learn_bounds, max_history_points
 from airflow_dq_provider.learning.results import COUNT, Bounds, ValueRange
-from airflow_dq_provider.model.assertion import SENSITIVITIES, Sensitivity
-from benchmarks.series import KINDS, ZONE, Point, daily_flights, damage
+from airflow_dq_provider.model.bounds import SENSITIVITIES, Sensitivity
+from benchmarks.series import CARRIERS, KINDS, ZONE, Point, daily_flights, damage
 
 SEEDS = range(5)
 WARM = 42
+HELD_OUT = ("AA", "DL", "MQ", "US")
+"""The rules for holidays were tuned on the other four airlines. Do not tune on these."""
 Detector = Callable[[Sequence[Point], int], bool]
 
 
@@ -57,10 +61,11 @@ def learned(
     sensitivity: Sensitivity = "medium",
     zone: str = "UTC",
     limits: ValueRange = COUNT,
+    calendar: str | None = None,
 ) -> bool:
     at, value = points[index]
     earlier = points[max(0, index - max_history_points()) : index]
-    bounds = learn_bounds(earlier, at, sensitivity=sensitivity, timezone=zone, limits=limits)
+    bounds = learn_bounds(earlier, at, sensitivity=sensitivity, timezone=zone, calendar=calendar, limits=limits)
     return isinstance(bounds, Bounds) and not bounds.holds(value)
 
 
@@ -69,28 +74,34 @@ def three_sigma(points: Sequence[Point], index: int) -> bool:
     return abs(float(points[index][1]) - statistics.fmean(before)) > 3 * statistics.stdev(before)
 
 
-def on_flights(detector: Detector, seeds: Iterable[int] = SEEDS) -> Score:
+def on_flights(detector: Detector, seeds: Iterable[int] = SEEDS, carriers: Iterable[str] = CARRIERS) -> Score:
     score = Score()
-    for seed in seeds:
-        for carrier, points in daily_flights().items():
-            chance = random.Random(f"{carrier} {seed}")
-            factors = [1 if index < WARM else damage(chance) for index in range(len(points))]
-            broken = [(at, Decimal(round(int(n) * factor))) for (at, n), factor in zip(points, factors, strict=True)]
-            score.add(detector, broken, {index for index, factor in enumerate(factors) if factor != 1}, WARM)
+    for carrier, seed in product(carriers, seeds):
+        points, chance = daily_flights()[carrier], random.Random(f"{carrier} {seed}")
+        factors = [1 if index < WARM else damage(chance) for index in range(len(points))]
+        broken = [(at, Decimal(round(int(n) * factor))) for (at, n), factor in zip(points, factors, strict=True)]
+        score.add(detector, broken, {index for index, factor in enumerate(factors) if factor != 1}, WARM)
     return score
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=len(SEEDS), help="How many times to break each series.")
+    seeds = range(parser.parse_args().seeds)
     heading = "caught    F1  false alarms"
     print(f"{'Flights a day':36}{heading}")
-    scores = {level: on_flights(partial(learned, sensitivity=level)) for level in SENSITIVITIES}
-    for name, score in {**scores, "three sigma": on_flights(three_sigma)}.items():
-        print(f"{name:36}{score}")
+    for level in SENSITIVITIES:
+        print(f"{level:36}{on_flights(partial(learned, sensitivity=level), seeds)}")
+    print(f"{'three sigma':36}{on_flights(three_sigma, seeds)}")
+    with_calendar = partial(learned, calendar="US")
+    tuned_on = on_flights(with_calendar, seeds, (name for name in CARRIERS if name not in HELD_OUT))
+    held_out = on_flights(with_calendar, seeds, HELD_OUT)
+    print(f"{'medium, calendar US, tuned on':36}{tuned_on}\n{'medium, calendar US, held out':36}{held_out}")
     print(f"\n{'Synthetic, at medium':36}{heading}  ms a call    three sigma: {heading}")
     pooled = Score(), Score()
     for name, kind in KINDS.items():
         ours, theirs = Score(), Score()
-        for seed in SEEDS[:3]:
+        for seed in seeds[:3]:
             points, faults = kind.make(f"{name} {seed}", broken=True)
             ours.add(partial(learned, zone=ZONE, limits=kind.limits), points, faults, kind.warm)
             theirs.add(three_sigma, points, faults, kind.warm)
@@ -100,8 +111,8 @@ def main() -> int:
             for member, amount in vars(part).items():
                 setattr(whole, member, getattr(whole, member) + amount)
     print(f"{'all':36}{pooled[0]}{'':28}{pooled[1]}")
-    met = scores["medium"].recall >= 0.9 and scores["medium"].f1 >= 0.82
-    print(f"\nTarget (on the flights, medium catches 90% with an F1 of 0.82): {'met' if met else 'MISSED'}")
+    met = held_out.recall >= 0.95 and held_out.f1 >= 0.88
+    print(f"\nTarget (held out, with the calendar, 95% are caught with an F1 of 0.88): {'met' if met else 'MISSED'}")
     return 0 if met else 1
 
 

@@ -105,6 +105,10 @@ def _day(time: datetime) -> float:
     return 1 - 0.8 * math.cos((time.hour + time.minute / 60 - 3) / 24 * math.tau)
 
 
+def _month_end(time: datetime) -> float:
+    return 2.5 if (time + timedelta(days=1)).day == 1 else 1
+
+
 def _office(time: datetime) -> bool:
     return time.weekday() < 5 and 8 <= time.hour < 18
 
@@ -124,8 +128,9 @@ KINDS = {
     "weekly rhythm": Kind(lambda c, t, n: 20000 * _week(t) * _noisy(c, 0.05)),
     "weekly rhythm, a fifth unmeasured": Kind(lambda c, t, n: 900 * _week(t) * _noisy(c, 0.05), lost=0.2, points=250),
     "weekly rhythm, rising 1% a day": Kind(lambda c, t, n: 800 * 1.01**n * _week(t) * _noisy(c, 0.04)),
-    "falling in a line": Kind(lambda c, t, n: (9000 - 35 * n) * _noisy(c, 0.03)),
+    "falling by a third in 200 days": Kind(lambda c, t, n: (9000 - 15 * n) * _noisy(c, 0.03)),
     "a yearly wave": Kind(lambda c, t, n: 4000 * (1 + 0.5 * math.sin(n / 30)) * _week(t) * _noisy(c, 0.04)),
+    "a jump at each month's end": Kind(lambda c, t, n: 3000 * _week(t) * _month_end(t) * _noisy(c, 0.04), warm=63),
     "weekdays only": Kind(lambda c, t, n: 3000 * (t.weekday() < 5) * _noisy(c, 0.05)),
     "hourly, daily rhythm": Kind(lambda c, t, n: 2000 * _day(t) * _noisy(c, 0.05), **_HOURLY),
     "hourly, both rhythms": Kind(lambda c, t, n: 2000 * _day(t) * _week(t) * _noisy(c, 0.05), **_HOURLY),

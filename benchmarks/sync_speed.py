@@ -136,10 +136,11 @@ def main() -> int:
                 scripts = theirs(file)
                 _show("DataHub's scripts", scripts)
                 print(f"  A first apply is {scripts.seconds / first.seconds:.1f} times faster")
-                met = met and max(len(steps[label].statements) for label in ("apply again", "results")) <= 20
+                met = met and len(steps["apply again"].statements) <= 5 and len(steps["results"].statements) <= 20
                 met = met and len(first.statements) <= 2 * tables + functions + 40
                 met = met and scripts.seconds >= 20 * first.seconds
-    print(f"Target (20 statements to look, 2 a table to apply, 20 times faster): {'met' if met else 'MISSED'}")
+    target = "5 statements with nothing to change, 20 for results, 2 a table to apply, 20 times faster"
+    print(f"Target ({target}): {'met' if met else 'MISSED'}")
     return 0 if met else 1
 
 

@@ -7,7 +7,7 @@ and an ``Adapter`` subclass, which the module also calls ``ADAPTER``. The tests 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple
@@ -120,6 +120,19 @@ class Adapter(Database):
     def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
         """Answer each probe from one of the platform's own ``change_sources``. ``now`` is in epoch microseconds."""
         raise NotImplementedError
+
+    def find_and_observe(self, names: Collection[ObjectName], now: int) -> dict[ObjectName, tuple[Table, Observation]]:
+        """Read when tables last changed without looking them up first, if the platform's metadata allows that.
+
+        The tables come without their columns. Any that are left out go through ``catalog`` and ``observe``.
+        """
+        return {}
+
+    # Proof that nothing has changed
+
+    def versions(self, queries: Sequence[str]) -> list[str | None]:
+        """Return for each query a text that stays the same only while its answer must, or None without such proof."""
+        return [None] * len(queries)
 
     # Queries that outlive the process
 

@@ -105,6 +105,10 @@ class Database(ABC):
         rows = self._with_session(lambda session: self._execute(session, sql, parameters))
         return rows if exact_names else upper_cased(rows)
 
+    def run_outside_transaction(self, sql: str) -> None:
+        """Run a statement such as VACUUM, without the transaction that an adapter may put around its queries."""
+        self._with_session(lambda session: Database._execute(self, session, sql, None))
+
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Do the work for several items at once, and return the results in order."""
         todo = list(items)

@@ -6,8 +6,9 @@ import json
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from airflow_dq_provider.adapters.base import Adapter, LineageName
@@ -18,7 +19,8 @@ from airflow_dq_provider.model.errors import ServiceError, StatementError, Unpop
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.tables import ColumnType, Family, Table
-from airflow_dq_provider.sql.dialect import Dialect
+from airflow_dq_provider.sql import percentiles
+from airflow_dq_provider.sql.dialect import Dialect, Path
 from airflow_dq_provider.sql.regex_translation import RegexSyntax, anchored, translate
 
 _REGEX = RegexSyntax(lambda point: f"\\U{point:08X}", r"\Z", most_repeats=255)
@@ -54,6 +56,7 @@ class PostgresDialect(Dialect):
     platform = PLATFORMS["postgres"]
     text_type = "TEXT"
     single_float_type = "real"
+    sorts_to_group: ClassVar[bool] = True
 
     def __init__(self, *, has_is_json: bool = False, has_icu: bool = False) -> None:
         self._has_is_json = has_is_json
@@ -65,6 +68,9 @@ class PostgresDialect(Dialect):
 
     def pattern(self, regex: str) -> str:
         return self.text(anchored(regex, _REGEX))
+
+    def search_pattern(self, regex: str) -> str:
+        return self.text(translate(regex, _REGEX))
 
     def comparable(self, value: str, type_: ColumnType) -> str:
         if type_.family is not Family.TEXT:
@@ -114,6 +120,35 @@ class PostgresDialect(Dialect):
         new = "CHR(1)" if replacement == "\x01" else self.text(replacement)
         return f"REGEXP_REPLACE({value}, {self.text(regex)}, {new}, 'g')"
 
+    def array_length(self, value: str) -> str:
+        return f"CARDINALITY({value})"
+
+    def parse_json(self, text: str) -> str:
+        return f"CAST(CASE WHEN NOT ({self.is_not_json(text)}) THEN {text} END AS JSONB)"
+
+    def is_unparsable(self, text: str) -> str:
+        return f"({self.is_not_json(text)})"
+
+    def to_json(self, value: str, type_: ColumnType) -> str:
+        return value if type_.native == "jsonb" else f"TO_JSONB({value})"
+
+    def json_text(self, json: str, path: Path) -> str:
+        return f"({self._json_at(json, path)} #>> '{{}}')"
+
+    def json_length(self, json: str, path: Path) -> str:
+        found = self._json_at(json, path)
+        return f"CASE JSONB_TYPEOF({found}) WHEN 'array' THEN JSONB_ARRAY_LENGTH({found}) END"
+
+    def _json_at(self, value: str, path: Path) -> str:
+        for step in path:
+            # The arrow would take a scalar for an array of one.
+            element = f"JSONB_PATH_QUERY_FIRST({value}, 'strict $[{step}]', '{{}}', TRUE)"
+            value = element if isinstance(step, int) else f"({value} -> {self.text(step)})"
+        return value
+
+    def from_micros(self, micros: str) -> str:
+        return f"((TIMESTAMP 'epoch' + ({micros}) * INTERVAL '1 microsecond') AT TIME ZONE 'UTC')"
+
     def epoch_micros(self, value: str, type_: ColumnType, zone: str = "UTC") -> str:
         # Redshift's EXTRACT keeps the fraction of a second only for a time with a zone.
         instant = value if type_.zoned else f"CAST({value} AS TIMESTAMP) AT TIME ZONE 'UTC'"
@@ -134,10 +169,19 @@ class PostgresDialect(Dialect):
         # An exact root has only as many decimals as the variance, which has few when it is large.
         return f"SQRT(VAR_SAMP({value}) + 0.000000000000)"
 
+    def is_same(self, value: str, other: str) -> str:
+        return f"ARRAY[{value}] = ARRAY[{other}]"  # IS NOT DISTINCT FROM would compare every pair of rows.
+
     def median(self, value: str, type_: ColumnType, rows: str) -> str:
         # PERCENTILE_CONT works in floats. These are the two middle values, or twice the one, from a single sort.
         low, high = (f"PERCENTILE_DISC({at}) WITHIN GROUP (ORDER BY {value})" for at in ("0.5", "0.500000000000001"))
         return f"(CAST({self.as_text(low)} AS NUMERIC) + CAST({self.as_text(high)} AS NUMERIC)) * 0.5"
+
+    def exact_percentile(self, value: str, type_: ColumnType, rows: str, fraction: Decimal) -> str:
+        def nth(value: str, test: str, position: str) -> str:
+            return f"(ARRAY_AGG({value} ORDER BY {value}) FILTER (WHERE {test}))[{position} + 1]"
+
+        return percentiles.from_floats_and_list(self, value, type_, fraction, nth)
 
 
 class PostgresAdapter(Adapter):

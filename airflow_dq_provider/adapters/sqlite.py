@@ -10,6 +10,8 @@ from airflow_dq_provider.adapters.database import Database
 from airflow_dq_provider.adapters.time_limits import LOCK_SECONDS
 from airflow_dq_provider.model.errors import ServiceError, StatementError
 
+_REFUSALS = ("no such table", "no such column", "duplicate column", "already exists", "readonly database")
+
 
 class SqliteDatabase(Database):
     placeholder = "?"
@@ -35,5 +37,6 @@ class SqliteDatabase(Database):
         if str(error) == "database is locked":
             return ServiceError(f"Another session holds a lock on {self._path}, and SQLite stopped waiting for it.")
         missing = "no such table" in str(error)
-        retryable = not missing and isinstance(error, (sqlite3.OperationalError, sqlite3.InterfaceError))
+        refused = any(words in str(error) for words in _REFUSALS)
+        retryable = not refused and isinstance(error, (sqlite3.OperationalError, sqlite3.InterfaceError))
         return StatementError(str(error), missing=missing, retryable=retryable)

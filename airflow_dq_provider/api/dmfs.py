@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import logging
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from airflow_dq_provider.api.session import Session
-from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.errors import CancelledError, ServiceError, invalid
+from airflow_dq_provider.model.problems import Problem, warning
+from airflow_dq_provider.model.values import counted
 
 if TYPE_CHECKING:
     from airflow_dq_provider.diagnose.cost import TableCost
@@ -13,8 +17,9 @@ if TYPE_CHECKING:
     from airflow_dq_provider.dmf.compile.scripts import Compiled
     from airflow_dq_provider.dmf.deploy.plan import Plan
     from airflow_dq_provider.dmf.deploy.sync import SyncOptions
-    from airflow_dq_provider.model.problems import Problem
     from airflow_dq_provider.outcomes.reporter import Registration
+
+log = logging.getLogger(__name__)
 
 
 def compile_dmfs(session: Session) -> Compiled:
@@ -32,7 +37,7 @@ def compile_as_datahub_does(session: Session) -> Compiled:
 
     project = session.project
     catalog = DeclaredCatalog(project.loaded, partial=True)
-    if undeclared := catalog.undeclared(dmf_candidates(project)):
+    if catalog.undeclared(project.loaded) and (undeclared := catalog.undeclared(dmf_candidates(project))):
         from airflow_dq_provider.datahub.datasets import describe_dataset
 
         for entity in undeclared:
@@ -51,7 +56,28 @@ def apply(session: Session, options: SyncOptions) -> Plan:
     """Return the changes that were made. With ``options.destroy``, this is ``destroy``."""
     from airflow_dq_provider.dmf.deploy import sync
 
-    return sync.apply(session.project, session.services, options)
+    project = session.project
+    done = sync.apply(project, session.services, options)
+    # A pipeline that applies to the table that it has just rebuilt should not wait for history to be pruned.
+    is_whole_sync = not options.destroy and len(project.selected) == len(project.loaded)
+    if project.settings.keep_history and is_whole_sync and not done.failures():
+        return replace(done, problems=(*done.problems, *_prune_history(session)))
+    return done
+
+
+def _prune_history(session: Session) -> list[Problem]:
+    """Return a warning if that fails, since the DMFs are in step all the same."""
+    from airflow_dq_provider.api import history
+
+    try:
+        deleted = history.prune(session).deleted
+    except CancelledError:
+        raise
+    except ServiceError as error:
+        return [warning(None, f"old results were not deleted, as keep_history asks: {error}")]
+    if deleted:
+        log.info("Deleted %s from history, as keep_history asks", counted(deleted, "old result"))
+    return []
 
 
 def register(session: Session, *, allow_mass_removal: bool = False) -> Registration:

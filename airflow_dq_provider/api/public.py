@@ -1,4 +1,4 @@
-"""The Python API: ``check``, ``results``, ``plan`` and ``apply``, with their commands' flags as keyword arguments."""
+"""The Python API: functions named after commands, which take their flags as keyword arguments."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from airflow_dq_provider.api import dmfs, verdicts
+from airflow_dq_provider.api import accepting, dmfs, verdicts
 from airflow_dq_provider.api.runs import CheckRun, PlanRun, check_run, plan_run
 from airflow_dq_provider.api.session import Access, Session, Source
 from airflow_dq_provider.checks.check import CheckOptions
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class SharedFlags(TypedDict, total=False):
-    """The flags that all four functions take. Each wins over the setting of the same name in ``dq.yml``."""
+    """The flags that all the functions take. Each wins over the setting of the same name in ``dq.yml``."""
 
     select: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
@@ -43,6 +43,10 @@ class SharedFlags(TypedDict, total=False):
     warehouse: str | None
     collected: str | PathLike[str] | None
     strict: bool
+    from_format: Literal["dbt", "soda", "odcs"] | None
+    default_schema: str | None
+    variables: Mapping[str, Any] | None
+    skip_unsupported: bool
 
 
 class SyncFlags(SharedFlags, total=False):
@@ -63,6 +67,7 @@ def check(
     partition: str | None = None,
     no_record: bool = False,
     show_rows: int = 0,
+    skip_unchanged: bool | None = None,
     **flags: Unpack[SharedFlags],
 ) -> CheckRun:
     """Evaluate every assertion by query. Bad data raises nothing until ``raise_for_failures`` is called.
@@ -73,11 +78,15 @@ def check(
     :param partition: A SQL condition that is joined to each assertion's filters.
     :param no_record: Write nothing to history.
     :param show_rows: Fetch up to this many rows of each failure.
+    :param skip_unchanged: Reuse a measurement where nothing that it reads has changed. By default as ``dq.yml`` says.
     :raises InvalidInputError: The assertions or the arguments are wrong, and nothing was checked.
     :raises ServiceError: Nothing could be checked, for example because the database is down.
     """
+    if not isinstance(skip_unchanged, bool | None):
+        raise TypeError("skip_unchanged takes True or False.")
     with _session(source, flags, frames) as session:
-        options = CheckOptions(instant(now, "now"), partition, not no_record, count(show_rows, "show_rows") or 0)
+        shown = count(show_rows, "show_rows") or 0
+        options = CheckOptions(instant(now, "now"), partition, not no_record, shown, skip_unchanged=skip_unchanged)
         return check_run(
             send_reports(verdicts.check(session, Run(), options), session.services), strict=session.project.strict
         )
@@ -101,6 +110,30 @@ def results(
     with _session(source, flags) as session:
         outcome = verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, Run(), after)
         return check_run(send_reports(outcome, session.services), strict=session.project.strict)
+
+
+def accept(
+    source: Source,
+    *,
+    reason: str | None = None,
+    by: str | None = None,
+    partition: str | None = None,
+    as_of: str | datetime | None = None,
+    **flags: Unpack[SharedFlags],
+) -> list[dict[str, Any]]:
+    """Take the latest failed value of each assertion in ``select`` as its new normal, and return what was accepted.
+
+    :param reason: Why the value is right. It is kept in history.
+    :param by: Who accepts it. The default is the login name.
+    :param partition: The partition that failed, as it was given to the check.
+    :param as_of: Leave out later results.
+    :raises InvalidInputError: ``select`` is missing, or there is nothing to accept.
+    """
+    until = instant(as_of, "as_of")
+    with _session(source, flags) as session:
+        accepting.require_selection(many(flags.get("select")), "select")
+        done = accepting.accept(session, partition=partition, as_of=until, by=by, reason=reason)
+    return [one.to_json() for one in done.accepted]
 
 
 def plan(source: Source, **flags: Unpack[SyncFlags]) -> PlanRun:
@@ -151,6 +184,9 @@ def _session(source: Source, flags: Mapping[str, Any], frames: Mapping[str, Any]
         collected=Path(flags["collected"]) if flags.get("collected") else None,
         files=flags.get("files") or {},
         frames=frames or {},
+        **{
+            key: flags[key] for key in flags.keys() & {"from_format", "default_schema", "variables", "skip_unsupported"}
+        },
         strict=flags.get("strict", False),
     )
     access = Access(

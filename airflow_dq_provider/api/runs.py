@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError
-from airflow_dq_provider.model.problems import refusal_lines, strict_errors
+from airflow_dq_provider.model.problems import problems_json, refusal_lines, strict_errors
 
 if TYPE_CHECKING:
     from airflow_dq_provider.dmf.deploy.plan import Plan
@@ -37,6 +37,8 @@ class CheckResult:
     failing_rows_query: str | None
     rows: Sequence[Mapping[str, Any]] = ()
     """Some of the failing rows, if ``show_rows`` asked for them."""
+    reused: bool = False
+    """True if ``skip_unchanged`` judged an earlier measurement, because nothing that it reads has changed."""
 
 
 @dataclass(frozen=True)
@@ -108,13 +110,13 @@ class PlanRun:
 
 def check_run(outcome: Outcome, *, strict: bool = False) -> CheckRun:
     refusals = strict_errors(outcome.problems) if strict else ()
-    members = {**outcome.to_json(), "problems": [problem.to_json() for problem in (*outcome.problems, *refusals)]}
+    members = {**outcome.to_json(), **problems_json((*outcome.problems, *refusals))}
     failures = [*outcome.failures(), *(refusal_lines(outcome.problems) if strict else ())]
     return CheckRun(tuple(map(_result, outcome.results)), _as_json(members), failures)
 
 
 def plan_run(plan: Plan) -> PlanRun:
-    members = {**plan.to_json(), "problems": [problem.to_json() for problem in plan.problems]}
+    members = {**plan.to_json(), **problems_json(plan.problems)}
     changes = tuple(Change(*(one[own.name] for own in fields(Change))) for one in members["changes"])
     return PlanRun(changes, _as_json(members), plan.failures())
 

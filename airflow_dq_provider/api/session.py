@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow_dq_provider.model import urls
+from airflow_dq_provider.model.assertion import ComparisonAssertion
 from airflow_dq_provider.model.errors import invalid
-from airflow_dq_provider.model.project import Project
+from airflow_dq_provider.model.project import Project, Settings
 from airflow_dq_provider.spec.arguments import project_of
 from airflow_dq_provider.spec.loader import Subject, load_entries, load_project
 from airflow_dq_provider.spec.settings import Options, settings_of
@@ -19,7 +20,9 @@ from airflow_dq_provider.spec.settings import Options, settings_of
 if TYPE_CHECKING:
     from airflow_dq_provider.adapters.connections import Connections
     from airflow_dq_provider.history.store import History
+    from airflow_dq_provider.model.assertion import Assertion
     from airflow_dq_provider.outcomes.services import Services
+    from airflow_dq_provider.spec.wildcards import Matches
 
 Source = str | PathLike[str] | Sequence[Mapping[str, Any]]
 """A YAML file or a folder of them, or the entries of an ``assertions`` list."""
@@ -40,23 +43,42 @@ class Access:
     """The Airflow task or component that is running. Without one, Snowflake's and DataHub's own settings count too."""
 
 
-def load(source: Source, options: Options, subject: Subject = "assertion") -> Project:
-    """Read the assertions. A relative path is from ``options.folder``."""
+def load(source: Source, options: Options, subject: Subject = "assertion", access: Access | None = None) -> Project:
+    """Read the assertions. A relative path is from ``options.folder``.
+
+    With ``access``, it connects if an entity has a wildcard, to list the tables that match.
+    """
+    find = partial(_find_matches, access, options.folder) if access else None
     if not isinstance(source, (str, PathLike)):
-        return load_entries(source, options)
+        return load_entries(source, options, find)
     if not str(source).strip():
         raise invalid(None, "the path is empty. Give a YAML file or a folder.")
-    return load_project(options.folder / source, options, subject)
+    return load_project(options.folder / source, options, subject, find)
+
+
+def _find_matches(access: Access, folder: Path, settings: Settings, assertions: Sequence[Assertion]) -> list[Matches]:
+    from airflow_dq_provider.api.wildcards import find_matches
+
+    with Session(Project(settings, (), (), "its tables are being listed"), access, folder) as session:
+        return find_matches(session.connections, assertions)
 
 
 def load_freshness(
-    entity: Any, keys: Mapping[str, Any], reader: str, options: Options, access: Access, *, given_window: bool = False
+    entity: Any,
+    keys: Mapping[str, Any],
+    reader: str,
+    options: Options,
+    access: Access,
+    *,
+    given_window: bool = False,
+    wildcards: bool = False,
 ) -> Project:
     """Read the arguments of a sensor or a trigger as freshness assertions. One connection implies their platform."""
     plain = not any(str(one).startswith("urn:") for one in ([entity] if isinstance(entity, str) else entity))
     if plain and not keys.get("platform"):
         options = replace(options, platform=Session.without_files(access).connections.implied_platform())
-    return project_of(entity, keys, reader, options, given_window=given_window)
+    find = partial(_find_matches, access, options.folder) if wildcards else None
+    return project_of(entity, keys, reader, options, given_window=given_window, find=find)
 
 
 class Session:
@@ -64,11 +86,13 @@ class Session:
 
     def __init__(self, project: Project, access: Access, folder: Path = Path()) -> None:
         """``folder`` is what the paths of database files in ``access`` are relative to."""
-        self.project, self.access, self._folder = project, access, folder
+        self.project, self.access, self.folder = project, access, folder
 
     @classmethod
-    def open(cls, source: Source, options: Options, access: Access, subject: Subject = "assertion") -> Session:
-        return cls(load(source, options, subject), access, options.folder)
+    def open(
+        cls, source: Source, options: Options, access: Access, subject: Subject = "assertion", *, offline: bool = False
+    ) -> Session:
+        return cls(load(source, options, subject, None if offline else access), access, options.folder)
 
     @classmethod
     def without_files(cls, access: Access, options: Options | None = None) -> Session:
@@ -97,7 +121,7 @@ class Session:
 
         access, settings = self.access, self.project.settings
         return Connections(
-            [urls.anchored(conn, self._folder) for conn in access.conn],
+            [urls.anchored(conn, self.folder) for conn in access.conn],
             access.snowflake_conn_id,
             access.role,
             access.warehouse,
@@ -112,7 +136,9 @@ class Session:
     def checked_connections(self) -> Connections:
         """The connections, once it is known that each given one is needed."""
         if self.project.loaded:
-            self.connections.check_needed(assertion.entity.platform for assertion in self.project.loaded)
+            loaded = self.project.loaded
+            other_sides = (one.theirs for one in loaded if isinstance(one, ComparisonAssertion))
+            self.connections.check_needed(assertion.entity.platform for assertion in (*loaded, *other_sides))
         return self.connections
 
     @cached_property
@@ -131,8 +157,8 @@ class Session:
         from airflow_dq_provider.history.store import History
 
         settings, given = self.project.settings, self.access.history_conn
-        if conn := urls.history_conn(given, self._folder) if given else settings.history:
-            return History(databases.open_history_table(conn, self.connections), settings.owner)
+        if conn := urls.history_conn(given, self.folder) if given else settings.history:
+            return History(databases.open_history_database(conn, self.connections), settings.owner)
         if settings.dmf_schema:
             return History(databases.in_dmf_schema(self.connections, settings.dmf_schema), settings.owner)
         return None

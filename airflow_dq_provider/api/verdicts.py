@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,8 @@ def check(
     If some queries can run while nobody waits, ``defer`` is called with the evaluation time and their ids, and raises.
     The caller comes back later with that time in ``options``, and those ids as ``submitted``.
     """
+    if options.skip_unchanged is None:
+        options = replace(options, skip_unchanged=session.project.settings.skip_unchanged)
     planned = Check(session.project, session.services, options, run)
     if defer and (started := planned.submit()):
         defer(planned.now, started)

@@ -2,20 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from datetime import datetime
 
+from airflow_dq_provider.checks.groups.periods import periods_needed
 from airflow_dq_provider.metrics.binding import BoundAssertion, Names
 from airflow_dq_provider.metrics.date_limits import limit_warnings
+from airflow_dq_provider.metrics.time_filters import before_latest_period
 from airflow_dq_provider.model.assertion import Assertion
-from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.errors import InvalidInputError, invalid
 from airflow_dq_provider.model.fragment import Fragment
-from airflow_dq_provider.model.names import TableRef
+from airflow_dq_provider.model.names import Name, TableRef
 from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
-from airflow_dq_provider.model.problems import Problem
-from airflow_dq_provider.model.result import Verdict
+from airflow_dq_provider.model.problems import Problem, warning
+from airflow_dq_provider.model.result import Result, Status, Verdict
 from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.spec.slips import sql_warnings
 from airflow_dq_provider.sql.dialect import Dialect
+
+_OWN_PAST = (
+    "each partition is compared only with its own past, so on a new one an assertion that needs a memory is 'learning' "
+    "and blocks nothing. Check those without a partition, or give them 'per' to compare a day with earlier days."
+)
+_HIDDEN_PERIODS = (
+    "the partition also narrows the earlier periods that 'per' compares with, and it leaves few or none. If it stands "
+    "for a time, write it with the column of 'per', or check this without a partition."
+)
 
 
 class Partition:
@@ -31,10 +44,47 @@ class Partition:
 
     def predicate(self, bound: BoundAssertion) -> str | None:
         """The condition in brackets and in the names of the table's columns, unless it does not apply."""
-        if not self._fragments or bound.statement:
+        if not self._fragments or bound.ignores_partition:
             return None
-        names = Names(_OneTable(bound.table, bound.dialect), TableRef.exactly(bound.table.name))
-        return names.filter(self._fragments[bound.dialect.platform.name], None)[0]
+        return _names(bound).filter(self._fragments[bound.dialect.platform.name], None)[0]
+
+    def over_periods(self, bound: BoundAssertion, now: datetime) -> str | None:
+        """As ``predicate``, but a condition on the column of ``per`` lets the periods before the judged one through."""
+        predicate, assertion = self.predicate(bound), bound.assertion
+        if not (predicate and assertion.per and bound.time_column and periods_needed(assertion) > 1):
+            return predicate
+        if not self._names_time_of(bound):
+            return predicate
+        if len(self._columns(bound)) > 1:
+            message = f"it names {assertion.per.field} beside other columns, and so hides the earlier periods"
+            raise invalid(
+                None, f"{message} that 'per' compares with. Leave that column out, and set the time with now."
+            )
+        return f"({predicate} OR {before_latest_period(assertion, bound.time_column, bound.dialect, now)})"
+
+    def _names_time_of(self, bound: BoundAssertion) -> bool:
+        assert bound.assertion.per
+        return _names(bound).column(bound.assertion.per.field, None).name in self._columns(bound)
+
+    def _columns(self, bound: BoundAssertion) -> dict[str, Name]:
+        """Return the table's columns that the condition names, as it writes them, by their stored names."""
+        platform = bound.dialect.platform
+        mentions = self._fragments[platform.name].mentions
+        names = (one.parts[-1] for one in mentions if one.kind == "column" and not one.nested)
+        return {stored: name for name in names if (stored := name.pick(bound.table.columns, platform.fold))}
+
+    def on_their_side(self, bound: BoundAssertion) -> BoundAssertion:
+        """Return a comparison with the condition in the filter of its other side, and any other assertion as it is."""
+        if len(bound.sides) < 2 or not self._fragments:
+            return bound
+        ours, theirs = bound.sides
+        try:
+            for name in self._columns(ours).values():
+                _names(theirs).column(name, None)
+            kept = " AND ".join(filter(None, (self.predicate(theirs), theirs.filter)))
+        except InvalidInputError as error:
+            raise invalid(None, f"it applies to both sides of a comparison, and {error.problems[0].message}") from None
+        return replace(bound, sides=(ours, replace(theirs, filter=f"({kept})")))
 
     def warnings(self, narrowed: Iterable[BoundAssertion]) -> Iterator[Problem]:
         """Yield what looks like a slip in the condition, at the first assertion of each table that it narrows."""
@@ -48,11 +98,25 @@ class Partition:
                 for limit in fragment.date_limits:
                     yield from limit_warnings(limit, table, columns, "the partition", location)
 
+    def memory_warnings(self, results: Iterable[Result], bound: Mapping[str, BoundAssertion]) -> Iterator[Problem]:
+        """Yield a warning where the partition may be why a result had nothing to be compared with."""
+        for result in results if self._fragments else ():
+            assertion, is_learning = result.assertion, result.status is Status.LEARNING
+            had_nothing = is_learning or (assertion.type == "volume" and result.verdict.previous == 0)
+            if is_learning and not assertion.per:
+                yield warning(None, _OWN_PAST)
+            elif assertion.per and had_nothing and not self._names_time_of(bound[assertion.id]):
+                yield warning(assertion.at("per"), _HIDDEN_PERIODS)
+
     def on_whole_table(self, verdict: Verdict) -> Verdict:
         """For an assertion that was evaluated on the whole table all the same."""
         if self.text is None:
             return verdict
         return verdict.noted("it has no filters, so the partition does not apply")
+
+
+def _names(bound: BoundAssertion) -> Names:
+    return Names(_OneTable(bound.table, bound.dialect), TableRef.exactly(bound.table.name))
 
 
 class _OneTable:

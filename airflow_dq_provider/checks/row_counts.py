@@ -8,11 +8,16 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from airflow_dq_provider.metrics import conditions
-from airflow_dq_provider.metrics.catalog import METRICS
-from airflow_dq_provider.metrics.measure import Measure
+from airflow_dq_provider.metrics.catalog import COPIES, METRICS
+from airflow_dq_provider.metrics.measure import considered
 from airflow_dq_provider.metrics.scope import Scope
-from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, MetricAssertion, NumberAssertion, RowAssertion
-from airflow_dq_provider.model.names import TableRef
+from airflow_dq_provider.model.assertion import (
+    Assertion,
+    DmfAssertion,
+    EachRowAssertion,
+    MetricAssertion,
+    NumberAssertion,
+)
 from airflow_dq_provider.model.problems import Problem, warning
 
 _HUGE = Decimal(10) ** 30
@@ -37,36 +42,32 @@ class RowCounters(NamedTuple):
 
 def counters_for(assertion: Assertion, scope: Scope) -> RowCounters:
     """Assertions with the same filter and column get the same aggregates, which a statement selects only once."""
-    if (
-        not isinstance(assertion, RowAssertion)
-        or not assertion.exclude_nulls
-        or assertion.topic in conditions.NULL_TESTS
-    ):
+    if not isinstance(assertion, EachRowAssertion):
         return RowCounters(scope.count(), scope.count())
-    if scope.own_filter or assertion.threshold.percentage:  # A percentage has this very divisor already.
-        return RowCounters(scope.count(), scope.count(f"{scope.column} IS NOT NULL"))
+    count = considered(assertion, scope)
+    is_plain = len(scope.operands) == 1 and not scope.own_filter and not scope.unreadable
+    if count == scope.count() or not is_plain or assertion.threshold.percentage:  # A percentage has this very divisor.
+        return RowCounters(scope.count(), count)
     # Most columns also have a check for NULLs, and engines compute the same aggregate only once.
     return RowCounters(scope.count(), f"({scope.count()} - {scope.count(f'{scope.column} IS NULL')})")
 
 
-def duplicates_and_counters(assertion: MetricAssertion, scope: Scope) -> tuple[Measure, RowCounters]:
-    """``duplicate_count`` over every group and not only the repeated ones, so that its one scan counts the rows too."""
-    groups = scope.dialect.subquery(f"SELECT COUNT(*) AS DQ_COPIES FROM {scope.rows} GROUP BY {scope.key}")
-    rows = "SUM(DQ_COPIES)"
-    counters = RowCounters(None if assertion.exclude_nulls else rows, rows)
-    return Measure(scope.dialect.count_if("DQ_COPIES > 1"), source=groups), counters
+def counters_of_copies(assertion: MetricAssertion, scope: Scope) -> RowCounters:
+    """For a metric of repeated values, whose one scan has every value and not only the repeated ones."""
+    rows = f"SUM({COPIES})"
+    return RowCounters(None if assertion.exclude_nulls and not scope.skips_nulls else rows, rows)
 
 
 def no_rows_warnings(counts: Iterable[tuple[Assertion, RowCounts]], partition: str | None) -> Iterator[Problem]:
     """Yield a warning for each partition, table, filter or column that left an assertion nothing to look at."""
-    by_table: dict[TableRef, list[tuple[Assertion, RowCounts]]] = defaultdict(list)
+    by_table: dict[str, list[tuple[Assertion, RowCounts]]] = defaultdict(list)
     for assertion, count in counts:
         if not count.considered:
-            by_table[assertion.entity.table].append((assertion, count))
+            by_table[assertion.entity.label].append((assertion, count))
     for table, empty in by_table.items():
         unexpected = [(assertion, count) for assertion, count in empty if not _needs_no_warning(assertion, partition)]
         causes: dict[Problem, list[Assertion]] = defaultdict(list)
-        if unexpected and any(count.kept == 0 and not assertion.filter for assertion, count in empty):
+        if unexpected and any(count.kept == 0 and not _chooses_rows(assertion) for assertion, count in empty):
             cause = f"the partition ({partition}) keeps no rows of {table}" if partition else f"{table} has no rows"
             advice = "" if any(_is_volume(a) for a, _ in empty) else " To block on that, add a volume assertion."
             problem = warning(unexpected[0][0].at("entity"), f"{cause}, so no row was checked.{advice}")
@@ -78,11 +79,21 @@ def no_rows_warnings(counts: Iterable[tuple[Assertion, RowCounts]], partition: s
 
 
 def _warning(assertion: Assertion, count: RowCounts, partition: str | None) -> Problem:
-    table = f"{assertion.entity.table}{f' in the partition ({partition})' if partition else ''}"
+    table = f"{assertion.entity.label}{f' in the partition ({partition})' if partition else ''}"
+    if time_key := "window" if assertion.window else "per" if assertion.per else None:
+        table = f"{table} in the {'window' if assertion.window else 'latest whole period'}"
+    if count.kept == 0 and time_key:
+        kept = " that filters keeps" if assertion.filter else ""
+        return warning(assertion.at(time_key), f"there are no rows of {table}{kept}, so no row was checked.")
     if count.kept == 0:
         message = f"filters keeps no rows of {table}, so no row was checked. Look at its spelling and letter case."
         return warning(assertion.at("filters"), message)
     kept, fields = " that filters keeps" if assertion.filter else "", " and ".join(map(str, assertion.fields))
+    if not fields:
+        message = f"the expression is NULL for every row of {table}{kept}, so no row was checked."
+        return warning(assertion.at("expression"), message)
+    if assertion.reading and assertion.reading.path:
+        fields = f"{fields} at {assertion.reading.path_text}"
     location = assertion.at("filters", "field") if count.kept is None else assertion.at("field")
     return warning(location, f"no row of {table}{kept} has a value in {fields}, so no row was checked.")
 
@@ -92,6 +103,10 @@ def _with_way_out(problem: Problem, assertions: Iterable[Assertion]) -> Problem:
     if any(isinstance(one, NumberAssertion) and one.change == "percentage" for one in assertions):
         return problem
     return warning(problem.location, f"{problem.message} If that is expected, write 'on_no_data: pass' in the entry.")
+
+
+def _chooses_rows(assertion: Assertion) -> bool:
+    return bool(assertion.filter or assertion.window or assertion.per)
 
 
 def _is_volume(assertion: Assertion) -> bool:

@@ -2,94 +2,114 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.checks.dmf_calls import dmf_measure
-from airflow_dq_provider.checks.row_counts import RowCounters, counters_for, duplicates_and_counters
+from airflow_dq_provider.checks.groups.selections import is_split, split_selection
+from airflow_dq_provider.checks.groups.statement import GroupStatement
+from airflow_dq_provider.checks.row_counts import RowCounters, counters_for, counters_of_copies
+from airflow_dq_provider.checks.selection import Scan, Selection, needed_rows, shared_scope
 from airflow_dq_provider.freshness import columns
 from airflow_dq_provider.metrics.binding import BoundAssertion
-from airflow_dq_provider.metrics.measure import Measure, measure, table_scope
-from airflow_dq_provider.metrics.scope import filtered
-from airflow_dq_provider.model.assertion import DmfAssertion, FreshnessAssertion, MetricAssertion
+from airflow_dq_provider.metrics.catalog import copies
+from airflow_dq_provider.metrics.comparisons import BothSides
+from airflow_dq_provider.metrics.comparisons_joined import joined_count
+from airflow_dq_provider.metrics.comparisons_keyed import any_row
+from airflow_dq_provider.metrics.measure import Measure, measure, repeats_measure, table_scope
+from airflow_dq_provider.metrics.scope import Scope
+from airflow_dq_provider.model.assertion import ComparisonAssertion, DmfAssertion, FreshnessAssertion, MetricAssertion
 from airflow_dq_provider.model.batches import STATEMENT_BYTES
+from airflow_dq_provider.model.values import to_micros
 
-
-class Scan(NamedTuple):
-    """A FROM clause. Aggregates that have the same one are computed in one pass."""
-
-    table: str
-    predicates: tuple[str, ...] = ()
-
-    def sql(self, joins: Iterable[str] = (), needed: str | None = None) -> str:
-        return filtered("\n".join([self.table, *joins]), *self.predicates, needed)
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Selection:
-    """The aggregates that one assertion needs."""
-
-    bound: BoundAssertion
-    scan: Scan
-    aggregates: Sequence[str]
-    measure: Measure | None = None
-    """How to read their values. Freshness has its own way."""
-    own_filter: str | None = None
-    """The filter that the aggregates apply for themselves. They ignore every other row of the scan."""
-    counters: RowCounters | None = None
-    """None for freshness, which fails without rows, and where we do not see the rows, as in a user's query."""
-
-    @property
-    def selected(self) -> list[str]:
-        return [*self.aggregates, *filter(None, self.counters or ())]
-
-    @property
-    def whole_table(self) -> bool:
-        """Whether it has no filters for a partition to join, as a user's query has not."""
-        return bool(self.measure and self.measure.unit == "query")
+_REPEATS_IN_GROUPS = 10
 
 
 def selection_for(bound: BoundAssertion, now: datetime, partition: str | None) -> Selection:
     """Raises ``NotCallableError`` for a DMF that no query can stand in for."""
     assertion = bound.assertion
-    # Few platforms take a correlated subquery inside an aggregate, so a filter that has one gets a scan of its own.
-    alone = bool(assertion.filter and assertion.filter.has_query)
-    scope = table_scope(bound, now, partition, shared=not alone)
-    scan = Scan(scope.table, scope.predicates if alone else (partition,) if partition else ())
+    if is_split(assertion):
+        return split_selection(bound, now, partition)
+    scope, scan = shared_scope(bound, now, partition)
     if isinstance(assertion, FreshnessAssertion):
-        return Selection(bound, scan, columns.aggregates(assertion.source, scope), None, scope.own_filter)
-    if isinstance(assertion, MetricAssertion) and assertion.metric == "duplicate_count":
-        measured, counters = duplicates_and_counters(assertion, scope)
-        return Selection(bound, Scan(measured.source or ""), measured.aggregates, measured, None, counters)
+        return _freshness(bound, assertion.source, scan, scope, now)
+    if isinstance(assertion, MetricAssertion) and (repeats := repeats_measure(assertion, scope)):
+        counters = counters_of_copies(assertion, scope)
+        return Selection(bound, Scan(copies(scope)), repeats.aggregates, repeats, None, counters)
     if isinstance(assertion, DmfAssertion):
         measured = dmf_measure(assertion, bound, scope, partitioned=bool(partition))
     else:
         measured = measure(bound, scope)
+    if isinstance(assertion, ComparisonAssertion) and assertion.compares == "key":
+        return _keyed(bound, assertion, measured, BothSides(scope, table_scope(bound.sides[1], now)))
     if measured.source:
         return Selection(bound, Scan(measured.source), measured.aggregates, measured)
     return Selection(bound, scan, measured.aggregates, measured, scope.own_filter, counters_for(assertion, scope))
 
 
+def _keyed(bound: BoundAssertion, assertion: ComparisonAssertion, grouped: Measure, sides: BothSides) -> Selection:
+    # Two sides without rows agree, which needs a warning. Counting all their rows would take another scan.
+    rows = any_row(sides)
+    exact = Selection(bound, Scan(grouped.source or ""), grouped.aggregates, grouped, None, RowCounters(rows, rows))
+    # The join also counts each side's rows, which for a view or a file costs more than it saves.
+    if not bound.dialect.joins_to_compare or any(one.table.source or one.table.kind.is_view for one in bound.sides):
+        return exact
+    value, source = joined_count(sides, assertion.key_length)
+    joined = replace(grouped, value=value, source=source)
+    return replace(
+        exact,
+        scan=Scan(source),
+        aggregates=joined.aggregates,
+        measure=joined,
+        follow_up=lambda values: exact if values[value] is None else None,
+        fallback=exact,
+    )
+
+
+def _freshness(bound: BoundAssertion, source: str, scan: Scan, scope: Scope, now: datetime) -> Selection:
+    exact = Selection(bound, scan, columns.aggregates(source, scope), None, scope.own_filter)
+    if not columns.starts_bare(source, bound.dialect):
+        return exact
+    bare = columns.aggregates(source, scope, bare=True)
+    return replace(
+        exact,
+        aggregates=bare,
+        follow_up=lambda values: exact if columns.is_ahead(values[bare[0]], to_micros(now)) else None,
+    )
+
+
 def in_batches(selections: Sequence[Selection]) -> list[list[Selection]]:
-    """Split one table's selections where a single statement would be too wide or too long."""
-    most_columns = selections[0].bound.dialect.most_columns
+    """Return one table's selections by statement: those without groups together, and those with the same groups."""
+    alike: dict[Scan | None, list[Selection]] = defaultdict(list)
+    for one in selections:
+        alike[one.scan if one.split or one.fallback else None].append(one)
+    return [batch for own in alike.values() for batch in _within_limits(own)]
+
+
+def _within_limits(selections: Sequence[Selection]) -> list[list[Selection]]:
+    """Split selections where a single statement would be too wide or too long."""
+    # A group's aggregates are written out again for its class, which also takes some columns.
+    repeats = _REPEATS_IN_GROUPS if selections[0].split else 1
+    most_columns, most_bytes = selections[0].bound.dialect.most_columns // repeats, STATEMENT_BYTES // repeats
     parts: list[list[Selection]] = [[]]
     columns_so_far: set[tuple[Scan, str]] = set()
     length = 0
 
     def additions(one: Selection) -> tuple[set[tuple[Scan, str]], int]:
         """The columns and the length that a selection adds. What the statement already selects costs nothing."""
-        new = {(one.scan, aggregate) for aggregate in ("COUNT(*)", *one.selected)} - columns_so_far
+        own_class = [one.bound.assertion.id] if one.split else []
+        new = {(one.scan, aggregate) for aggregate in ("COUNT(*)", *one.selected, *own_class)} - columns_so_far
         scan = one.scan.sql() if (one.scan, "COUNT(*)") in new else None
         texts = (*(aggregate for _, aggregate in new), scan, one.measure and one.measure.join, one.own_filter)
         return new, sum(len(sql) + 20 for sql in texts if sql)
 
     for one in selections:
         new, size = additions(one)
-        if parts[-1] and (len(columns_so_far) + len(new) > most_columns or length + size > STATEMENT_BYTES):
+        if parts[-1] and (len(columns_so_far) + len(new) > most_columns or length + size > most_bytes):
             parts.append([])
             columns_so_far, length = set(), 0
             new, size = additions(one)
@@ -126,11 +146,14 @@ class Statement:
         self.sql = "SELECT * FROM " + "\nCROSS JOIN ".join(parts)
 
     def _needed_rows(self, scan: Scan) -> str | None:
-        """If every assertion has a filter, a condition by which the engine can skip partitions or use an index."""
-        filters = dict.fromkeys(one.own_filter or "" for one in self.selections if one.scan == scan)
-        return None if "" in filters else f"({' OR '.join(filters)})"
+        return needed_rows(one for one in self.selections if one.scan == scan)
 
-    def values(self, row: Row, selection: Selection) -> dict[str, Any]:
-        """One assertion's values in the statement's row, by the aggregate's SQL."""
-        aliases = self._aliases[selection.scan]
-        return {aggregate: row[aliases[aggregate]] for aggregate in selection.selected}
+    def answers(self, rows: Sequence[Row]) -> dict[Selection, dict[str, Any]]:
+        """Return each assertion's values in the statement's row, by the aggregate's SQL."""
+        (row,) = rows
+        return {one: {own: row[self._aliases[one.scan][own]] for own in one.selected} for one in self.selections}
+
+
+def statement_for(selections: Sequence[Selection]) -> Statement | GroupStatement:
+    """``selections`` are one of the batches that ``in_batches`` gave, or a part of one."""
+    return GroupStatement(selections) if selections[0].split else Statement(selections)

@@ -11,7 +11,7 @@ import click
 from airflow_dq_provider.cli.invocation import run_command
 from airflow_dq_provider.cli.report import Report, styled
 from airflow_dq_provider.learning.results import LIMITS_BY_KIND
-from airflow_dq_provider.model.assertion import SENSITIVITIES, Sensitivity
+from airflow_dq_provider.model.bounds import SENSITIVITIES, Sensitivity
 from airflow_dq_provider.model.values import counted
 
 
@@ -19,7 +19,8 @@ from airflow_dq_provider.model.values import counted
 @click.argument("file", metavar="FILE.csv")
 @click.option("--sensitivity", type=click.Choice(SENSITIVITIES, case_sensitive=False), default="medium")
 @click.option("--timezone", default="UTC", metavar="ZONE", help="The zone of days, and of times with no offset.")
-@click.option("--skip-dates", multiple=True, metavar="DATE,...", help="Holidays to leave out. May be repeated.")
+@click.option("--skip-dates", multiple=True, metavar="DATE,...", help="Days to leave out. May be repeated.")
+@click.option("--calendar", metavar="NAME", help="Allow for the holidays of a calendar, such as US, DE-BY or NYSE.")
 @click.option("--kind", type=click.Choice(list(LIMITS_BY_KIND)), help="By default a count, unless a value is negative.")
 @click.option("--time-column", metavar="NAME", help="The column of times, if there are several.")
 @click.option("--value-column", metavar="NAME", help="The column of values, if there are several.")
@@ -31,6 +32,7 @@ def backtest(
     sensitivity: Sensitivity,
     timezone: str,
     skip_dates: Sequence[str],
+    calendar: str | None,
     kind: str | None,
     format_: str,
     **read_options: Any,
@@ -41,7 +43,8 @@ def backtest(
         from airflow_dq_provider.api.backtest import backtest
         from airflow_dq_provider.learning.series_file import ReadOptions
 
-        verdicts, warnings = backtest(file, ReadOptions(**read_options), sensitivity, timezone, skip_dates, kind)
+        options = ReadOptions(**read_options)
+        verdicts, warnings = backtest(file, options, sensitivity, timezone, skip_dates, kind, calendar)
         points = [verdict.to_json() for verdict in verdicts]
         return Report(lines=_lines(points, sensitivity), members={"points": points}, problems=warnings)
 

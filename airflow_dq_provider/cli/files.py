@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @project_command("validate")
 def validate(invocation: Invocation) -> Report:
     """Check the files offline, and report every problem."""
-    project = invocation.open("assertion or publication").project
+    project = invocation.open("assertion or publication", offline=True).project
     listed = [
         {**a.to_json(), "type": a.type, "file": a.location.file, "line": a.location.line, "enabled": a.enabled}
         for a in project.selected

@@ -44,6 +44,10 @@ _SHARED = (
     click.option(
         "--collected", type=Path, metavar="FILE", help="A file from collect. Failures then name what is downstream."
     ),
+    click.option("--from", "from_format", metavar="dbt|soda|odcs", help="Read PATH as the checks of that tool."),
+    click.option("--default-schema", metavar="DB.SCHEMA", help="Where the bare table names of such checks are."),
+    click.option("--var", multiple=True, metavar="NAME=VALUE", help="A variable of Soda's. May be repeated."),
+    click.option("--skip-unsupported", is_flag=True, help="Warn of checks that cannot be carried over, and go on."),
     click.option("--strict", is_flag=True, help="Exit with 2 on any warning about the files."),
     click.option("--format", "format_", type=click.Choice(["text", "json", "junit"]), default="text"),
 )
@@ -71,10 +75,14 @@ class Invocation:
     file: Sequence[str] = ()
     query_timeout: str | None = None
     strict: bool = False
+    from_format: str | None = None
+    default_schema: str | None = None
+    var: Sequence[str] = ()
+    skip_unsupported: bool = False
     text_output: TextIO | None = None
     """Stdout, if the format is text. In the other formats it takes one document, at the end."""
 
-    def open(self, subject: Subject = "assertion") -> Session:
+    def open(self, subject: Subject = "assertion", *, offline: bool = False) -> Session:
         from airflow_dq_provider.api.session import Access, Session
         from airflow_dq_provider.spec.settings import Options
 
@@ -86,9 +94,13 @@ class Invocation:
             files=named_files(self.file),
             query_timeout=self.query_timeout,
             strict=self.strict,
+            from_format=self.from_format,
+            default_schema=self.default_schema,
+            variables=_variables(self.var),
+            skip_unsupported=self.skip_unsupported,
         )
         access = Access(self.conn, None, self.role, self.warehouse, self.history_conn, self.datahub, self.datahub_conn)
-        return Session.open(self.path, options, access, subject)
+        return Session.open(self.path, options, access, subject, offline=offline)
 
 
 def named_files(flags: Sequence[str]) -> dict[str, str]:
@@ -101,6 +113,16 @@ def named_files(flags: Sequence[str]) -> dict[str, str]:
         if files.setdefault(name, pattern) != pattern:
             raise invalid(None, f"--file gives '{name}' twice. To read several files as one table, use * in the path.")
     return files
+
+
+def _variables(flags: Sequence[str]) -> dict[str, str]:
+    variables = {}
+    for flag in flags:
+        name, equals, value = flag.partition("=")
+        if not name or not equals:
+            raise invalid(None, f"--var takes NAME=VALUE, not '{flag}'. Write --var region=EU.")
+        variables[name] = value
+    return variables
 
 
 def project_command(name: str, *, path_required: bool = True) -> Callable[[Callable[..., Report]], click.Command]:

@@ -7,10 +7,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from airflow_dq_provider.metrics.wording import describe_groups
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.result import Result, Status
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_GROUPS_LISTED = 100
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
@@ -27,7 +29,7 @@ def to_junit(command: str, results: Sequence[Result], problems: Sequence[Problem
             case = _case(suite, table, result.assertion.name, file=_clean(place.file), line=str(place.line))
             if tag := _tag(result):
                 child = SubElement(case, tag, type=result.status.value, message=_clean(result.verdict.message))
-                child.text = _clean(result.explain())
+                child.text = _clean(_explanation(result))
     if errors := [problem for problem in problems if problem.level == "error"]:
         suite = SubElement(root, "testsuite", name="problems")
         for problem in errors:
@@ -40,6 +42,11 @@ def to_junit(command: str, results: Sequence[Result], problems: Sequence[Problem
     # Character references keep it right whatever encoding the console has.
     body = tostring(root, encoding="unicode").encode("ascii", "xmlcharrefreplace").decode()
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}'
+
+
+def _explanation(result: Result) -> str:
+    groups = describe_groups(result.assertion, result.verdict, _GROUPS_LISTED)
+    return result.explain() + ("\n    ".join(["\n  failing groups:", *groups]) if groups else "")
 
 
 def _tag(result: Result) -> str | None:

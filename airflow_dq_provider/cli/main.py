@@ -7,33 +7,65 @@ import itertools
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 import click
 
 from airflow_dq_provider import __version__
-from airflow_dq_provider.cli import (
-    account,
-    backtest,
-    collect,
-    compatible,
-    demo,
-    files,
-    init,
-    page,
-    publish,
-    sandbox,
-    suggest,
-    sync,
-    verdicts,
-)
 from airflow_dq_provider.cli.empty_values import refuse_empty_values
 from airflow_dq_provider.cli.report import BAD_INPUT, Report
 from airflow_dq_provider.model.problems import Problem
 
 _INTERRUPTED = 130
+_COMMANDS = {
+    "accept": "accept.accept",
+    "apply": "sync.apply",
+    "assertions": "compatible.assertions",
+    "backtest": "backtest.backtest",
+    "check": "verdicts.check",
+    "collect": "collect.collect",
+    "compile": "files.compile_",
+    "convert": "convert.convert",
+    "cost": "account.cost",
+    "coverage": "collect.coverage",
+    "demo": "demo.demo",
+    "destroy": "sync.destroy",
+    "doctor": "account.doctor",
+    "export": "export.export",
+    "history": "history.history",
+    "import": "suggest.import_",
+    "init": "init.init",
+    "plan": "sync.plan",
+    "publish": "publish.publish",
+    "register": "sync.register",
+    "report": "page.report",
+    "results": "verdicts.results",
+    "sandbox": "sandbox.sandbox",
+    "schema": "files.schema",
+    "suggest": "suggest.suggest",
+    "validate": "files.validate",
+}
+"""Where in this package each command is."""
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+class _Commands(click.Group):
+    """Imports a command only when it is asked for, so that none is slow to start because of the others."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # For a name that is unknown, click suggests the nearest among those that are loaded.
+        for name in {cmd_name} if cmd_name in _COMMANDS else _COMMANDS:
+            if name not in self.commands:
+                module, member = _COMMANDS[name].split(".")
+                command = getattr(import_module(f"{__package__}.{module}"), member)
+                refuse_empty_values(command)
+                self.add_command(command, name)
+        return self.commands.get(cmd_name)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(__version__, prog_name="airflow-dq")
 def cli() -> None:
     """Data quality assertions in YAML, enforced by Snowflake and reported to DataHub.
@@ -43,35 +75,14 @@ def cli() -> None:
     """
 
 
-for command in (
-    *(
-        files.validate,
-        files.compile_,
-        files.schema,
-        sync.plan,
-        sync.apply,
-        sync.destroy,
-        account.doctor,
-        account.cost,
-        sync.register,
-    ),
-    *(verdicts.results, verdicts.check, compatible.assertions, sandbox.sandbox, demo.demo),
-    *(backtest.backtest, page.report, publish.publish),
-    *(collect.collect, collect.coverage, suggest.suggest, suggest.import_, init.init),
-):
-    cli.add_command(command)
-refuse_empty_values(cli)
-
-
 def run(arguments: Sequence[str]) -> int:
     try:
         return int(cli.main(list(arguments), "airflow-dq", standalone_mode=False) or 0)
     except click.ClickException as error:
         own = list(itertools.takewhile(lambda word: word != "--", arguments))
         if "--format=json" in own or ("--format", "json") in itertools.pairwise(own):
-            Report(
-                " ".join(own[: 2 if own[0] == "publish" else 1]), problems=[Problem(None, error.format_message())]
-            ).show("json", sys.stdout)
+            command = " ".join(own[: 2 if own[0] in ("publish", "history") else 1])
+            Report(command, problems=[Problem(None, error.format_message())]).show("json", sys.stdout)
         error.show()
         return BAD_INPUT
     except click.Abort:

@@ -30,11 +30,12 @@ def run(invocation: Invocation, message: str | None, republish: bool, adopt: boo
 
     with invocation.open("publication") as session:
         result = run_publications(session, Run(), PublishOptions(message, republish, adopt, show_rows))
-        report = print_then_report(result.outcome, session.services, invocation)
+        lines = []
+        for attempt in result.attempts:
+            stage = attempt.stage and f"The new data is in {attempt.stage}."
+            lines += _lines(attempt.status, attempt.publication.name, _size(attempt), attempt.error, stage)
+        report = print_then_report(result.outcome, session.services, invocation, lines)
     report.members["publications"] = [attempt.to_json() for attempt in result.attempts]
-    for attempt in result.attempts:
-        stage = attempt.stage and f"The new data is in {attempt.stage}."
-        report.lines += _lines(attempt.status, attempt.publication.name, _size(attempt), attempt.error, stage)
     return report
 
 

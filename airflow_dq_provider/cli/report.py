@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import click
 
-from airflow_dq_provider.model.problems import Problem
+from airflow_dq_provider.model.problems import Problem, problems_json
 from airflow_dq_provider.model.result import Result
 
 ALL_WELL, BAD_DATA, BAD_INPUT, FAULT = range(4)
@@ -46,7 +46,7 @@ class Report:
         """Data goes to ``out``. Problems are for people, so as text they go to stderr."""
         if format_ == "json":
             empty: dict[str, Any] = {_ALWAYS[self.command]: []} if self.command in _ALWAYS else {}
-            whole = {**empty, **self.members, "problems": [problem.to_json() for problem in self.problems]}
+            whole = {**empty, **self.members, **problems_json(self.problems)}
             click.echo(json.dumps(whole, indent=2, default=str), out)
             return
         for problem in self.problems:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import textwrap
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -20,20 +21,36 @@ if TYPE_CHECKING:
     from airflow_dq_provider.outcomes.outcome import Outcome
     from airflow_dq_provider.outcomes.services import Services
 
+_GROUPS_LISTED = 20
+
 
 @project_command("check")
 @click.option("--now", metavar="TIME", help="The evaluation time, such as 2024-03-10T12:00:00Z.")
 @click.option("--partition", metavar="SQL", help="A condition that is joined to each assertion's filters.")
 @click.option("--no-record", is_flag=True, help="Write nothing to history.")
 @click.option("--show-rows", type=click.IntRange(0), default=0, metavar="N", help="Print up to N rows of each failure.")
-def check(invocation: Invocation, now: str | None, partition: str | None, no_record: bool, show_rows: int) -> Report:
+@click.option(
+    "--skip-unchanged/--no-skip-unchanged",
+    default=None,
+    help="Reuse a measurement where nothing that it reads has changed. By default as dq.yml says.",
+)
+def check(
+    invocation: Invocation,
+    now: str | None,
+    partition: str | None,
+    no_record: bool,
+    show_rows: int,
+    skip_unchanged: bool | None,
+) -> Report:
     """Evaluate every assertion now, by query."""
     from airflow_dq_provider.api import verdicts
     from airflow_dq_provider.checks.check import CheckOptions
     from airflow_dq_provider.outcomes.services import Run
 
     with invocation.open() as session:
-        options = CheckOptions(instant(now, "--now"), partition, not no_record, show_rows)
+        options = CheckOptions(
+            instant(now, "--now"), partition, not no_record, show_rows, skip_unchanged=skip_unchanged
+        )
         return print_then_report(verdicts.check(session, Run(), options), session.services, invocation)
 
 
@@ -52,27 +69,28 @@ def results(invocation: Invocation, wait: bool, since: str | None, timeout: str)
         return print_then_report(outcome, session.services, invocation)
 
 
-def print_then_report(outcome: Outcome, services: Services, invocation: Invocation) -> Report:
-    """Print the verdicts, report them to DataHub, and return what is left to say.
+def print_then_report(outcome: Outcome, services: Services, invocation: Invocation, also: Sequence[str] = ()) -> Report:
+    """Print the verdicts and the lines in ``also``, report to DataHub, and return what is left to say.
 
     A JSON or JUnit document also tells how the reporting went, so there the failures go to stderr first.
     """
     from airflow_dq_provider.outcomes.outcome import send_reports
 
     if not services.outbox:
-        return described(outcome, strict=invocation.strict)
+        return described(outcome, also, strict=invocation.strict)
     if out := invocation.text_output:
         early = _verdict_lines(outcome.results)
     else:
         early = [*_verdict_lines([result for result in outcome.results if result.is_failure]), f"{_counts(outcome)}."]
+    early += also
     if early:
         click.echo("\n".join(early), out, err=not out)
-    report = described(send_reports(outcome, services), strict=invocation.strict)
+    report = described(send_reports(outcome, services), also, strict=invocation.strict)
     return replace(report, lines=report.lines[len(early) :]) if out else report
 
 
-def described(outcome: Outcome, *, strict: bool = False) -> Report:
-    lines = _verdict_lines(outcome.results)
+def described(outcome: Outcome, also: Sequence[str] = (), *, strict: bool = False) -> Report:
+    lines = [*_verdict_lines(outcome.results), *also]
     lines.append(f"{_counts(outcome)}. Recorded {outcome.recorded}, and reported {outcome.reported} to DataHub.")
     faulty = outcome.service_errors or any(result.status is Status.ERROR for result in outcome.results)
     refusals = strict_errors(outcome.problems) if strict else ()
@@ -98,8 +116,13 @@ def _verdict_lines(results: list[Result]) -> list[str]:
 
 
 def _result_lines(result: Result) -> str:
+    from airflow_dq_provider.metrics.wording import describe_groups
+
     colour = "green" if result.status is Status.PASS else "red" if result.blocks else "yellow"
     label = result.assertion.name + (" (warning)" if result.is_failure and not result.blocks else "")
+    label += " (reused)" if result.reused else ""
     heading = f"  {styled(f'{result.status.value:8}', colour)} {styled(f'{label} - {result.verdict.message}')}"
-    notes = [*result.details(), *(json.dumps(row, default=str, ensure_ascii=False) for row in result.rows)]
+    groups = describe_groups(result.assertion, result.verdict, _GROUPS_LISTED)
+    notes = ["failing groups:", *(f"  {group}" for group in groups)] if len(groups) > 1 else []
+    notes += [*result.details(), *(json.dumps(row, default=str, ensure_ascii=False) for row in result.rows)]
     return "\n".join([heading, *(styled(textwrap.indent(note, " " * 11), dim=True) for note in notes)])

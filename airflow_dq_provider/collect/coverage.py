@@ -14,7 +14,7 @@ from airflow_dq_provider.collect.objects import Json
 from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.collect.request import NameParts
 from airflow_dq_provider.collect.usage import read_usage
-from airflow_dq_provider.history.databases import TABLE as HISTORY_TABLE
+from airflow_dq_provider.history.tables import NAMES as HISTORY_NAMES
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.project import Project
@@ -63,7 +63,7 @@ def measure_coverage(project: Project, tables: Sequence[Mapping[str, Any]], targ
     found = []
     for table in tables:
         name = object_name(table["name"])
-        if name is None or (schema and name == schema.object(HISTORY_TABLE)):
+        if name is None or (schema and name in map(schema.object, HISTORY_NAMES)):
             continue
         if not targets or any(all(p.pick([own]) for p, own in zip(t, name, strict=False)) for t in targets):
             queries = (table.get("usage") or {}).get("queries")

@@ -233,7 +233,14 @@ def _fault_in(proposals: Iterable[Proposal]) -> str | None:
 
 
 def _for_older_servers(proposal: Proposal) -> Proposal:
-    """Leave out a custom assertion's ``fields``, which older releases refuse. They read ``field``."""
+    """Leave out a custom assertion's ``fields`` and a warning's ``severity``, which older releases refuse.
+
+    They still get ``field``, and the severity among the result's ``nativeResults``.
+    """
+    result = proposal.aspect.get("result", {})
+    if result.get("nativeResults", {}).get("severity") == "warn":
+        ungraded = {key: value for key, value in result.items() if key != "severity"}
+        return proposal._replace(aspect={**proposal.aspect, "result": ungraded})
     custom = proposal.aspect.get("customAssertion")
     if not isinstance(custom, Mapping) or "field" not in custom:
         return proposal

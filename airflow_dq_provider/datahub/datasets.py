@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from airflow_dq_provider.datahub.client import DataHubClient
-from airflow_dq_provider.model.assertion import Entity
+from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.names import Name, TableRef, split_name
 from airflow_dq_provider.model.tables import ColumnType, TableKind
 

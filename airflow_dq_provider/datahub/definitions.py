@@ -10,19 +10,22 @@ from typing import Any
 from airflow_dq_provider.datahub.client import Proposal
 from airflow_dq_provider.metrics.catalog import METRICS
 from airflow_dq_provider.metrics.conditions import OPERATORS
-from airflow_dq_provider.metrics.judge import rule_of
+from airflow_dq_provider.metrics.rule import has_times, rule_of
+from airflow_dq_provider.metrics.wording import describe_warning, with_details
 from airflow_dq_provider.model.assertion import (
     Assertion,
+    DmfAssertion,
     FreshnessAssertion,
     MetricAssertion,
     NumberAssertion,
     RowAssertion,
     SchemaAssertion,
     SqlAssertion,
-    Value,
 )
 from airflow_dq_provider.model.names import Name
 from airflow_dq_provider.model.project import Settings
+from airflow_dq_provider.model.schemas import ExpectedColumn, ExpectedSchema
+from airflow_dq_provider.model.slices import Value
 from airflow_dq_provider.model.tables import ColumnType, Family
 from airflow_dq_provider.model.values import is_whole, json_number
 from airflow_dq_provider.sql import quoting
@@ -56,7 +59,7 @@ def _without_none(**members: Any) -> Aspect:
 
 def _info(assertion: Assertion, settings: Settings) -> Aspect:
     kind, member, build = _TYPED.get(assertion.type, ("", "", lambda _: None))
-    typed = build(assertion)
+    typed = None if _has_keys_that_datahub_lacks(assertion) else build(assertion)
     if typed is None:
         kind, member, typed = "CUSTOM", "customAssertion", _custom(assertion)
     elif assertion.filter:
@@ -65,6 +68,7 @@ def _info(assertion: Assertion, settings: Settings) -> Aspect:
     properties = _without_none(
         name=assertion.name,
         severity=assertion.severity,
+        warn=describe_warning(assertion),
         project=settings.project,
         owner=assertion.owner,
         runbook=assertion.runbook,
@@ -78,6 +82,15 @@ def _info(assertion: Assertion, settings: Settings) -> Aspect:
         customProperties=properties,
         **{member: {"entity": assertion.entity.urn, **typed}},
     )
+
+
+def _has_keys_that_datahub_lacks(assertion: Assertion) -> bool:
+    """Whether one of DataHub's own types would misstate which rows are read, how, or what they are compared with."""
+    if assertion.groups or assertion.window or assertion.per or assertion.reading or assertion.limit:
+        return True
+    if isinstance(assertion, SqlAssertion) and (assertion.returns_rows or assertion.filter):
+        return True
+    return isinstance(assertion, NumberAssertion) and (assertion.from_last_pass or has_times(assertion.condition))
 
 
 def _parameter(value: Value, *, numeric: bool) -> Aspect:
@@ -149,6 +162,8 @@ def _field(assertion: MetricAssertion | RowAssertion) -> Aspect | None:
         typed = {"type": "FIELD_METRIC", "fieldMetricAssertion": {"metric": assertion.metric.upper(), **comparison}}
         return typed if METRICS[assertion.metric].in_datahub and not assertion.change else None
     condition, threshold = assertion.condition, assertion.threshold
+    if threshold.condition or threshold.type not in ("count", "percentage"):
+        return None
     if not is_whole(threshold.value) or threshold.value > _INT32:
         return None
     values = _without_none(
@@ -165,7 +180,7 @@ def freshness_schedule(freshness: FreshnessAssertion) -> Aspect | None:
     if freshness.cron:
         return (
             None
-            if freshness.skip_dates
+            if freshness.skip_dates or freshness.calendar
             else {"type": "CRON", "cron": {"cron": freshness.cron, "timezone": freshness.timezone}}
         )
     seconds = freshness.lookback or Decimal(0)
@@ -183,9 +198,12 @@ def _freshness(assertion: FreshnessAssertion) -> Aspect | None:
     )
 
 
-def _schema(assertion: SchemaAssertion) -> Aspect:
-    fields = []
-    for name, written in assertion.columns:
+def _schema(assertion: SchemaAssertion) -> Aspect | None:
+    expected, fields = assertion.expected, []
+    plain = tuple(ExpectedColumn(column.name, column.types[:1] or ("",)) for column in expected.columns)
+    if expected != ExpectedSchema(plain, expected.exact):  # DataHub knows a name and one type for each column.
+        return None
+    for name, (written,), *_ in expected.columns:
         family = ColumnType.parse(written).family
         kind = f"com.linkedin.schema.{_SCHEMA_TYPES.get(family, family.value.title())}Type"
         fields.append(
@@ -199,27 +217,39 @@ def _schema(assertion: SchemaAssertion) -> Aspect:
         "platformSchema": {"com.linkedin.schema.OtherSchema": {"rawSchema": ""}},
         "fields": fields,
     }
-    return {"schema": schema, "compatibility": "EXACT_MATCH" if assertion.exact else "SUPERSET"}
+    return {"schema": schema, "compatibility": "EXACT_MATCH" if expected.exact else "SUPERSET"}
 
 
 def _window_in_words(assertion: FreshnessAssertion) -> str | None:
     if assertion.cron:
         skipped = ", ".join(map(str, sorted(assertion.skip_dates)))
-        return f"a change by each tick of '{assertion.cron}' in {assertion.timezone}, except on {skipped}"
+        ticks = f"a change by each tick of '{assertion.cron}' in {assertion.timezone}"
+        return f"{ticks}, except on {skipped}" if skipped else ticks
+    if assertion.since_last_check:
+        return "a change since the last check"
     if assertion.learned:
         return "a change as lately as is usual, learned from history"
     return None if assertion.lookback else "a change after the time that each run gives"
 
 
+def _logic(assertion: Assertion) -> str:
+    if isinstance(assertion, SchemaAssertion):
+        return str(assertion.expected)
+    rule = (isinstance(assertion, FreshnessAssertion) and _window_in_words(assertion)) or str(rule_of(assertion))
+    if predicate := assertion.predicate if isinstance(assertion, DmfAssertion) else assertion.filter:
+        rule += f" where {predicate.written}"
+    logic = with_details(rule, assertion)
+    if isinstance(assertion, SqlAssertion) and _has_keys_that_datahub_lacks(assertion):
+        logic += f"\n{assertion.statement.written}"
+    return logic
+
+
 def _custom(assertion: Assertion) -> Aspect:
-    logic = (isinstance(assertion, FreshnessAssertion) and _window_in_words(assertion)) or str(rule_of(assertion))
-    if assertion.sql and not isinstance(assertion, SqlAssertion):
-        logic += f" where {assertion.sql[0].written}"
     paths = (field_path(name).translate(_URN_ESCAPES) for name in assertion.fields)
     fields = [f"urn:li:schemaField:({assertion.entity.urn},{path})" for path in paths]
     # `field` is deprecated, but it is all that older releases read, so both are sent.
     columns = {"fields": fields, "field": fields[0]} if fields else {}
-    return {"type": assertion.topic, **columns, "logic": logic}
+    return {"type": assertion.topic, **columns, "logic": _logic(assertion)}
 
 
 _TYPED: dict[str, tuple[str, str, Callable[[Any], Aspect | None]]] = {

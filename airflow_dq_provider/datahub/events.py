@@ -20,6 +20,8 @@ _INCIDENT_TYPES = {
     "freshness": "FRESHNESS",
     "volume": "VOLUME",
     "field": "FIELD",
+    "row": "FIELD",
+    "aggregate": "SQL",
     "sql": "SQL",
     "schema": "DATA_SCHEMA",
 }

@@ -20,6 +20,8 @@ def upsert_monitor(
     client: DataHubClient, assertion: FreshnessAssertion, evaluation_cron: str, urn: str | None, *, active: bool
 ) -> str:
     """Update the assertion with this URN, or create one if ``urn`` is None, and return its URN."""
+    if assertion.groups or assertion.reading or assertion.calendar:
+        raise invalid(None, "DataHub Cloud's monitors have no group_by, path, read_as or calendar. Use monitor_dags.")
     schedule = freshness_schedule(assertion)
     if schedule is None:
         raise invalid(None, "DataHub Cloud has no such window. Give a lookback_interval of whole seconds.")

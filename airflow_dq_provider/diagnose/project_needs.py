@@ -18,7 +18,7 @@ from airflow_dq_provider.dmf.compile.desired_state import dmf_candidates
 from airflow_dq_provider.dmf.deploy.associations import read_functions
 from airflow_dq_provider.dmf.results.results_query import VIEWER_ROLE
 from airflow_dq_provider.freshness.probes import reads_a_table
-from airflow_dq_provider.history.databases import TABLE as HISTORY
+from airflow_dq_provider.history.tables import TABLES as HISTORY_TABLES
 from airflow_dq_provider.metrics.binding import tables_of
 from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, FreshnessAssertion, NumberAssertion
 from airflow_dq_provider.model.errors import InvalidInputError, StatementError
@@ -45,8 +45,9 @@ class ProjectNeeds:
         self.deployer = str(self._warehouse.query("SELECT CURRENT_ROLE() AS ROLE")[0]["ROLE"])
         self._schema = self._settings.dmf_schema
         self.with_dmfs = dmf_candidates(project) if self._schema else []
-        history_in_dmf_schema = services.history and services.history.table.in_dmf_schema
-        self._history = self._schema.object(HISTORY) if self._schema and history_in_dmf_schema else None
+        history_in_dmf_schema = services.history and services.history.store.in_dmf_schema
+        schema = self._schema if history_in_dmf_schema else None
+        self._history = [schema.object(table.name) for table in HISTORY_TABLES] if schema else []
 
         self._checked = _reading_tables(project.assertions)
         self._publications = project.selected_publications
@@ -56,7 +57,7 @@ class ProjectNeeds:
         published = {target.assumed for target in targets}
         self._gating = _reading_tables(a for a in project.loaded if a.enabled and a.entity.table.assumed in published)
         self._refs = list(dict.fromkeys([*tables_of([*self._checked, *self._gating]), *sources, *targets]))
-        self._catalog = SnowflakeCatalog(self._warehouse, self._refs, filter(None, [self._history]))
+        self._catalog = SnowflakeCatalog(self._warehouse, self._refs, self._history)
         self._unpublished = {one.target for one in project.publications} - self._catalog.tables.keys()
         self._governance = {one.target: self._read_governance(one) for one in self._publications}
         try:
@@ -173,9 +174,10 @@ class ProjectNeeds:
     def _history_grants(self, role: str, purpose: str) -> Iterator[RequiredGrant]:
         if self._history and self._schema:
             yield from schema_usage(role, purpose, self._schema)
-            if table := self._catalog.tables.get(self._history):
-                yield from table_access(role, purpose, table, "INSERT")
-            elif role == self.deployer:
+            tables = [table for name in self._history if (table := self._catalog.tables.get(name))]
+            for table in tables:
+                yield from table_access(role, purpose, table, "INSERT", "UPDATE", "DELETE")
+            if len(tables) < len(self._history) and role == self.deployer:
                 yield RequiredGrant(role, purpose, Privilege("CREATE TABLE", "SCHEMA", self._schema))
 
     def _function_grants(self, role: str, purpose: str) -> Iterator[RequiredGrant]:

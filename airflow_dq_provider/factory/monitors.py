@@ -16,11 +16,14 @@ from airflow.providers.common.compat.sdk import DAG, Asset
 from airflow_dq_provider.operators import CheckAssertionsOperator, PublishOperator
 
 if TYPE_CHECKING:
-    from airflow_dq_provider.model.assertion import Schedule
     from airflow_dq_provider.model.project import Project
     from airflow_dq_provider.model.publication import Publication
+    from airflow_dq_provider.model.schedule import Schedule
 
-_LOAD_ARGUMENTS = ("dmf_schema", "project", "style", "env", "platform")
+_LOAD_ARGUMENTS = (
+    *("dmf_schema", "project", "style", "env", "platform"),
+    *("from_format", "default_schema", "variables", "skip_unsupported"),
+)
 _CHECK_ARGUMENTS = ("conn_id", "platform", "files", "partition", "now", "no_record", "deferrable", "poll_interval")
 _PUBLISH_ARGUMENTS = ("message", "republish", "adopt")
 

@@ -13,7 +13,7 @@ from airflow_dq_provider.learning.freshness import CHANGE_HISTORY_WINDOW
 from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation, Window
-from airflow_dq_provider.model.platforms import METADATA, OPERATIONS
+from airflow_dq_provider.model.platforms import OPERATIONS
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.outcomes import baselines, format1
 from airflow_dq_provider.outcomes.records import series_of
@@ -47,11 +47,16 @@ class ResolvedFreshness:
             pass_on_no_data=assertion.pass_on_no_data,
             window=window or Window(),
             conn=assertion.entity.conn,
+            date_is_end_of_day=assertion.date_is_end_of_day,
         )
         if bound:
             probe = replace(probe, kind=bound.table.kind.value, filter=bound.filter)
         for name, type_ in bound.columns if bound else ():
             probe = replace(probe, column=name, column_type=type_.name, native_type=type_.native)
+        if bound and bound.computed:
+            probe = replace(probe, column="the time", rows=bound.dialect.table(bound.table) if bound.statement else "")
+        for value, type_, unreadable, *_ in bound.values if bound and (bound.reading or bound.computed) else ():
+            probe = replace(probe, value=value, column_type=type_.name, native_type=type_.native, unreadable=unreadable)
         return probe
 
 
@@ -93,16 +98,16 @@ def probes_at(
 ) -> dict[str, FreshnessProbe]:
     """Return each assertion's probe with its window, by id. For a wait, ``at`` is the start of its first try."""
     assertions = [one.assertion for one in resolved]
-    with_baseline = [series[a.id] for a in assertions if a.needs_history or a.source == METADATA]
+    with_baseline = [series[a.id] for a in assertions if a.reads_history]
     latest = history.baselines(with_baseline, until=to_micros(at), run=run.id) if history else {}
-    previous = {entry.assertion_id: Observation.from_json(entry.baseline or "") for (entry,) in latest.values()}
+    previous = {key: Observation.from_json(entry.baseline or "") for key, (entry,) in latest.items()}
     learning = [one for one in resolved if one.assertion.learned and not changed_after]
     earlier = (
         _earlier_observations(learning, series, history, run, at, borrow=whole_table) if history and learning else {}
     )
 
     def window(assertion: FreshnessAssertion) -> Window:
-        before = previous.get(assertion.id)
+        before = previous.get(series[assertion.id].key) if previous else None
         if changed_after:
             return windows.after(changed_after, before)
         if assertion.learned:

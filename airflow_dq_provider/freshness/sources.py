@@ -21,17 +21,21 @@ def observe(
     services: Services,
     now: datetime,
     earlier: Mapping[str, Observation] | None = None,
+    *,
+    known: Mapping[str, Observation] | None = None,
 ) -> dict[str, Observation]:
     """Return an observation for each probe, which holds the error if its source failed.
 
-    ``earlier`` are the observations of the poll before this one.
+    ``earlier`` are the observations of the poll before this one. ``known`` are those that this poll has made already.
     """
+    observations = {key: observation for key, observation in (known or {}).items() if key in probes}
     groups: dict[tuple[str, str | None, str], list[str]] = defaultdict(list)
     for key, probe in probes.items():
+        if key in observations:
+            continue
         # One DataHub answers for every platform, and is waited for only once.
         service = ("datahub", None) if probe.source == OPERATIONS else (probe.platform, probe.conn)
         groups[(*service, LAST_MODIFIED if probe.source in columns.SOURCES else probe.source)].append(key)
-    observations: dict[str, Observation] = {}
     for keys in groups.values():
         try:
             observations.update(zip(keys, _read([probes[key] for key in keys], services, to_micros(now)), strict=True))

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from airflow_dq_provider.freshness.probes import probes_at, resolve
+from airflow_dq_provider.freshness.first_poll import bind_and_observe
+from airflow_dq_provider.freshness.probes import freshness_among, probes_at, reads_a_table
 from airflow_dq_provider.freshness.sources import observe
 from airflow_dq_provider.freshness.windows import judge_observation
 from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
@@ -30,14 +31,18 @@ class PollState:
     probes: Mapping[str, FreshnessProbe]
     blocking: frozenset[str]
     observations: dict[str, Observation] = field(default_factory=dict)
+    first_poll: tuple[datetime, Mapping[str, Observation]] | None = None
+    """When the tables were looked up, and the observations that this made. They serve the next poll only."""
 
     @property
     def stale(self) -> list[str]:
-        passing = (Status.PASS, Status.LEARNING)
+        def is_fresh(verdict: Verdict) -> bool:
+            return verdict.status in (Status.PASS, Status.LEARNING) or verdict.only_warns
+
         return [
             key
             for key, probe in self.probes.items()
-            if key not in self.observations or judge_observation(probe, self.observations[key]).status not in passing
+            if key not in self.observations or not is_fresh(judge_observation(probe, self.observations[key]))
         ]
 
     @property
@@ -53,7 +58,8 @@ class PollState:
             for key in self.stale
             if key not in self.observations or self.observations[key].retryable
         }
-        observations = observe(pending, services, utc_now(), self.observations)
+        (now, known), self.first_poll = self.first_poll or (utc_now(), {}), None
+        observations = observe(pending, services, now, self.observations, known=known)
         self.observations |= observations
         errors = {
             observation.error for observation in observations.values() if observation.error and observation.retryable
@@ -102,12 +108,30 @@ class FreshnessWait:
     """A sensor's wait. Creating one reads the tables' columns and the baselines."""
 
     def __init__(
-        self, project: Project, services: Services, run: Run, started: datetime, changed_after: datetime | None
+        self,
+        project: Project,
+        services: Services,
+        run: Run,
+        started: datetime,
+        changed_after: datetime | None,
+        *,
+        is_first_poll: bool = False,
     ) -> None:
-        """``started`` is when the run's first try began, so that retries use the same windows and watermarks."""
+        """``started`` is when the run's first try began, so that retries use the same windows and watermarks.
+
+        Before the first poll every table is still to be asked about, so the lookup may do that in the same statement.
+        """
         self._project, self._run = project, run
         self._assertions = {assertion.id: assertion for assertion in project.assertions}
-        resolved, self._missing = resolve(project.assertions, services)
+        now = utc_now()
+        on_tables = filter(reads_a_table, project.assertions)
+        bindings, known = (
+            bind_and_observe(on_tables, services, now) if is_first_poll else (services.bind(on_tables), {})
+        )
+        for _, error in bindings.unreachable:
+            raise error
+        resolved = freshness_among(project.assertions, {bound.assertion.id: bound for bound in bindings.bound})
+        self._missing = {a.id: problem.message for a, problem in (*bindings.missing, *bindings.mistyped)}
         self._series = {
             assertion_id: series_of(self._assertions[assertion_id], run.reader) for assertion_id in self._missing
         }
@@ -120,6 +144,7 @@ class FreshnessWait:
                 for assertion_id in probes
                 if self._assertions[assertion_id].severity == "error"
             ),
+            first_poll=(now, {self._series[own].key: one for own, one in known.items()}) if known else None,
         )
 
     def restore_observations(self, observations: Mapping[str, Any]) -> None:

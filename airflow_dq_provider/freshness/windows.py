@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from airflow_dq_provider.learning.freshness import MIN_CHANGES_KEPT, learn_age_limit
 from airflow_dq_provider.learning.results import AgeLimit
-from airflow_dq_provider.model.assertion import FreshnessAssertion, Learned
+from airflow_dq_provider.model.assertion import FreshnessAssertion
+from airflow_dq_provider.model.bounds import Learned
+from airflow_dq_provider.model.calendars import holiday_on
 from airflow_dq_provider.model.cron import previous_ticks
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation, Window
 from airflow_dq_provider.model.platforms import METADATA, WATERMARK
 from airflow_dq_provider.model.result import Status, Verdict
 from airflow_dq_provider.model.values import describe_duration, describe_instant, from_micros, to_micros
+
+_HOLIDAY_SEARCH = timedelta(days=3 * 366)
 
 
 def window_of(freshness: FreshnessAssertion, at: datetime, previous: Observation | None) -> Window:
@@ -24,22 +28,36 @@ def window_of(freshness: FreshnessAssertion, at: datetime, previous: Observation
     With ``cron: 0 8 * * *``, the window after 08:00 on Tuesday starts at 08:00 on Monday.
     """
     if freshness.lookback:
-        start = to_micros(at) - int(freshness.lookback * 10**6)
-        words = f"within {describe_duration(freshness.lookback)}, since {_format_time(start)}"
-        return Window(start - 1, words, previous)
+        end = at if freshness.as_of is None else from_micros(freshness.as_of)
+        warn = _looking_back(end, freshness.warn) if freshness.warn else None
+        return Window(*_looking_back(end, freshness.lookback), previous, warn=warn, end=freshness.as_of)
     if freshness.cron:
-        due = (
-            tick
-            for tick in previous_ticks(freshness.cron, freshness.timezone, at)
-            if tick.date() not in freshness.skip_dates
-        )
-        return after(next(itertools.islice(due, 1, None)), previous)
+        return after(_previous_deadline(freshness, freshness.cron, at), previous)
     if previous is None:
         return Window(None, "the first check")
     # The previous check has already counted a change whose timestamp was slightly ahead of our clock.
     return Window(
         max(previous.at, previous.changed or 0), f"since the last check, at {_format_time(previous.at)}", previous
     )
+
+
+def _looking_back(at: datetime, seconds: Decimal) -> tuple[int, str]:
+    start = to_micros(at) - int(seconds * 10**6)
+    return start - 1, f"within {describe_duration(seconds)}, since {_format_time(start)}"
+
+
+def _previous_deadline(freshness: FreshnessAssertion, cron: str, at: datetime) -> datetime:
+    """Return the tick before the latest one that is due. None is due on a skipped date or on a holiday."""
+
+    def ticks() -> Iterator[datetime]:
+        return (
+            tick for tick in previous_ticks(cron, freshness.timezone, at) if tick.date() not in freshness.skip_dates
+        )
+
+    recent = itertools.takewhile(lambda tick: at - tick < _HOLIDAY_SEARCH, ticks())
+    working = (tick for tick in recent if not holiday_on(freshness.calendar, tick.date()))
+    # If a schedule falls only on holidays, such as each 1 January, it is meant to. Otherwise nothing would ever be due.
+    return next(itertools.islice(working, 1, None), None) or next(itertools.islice(ticks(), 1, None))
 
 
 def learned_window(
@@ -60,6 +78,7 @@ def learned_window(
         sensitivity=learned.sensitivity,
         timezone=learned.timezone,
         skip_dates=learned.skip_dates,
+        calendar=learned.calendar,
     )
     start = to_micros(at) - limit.seconds * 10**6 - 1 if isinstance(limit, AgeLimit) else None
     return Window(
@@ -102,6 +121,10 @@ def judge_observation(probe: FreshnessProbe, observation: Observation) -> Verdic
     verdict = (
         _judge_watermark(probe, observation) if probe.source == WATERMARK else _judge_time(probe.window, observation)
     )
+    if verdict.status is Status.PASS and probe.window.warn:
+        warning = _judge_time(Window(*probe.window.warn, end=probe.window.end), observation)
+        if warning.status is Status.FAIL:
+            return replace(warning, only_warns=True).noted("this is only a warning")
     if verdict.status is not Status.NO_DATA:
         return verdict
     # If on_no_data turns this into a pass, it must become the baseline. Otherwise one COMMENT ON TABLE, which may or
@@ -110,7 +133,8 @@ def judge_observation(probe: FreshnessProbe, observation: Observation) -> Verdic
 
 
 def _judge_time(window: Window, observation: Observation) -> Verdict:
-    age = None if observation.changed is None else Decimal(max(0, -((observation.changed - observation.at) // 10**6)))
+    end = observation.at if window.end is None else window.end
+    age = None if observation.changed is None else Decimal(max(0, -((observation.changed - end) // 10**6)))
     if window.start is None:
         status = Status.FAIL if observation.changed is None and observation.maybe is None else Status.LEARNING
     elif observation.changed is not None and observation.changed > window.start:

@@ -1,1 +1,1 @@
-"""What we remember between runs: an append-only table in Snowflake, PostgreSQL or SQLite."""
+"""What we remember between runs: results and state, in Snowflake, PostgreSQL or SQLite."""

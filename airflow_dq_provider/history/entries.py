@@ -1,18 +1,17 @@
-"""One row of the history table."""
+"""One result, or one piece of state, as history stores it."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from airflow_dq_provider.model.errors import ServiceError
+from airflow_dq_provider.history.tables import ENTRY_COLUMNS
 
-FORMAT_VERSION = 1
 Kind = Literal[
     "result",
-    "delivered",
+    "group",
     "start",
     "progress",
     "seed",
@@ -26,26 +25,20 @@ Kind = Literal[
     "attempt",
     "intent",
     "publication",
+    "measurement",
+    "accepted",
+    "mute",
+    "alert",
+    # History's own records.
+    "lease",
+    "subscription",
+    "delivered",
+    "format",
+    "upgrade",
 ]
-
-COLUMNS = {
-    "FORMAT_VERSION": "BIGINT",
-    "OWNER_ID": "VARCHAR",
-    "KIND": "VARCHAR",
-    "ENTRY_KEY": "VARCHAR",
-    "ASSERTION_ID": "VARCHAR",
-    "ENTITY": "VARCHAR",
-    "READER": "VARCHAR",
-    "SERIES": "VARCHAR",
-    "SOURCE_ID": "VARCHAR",
-    "STATUS": "VARCHAR",
-    "VALUE_TEXT": "VARCHAR",
-    "BASELINE_TEXT": "VARCHAR",
-    "AT_MICROS": "BIGINT",
-    "RECORDED_MICROS": "BIGINT",
-    "DETAIL": "VARCHAR",
-}
-"""Values are stored as text and times as integers, so that they are exact in all three databases."""
+DMF_READER, CLI_READER = "dmf", "cli"
+PASSING = ("pass", "learning")
+"""The statuses that are not failures."""
 
 
 class Series(NamedTuple):
@@ -58,10 +51,10 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """One row of history.
+    """A result, a group's part in a result, or a piece of state.
 
-    An entry of the kind result, delivered, start or seed is written once. For the other kinds, the newest entry with a
-    key replaces the earlier ones.
+    An entry of the kind result, group or start is written once. For the other kinds, the newest entry with a key
+    replaces the earlier one.
     """
 
     kind: Kind
@@ -80,17 +73,37 @@ class Entry:
     recorded: int = field(default=0, compare=False)
     detail: Mapping[str, Any] = field(default_factory=dict)
 
-    def to_row(self, owner: str) -> tuple[Any, ...]:
+    @property
+    def is_state(self) -> bool:
+        return self.kind not in ("result", "group")
+
+    @property
+    def partition(self) -> str | None:
+        return self.detail.get("partition")
+
+    @property
+    def group(self) -> str | None:
+        """The values that a group has in the ``group_by`` columns, as a JSON list."""
+        return self.detail.get("group")
+
+    @property
+    def failing_since(self) -> int | None:
+        """The time of the first failure since this assertion last passed, for this reader and partition."""
+        return self.detail.get("failing_since")
+
+    def to_row(self) -> tuple[Any, ...]:
+        """Return the values of ``ENTRY_COLUMNS``."""
         names = (self.kind, self.key, self.assertion_id, self.entity, self.reader, self.series, self.source)
         outcome = (self.status, self.value, self.baseline, self.at, self.recorded)
-        return (FORMAT_VERSION, owner, *names, *outcome, json.dumps(self.detail, sort_keys=True))
+        return (*names, *outcome, json.dumps(self.detail, sort_keys=True))
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any]) -> Entry:
-        if row["FORMAT_VERSION"] > FORMAT_VERSION:
-            raise ServiceError(
-                f"The history holds entries of format {row['FORMAT_VERSION']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade airflow-dq-provider."
-            )
-        *members, at, recorded, detail = (row[name] for name in list(COLUMNS)[2:])
+        *members, at, recorded, detail = (row[name] for name in ENTRY_COLUMNS)
         return cls(*members, at=int(at), recorded=int(recorded), detail=json.loads(detail))  # type: ignore[misc]
+
+
+def oldest_first(entries: Iterable[Entry]) -> list[Entry]:
+    """Sort entries by time. Of those that share a key, which Snowflake and format 1 allow, the last written stays."""
+    distinct = {entry.key: entry for entry in sorted(entries, key=lambda entry: entry.recorded)}
+    return sorted(distinct.values(), key=lambda entry: (entry.at, entry.recorded))

@@ -2,116 +2,198 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from operator import itemgetter
+from typing import NamedTuple, TypeVar
 
-from airflow_dq_provider.history.entries import COLUMNS, Entry
+from airflow_dq_provider.history import format1, results
+from airflow_dq_provider.history.access import HistoryAccess
+from airflow_dq_provider.history.databases import KEYS_A_QUERY, marks
+from airflow_dq_provider.history.entries import Entry, oldest_first
+from airflow_dq_provider.history.results import Search
+from airflow_dq_provider.history.spans import Span, spans_with
 from airflow_dq_provider.history.store import History
+from airflow_dq_provider.history.tables import ENTRY_COLUMNS
 from airflow_dq_provider.model.batches import batches
 
+K = TypeVar("K")
 SILENCE = "silence"
 """The source of an entry that says why a DMF gives no results."""
 RESTATED = "restated"
 """The source of an entry that judges a DMF's latest measurement again. Its time is when it was judged again."""
-_ALL = ", ".join(COLUMNS)
-_IDS_A_QUERY = 5000
-_WORST_FIRST = "CASE STATUS WHEN 'fail' THEN 0 WHEN 'error' THEN 1 WHEN 'no_data' THEN 2 ELSE 3 END"
+WARNED = "w"
+"""A trace's letter for a result that only broke its ``warn`` bound. A status has its own first letter."""
+_WORST_FIRST = f"WHEN 'f' THEN 0 WHEN 'e' THEN 1 WHEN 'n' THEN 2 WHEN '{WARNED}' THEN 3 ELSE 4"
+_MEMBERS = 5
+_SERIES_A_QUERY = 20
+"""Where there is an index. Results that were recorded together share pages, and those of a few series fit its cache."""
 
 
-class Point(NamedTuple):
-    at: int
-    status: str
-    value: str | None
-    lower: str | None = None
-    upper: str | None = None
-    message: str | None = None
-    """Set only for a result that did not pass."""
+class Trace(NamedTuple):
+    """A series of results as columns, oldest first. What a result lacks is an empty text."""
+
+    times: list[int]
+    statuses: str
+    values: list[str]
+    lowers: list[str]
+    uppers: list[str]
+
+
+class Shown(NamedTuple):
+    """The time that the charts cover, in microseconds, and how a long series is thinned."""
+
+    since: int
+    until: int
+    bucket: int
+    """It keeps the worst result in each stretch of this length."""
+    recent: int
+    """It also keeps this many of its latest results."""
+
+    @property
+    def most_points(self) -> int:
+        return (self.until - self.since) // self.bucket + self.recent
 
 
 def latest_results(history: History, ids: Collection[str], *, until: int) -> list[Entry]:
     """Return each assertion's and reader's latest whole-table result, ``SILENCE`` entry and ``RESTATED`` entry."""
-    order = "AT_MICROS DESC, RECORDED_MICROS DESC"
-    per = f"ASSERTION_ID, READER, CASE WHEN SOURCE_ID IN ('{SILENCE}', '{RESTATED}') THEN SOURCE_ID ELSE '' END"
-    entries: list[Entry] = []
-    for batch in batches(ids, _IDS_A_QUERY):
-        # Grouping finds the few candidates far sooner than ranking all of history would.
-        times = (
-            "SELECT SERIES AS OWN_SERIES, MAX(AT_MICROS) AS OWN_AT FROM {results} "
-            f"AND {_assertion_id_in(history, batch)} AND AT_MICROS <= {history.mark} "
-            f"AND NOT {_detail_has(history, 'partition')} GROUP BY SERIES"
-        )
-        sql = (
-            f"SELECT {_ALL} FROM (SELECT {_ALL}, ROW_NUMBER() OVER (PARTITION BY {per} ORDER BY {order}) AS PLACE "
-            f"FROM ({times}) AS TIMES JOIN {{table}} ON SERIES = OWN_SERIES AND AT_MICROS = OWN_AT "
-            "WHERE {ours}) AS RANKED WHERE PLACE = 1"
-        )
-        entries += map(Entry.from_row, history.read(sql, [*batch, until]))
-    return entries
-
-
-def latest_partitions(history: History, ids: Collection[str], *, since: int, count: int) -> list[Entry]:
-    """Return each assertion's latest ``count`` results on partitions, newest first and at most one per partition."""
-    entries: list[Entry] = []
-    for batch in batches(ids, _IDS_A_QUERY):
-        sql = (
-            f"SELECT {_ALL} FROM (SELECT {_ALL}, ROW_NUMBER() OVER (PARTITION BY ASSERTION_ID ORDER BY AT_MICROS DESC) "
-            f"AS PLACE FROM {{results}} AND {_assertion_id_in(history, batch)} AND AT_MICROS >= {history.mark} "
-            f"AND {_detail_has(history, 'partition')}) AS RANKED "
-            f"WHERE PLACE <= {count} ORDER BY AT_MICROS DESC, RECORDED_MICROS DESC"
-        )
-        entries += map(Entry.from_row, history.read(sql, [*batch, since]))
-    newest: dict[tuple[str, str], Entry] = {}
-    for entry in entries:
-        newest.setdefault((entry.assertion_id, entry.detail["partition"]), entry)
+    spans = spans_with(history.access, "ASSERTION_ID", ids, "SCOPE = 'table'")
+    searches = [Search.back_from(span, min(span.last, until), 1) for span in spans]
+    newest = {
+        (entry.assertion_id, entry.reader, entry.source if entry.source in (SILENCE, RESTATED) else ""): entry
+        for entry in results.latest(history.access, searches, f"AT_MICROS <= {until}")
+    }
     return list(newest.values())
 
 
-def traces(
-    history: History, ids: Collection[str], *, since: int, until: int, bucket: int, recent: int
-) -> dict[str, dict[str, list[Point]]]:
-    """Return the points to chart, by assertion and reader, oldest first.
+def latest_partitions(history: History, ids: Collection[str], *, since: int, count: int) -> list[Entry]:
+    """Return the latest result of each assertion's ``count`` most recently checked partitions, newest first."""
+    spans = spans_with(history.access, "ASSERTION_ID", ids, f"SCOPE = 'partition' AND LAST_MICROS >= {since}")
+    chosen: dict[str, dict[str | None, Span]] = defaultdict(dict)
+    for span in sorted(spans, key=lambda span: -span.last):
+        if len(chosen[span.assertion_id]) < count:
+            chosen[span.assertion_id].setdefault(span.partition, span)
+    searches = [Search.back_from(span, span.last, 1) for own in chosen.values() for span in own.values()]
+    newest = {(entry.assertion_id, entry.partition): entry for entry in results.latest(history.access, searches)}
+    return oldest_first(newest.values())[::-1]
 
-    They are the latest ``recent`` results, and the worst result in each ``bucket`` microseconds.
-    """
-    by_series: dict[tuple[str, str], dict[int, Point]] = defaultdict(dict)
-    columns = "ASSERTION_ID, READER, AT_MICROS, RECORDED_MICROS, STATUS, VALUE_TEXT"
-    for batch in batches(ids, _IDS_A_QUERY):
-        sql = (
-            f"SELECT {columns}, NOTES FROM (SELECT {columns}, "
-            f"CASE WHEN STATUS <> 'pass' OR {_detail_has(history, 'lower')} OR {_detail_has(history, 'upper')} "
-            "THEN DETAIL END AS NOTES, "
-            "ROW_NUMBER() OVER (PARTITION BY ASSERTION_ID, READER ORDER BY AT_MICROS DESC) AS AGE, "
-            f"ROW_NUMBER() OVER (PARTITION BY ASSERTION_ID, READER, CAST(AT_MICROS / {int(bucket)} AS BIGINT) "
-            f"ORDER BY {_WORST_FIRST}, AT_MICROS DESC) AS PLACE "
-            f"FROM {{results}} AND {_assertion_id_in(history, batch)} "
-            f"AND AT_MICROS BETWEEN {history.mark} AND {history.mark} "
-            f"AND NOT {_detail_has(history, 'partition')} "
-            f"AND NOT (SOURCE_ID = '{RESTATED}' AND STATUS = 'pass')) AS RANKED "
-            f"WHERE PLACE = 1 OR AGE <= {int(recent)}"
-        )
-        rows = history.read(sql, [*batch, since, until])
-        # If two results have the same time, the one recorded later is used.
-        rows.sort(key=lambda row: row["RECORDED_MICROS"])
-        for row in rows:
-            assertion_id, reader, at, _, status, value, notes = row.values()
-            point = Point(int(at), status, value)
-            if notes:
-                detail = json.loads(notes)
-                message = None if status in ("pass", "learning") else detail.get("message")
-                lower, upper = (None if detail.get(end) is None else str(detail[end]) for end in ("lower", "upper"))
-                point = Point(point.at, status, value, lower, upper, message)
-            by_series[assertion_id, reader][point.at] = point
-    by_assertion: dict[str, dict[str, list[Point]]] = defaultdict(dict)
-    for (assertion_id, reader), points in by_series.items():
-        by_assertion[assertion_id][reader] = [points[at] for at in sorted(points)]
+
+def traces(history: History, ids: Collection[str], shown: Shown) -> dict[str, dict[str, Trace]]:
+    """Return the results to chart, by assertion and reader."""
+    spans = spans_with(history.access, "ASSERTION_ID", ids, f"SCOPE = 'table' AND LAST_MICROS >= {shown.since}")
+    position = {own: index for index, own in enumerate(ids)}
+    lines: dict[tuple[str, str], list[Span]] = defaultdict(list)
+    for span in sorted(spans, key=lambda span: position[span.assertion_id]):
+        lines[span.assertion_id, span.reader].append(span)
+    by_assertion: dict[str, dict[str, Trace]] = defaultdict(dict)
+    for (assertion_id, reader), trace in _traces(history.access, lines, "result", shown).items():
+        by_assertion[assertion_id][reader] = trace
     return dict(by_assertion)
 
 
-def _assertion_id_in(history: History, ids: Collection[str]) -> str:
-    return f"ASSERTION_ID IN ({history.marks(ids)})"
+def group_traces(history: History, series: Collection[str], shown: Shown) -> dict[str, Trace]:
+    """Return the values of groups by their series. History has them where a group is compared with its own past."""
+    lines: dict[str, list[Span]] = defaultdict(list)
+    for span in spans_with(history.access, "SERIES", series):
+        lines[span.series].append(span)
+    return _traces(history.access, lines, "group", shown)
 
 
-def _detail_has(history: History, member: str) -> str:
-    return f"({history.table.database.json_member('DETAIL', member)} IS NOT NULL)"
+def latest_failures(history: History, ids: Collection[str], shown: Shown, count: int) -> list[Entry]:
+    """Return up to ``count`` of each series' latest results that did not pass, oldest first."""
+    access, columns = history.access, ", ".join(ENTRY_COLUMNS)
+    spans = spans_with(access, "ASSERTION_ID", ids, f"SCOPE = 'table' AND LAST_MICROS >= {shown.since}")
+    rows = []
+    for series in batches(sorted({span.series for span in spans}), KEYS_A_QUERY):
+        rows += access.store.query(
+            f"SELECT {columns} FROM (SELECT {columns}, ROW_NUMBER() OVER (PARTITION BY SERIES ORDER BY AT_MICROS DESC) "
+            f"AS AGE FROM {_rows(access, series, 'result', shown)} AND NOT {format1.PASSED}) AS RANKED "
+            f"WHERE AGE <= {count}",
+            series,
+        )
+    return oldest_first(map(Entry.from_row, rows))
+
+
+def _traces(access: HistoryAccess, lines: Mapping[K, Sequence[Span]], kind: str, shown: Shown) -> dict[K, Trace]:
+    """``lines`` gives the spans that make up each trace.
+
+    A short trace is read whole, as one row for each series. Ranking the results costs several times as much, so
+    that is kept for the traces that need thinning or have two results at one time.
+    """
+    series = {key: list(dict.fromkeys(span.series for span in spans)) for key, spans in lines.items()}
+    short = [key for key, spans in lines.items() if sum(_expected(span, shown) for span in spans) <= shown.most_points]
+    whole = _whole(access, [one for key in short for one in series[key]], kind, shown)
+    found: dict[K, Trace] = {}
+    for key in short:
+        if not (points := [whole.pop(one) for one in series[key] if one in whole]):
+            del series[key]
+        elif len((trace := _parsed(",".join(points))).times) == len(set(trace.times)) <= shown.most_points:
+            found[key] = trace
+            del series[key]
+    return found | _thinned(access, series, kind, shown)
+
+
+def _expected(span: Span, shown: Shown) -> int:
+    """Return how many results are shown if they came at an even pace."""
+    return max(min(span.last, shown.until) - max(span.first, shown.since), 0) // max(span.spacing, 1)
+
+
+def _whole(access: HistoryAccess, series: Sequence[str], kind: str, shown: Shown) -> dict[str, str]:
+    dialect = access.store.dialect
+    found: dict[str, str] = {}
+    points = f"{dialect.join_texts}({_point(access)}, ',')"
+    for some in batches(series, _SERIES_A_QUERY if dialect.has_indexes else KEYS_A_QUERY):
+        sql = f"SELECT SERIES, {points} AS POINTS FROM {_rows(access, some, kind, shown)} GROUP BY SERIES"
+        found |= {row["SERIES"]: row["POINTS"] for row in access.store.query(sql, some)}
+    return found
+
+
+def _thinned(access: HistoryAccess, series: Mapping[K, Sequence[str]], kind: str, shown: Shown) -> dict[K, Trace]:
+    owners = {one: key for key, own in series.items() for one in own}
+    line = "ASSERTION_ID, READER" if kind == "result" else "SERIES"
+    points: dict[K, dict[int, str]] = defaultdict(dict)
+    for batch in batches(series.values(), KEYS_A_QUERY, len, KEYS_A_QUERY):
+        keys, columns = [key for own in batch for key in own], "SERIES, AT_MICROS, RECORDED_MICROS"
+        sql = (
+            f"SELECT {columns}, POINT FROM (SELECT {columns}, {_point(access)} AS POINT, "
+            f"ROW_NUMBER() OVER (PARTITION BY {line} ORDER BY AT_MICROS DESC) AS AGE, "
+            f"ROW_NUMBER() OVER (PARTITION BY {line}, CAST(AT_MICROS / {shown.bucket} AS BIGINT) "
+            f"ORDER BY CASE {_letter(access)} {_WORST_FIRST} END, AT_MICROS DESC) AS PLACE "
+            f"FROM {_rows(access, keys, kind, shown)}) AS RANKED "
+            f"WHERE PLACE = 1 OR AGE <= {shown.recent}"
+        )
+        # If two results have the same time, the one recorded later is used.
+        for row in sorted(access.store.query(sql, keys), key=itemgetter("RECORDED_MICROS")):
+            points[owners[row["SERIES"]]][row["AT_MICROS"]] = row["POINT"]
+    return {key: _parsed(",".join(own.values())) for key, own in points.items()}
+
+
+def _rows(access: HistoryAccess, series: Sequence[str], kind: str, shown: Shown) -> str:
+    return (
+        f"{access.results} WHERE SERIES IN ({marks(series)}) AND AT_MICROS BETWEEN {shown.since} AND {shown.until} "
+        f"AND {access.ours_unindexed} AND KIND = '{kind}' AND NOT (SOURCE_ID = '{RESTATED}' AND STATUS = 'pass')"
+    )
+
+
+def _letter(access: HistoryAccess) -> str:
+    only_warns = access.store.database.json_member("DETAIL", "only_warns")
+    failure = f"CASE WHEN {only_warns} IS NULL THEN 'f' ELSE '{WARNED}' END"
+    return f"CASE STATUS WHEN 'pass' THEN 'p' WHEN 'fail' THEN {failure} ELSE SUBSTR(STATUS, 1, 1) END"
+
+
+def _point(access: HistoryAccess) -> str:
+    """Return the SQL for a result's members, in the order of ``Trace`` and separated by commas, which none contains."""
+    lower, upper = (f"COALESCE({access.store.database.json_member('DETAIL', end)}, '')" for end in ("lower", "upper"))
+    has_bounds = "TRUE" if access.in_format_1 else "LOWER_BOUND IS NOT NULL OR UPPER_BOUND IS NOT NULL"
+    bounds = f"CASE WHEN {has_bounds} THEN ',' || {lower} || ',' || {upper} ELSE ',,' END"
+    return f"AT_MICROS || ',' || {_letter(access)} || ',' || COALESCE(VALUE_TEXT, '') || {bounds}"
+
+
+def _parsed(points: str) -> Trace:
+    members = points.split(",")
+    columns = [members[place::_MEMBERS] for place in range(1, _MEMBERS)]
+    times = list(map(int, members[::_MEMBERS]))
+    if times != (ascending := sorted(times)):
+        order = sorted(range(len(times)), key=times.__getitem__)
+        columns = [[column[index] for index in order] for column in columns]
+    return Trace(ascending, "".join(columns[0]), *columns[1:])

@@ -13,7 +13,7 @@ from airflow_dq_provider.learning.bounds import learn_bounds, max_history_points
 from airflow_dq_provider.learning.results import LIMITS_BY_KIND, NotEnoughHistory, ValueRange
 from airflow_dq_provider.learning.series_file import Row
 from airflow_dq_provider.learning.text import format_number
-from airflow_dq_provider.model.assertion import Sensitivity
+from airflow_dq_provider.model.bounds import Sensitivity
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.model.result import Status
@@ -52,6 +52,7 @@ def replay(
     sensitivity: Sensitivity = "medium",
     timezone: str = "UTC",
     skip_dates: Collection[date] = (),
+    calendar: str | None = None,
     kind: str | None = None,
 ) -> list[BacktestPoint]:
     """Return a point for each of the rows, which must be oldest first. ``file`` is only named in errors.
@@ -67,7 +68,13 @@ def replay(
         status, lower, upper, message = Status.NO_DATA, None, None, "no value"
         if value is not None:
             bounds = learn_bounds(
-                history, at, sensitivity=sensitivity, timezone=timezone, skip_dates=skip_dates, limits=limits
+                history,
+                at,
+                sensitivity=sensitivity,
+                timezone=timezone,
+                skip_dates=skip_dates,
+                calendar=calendar,
+                limits=limits,
             )
             status, message = Status.LEARNING, f"{format_number(value)} ({bounds.explanation})"
             if not isinstance(bounds, NotEnoughHistory):

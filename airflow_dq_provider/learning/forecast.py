@@ -8,14 +8,14 @@ values is first shifted up so far that the roots and the effects behave as if th
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from airflow_dq_provider.learning.robust_stats import median, quantile, robust_stdev
 from airflow_dq_provider.learning.seasonality import Seasonality, find_seasonality, find_trend
-from airflow_dq_provider.model.assertion import Sensitivity
+from airflow_dq_provider.model.bounds import Sensitivity
 
 NEW_LEVEL_POINTS = 4
 """This many outliers in a row, if they are close to each other, become the new level."""
@@ -27,6 +27,8 @@ REGULAR_LOAD_SHARE = 0.7
 """If more than this share of the points bring a load, one is expected each time."""
 _MAX_POINTS = 120
 _SMOOTHING = 0.3
+_MAX_GROWTH = 100
+"""The most that a trend may add to a logarithm. A steep one would otherwise overflow across a long pause."""
 
 
 class Tolerance(NamedTuple):
@@ -56,6 +58,8 @@ class Range(NamedTuple):
 @dataclass(slots=True)
 class Forecast:
     next: Range
+    by_weekday: list[float]
+    """The value that would be expected at the same time of day on each weekday, from Monday."""
     seasonality: Seasonality
     trend: float
     """The relative change per tick."""
@@ -68,17 +72,29 @@ class Forecast:
 
 
 def forecast(
-    values: Sequence[float], ticks: Sequence[int], per_day: int, sensitivity: Sensitivity, *, whole: bool, rates: bool
+    values: Sequence[float],
+    ticks: Sequence[int],
+    per_day: int,
+    tolerance: Tolerance,
+    first: int,
+    ignored: Collection[int],
+    *,
+    whole: bool,
+    rates: bool,
 ) -> Forecast:
     """Return the range expected of the next value, whose tick is the last of ``ticks``.
 
+    It learns from the values from position ``first`` on, except those at the ``ignored`` positions.
     ``whole`` says that the values are integers. ``rates`` says that each is an average per tick since the one before.
     """
+    values, ticks, ignored = values[first:], ticks[first:], {index - first for index in ignored}
     offset = _positive_offset(values, whole)
-    usable = _without_outages(values, ticks, 7 * per_day)
+    usable = [index for index in _without_outages(values, ticks, 7 * per_day) if index not in ignored]
     logs = {index: math.log(max(values[index] + offset, offset / 4)) for index in usable}
     filled = [index for index in usable if values[index]]
     trend = find_trend([ticks[index] for index in filled], [logs[index] for index in filled], per_day)
+    steepest = _MAX_GROWTH / max(ticks[-1] - ticks[0], 1)
+    trend = max(-steepest, min(trend, steepest))
     flat = [log - trend * (ticks[index] - ticks[-1]) if values[index] else log for index, log in logs.items()]
     seasonality = find_seasonality(
         [ticks[index] for index in usable], flat, [not values[index] for index in usable], per_day
@@ -88,16 +104,20 @@ def forecast(
         _seasonal_factor(seasonality, ticks[i - 1] if rates and i else ticks[i], ticks[i])
         for i in range(start, len(ticks))
     ]
-    deviations, most, least = TOLERANCES[sensitivity]
+    deviations, most, least = tolerance
     swing = 1 - (quantile(factors, 0.1) / (quantile(factors, 0.9) or 1)) ** 2
     share = max(least, min(most, swing * deviations / 2))
     # After a long gap, extend the trend by no more than the length of the history.
     reach = [min(tick, 2 * ticks[-2] - ticks[start]) - ticks[-1] for tick in ticks[start:]]
     factors = [factor * math.exp(trend * ahead / 2) for factor, ahead in zip(factors, reach, strict=True)]
-    tracker = _LevelTracker(values[start:], ticks[start:], factors, offset, deviations, share, whole, per_day)
+    ignored = {index - start for index in ignored}
+    tracker = _LevelTracker(values[start:], ticks[start:], factors, offset, deviations, share, whole, per_day, ignored)
     tracker.fit(min(seasonality.effects_per_point, 0.5))
+    slots = [day * per_day + ticks[-1] % per_day for day in range(7)]
+    start += first
     return Forecast(
         tracker.next(),
+        [max((tracker.level * _seasonal_factor(seasonality, slot, slot)) ** 2 - offset, 0.0) for slot in slots],
         seasonality,
         trend * (1 + offset / abs(values[-1])) if values[-1] else 0.0,
         {start + index for index in tracker.incidents},
@@ -157,13 +177,15 @@ class _LevelTracker:
     """However quiet the series, a point may be off by this share."""
     whole: bool
     per_day: int
+    ignored: Collection[int]
     incidents: set[int] = field(default_factory=set)
     past: dict[int, Range] = field(default_factory=dict)
     level_shift_at: int | None = None
 
     def __post_init__(self) -> None:
         self.roots = [math.sqrt(max(value + self.offset, 0.0)) for value in self.values]
-        self.active = [index for index in range(len(self.values)) if self.factors[index]]
+        self.counted = [index for index in range(len(self.values)) if index not in self.ignored]
+        self.active = [index for index in self.counted if self.factors[index]]
         self.levels = {index: self.roots[index] / self.factors[index] for index in self.active}
         self.top = quantile(filter(None, self.factors), 0.9) or 1.0
         self.bands = [min(int(3 * factor / self.top), 2) if factor else 3 for factor in self.factors]
@@ -183,13 +205,15 @@ class _LevelTracker:
         for index, value in enumerate(self.values):
             expected = self.past[index] = self._range(index)
             factor = self.factors[index]
+            if index in self.ignored:
+                continue
             if not expected.lower <= value <= expected.upper:
                 self.incidents.add(index)
                 run = self._add_outlier(run, index) if factor else run
                 continue
             if self._may_recover(index) and not self._fits_level(index, self.level):
                 if abs(self.levels[index] - self.previous_level) < abs(self.levels[index] - self.level):
-                    self.incidents.update(range(self.level_shift_at or 0, index))
+                    self.incidents.update(i for i in range(self.level_shift_at or 0, index) if i not in self.ignored)
                     self.level, self.level_shift_at = self.previous_level, None
                 continue
             errors[index] = (self.roots[index] - (self.level * factor or math.sqrt(self.offset))) / self.level
@@ -212,7 +236,7 @@ class _LevelTracker:
             errors[index] = (levels[place] - level) * self.factors[index] / level
             usual.append(level)
         typical = median(usual) or self.level
-        idle = (index for index in range(len(self.values)) if not self.factors[index])
+        idle = (index for index in self.counted if not self.factors[index])
         errors |= {index: (self.roots[index] - math.sqrt(self.offset)) / typical for index in idle}
         self.noise = [
             overfit_correction * (1 + 5 / len(own)) * _noise_of(own) if own else 0.0

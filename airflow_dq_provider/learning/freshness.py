@@ -13,8 +13,9 @@ from itertools import pairwise
 from airflow_dq_provider.learning.results import AgeLimit, NotEnoughHistory
 from airflow_dq_provider.learning.robust_stats import median, quantile
 from airflow_dq_provider.learning.text import format_clock, format_duration, format_weekday
-from airflow_dq_provider.learning.timeline import DAY, HOUR, WEEK, day_numbers, wall_clock
-from airflow_dq_provider.model.assertion import Sensitivity
+from airflow_dq_provider.learning.timeline import DAY, HOUR, WEEK, date_of, day_numbers, wall_clock
+from airflow_dq_provider.model.bounds import Sensitivity
+from airflow_dq_provider.model.calendars import holidays_between
 from airflow_dq_provider.model.values import counted
 from airflow_dq_provider.model.zones import zone_of
 
@@ -43,15 +44,18 @@ def learn_age_limit(
     sensitivity: Sensitivity = "medium",
     timezone: str = "UTC",
     skip_dates: Collection[date] = (),
+    calendar: str | None = None,
 ) -> AgeLimit | NotEnoughHistory:
     """Return the greatest age that the latest change may have at ``now``, or ``NotEnoughHistory`` if too few are known.
 
-    ``changes`` include the latest one, and may be in any order and repeated. No change is expected on a skipped date.
-    If ``changes`` holds only the latest change that each earlier check saw, pass the checks' times as ``check_times``.
+    ``changes`` include the latest one, and may be in any order and repeated. If they hold only the latest change
+    that each earlier check saw, pass the checks' times as ``check_times``. No change is expected on a skipped date, nor
+    on a holiday of ``calendar``.
     """
     history = _ChangeHistory.of(changes, check_times, now.timestamp(), timezone)
     today = wall_clock([now.timestamp()], history.zone)[0]
-    count, skipped = len(history.changes), day_numbers(skip_dates)
+    first, last = (date_of(int(wall // DAY)) for wall in (min(history.changes, default=today), today))
+    count, skipped = len(history.changes), day_numbers([*skip_dates, *holidays_between(calendar, first, last)])
     if needed := history.needed(today):
         if count > 2 and today - history.changes[-1] > (limit := max(WEEK, 10 * max(history.gaps))):
             # Without this, a table that stopped loading while we were learning would never fail.

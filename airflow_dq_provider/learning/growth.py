@@ -14,13 +14,11 @@ from airflow_dq_provider.learning.forecast import (
     NEW_LEVEL_POINTS,
     NEW_ZERO_POINTS,
     REGULAR_LOAD_SHARE,
-    Forecast,
     Range,
-    forecast,
 )
+from airflow_dq_provider.learning.outlook import Options, Outlook, look_ahead
 from airflow_dq_provider.learning.robust_stats import quantile
 from airflow_dq_provider.learning.timeline import DAY, WEEK, Timeline, day_numbers, wall_clock
-from airflow_dq_provider.model.assertion import Sensitivity
 from airflow_dq_provider.model.values import EXACT
 
 _WRONG_TOTAL_FACTOR = 3
@@ -35,13 +33,18 @@ class GrowthForecast:
     base: Decimal
     gain: Range
     """The expected change from ``base``, the last value. It is positive in the direction in which the total moves."""
-    forecast: Forecast
+    rates: list[float]
+    """What the total has gained in each period."""
+    outlook: Outlook
+    """The forecast of those rates."""
     last_is_normal: bool
+    off_course: bool
+    """Whether the total has fallen or leapt, so that ``gain`` is the way back to its earlier course."""
 
 
 def direction(timeline: Timeline) -> int:
     """Return 1 for a total that grows, -1 for one that shrinks, and 0 for any other series."""
-    values = timeline.values
+    values = timeline.recent().values
     moves = [(later > earlier) - (later < earlier) for earlier, later in pairwise(values)]
     ups, downs = moves.count(1), moves.count(-1)
     along = max(ups, downs)
@@ -59,24 +62,24 @@ def direction(timeline: Timeline) -> int:
     return sign if quantile(progress, 0.7) >= 0.5 * lag * sum(min(gain, most) for gain in gains) / len(gains) else 0
 
 
-def forecast_growth(
-    timeline: Timeline, sign: int, sensitivity: Sensitivity, *, whole: bool, skipped: float
-) -> GrowthForecast:
+def forecast_growth(timeline: Timeline, sign: int, options: Options, skipped: float) -> GrowthForecast:
     """Return the gain expected next. ``skipped`` is the share of the time since the last point on skipped dates."""
     gains = [sign * float(EXACT.subtract(later, earlier)) for earlier, later in pairwise(timeline.values)]
     spans = _periods_covered(timeline, gains)
     rates = [gain / span for gain, span in zip(gains, spans, strict=False)]
-    found = forecast(rates, timeline.ticks[1:], timeline.per_day, sensitivity, whole=whole, rates=True)
-    lower, expected, upper = (rate * spans[-1] for rate in found.next)
+    outlook = look_ahead(rates, timeline.drop_oldest(1), options, rates=True, mirrored=sign < 0)
+    found = outlook.ordinary
+    lower, expected, upper = (rate * spans[-1] for rate in outlook.next)
+    unusual = found.incidents | outlook.holidays
     lower = min(lower, lower * (1 - skipped))
     # Add up how far the latest run of incidents has left the total below its forecast.
-    latest = list(takewhile(found.incidents.__contains__, reversed(range(len(gains))[-NEW_LEVEL_POINTS:])))
+    latest = list(takewhile(unusual.__contains__, reversed(range(len(gains))[-NEW_LEVEL_POINTS:])))
     behind = sum(found.past[index].expected * spans[index] - gains[index] for index in latest)
     wrong_total, count = False, len(latest)
     # A total that fell or leapt stays wrong until it comes back, or has gone on from there for a few points.
     for index in range(max(0, len(gains) - NEW_LEVEL_POINTS + 1), len(gains)):
         past = found.past[index]
-        if index in found.incidents and _is_wrong_total(rates[index], past):
+        if index in unusual and is_wrong_total(rates[index], past):
             since = range(max(0, index - (index - 1 in found.incidents)), len(gains))
             off = sum(found.past[i].expected * spans[i] - gains[i] for i in since)
             recovery = any(_reverses(gains[i], gains[index]) for i in range(max(0, index - 12), index))
@@ -89,7 +92,8 @@ def forecast_growth(
     else:
         # A missed load may be made up for.
         gain = Range(lower, expected, upper + behind + slack if behind > 0 else upper)
-    return GrowthForecast(timeline.values[-1], gain, found, not wrong_total and len(gains) - 1 not in found.incidents)
+    last_is_normal = not wrong_total and len(gains) - 1 not in found.incidents
+    return GrowthForecast(timeline.values[-1], gain, rates, outlook, last_is_normal, wrong_total)
 
 
 class Stall(NamedTuple):
@@ -122,7 +126,7 @@ def find_stall(timeline: Timeline, zone: tzinfo, skip_dates: Collection[date]) -
     return Stall(now - since, (gains[0], usual, EXACT.multiply(usual, 2 * missed)))
 
 
-def _is_wrong_total(rate: float, past: Range) -> bool:
+def is_wrong_total(rate: float, past: Range) -> bool:
     """Return whether the total jumped or fell by more than an early, doubled or missed load could explain."""
     reach = _WRONG_TOTAL_FACTOR * max(past.upper, 0.0)
     return reach > 0 and (rate > reach or rate < min(past.lower, 0.0) - past.upper)

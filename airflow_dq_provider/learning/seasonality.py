@@ -30,9 +30,10 @@ class Seasonality:
 
 def find_trend(ticks: Sequence[int], logs: Sequence[float], per_day: int) -> float:
     """Return the change per tick, from pairs of points a week or a day apart. A single jump is not a trend."""
-    if len(ticks) < 12:
+    span, week = ticks[-1] - ticks[0] if ticks else 0, 7 * per_day
+    # Points a week or more apart have no weekly rhythm to pass for a trend, so fewer will do.
+    if len(ticks) < (6 if span >= (len(ticks) - 1) * week else 12):
         return 0.0
-    span, week = ticks[-1] - ticks[0], 7 * per_day
     lag = week if per_day == 1 or span >= 3 * week else per_day
     by_tick = dict(zip(ticks, logs, strict=True))
     slopes = [(log - by_tick[tick - lag]) / lag for tick, log in by_tick.items() if tick - lag in by_tick]

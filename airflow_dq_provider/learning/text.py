@@ -8,6 +8,10 @@ from decimal import Decimal
 from airflow_dq_provider.model.values import EXACT, counted
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
 
 
 def format_number(value: Decimal) -> str:
@@ -17,6 +21,16 @@ def format_number(value: Decimal) -> str:
 def format_weekday(number: int) -> str:
     """Return the English name of a day, where 0 is Monday."""
     return _WEEKDAYS[number % 7]
+
+
+def format_month(number: int) -> str:
+    """Return the English name of a month, where 1 is January."""
+    return _MONTHS[number - 1]
+
+
+def format_ordinal(number: int) -> str:
+    suffixes = {} if 10 < number % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}
+    return f"{number}{suffixes.get(number % 10, 'th')}"
 
 
 def format_clock(local: datetime) -> str:

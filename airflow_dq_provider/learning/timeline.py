@@ -1,7 +1,8 @@
 """Places measurements on a regular grid in local time, allowing for late, missing and repeated ones.
 
 The grid's step is between an hour and a day. A tick is a position on the grid: with a step of one hour, two
-measurements that are a day apart are 24 ticks apart.
+measurements that are a day apart are 24 ticks apart. Monthly measurements are put one week apart, because their weekday
+means nothing.
 """
 
 from __future__ import annotations
@@ -21,6 +22,8 @@ _STEPS = tuple(hours * HOUR for hours in (24, 12, 8, 6, 4, 3, 2, 1))
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _MIN_SCHEDULE_SECONDS = 55
 """Points that are closer together than this are taken for runs by hand, which have no daily pattern to learn."""
+_LONG_HISTORY, _LONG_HISTORY_POINTS = 400 * DAY, 1600
+_MONTH = (27 * DAY, 32 * DAY)
 
 Point = tuple[float, Decimal]
 """Epoch seconds and a value."""
@@ -47,8 +50,19 @@ def day_numbers(dates: Iterable[date]) -> set[int]:
     return {day.toordinal() - _EPOCH_DAY for day in dates}
 
 
+def date_of(number: int) -> date:
+    """Return the date that is this many days after the start of 1970."""
+    return date.fromordinal(number + _EPOCH_DAY)
+
+
 def history_size(spacing: float) -> int:
-    """Return how many points to learn from, if they are ``spacing`` seconds apart: four weeks, and at least 70."""
+    """Return how many points to keep. Month ends and slow declines need up to a little over a year of them."""
+    long = min(math.ceil(_LONG_HISTORY / spacing), _LONG_HISTORY_POINTS) if spacing >= _MIN_SCHEDULE_SECONDS else 0
+    return max(_recent_size(spacing), long)
+
+
+def _recent_size(spacing: float) -> int:
+    """Return how many points to forecast from, if they are ``spacing`` seconds apart: four weeks, and at least 70."""
     if spacing < _MIN_SCHEDULE_SECONDS:
         return 70
     return max(70, math.ceil(4 * WEEK / max(spacing, 300)) + 2)
@@ -58,13 +72,15 @@ def history_size(spacing: float) -> int:
 class Timeline:
     """The earlier measurements, oldest first, and the time of the point being judged.
 
-    ``times`` and ``ticks`` end with that point, so they are one longer than ``values``.
+    ``times``, ``ticks`` and ``days`` end with that point, so they are one longer than ``values``.
     """
 
     values: list[Decimal]
     times: list[float]
     ticks: list[int]
     """Each point's position on the grid. Tick 0 is on a Monday."""
+    days: list[int]
+    """Each point's local date, as days since 1970."""
     step: int
     """The seconds in one tick."""
     spacing: float
@@ -73,6 +89,10 @@ class Timeline:
     """Whether most gaps are close to ``spacing``."""
     is_repeat: bool
     """Whether the point being judged follows the last so closely that it may measure the same data again."""
+    accepted_at: float = -math.inf
+    """The time of the latest value that a user has accepted as the new normal."""
+    noise_known: bool = True
+    """False if some of the values stand in for zeros, so that they vary less than real ones will."""
 
     @property
     def per_day(self) -> int:
@@ -82,11 +102,38 @@ class Timeline:
     def scheduled(self) -> bool:
         return self.spacing >= _MIN_SCHEDULE_SECONDS
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether each point stands for about a week or more."""
+        return self.spacing >= 5 * DAY
+
+    @property
+    def is_monthly(self) -> bool:
+        return self.regular and _MONTH[0] <= self.spacing <= _MONTH[1]
+
+    @property
+    def recent_start(self) -> int:
+        """The position of the first of the points that the level and the weekly rhythm are learned from."""
+        return max(0, len(self.values) - _recent_size(self.spacing))
+
+    def recent(self) -> Timeline:
+        return self.drop_oldest(self.recent_start)
+
+    def drop_oldest(self, count: int) -> Timeline:
+        times, ticks, days = self.times[count:], self.ticks[count:], self.days[count:]
+        return replace(self, values=self.values[count:], times=times, ticks=ticks, days=days)
+
     def drop_latest(self, count: int) -> Timeline:
         """Return the timeline without its latest ``count`` values."""
         kept = len(self.values) - count
         times, ticks = [*self.times[:kept], self.times[-1]], [*self.ticks[:kept], self.ticks[-1]]
-        return replace(self, values=self.values[:kept], times=times, ticks=ticks, is_repeat=False)
+        days = [*self.days[:kept], self.days[-1]]
+        return replace(self, values=self.values[:kept], times=times, ticks=ticks, days=days, is_repeat=False)
+
+    def as_of(self, index: int) -> Timeline:
+        """Return the timeline as it was when the value at this position was judged."""
+        times, ticks, days = self.times[: index + 1], self.ticks[: index + 1], self.days[: index + 1]
+        return replace(self, values=self.values[:index], times=times, ticks=ticks, days=days, is_repeat=False)
 
 
 def build_timeline(points: Iterable[Point], at: float, zone: tzinfo, skip_dates: Collection[date] = ()) -> Timeline:
@@ -114,7 +161,11 @@ def build_timeline(points: Iterable[Point], at: float, zone: tzinfo, skip_dates:
     ticks = [round((walls[index] + 3 * DAY - phase) / step) for index in kept]
     is_repeat = len(kept) > 1 and at - times[kept[-2]] <= burst
     values = [earlier[index][1] for index in kept[:-1]]
-    return Timeline(values, [times[index] for index in kept], ticks, step, spacing, regular, is_repeat)
+    days = [tick // (DAY // step) - 3 for tick in ticks]
+    timeline = Timeline(values, [times[index] for index in kept], ticks, days, step, spacing, regular, is_repeat)
+    if timeline.is_monthly:
+        return replace(timeline, ticks=[7 * round((day - days[0]) * 12 / 365.25) for day in days])
+    return timeline
 
 
 def _measure_spacing(times: Sequence[float]) -> tuple[float, float, bool]:

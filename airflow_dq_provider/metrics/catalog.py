@@ -6,26 +6,28 @@ editing a row makes ``apply`` replace that metric's DMFs.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from airflow_dq_provider.metrics.periods import Periods, instant_micros
+from airflow_dq_provider.metrics.reading import any_of
 from airflow_dq_provider.metrics.scope import Ratio, Scope
 from airflow_dq_provider.model.tables import Family
 
 Sql = Callable[[Scope], str]
-Unit = Literal["count", "percentage", "length", "column", "fraction", "query"]
-"""``column`` is a number of the column's own kind, whole if that is. ``query`` is whatever a user's query returns."""
+Unit = Literal["count", "percentage", "length", "column", "fraction", "expression", "query"]
+"""``column`` is a number of the column's own kind, whole if that is. The last two are whatever a user's SQL gives."""
 _NUMBERS = (Family.NUMBER,)
 _TEXT = (Family.TEXT,)
-_TEXT_OR_NUMBERS = (Family.TEXT, Family.NUMBER)
+_HAVE_LENGTHS = (Family.TEXT, Family.NUMBER, Family.ARRAY)
 _TIMES = (Family.DATE, Family.TIMESTAMP)
 _NUMBER_TYPES = ("NUMBER", "FLOAT")
 _ZONED_TYPES = ("TIMESTAMP_LTZ", "TIMESTAMP_TZ")
 SCALAR_TYPES = (*_NUMBER_TYPES, *_ZONED_TYPES, "TIMESTAMP_NTZ", "DATE", "VARCHAR")
 """The types that Snowflake's general-purpose system DMFs take. BOOLEAN is not among them."""
 COPIES = "DQ_COPIES"
-"""The column that a query for repeated rows has to add on a platform without QUALIFY."""
+"""How many rows have a value. A query for repeated rows has to add this column on a platform without QUALIFY."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class Metric:
     """The system DMF that gives our answer on every unfiltered table whose columns are of ``system_types``."""
     system_types: tuple[str, ...] = SCALAR_TYPES
     in_datahub: bool = True
+    compares_rows: bool = False
+    """Whether a row's being at fault depends on the other rows."""
+    of_copies: Callable[[Scope], str | Ratio] | None = None
+    """For a metric of repeated values: its value as an aggregate over ``copies``."""
 
 
 def _counting(
@@ -56,6 +62,7 @@ def _counting(
     system_types: tuple[str, ...] = (),
     *,
     in_datahub: bool = False,
+    compares_rows: bool = False,
 ) -> dict[str, Metric]:
     """Two metrics: the count of the rows that meet a test, and their share of all rows."""
 
@@ -72,6 +79,7 @@ def _counting(
             system=f"{stem.upper()}_COUNT" if system_types else None,
             system_types=system_types,
             in_datahub=in_datahub,
+            compares_rows=compares_rows,
         ),
         # No system DMF here: Snowflake keeps six decimals of a share, so one bad row in millions would read as none.
         f"{stem}_percentage": Metric(
@@ -81,6 +89,7 @@ def _counting(
             zero_on_no_rows=True,
             counted_rows=counted_rows,
             in_datahub=in_datahub,
+            compares_rows=compares_rows,
         ),
     }
 
@@ -102,12 +111,14 @@ def _outlier(reach: int) -> Sql:
 
 
 def _extreme(aggregate: str) -> Metric:
-    def value(scope: Scope) -> str:
+    def value(scope: Scope) -> str | Ratio:
         found = f"{aggregate}({scope.kept(scope.x)})"
+        if scope.type.time_kind:  # In seconds since 1970.
+            return Ratio(instant_micros(scope.dialect, found, scope.type, scope.timezone), "MAX(1000000)")
         # A driver would widen the 32-bit float 0.1 to 0.100000001.
         return scope.dialect.as_text(found) if scope.dialect.is_single_float(scope.type) else found
 
-    return Metric("column", value, _NUMBERS, extreme_of=lambda scope: scope.x, skips_nan=True)
+    return Metric("column", value, (*_NUMBERS, *_TIMES), extreme_of=lambda scope: scope.x, skips_nan=True)
 
 
 def _sum(scope: Scope) -> str:
@@ -125,6 +136,20 @@ def _median(scope: Scope) -> str:
     return sql.median(sql.as_float(sql.as_text(x)) if sql.is_single_float(scope.type) else x, scope.type, scope.rows)
 
 
+def _percentile(scope: Scope) -> str:
+    assert scope.percentile is not None
+    sql, x, fraction = scope.dialect, scope.kept(scope.x), scope.percentile.scaleb(-2)
+    if scope.type.name == "NUMBER":
+        return sql.exact_percentile(x, scope.type, scope.rows, fraction)
+    floats = sql.as_float(sql.as_text(x) if sql.is_single_float(scope.type) else x)
+    return sql.float_percentile(floats, scope.rows, fraction)
+
+
+def _periods(scope: Scope) -> Periods:
+    assert scope.period
+    return Periods(scope.period, scope.timezone, scope.type)
+
+
 def _distinct(scope: Scope) -> str:
     return f"COUNT(DISTINCT {scope.kept(scope.keys[0].sql)})"
 
@@ -134,15 +159,57 @@ def _duplicates(scope: Scope) -> str:
 
 
 def _repeated(scope: Scope, otherwise: str = "") -> str:
-    copies = f"COUNT(*) OVER (PARTITION BY {', '.join(scope.dialect.window_key(*key) for key in scope.keys)})"
+    times = f"COUNT(*) OVER (PARTITION BY {', '.join(scope.dialect.window_key(*key) for key in scope.keys)})"
     if scope.dialect.has_qualify:
-        return f"{scope.rows} QUALIFY {copies} > 1{otherwise}"
-    counted = scope.dialect.subquery(f"SELECT *, {copies} AS {COPIES} FROM {scope.rows}")
+        return f"{scope.rows} QUALIFY {times} > 1{otherwise}"
+    counted = scope.dialect.subquery(f"SELECT *, {times} AS {COPIES} FROM {scope.rows}")
     return f"{counted} WHERE {COPIES} > 1{otherwise}"
 
 
+def copies(scope: Scope, selected: Sequence[str] = (), groups: str = "") -> str:
+    """Return a source with a row for each distinct value, whose DQ_COPIES is the number of its rows.
+
+    ``groups`` is what else to group by, and ``selected`` what else to give.
+    """
+    columns = [*selected, f"COUNT(*) AS {COPIES}"]
+    if scope.skips_nulls:
+        columns.append(f"{scope.dialect.count_if(scope.present)} AS DQ_PRESENT")
+    if unreadable := any_of(scope.unreadable, scope.unplaced):
+        columns.append(f"{scope.dialect.count_if(unreadable)} AS DQ_UNREADABLE")
+    keys = ", ".join(filter(None, (groups, scope.key)))
+    return scope.dialect.subquery(f"SELECT {', '.join(columns)} FROM {scope.rows} GROUP BY {keys}")
+
+
+def _repeats(stem: str, count: Callable[[Scope, str], str]) -> dict[str, Metric]:
+    """Two metrics: a count of repeats, given the column that has each value's copies, and its share of all rows."""
+
+    def number(scope: Scope) -> str:
+        return count(scope, "DQ_PRESENT" if scope.skips_nulls else COPIES)
+
+    def share(scope: Scope) -> Ratio:
+        return Ratio(number(scope), f"SUM({COPIES})")
+
+    def counted_rows(scope: Scope) -> str:
+        return _repeated(replace(scope, predicates=(*scope.predicates, scope.present)) if scope.skips_nulls else scope)
+
+    metric = Metric(
+        "count",
+        number,
+        zero_on_no_rows=True,
+        source=copies,
+        counted_rows=counted_rows,
+        in_datahub=False,
+        compares_rows=True,
+        of_copies=number,
+    )
+    return {
+        f"{stem}_count": metric,
+        f"{stem}_percentage": replace(metric, unit="percentage", value=share, of_copies=share),
+    }
+
+
 def _length(scope: Scope) -> str:
-    return scope.dialect.length(scope.text)
+    return scope.length
 
 
 def _untrimmed(scope: Scope) -> str:
@@ -158,6 +225,7 @@ def _present_and(test: Sql) -> Sql:
 
 
 _VARCHAR = ("VARCHAR",)
+_DUPLICATES = _repeats("duplicate", lambda s, times: s.dialect.count_if(f"{times} > 1"))
 METRICS: dict[str, Metric] = {
     "row_count": Metric("count", lambda s: s.count(), zero_on_no_rows=True, system="ROW_COUNT"),
     **_counting("null", lambda s: f"{s.column} IS NULL", None, SCALAR_TYPES, in_datahub=True),
@@ -174,30 +242,37 @@ METRICS: dict[str, Metric] = {
     **_counting("future_timestamp", lambda s: s.dialect.is_after(s.x, s.type, s.timezone, s.now), _TIMES, _ZONED_TYPES),
     # Snowflake publishes neither its title case nor its quartile method, so its DMFs might disagree with a query.
     **_counting("case_format_violation", lambda s: s.dialect.is_mixed_case(_spelling(s)), _TEXT),
-    **_counting("outlier", _outlier(3), _NUMBERS),
-    **_counting("extreme_outlier", _outlier(6), _NUMBERS),
+    **_counting("outlier", _outlier(3), _NUMBERS, compares_rows=True),
+    **_counting("extreme_outlier", _outlier(6), _NUMBERS, compares_rows=True),
     "unique_count": Metric("count", _distinct, zero_on_no_rows=True, system="UNIQUE_COUNT"),
     "unique_percentage": Metric(
         "percentage",
         lambda s: Ratio(_distinct(s), s.count()),
         counted_rows=lambda s: _repeated(s, f" OR {s.column} IS NULL"),
+        compares_rows=True,
     ),
-    "duplicate_count": Metric(
-        "count",
-        lambda s: "COUNT(*)",
-        zero_on_no_rows=True,
-        source=_duplicates,
-        counted_rows=_repeated,
-        system="DUPLICATE_COUNT",
-        in_datahub=False,
+    **_DUPLICATES,
+    "duplicate_count": replace(
+        _DUPLICATES["duplicate_count"], value=lambda s: "COUNT(*)", source=_duplicates, system="DUPLICATE_COUNT"
     ),
+    **_repeats("surplus_row", lambda s, times: f"COALESCE(SUM(GREATEST({times} - 1, 0)), 0)"),
     "min": _extreme("MIN"),
     "max": _extreme("MAX"),
     "sum": Metric("column", _sum, _NUMBERS, in_datahub=False),
     "mean": Metric("fraction", _mean, _NUMBERS),
     "median": Metric("fraction", _median, _NUMBERS, skips_nan=True),
+    "percentile": Metric("fraction", _percentile, _NUMBERS, skips_nan=True, in_datahub=False),
     "stddev": Metric("fraction", lambda s: s.dialect.stddev(s.kept(s.x), s.type), _NUMBERS),
-    "min_length": Metric("length", lambda s: f"MIN({s.kept(_length(s))})", _TEXT_OR_NUMBERS, extreme_of=_length),
-    "max_length": Metric("length", lambda s: f"MAX({s.kept(_length(s))})", _TEXT_OR_NUMBERS, extreme_of=_length),
+    "min_length": Metric("length", lambda s: f"MIN({s.kept(_length(s))})", _HAVE_LENGTHS, extreme_of=_length),
+    "max_length": Metric("length", lambda s: f"MAX({s.kept(_length(s))})", _HAVE_LENGTHS, extreme_of=_length),
+    "missing_period_count": Metric(
+        "count",
+        lambda s: _periods(s).missing_sql(s.dialect, s.x, s.kept),
+        _TIMES,
+        counted_rows=lambda s: _periods(s).gaps_sql(s.dialect, s.x, s.rows),
+        in_datahub=False,
+    ),
 }
 FIELD_METRICS = tuple(name for name in METRICS if name != "row_count")
+REPEAT_METRICS = tuple(name for name, metric in METRICS.items() if metric.of_copies)
+"""They take several fields."""

@@ -9,8 +9,10 @@ from decimal import Decimal
 from typing import Literal
 
 from airflow_dq_provider.metrics.scope import Operand
-from airflow_dq_provider.model.assertion import Condition
+from airflow_dq_provider.model.bounds import Condition, Threshold
+from airflow_dq_provider.model.slices import Value
 from airflow_dq_provider.model.tables import ColumnType
+from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.sql.dialect import Dialect
 
 NumberTest = Callable[[Decimal, Sequence[Decimal]], bool]
@@ -19,6 +21,8 @@ NumberTest = Callable[[Decimal, Sequence[Decimal]], bool]
 Test = Callable[[Dialect, Operand, Sequence[str]], str]
 """Gives a condition's SQL, from its subject and its arguments as literals."""
 LENGTH = ColumnType("NUMBER", 0)
+_BLANK = "[\\x09-\\x0D \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]*"
+"""Any run of the characters that Unicode calls white space."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Operator:
     """In a template, ``{x}`` is the subject, ``{0}`` and ``{1}`` are the arguments, and ``{all}`` is their list."""
 
     takes: Literal["nothing", "value", "list", "range", "reference"]
-    subject: Literal["any", "equatable", "ordered", "text", "length", "truth"]
+    subject: Literal["any", "equatable", "ordered", "number", "text", "length", "truth"]
     test: Test
     words: str
     wire: str | None = None
@@ -34,9 +38,11 @@ class Operator:
     holds: NumberTest | None = None
     """Its meaning on a metric's value. Without one it applies to rows alone."""
     on_length: str | None = None
-    """The condition that this one is short for, under ``field_transform: length``."""
+    """The condition that this one is short for, under ``field_transform: length``. Its subject is the length."""
     fault: str = ""
     """How a failing row is described, where "should be WORDS and is not" would not do."""
+    excluded: tuple[str, ...] = ()
+    """Of a range: those of the ends min and max that lie outside it."""
 
 
 def _fill(template: str, subject: str, arguments: Sequence[str]) -> str:
@@ -56,11 +62,48 @@ def _comparison(symbol: str, wire: str, compare: Callable[[Decimal, Decimal], bo
 
 
 def _on_length(takes: Literal["value", "range"], comparison: str, short_for: str) -> Operator:
-    def test(sql: Dialect, x: Operand, arguments: Sequence[str]) -> str:
-        return _fill(f"{{x}} {comparison}", sql.length(x.sql), arguments)
-
-    words = f"length {comparison.lower()}"
+    words, test = f"length {comparison.lower()}", _standard(f"{{x}} {comparison}")
     return Operator(takes, "length", test, words, on_length=short_for, fault=f"should have a {words} and does not")
+
+
+EXCLUDED_ENDS = {"min": ("min",), "max": ("max",), "both": ("min", "max")}
+"""By the value of the key ``exclude``."""
+
+
+def range_operator(written: str, exclude: str | None) -> str:
+    """Return the name of the row for ``between`` or ``not_between`` with some ends excluded."""
+    return f"{written}_excluding_{exclude}" if exclude else written
+
+
+def _ranges(exclude: str | None) -> dict[str, Operator]:
+    """Two conditions: being inside a range, and being outside it."""
+    ends = EXCLUDED_ENDS[exclude] if exclude else ()
+    low, high = "min" in ends, "max" in ends
+    words = "between {0} and {1}" + {
+        "min": ", excluding {0}",
+        "max": ", excluding {1}",
+        "both": ", excluding both",
+    }.get(exclude or "", "")
+
+    def is_inside(x: Decimal, limits: Sequence[Decimal]) -> bool:
+        return (x > limits[0] if low else x >= limits[0]) and (x < limits[1] if high else x <= limits[1])
+
+    inside = _standard(f"{{x}} {'>' if low else '>='} {{0}} AND {{x}} {'<' if high else '<='} {{1}}")
+    outside = _standard(f"({{x}} {'<=' if low else '<'} {{0}} OR {{x}} {'>=' if high else '>'} {{1}})")
+    return {
+        range_operator("between", exclude): Operator(
+            "range", "ordered", inside, words, None if ends else "BETWEEN", is_inside, excluded=ends
+        ),
+        range_operator("not_between", exclude): Operator(
+            "range",
+            "ordered",
+            outside,
+            f"not {words}",
+            holds=lambda x, limits: not is_inside(x, limits),
+            fault=f"should not be {words} and is",
+            excluded=ends,
+        ),
+    }
 
 
 OPERATORS: dict[str, Operator] = {
@@ -70,14 +113,7 @@ OPERATORS: dict[str, Operator] = {
     "greater_than_or_equal_to": _comparison(">=", "GREATER_THAN_OR_EQUAL_TO", operator.ge),
     "less_than": _comparison("<", "LESS_THAN", operator.lt),
     "less_than_or_equal_to": _comparison("<=", "LESS_THAN_OR_EQUAL_TO", operator.le),
-    "between": Operator(
-        "range",
-        "ordered",
-        _standard("{x} >= {0} AND {x} <= {1}"),
-        "between {0} and {1}",
-        "BETWEEN",
-        lambda x, a: a[0] <= x <= a[1],
-    ),
+    **{name: row for exclude in (None, *EXCLUDED_ENDS) for name, row in _ranges(exclude).items()},
     "in": Operator("list", "equatable", _standard("{x} IN ({all})"), "in ({all})", "IN", lambda x, a: x in a),
     "not_in": Operator(
         "list",
@@ -103,6 +139,9 @@ OPERATORS: dict[str, Operator] = {
     ),
     "is_false": Operator(
         "nothing", "truth", lambda sql, x, _: f"NOT {sql.as_boolean(*x)}", "is false", "IS_FALSE", lambda x, a: x == 0
+    ),
+    "multiple_of": Operator(
+        "value", "number", lambda sql, x, a: sql.is_multiple(*x, Decimal(a[0])), "is a multiple of {0}"
     ),
     "contains": Operator(
         "value",
@@ -136,6 +175,13 @@ OPERATORS: dict[str, Operator] = {
         "REGEX_MATCH",
         fault="should match {0} and does not",
     ),
+    "contains_regex": Operator(
+        "value",
+        "text",
+        lambda sql, x, a: sql.matches(x.sql, *a),
+        "contains a match for {0}",
+        fault="should contain a match for {0} and does not",
+    ),
     "not_empty": Operator(
         "nothing",
         "length",
@@ -143,12 +189,22 @@ OPERATORS: dict[str, Operator] = {
         "is not empty",
         fault="should not be empty and is",
     ),
+    "not_blank": Operator(
+        "nothing",
+        "text",
+        lambda sql, x, _: f"NOT ({sql.matches(x.sql, sql.pattern(_BLANK))})",
+        "is not blank",
+        fault="should not be blank and is",
+    ),
     "length_greater_than": _on_length("value", "> {0}", "greater_than"),
     "length_less_than": _on_length("value", "< {0}", "less_than"),
     "length_between": _on_length("range", "BETWEEN {0} AND {1}", "between"),
-    "references": Operator("reference", "equatable", lambda sql, x, a: sql.is_among(x.sql, *a), "is in {0}.{1}"),
+    "references": Operator(
+        "reference", "equatable", lambda sql, x, a: sql.is_among([x.sql], a[0], a[1:]), "is in {0}.{1}"
+    ),
 }
 NULL_TESTS = ("is_null", "is_not_null")
+REGEX_TESTS = ("matches_regex", "contains_regex")
 EXPECTATION, LEARNED, ANYTHING = "expectation", "learned", "anything"
 """Conditions on a number alone. The last is that of an assertion which only Snowflake's anomaly detection judges."""
 _UNBOUNDED = {LEARNED: "within learned bounds", ANYTHING: "with no anomaly"}
@@ -158,6 +214,16 @@ _SHOWN_VALUES = 8
 def numbers(condition: Condition) -> list[Decimal]:
     """The arguments of a condition on a metric, which loading has shown to be numbers."""
     return [number for value in condition.values if (number := value.number) is not None]
+
+
+def threshold_condition(threshold: Threshold) -> Condition:
+    """Return what must hold of the number of failures."""
+    return threshold.condition or at_most(threshold.value)
+
+
+def at_most(limit: Decimal) -> Condition:
+    """For a number that is never below zero."""
+    return Condition("less_than_or_equal_to" if limit else "equal_to", (Value(quoting.number(limit)),))
 
 
 def holds(condition: Condition, value: Decimal) -> bool:
@@ -190,7 +256,10 @@ def describe_fault(condition: Condition) -> str:
 
 
 def _shown_arguments(condition: Condition) -> list[str]:
-    shown = [str(argument) for argument in condition.reference or condition.values[:_SHOWN_VALUES]]
+    if condition.reference:
+        table, fields = condition.reference
+        return [str(table), str(fields[0]) if len(fields) == 1 else f"({', '.join(map(str, fields))})"]
+    shown = list(map(str, condition.values[:_SHOWN_VALUES]))
     if len(condition.values) > _SHOWN_VALUES:
         shown.append(f"and {len(condition.values) - _SHOWN_VALUES} more")
     return shown

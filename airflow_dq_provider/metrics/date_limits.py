@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 
-from airflow_dq_provider.model.assertion import Assertion, RowAssertion, SqlAssertion
+from airflow_dq_provider.model.assertion import (
+    AggregateAssertion,
+    Assertion,
+    ExpressionAssertion,
+    RowAssertion,
+    SqlAssertion,
+)
 from airflow_dq_provider.model.fragment import DateLimit
 from airflow_dq_provider.model.names import TableRef
 from airflow_dq_provider.model.problems import Location, Problem, warning
@@ -16,11 +22,17 @@ Columns = Iterable[tuple[str, ColumnType]]
 
 
 def date_limit_warnings(assertion: Assertion, columns: Columns) -> Iterator[Problem]:
-    """Look at the assertion's row condition, filter and statement. ``columns`` are those of its own table."""
+    """Look at the assertion's row condition, filter and SQL. ``columns`` are those of its own table."""
     limits = [(limit, "filters") for limit in assertion.filter.date_limits] if assertion.filter else []
     if isinstance(assertion, SqlAssertion):
         limits += [(limit, "statement") for limit in assertion.statement.date_limits if limit.table]
-    if isinstance(assertion, RowAssertion) and assertion.topic in ("less_than_or_equal_to", "between"):
+    if isinstance(assertion, (ExpressionAssertion, AggregateAssertion)):
+        limits += [(limit, "expression") for limit in assertion.expression.date_limits]
+    if (
+        isinstance(assertion, RowAssertion)
+        and not assertion.reading
+        and assertion.topic in ("less_than_or_equal_to", "between", "between_excluding_min")
+    ):
         limits.append((DateLimit(assertion.fields[0], assertion.condition.values[-1].text), "condition"))
     known = list(columns) if limits else []
     for limit, key in limits:

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from datetime import datetime
 
 from airflow_dq_provider.metrics import conditions
+from airflow_dq_provider.metrics.arguments import literal
 from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.metrics.catalog import METRICS
-from airflow_dq_provider.metrics.measure import failing_test, table_scope
+from airflow_dq_provider.metrics.comparisons import BothSides
+from airflow_dq_provider.metrics.comparisons_distribution import widest_gaps_query
+from airflow_dq_provider.metrics.comparisons_keyed import differing_keys_query
+from airflow_dq_provider.metrics.comparisons_metric import both_values_query
+from airflow_dq_provider.metrics.measure import failing_expression, failing_test, statement_of, table_scope
+from airflow_dq_provider.metrics.reading import any_of
 from airflow_dq_provider.metrics.scope import Operand, Scope
 from airflow_dq_provider.model.assertion import (
+    ComparisonAssertion,
     DmfAssertion,
+    ExpressionAssertion,
     FreshnessAssertion,
     MetricAssertion,
     NumberAssertion,
@@ -27,21 +36,35 @@ def failing_rows_query(bound: BoundAssertion, at: datetime, partition: str | Non
     """Selects the rows at fault where single rows are, and otherwise those that the number was made from."""
     assertion, scope = bound.assertion, table_scope(bound, at, partition)
     if bound.statement:
-        return bound.statement
+        return statement_of(bound, scope)
+    if isinstance(assertion, ComparisonAssertion):
+        return _comparison_query(assertion, [scope, *(table_scope(side, at) for side in bound.sides[1:])])
     if isinstance(assertion, SchemaAssertion):
         return bound.dialect.describe(bound.table)
     rows = scope.rows
     if isinstance(assertion, FreshnessAssertion) and scope.operands:
-        rows = f"{rows} ORDER BY {scope.column} DESC NULLS LAST"
+        unreadable_first = f"{scope.unreadable} DESC, " if scope.unreadable else ""
+        rows = f"{rows} ORDER BY {unreadable_first}{scope.column} DESC NULLS LAST"
     elif isinstance(assertion, MetricAssertion):
         rows = _metric_rows(assertion.metric, assertion, scope)
     elif isinstance(assertion, RowAssertion):
         rows = scope.where(failing_test(assertion, bound, scope))
-    elif bound.predicate:
+    elif isinstance(assertion, ExpressionAssertion):
+        plain = replace(scope, table=bound.dialect.table(bound.table), holds=bound.predicate, own_filter=bound.filter)
+        rows = plain.where(plain.kept(failing_expression(assertion, plain)))  # The filter may guard it from an error.
+    elif isinstance(assertion, DmfAssertion) and bound.predicate:
         rows = scope.where(f"NOT {bound.predicate}")
     elif isinstance(assertion, DmfAssertion) and (name := _metric_behind(assertion, scope)):
         rows = _metric_rows(name, assertion, scope)
     return f"SELECT * FROM {rows}"
+
+
+def _comparison_query(assertion: ComparisonAssertion, scopes: list[Scope]) -> str:
+    if assertion.compares == "metric":
+        return both_values_query(assertion, scopes)
+    if assertion.compares == "key":
+        return differing_keys_query(BothSides(*scopes), assertion)
+    return widest_gaps_query(BothSides(*scopes), assertion.fields[0].text)
 
 
 def _metric_behind(assertion: DmfAssertion, scope: Scope) -> str | None:
@@ -57,15 +80,19 @@ def _metric_behind(assertion: DmfAssertion, scope: Scope) -> str | None:
 def _metric_rows(name: str, assertion: NumberAssertion, scope: Scope) -> str:
     metric = METRICS[name]
     # The limits of a change or a learned condition are not ones that a row's value could be compared with.
-    operator = None if assertion.needs_history else assertion.condition.operator
+    operator = None if assertion.has_memory else assertion.condition.operator
     if name == "unique_percentage" and operator in _UPPER_BOUNDS:
         return scope.rows  # There are too few repeated values, so those are not the ones at fault.
     if metric.counted_rows:
         return metric.counted_rows(scope)
     if not metric.extreme_of:
-        return scope.rows
+        unreadable = any_of(scope.unreadable, scope.unplaced)
+        return f"{scope.rows} ORDER BY CASE WHEN {unreadable} THEN 0 ELSE 1 END" if unreadable else scope.rows
     subject = Operand(metric.extreme_of(scope), conditions.LENGTH if metric.unit == "length" else scope.type)
-    limits = [scope.dialect.number(limit, subject.type) for limit in conditions.numbers(assertion.condition)]
+    written = (literal(limit, subject.type, scope.timezone, scope.dialect) for limit in assertion.condition.values)
+    limits = list(filter(None, written))
+    if len(limits) < len(assertion.condition.values):  # Seconds since 1970, for a column of times.
+        operator = None
     test = _extreme_test(subject, operator, limits, scope, is_max=name.startswith("max"))
     if scope.dialect.can_be_nan(subject.type):  # One NaN makes the result an error.
         test = f"{test} OR NOT ({scope.dialect.is_not_nan(subject.sql)})"

@@ -6,24 +6,49 @@ from collections.abc import Iterator
 
 from airflow_dq_provider.model.assertion import (
     Assertion,
+    ComparisonAssertion,
     DmfAssertion,
+    EachRowAssertion,
+    ExpressionAssertion,
     FreshnessAssertion,
     MetricAssertion,
     RowAssertion,
     SchemaAssertion,
+    SqlAssertion,
 )
 from airflow_dq_provider.model.values import digest
+from airflow_dq_provider.sql import quoting
 
 
 def fingerprint(assertion: Assertion) -> str:
     """Changes with the table, the columns, the metric or the SQL, and needs no connection.
 
-    A threshold, a window, a name, and the spacing, comments and letter case of SQL have no part in it. History is keyed
-    by it, so what it gives for an assertion must never change.
+    A threshold, a lookback, a name, and the spacing, comments and letter case of SQL have no part in it. History is
+    keyed by it, so what it gives for an assertion must never change.
     """
     entity = assertion.entity
     fields = (name.stored for name in assertion.fields)
-    return digest(entity.platform, *entity.table.assumed, assertion.topic, *fields, *_sql(assertion), *_own(assertion))
+    details = (*_sql(assertion), *_own(assertion), *_rows_and_reading(assertion), *_counting(assertion))
+    return digest(entity.platform, *entity.table.assumed, assertion.topic, *fields, *details)
+
+
+def _rows_and_reading(assertion: Assertion) -> Iterator[str | None]:
+    if reading := assertion.reading:
+        yield from ("reading", repr(reading.path), reading.read_as)
+    if window := assertion.window:
+        ends = map(quoting.number, (window.last, window.offset))
+        yield from ("window", window.field.stored, *ends, window.read_as, assertion.timezone)
+    if per := assertion.per:
+        yield from ("per", per.field.stored, per.period, per.read_as, assertion.timezone)
+    if assertion.groups:
+        yield from ("group_by", *(name.stored for name in assertion.groups.fields))
+
+
+def _counting(assertion: Assertion) -> Iterator[str]:
+    if isinstance(assertion, EachRowAssertion) and assertion.threshold.type not in ("count", "percentage"):
+        yield assertion.threshold.type
+    if assertion.limit:
+        yield from ("limit", str(assertion.limit))
 
 
 def _sql(assertion: Assertion) -> Iterator[str]:
@@ -37,15 +62,24 @@ def _own(assertion: Assertion) -> tuple[str | None, ...]:
     match assertion:
         case RowAssertion(condition=condition):
             options = (assertion.of_length, assertion.exclude_nulls, assertion.threshold.percentage, assertion.timezone)
-            return tuple(map(str, (*condition.values, *(condition.reference or ()), *options)))
+            other = (condition.reference.table, *condition.reference.fields) if condition.reference else ()
+            return tuple(map(str, (*condition.values, *other, *options)))
+        case ExpressionAssertion():
+            return str(assertion.exclude_nulls), str(assertion.threshold.percentage)
+        case SqlAssertion(returns_rows=True):
+            return ("failing_rows",)
+        case ComparisonAssertion(ours=ours, theirs=theirs):
+            return fingerprint(ours), fingerprint(theirs), str(assertion.key_length), str(assertion.percentage)
         case MetricAssertion():
-            zone = assertion.timezone if assertion.metric.startswith("future_timestamp") else None
-            return str(assertion.exclude_nulls), zone
+            zoned = assertion.metric.startswith("future_timestamp") or assertion.period
+            which = assertion.period or (None if assertion.percentile is None else quoting.number(assertion.percentile))
+            return str(assertion.exclude_nulls), assertion.timezone if zoned else None, *filter(None, [which])
         case FreshnessAssertion():
             operations = (*assertion.operation_types, None, *assertion.custom_operation_types)
-            return assertion.source, assertion.timezone, assertion.user_name, *operations
+            end_of_day = ("end_of_day",) if assertion.date_is_end_of_day else ()
+            return assertion.source, assertion.timezone, assertion.user_name, *operations, *end_of_day
         case DmfAssertion():
             return assertion.function
         case SchemaAssertion():
-            return str(assertion.exact), *(f"{name.stored} {type_}" for name, type_ in assertion.columns)
+            return str(assertion.expected.exact), *assertion.expected.terms
     return ()

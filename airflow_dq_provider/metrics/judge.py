@@ -2,155 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import date
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any, NamedTuple
 
 from airflow_dq_provider.metrics import conditions
-from airflow_dq_provider.metrics.catalog import METRICS
-from airflow_dq_provider.model.assertion import (
-    Assertion,
-    Condition,
-    DmfAssertion,
-    FreshnessAssertion,
-    Learned,
-    MetricAssertion,
-    NumberAssertion,
-    RowAssertion,
-    Value,
-)
+from airflow_dq_provider.metrics.rule import RowWords, Rule, stricter
+from airflow_dq_provider.model.bounds import Learned
 from airflow_dq_provider.model.result import Measurement, Status, Verdict
-from airflow_dq_provider.model.values import EXACT, counted, from_micros, rounded
+from airflow_dq_provider.model.values import EXACT, from_micros, rounded
 from airflow_dq_provider.sql import quoting
-
-
-class RowWords(NamedTuple):
-    """A row condition in words."""
-
-    test: str
-    """Such as "amount > 0"."""
-    fault: str
-    """Such as "amount should be > 0 and is not"."""
-
-
-@dataclass(frozen=True, slots=True)
-class Rule:
-    """All that judging needs. History keeps it, so that a replaced DMF's last results can still be judged."""
-
-    subject: str
-    """What is measured. It is also the default name, which objects in Snowflake bear, so it must never change."""
-    condition: Condition
-    on_no_data: Status = Status.NO_DATA
-    change: str | None = None
-    suffix: str = ""
-    learned: Learned | None = None
-    unit: str = ""
-    """The metric's, which limits what bounds can be learned."""
-    row_words: RowWords | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "subject": self.subject,
-            "operator": self.condition.operator,
-            "values": [list(value) for value in self.condition.values],
-            "on_no_data": self.on_no_data.value,
-            "change": self.change,
-            "suffix": self.suffix,
-            "learned": self.learned and [*self.learned[:2], sorted(map(str, self.learned.skip_dates))],
-            "unit": self.unit,
-            **({"row_words": list(self.row_words)} if self.row_words else {}),
-        }
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Rule:
-        condition = Condition(stored["operator"], tuple(Value(*value) for value in stored["values"]))
-        how = stored["learned"]
-        learned = how and Learned(how[0], how[1], frozenset(map(date.fromisoformat, how[2])))
-        on_no_data = Status(stored["on_no_data"])
-        words = RowWords(*stored["row_words"]) if "row_words" in stored else None
-        return cls(
-            stored["subject"], condition, on_no_data, stored["change"], stored["suffix"], learned, stored["unit"], words
-        )
-
-    def __str__(self) -> str:
-        if not self.row_words:
-            return f"{self.subject} {conditions.describe(self.condition)}"
-        allowed = conditions.numbers(self.condition)[0]
-        return f"{self.row_words.test} in " + (f"all but {_rows(self, allowed)}" if allowed else "every row")
 
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
-    """A series' measured values by time, and the time of the one to judge. Only those before it count."""
+    """A series' measured values by time, and the time of the one to judge. Only those before it count.
+
+    A value at that very time counts if it has been accepted.
+    """
 
     values: Mapping[int, Decimal] = field(default_factory=dict)
     at: int = 0
+    accepted: Collection[int] = ()
+    """The times of the values that someone has accepted as the new normal."""
+    per_period: bool = False
+    """Each value is that of one whole period, and bears the time at which that began."""
 
     def points(self) -> list[tuple[int, Decimal]]:
-        return sorted(point for point in self.values.items() if point[0] < self.at)
-
-
-def rule_of(assertion: Assertion) -> Rule:
-    fields = ", ".join(map(str, assertion.fields))
-    if isinstance(assertion, FreshnessAssertion):
-        subject = f"seconds since the latest {fields or 'change'}"
-        return Rule(subject, _at_most(assertion.lookback or Decimal(0)), Status.FAIL)
-    if isinstance(assertion, RowAssertion):
-        return _row_rule(assertion, fields)
-    if not isinstance(assertion, NumberAssertion):
-        return Rule("columns that differ from the schema", _at_most(Decimal(0)))
-    subject, unit = _number_of(assertion)
-    subject += f" of {fields}" if fields else ""
-    allowed = assertion.pass_on_no_data or (assertion.condition.operator == "is_null" and not assertion.change)
-    return Rule(
-        f"change in {subject}" if assertion.change else subject,
-        assertion.condition,
-        Status.PASS if allowed else Status.NO_DATA,
-        assertion.change,
-        "%" if "percentage" in (assertion.change, unit) else "",
-        assertion.learned,
-        unit,
-    )
-
-
-def _row_rule(assertion: RowAssertion, fields: str) -> Rule:
-    value, condition = f"length of {fields}" if assertion.of_length else fields, assertion.condition
-    nulls_fail = not assertion.exclude_nulls and condition.operator not in conditions.NULL_TESTS
-    test = f"{value} {conditions.describe(condition)}"
-    words = RowWords(test, f"{value} {conditions.describe_fault(condition)}{', or is null' if nulls_fail else ''}")
-    limit = assertion.threshold
-    return Rule(
-        f"rows failing [{test}]", _at_most(limit.value), suffix="%" if limit.percentage else "", row_words=words
-    )
-
-
-def _number_of(assertion: NumberAssertion) -> tuple[str, str]:
-    """What to call the number, and its unit where that is known."""
-    if isinstance(assertion, MetricAssertion):
-        return assertion.metric, METRICS[assertion.metric].unit
-    if isinstance(assertion, DmfAssertion):
-        return assertion.function.name, "count" if assertion.system_name.endswith("_COUNT") else ""
-    return "query result", ""
-
-
-def _at_most(limit: Decimal) -> Condition:
-    return Condition("less_than_or_equal_to" if limit else "equal_to", (Value(quoting.number(limit)),))
+        return sorted(point for point in self.values.items() if point[0] < self.at + (self.at in self.accepted))
 
 
 def judge(rule: Rule, measurement: Measurement, earlier: Baseline | None = None, rows: int | None = None) -> Verdict:
     """``earlier`` is for a change assertion or a learned condition. ``rows`` is how many were considered, if known."""
+    earlier = earlier or Baseline()
+    verdict = _judge_by_own_bound(rule, measurement, earlier, rows)
+    if rule.from_last_pass and verdict.previous is not None and verdict.status not in (Status.PASS, Status.LEARNING):
+        return verdict.noted("this lasts until the data is mended or 'airflow-dq accept' is run")
+    if rule.warn is None or verdict.status not in (Status.PASS, Status.LEARNING) or verdict.value is None:
+        return verdict
+    warning = _judge_by_own_bound(stricter(rule), measurement, earlier, rows)
+    if warning.status is not Status.FAIL:
+        return verdict
+    return replace(warning, only_warns=True).noted("this is only a warning")
+
+
+def _judge_by_own_bound(rule: Rule, measurement: Measurement, earlier: Baseline, rows: int | None) -> Verdict:
     if rule.row_words:
         return _judge_rows(rule, rule.row_words, measurement, rows)
-    measured, earlier = measurement.value, earlier or Baseline()
+    measured = measurement.value
     subject = f"{rule.subject}, out of 0 rows" if rows == 0 else rule.subject
-    expected = f"expected {conditions.describe(rule.condition)}"
+    expected = f"expected {rule.describe(rule.condition)}"
     if measurement.error:
         return Verdict(Status.ERROR, f"{rule.subject} could not be measured: {measurement.error}")
     if measured is None:
-        return Verdict(rule.on_no_data, f"{subject}: nothing to measure ({expected})")
+        verdict = Verdict(rule.on_no_data, f"{subject}: nothing to measure ({expected})")
+        return verdict.noted(measurement.note) if measurement.note else verdict
     value, previous, history = measured, None, ""
     if rule.change:
         if not (points := earlier.points()):
@@ -166,7 +73,8 @@ def judge(rule: Rule, measurement: Measurement, earlier: Baseline | None = None,
     if rule.learned:
         status, expected, lower, upper = _by_history(rule, rule.learned, value, earlier)
     why = "" if rule.condition.operator == conditions.ANYTHING else f" ({expected})"
-    message = f"{subject}: {_show(value)}{rule.suffix}{history}{why}"
+    message = f"{subject}: {_at_least(rule, value)}{rule.show(value)}{rule.suffix}{history}{why}"
+    message += f"; {measurement.note}" if measurement.note else ""
     return Verdict(status, message, value, measured, previous, lower=lower, upper=upper)
 
 
@@ -175,21 +83,17 @@ def _judge_rows(rule: Rule, words: RowWords, measurement: Measurement, rows: int
         return Verdict(Status.ERROR, f"{words.test} could not be measured: {measurement.error}")
     if (failing := measurement.value) is None:
         return Verdict(rule.on_no_data, f"{words.test}: nothing to measure")
-    allowed = conditions.numbers(rule.condition)[0]
-    expected = f" (expected at most {_amount(rule, allowed)})" if allowed else ""
+    if (allowed := rule.most_allowed) is None:
+        expected = f" (expected {rule.describe(rule.condition)}{rule.suffix})"
+    else:
+        expected = f" (expected at most {rule.show_amount(allowed)})" if allowed else ""
     status = Status.PASS if conditions.holds(rule.condition, failing) else Status.FAIL
-    return Verdict(status, f"{_rows(rule, failing, rows)} where {words.fault}{expected}", failing, failing)
+    message = f"{_at_least(rule, failing)}{rule.show_rows(failing, rows)} where {words.fault}{expected}"
+    return Verdict(status, message, failing, failing)
 
 
-def _rows(rule: Rule, value: Decimal, total: int | None = None) -> str:
-    """Such as "3 rows", "3 of 12 rows" or "25% of 12 rows"."""
-    if total is not None:
-        return f"{_amount(rule, value)} of {counted(total, 'row')}"
-    return f"{_amount(rule, value)} of rows" if rule.suffix else counted(value, "row")
-
-
-def _amount(rule: Rule, value: Decimal) -> str:
-    return f"{value.normalize(EXACT):,f}{rule.suffix}"
+def _at_least(rule: Rule, value: Decimal) -> str:
+    return "at least " if value == rule.limit and not rule.change else ""
 
 
 def _change(rule: Rule, previous: Decimal, measured: Decimal) -> Decimal | None:
@@ -216,6 +120,10 @@ def _by_history(
         sensitivity=how.sensitivity,
         timezone=how.timezone,
         skip_dates=how.skip_dates,
+        calendar=how.calendar,
+        # Under last_pass it is the level that was accepted, and not the leap to it.
+        accepted=[] if rule.from_last_pass else list(map(from_micros, earlier.accepted)),
+        per_period=earlier.per_period,
         limits=limits or results.ANY_NUMBER,
     )
     if isinstance(answer, results.NotEnoughHistory):

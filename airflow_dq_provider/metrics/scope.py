@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from typing import NamedTuple
 
+from airflow_dq_provider.model.slices import Period
 from airflow_dq_provider.model.tables import ColumnType, Family
 from airflow_dq_provider.sql.dialect import Dialect
 
 
 class Operand(NamedTuple):
-    """A checked column."""
+    """A checked column, or the value that ``path`` and ``read_as`` take from it."""
 
     sql: str
     type: ColumnType
@@ -39,6 +41,18 @@ class Scope:
     timezone: str = "UTC"
     own_filter: str | None = None
     """In a scan that many assertions share, the filter that each aggregate has to apply for itself."""
+    unreadable: str | None = None
+    """The test for a row with a checked value that cannot be read. Its operand is NULL."""
+    unplaced: str | None = None
+    """The test for a row whose time, for ``window`` or ``per``, cannot be read. Such rows are among those to check."""
+    elements: str | None = None
+    """If the first operand comes from JSON: how many elements it has, or NULL if it is not an array."""
+    holds: str | None = None
+    """The outcome of a row expression."""
+    skips_nulls: bool = False
+    """For a share of repeats: a row with a NULL is among the rows to check, and yet repeats nothing."""
+    percentile: Decimal | None = None
+    period: Period | None = None
 
     @property
     def rows(self) -> str:
@@ -46,12 +60,13 @@ class Scope:
         return filtered(self.table, *self.predicates)
 
     def where(self, test: str) -> str:
-        """What follows FROM to give those of them that meet a test."""
+        """What follows FROM to give those of them that meet a test, and any that cannot be read."""
+        test = " OR ".join(filter(None, (test, self.unreadable, self.unplaced)))
         return filtered(self.table, *self.predicates, f"({test})" if self.predicates else test)
 
     @property
     def column(self) -> str:
-        """The first checked column, as it is stored."""
+        """The first checked value, as it is stored or read."""
         return self.operands[0].sql
 
     @property
@@ -68,6 +83,20 @@ class Scope:
         return self.x if self.type.family is Family.TEXT else self.dialect.printed(self.x, self.type)
 
     @property
+    def length(self) -> str:
+        """Of an array in elements, and of anything else in characters."""
+        if self.type.family is Family.ARRAY:
+            return self.dialect.array_length(self.column)
+        characters = self.dialect.length(self.text)
+        return f"COALESCE({self.elements}, {characters})" if self.elements else characters
+
+    @property
+    def present(self) -> str:
+        """The test for a row that has a value in each checked column, whether or not it can be read."""
+        tests = " AND ".join(f"{one.sql} IS NOT NULL" for one in self.operands)
+        return f"({tests} OR {self.unreadable})" if self.unreadable else tests
+
+    @property
     def keys(self) -> list[Operand]:
         """All the checked columns, to test for equality."""
         sql = self.dialect
@@ -82,8 +111,13 @@ class Scope:
         """An aggregate's argument: the value on the rows to check, and NULL on the others."""
         return f"CASE WHEN {self.own_filter} THEN {value} END" if self.own_filter else value
 
-    def count(self, test: str | None = None) -> str:
-        """The aggregate that counts the rows to check, or those of them that meet a test."""
+    def count(self, test: str | None = None, *, guarded: bool = False) -> str:
+        """The aggregate that counts the rows to check, or those of them that meet a test.
+
+        With ``guarded`` the test is a user's, and may raise an error on a row that the filter leaves out.
+        """
+        if guarded and test:
+            return self.dialect.count_filtered(self.kept(test))
         if self.own_filter:
             return self.dialect.count_filtered(f"{self.own_filter} AND ({test})" if test else self.own_filter)
         return self.dialect.count_if(test) if test else "COUNT(*)"

@@ -6,90 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
+from airflow_dq_provider.model.bounds import Condition, Incident, Learned, Sensitivity, Threshold
+from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.fragment import Fragment
-from airflow_dq_provider.model.names import Name, ObjectName, TableRef
-from airflow_dq_provider.model.platforms import PLATFORMS
+from airflow_dq_provider.model.names import Name, ObjectName
+from airflow_dq_provider.model.platforms import METADATA
 from airflow_dq_provider.model.problems import Location
-from airflow_dq_provider.model.tables import ColumnType, TableKind
-from airflow_dq_provider.model.values import parse_number
-
-Sensitivity = Literal["low", "medium", "high"]
-SENSITIVITIES: tuple[Sensitivity, ...] = ("low", "medium", "high")
-
-
-class Value(NamedTuple):
-    """An argument of a condition. It keeps its spelling, since only the column can say whether 007 is a number."""
-
-    text: str
-    kind: Literal["text", "number", "boolean"] = "number"
-
-    @property
-    def number(self) -> Decimal | None:
-        if self.kind == "boolean":
-            return Decimal(self.text.lower() == "true")
-        return parse_number(self.text.strip())
-
-    def __str__(self) -> str:
-        return repr(self.text) if self.kind == "text" else self.text
-
-
-@dataclass(frozen=True, slots=True)
-class Condition:
-    """``operator`` is the YAML name, ``expectation`` with a raw expression as the one value, or ``anything``."""
-
-    operator: str
-    values: tuple[Value, ...] = ()
-    reference: tuple[TableRef, Name] | None = None
-
-
-class Learned(NamedTuple):
-    """How bounds are taken from history."""
-
-    sensitivity: Sensitivity = "medium"
-    timezone: str = "UTC"
-    skip_dates: frozenset[date] = frozenset()
-
-
-class Threshold(NamedTuple):
-    """How many rows, or what share of them, may fail a row condition."""
-
-    value: Decimal = Decimal(0)
-    percentage: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Schedule:
-    kind: Literal["cron", "interval", "on_table_change", "manual"]
-    cron: str = ""
-    timezone: str = "UTC"
-    seconds: Decimal = Decimal(0)
-
-
-class Incident(NamedTuple):
-    raises: bool = False
-    resolves: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Entity:
-    """The dataset under test. ``columns`` and ``kind`` are what ``meta`` declares, for compiling offline."""
-
-    urn: str
-    platform: str
-    table: TableRef
-    columns: tuple[tuple[Name, ColumnType], ...] = ()
-    kind: TableKind = TableKind.TABLE
-    qualified: bool = False
-    """The files name the table itself, rather than leave it to be read off a URN."""
-    conn: str | None = field(default=None, repr=False)
-    """The entry's own connection, in place of the platform's."""
-
-    @property
-    def can_have_dmfs(self) -> bool:
-        """Whether the table is in the account that ``apply`` connects to."""
-        return self.platform in PLATFORMS and PLATFORMS[self.platform].has_dmfs and not self.conn
+from airflow_dq_provider.model.schedule import Schedule
+from airflow_dq_provider.model.schemas import ExpectedSchema
+from airflow_dq_provider.model.slices import Grouping, Per, Period, Reading, TimeWindow
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -107,6 +34,7 @@ class Assertion:
     enabled: bool = True
     severity: Literal["error", "warn"] = "error"
     pass_on_no_data: bool = False
+    zero_on_pass: bool = False
     incident: Incident = field(default_factory=Incident)
     description: str | None = None
     tags: tuple[str, ...] = ()
@@ -136,6 +64,27 @@ class Assertion:
         return None
 
     @property
+    def reading(self) -> Reading | None:
+        return None
+
+    @property
+    def window(self) -> TimeWindow | None:
+        return None
+
+    @property
+    def per(self) -> Per | None:
+        return None
+
+    @property
+    def groups(self) -> Grouping | None:
+        return None
+
+    @property
+    def limit(self) -> int | None:
+        """Where its count stops."""
+        return None
+
+    @property
     def sql(self) -> tuple[Fragment, ...]:
         """All the SQL that the user wrote for it."""
         return (self.filter,) if self.filter else ()
@@ -151,6 +100,11 @@ class Assertion:
         return bool(self.learned)
 
     @property
+    def reads_history(self) -> bool:
+        """Whether earlier runs can change its verdict, even if it can do without them."""
+        return self.needs_history
+
+    @property
     def urn(self) -> str:
         return f"urn:li:assertion:{self.id}"
 
@@ -163,15 +117,44 @@ class Assertion:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class RowAssertion(Assertion):
-    """``type: field`` with a condition that each row's value must meet."""
+class EachRowAssertion(Assertion):
+    """The base of the types that test each row, and count those that fail."""
+
+    filter: Fragment | None = None
+    window: TimeWindow | None = None
+    per: Per | None = None
+    groups: Grouping | None = None
+    exclude_nulls: bool = True
+    threshold: Threshold = field(default_factory=Threshold)
+    warn: Threshold | None = None
+    """A stricter threshold of the same type. Breaking it alone is a warning."""
+    limit: int | None = None
+    """The count stops here."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ExpressionAssertion(EachRowAssertion):
+    """``type: row``: a SQL condition that each row must meet."""
+
+    expression: Fragment
+
+    @property
+    def type(self) -> str:
+        return "row"
+
+    @property
+    def sql(self) -> tuple[Fragment, ...]:
+        return (self.filter, self.expression) if self.filter else (self.expression,)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RowAssertion(EachRowAssertion):
+    """``type: field`` with a condition that each row's value must meet. Only ``references`` takes several fields."""
 
     fields: tuple[Name, ...] = field()
     condition: Condition
-    filter: Fragment | None = None
+    reading: Reading | None = None
     of_length: bool = False
-    exclude_nulls: bool = True
-    threshold: Threshold = field(default_factory=Threshold)
 
     @property
     def type(self) -> str:
@@ -189,10 +172,19 @@ class NumberAssertion(Assertion):
     condition: Condition
     change: Literal["absolute", "percentage"] | None = None
     learned: Learned | None = None
+    warn: Condition | None = None
+    """A stricter condition on the same number. Breaking it alone is a warning."""
+    from_last_pass: bool = False
+    """``baseline: last_pass``: a change is measured from the latest value that passed, or was accepted."""
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether it is compared with earlier values: those of earlier runs or, under ``per``, of earlier periods."""
+        return bool(self.change or self.learned)
 
     @property
     def needs_history(self) -> bool:
-        return bool(self.change or self.learned)
+        return self.has_memory and not self.per
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -201,9 +193,19 @@ class MetricAssertion(NumberAssertion):
 
     metric: str
     fields: tuple[Name, ...] = ()
+    reading: Reading | None = None
     filter: Fragment | None = None
+    window: TimeWindow | None = None
+    per: Per | None = None
+    groups: Grouping | None = None
     exclude_nulls: bool = False
-    """For ``duplicate_count``: leave out the rows with a NULL in any of the fields."""
+    """For the metrics of repeated values: a row with a NULL in any of the fields repeats nothing."""
+    limit: int | None = None
+    """For a count of repeats: it stops here."""
+    percentile: Decimal | None = None
+    """For ``percentile``: which one, from 0 to 100."""
+    period: Period | None = None
+    """For ``missing_period_count``."""
 
     @property
     def type(self) -> str:
@@ -215,8 +217,36 @@ class MetricAssertion(NumberAssertion):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class AggregateAssertion(NumberAssertion):
+    """``type: aggregate``: a SQL expression that makes one number of the rows."""
+
+    expression: Fragment
+    filter: Fragment | None = None
+    window: TimeWindow | None = None
+    per: Per | None = None
+    groups: Grouping | None = None
+
+    @property
+    def type(self) -> str:
+        return "aggregate"
+
+    @property
+    def sql(self) -> tuple[Fragment, ...]:
+        return (self.filter, self.expression) if self.filter else (self.expression,)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class SqlAssertion(NumberAssertion):
+    """``type: sql``. Its filter, window and period choose the rows that ``dq_table`` stands for."""
+
     statement: Fragment
+    returns_rows: bool = False
+    """The query was given as ``failing_rows``. The number is that of its rows, and the condition is their threshold."""
+    limit: int | None = None
+    """The count of those rows stops here."""
+    filter: Fragment | None = None
+    window: TimeWindow | None = None
+    per: Per | None = None
 
     @property
     def type(self) -> str:
@@ -224,7 +254,65 @@ class SqlAssertion(NumberAssertion):
 
     @property
     def sql(self) -> tuple[Fragment, ...]:
-        return (self.statement,)
+        return (self.statement, self.filter) if self.filter else (self.statement,)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ComparisonAssertion(NumberAssertion):
+    """``type: comparison``: how far one set of rows is from another.
+
+    Each side is an assertion of its own, whose condition is ``anything`` and whose id ends in ``:ours`` or ``:theirs``.
+    Where metrics are compared, the sides have that metric. Otherwise it is ``row_count``, and they only say which
+    rows and columns to read: the one field of a distribution, or the key's columns followed by the compared ones.
+    """
+
+    compares: Literal["metric", "key", "distribution"]
+    ours: MetricAssertion
+    theirs: MetricAssertion
+    key_length: int = 0
+    percentage: bool = False
+    """``difference: percentage``."""
+
+    @property
+    def type(self) -> str:
+        return "comparison"
+
+    @property
+    def topic(self) -> str:
+        return f"{self.ours.metric if self.compares == 'metric' else self.compares}_difference"
+
+    @property
+    def fields(self) -> tuple[Name, ...]:
+        return self.ours.fields
+
+    @property
+    def filter(self) -> Fragment | None:
+        return self.ours.filter
+
+    @property
+    def reading(self) -> Reading | None:
+        return self.ours.reading
+
+    @property
+    def window(self) -> TimeWindow | None:
+        return self.ours.window
+
+    @property
+    def per(self) -> Per | None:
+        return self.ours.per
+
+    @property
+    def groups(self) -> Grouping | None:
+        return self.ours.groups
+
+    @property
+    def sql(self) -> tuple[Fragment, ...]:
+        return (*self.ours.sql, *self.theirs.sql)
+
+    @property
+    def on_one_connection(self) -> bool:
+        ours, theirs = self.ours.entity, self.theirs.entity
+        return (ours.platform, ours.conn) == (theirs.platform, theirs.conn)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -267,12 +355,24 @@ class FreshnessAssertion(Assertion):
     source: str
     fields: tuple[Name, ...] = ()
     """The column that the source reads, if it reads one."""
+    expression: Fragment | None = None
+    """SQL that gives each row's time, in place of a column."""
+    query: Fragment | None = None
+    """A query that gives the one time, in place of a column."""
+    reading: Reading | None = None
     filter: Fragment | None = None
+    groups: Grouping | None = None
     lookback: Decimal | None = None
+    warn: Decimal | None = None
+    """A shorter lookback. Breaking it alone is a warning."""
+    as_of: int | None = None
+    """The time that the lookback ends at, in epoch microseconds, if that is not the evaluation time."""
+    date_is_end_of_day: bool = False
     cron: str | None = None
     since_last_check: bool = False
     learned: Learned | None = None
     skip_dates: frozenset[date] = frozenset()
+    calendar: str | None = None
     operation_types: tuple[str, ...] = ()
     custom_operation_types: tuple[str, ...] = ()
     user_name: str | None = None
@@ -282,15 +382,33 @@ class FreshnessAssertion(Assertion):
         return "freshness"
 
     @property
+    def sql(self) -> tuple[Fragment, ...]:
+        return tuple(filter(None, (self.filter, self.expression, self.query)))
+
+    @property
+    def reads_rows(self) -> bool:
+        """Whether its source is the data, and not metadata or a log."""
+        return bool(self.fields or self.expression or self.query)
+
+    @property
     def needs_history(self) -> bool:
         return bool(self.learned or self.since_last_check)
+
+    @property
+    def reads_history(self) -> bool:
+        """DDL hides a load from a table's metadata, and an earlier run may have seen that load."""
+        return self.needs_history or self.source == METADATA
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SchemaAssertion(Assertion):
-    columns: tuple[tuple[Name, str], ...]
-    """Each expected column, with its type as written."""
-    exact: bool
+    expected: ExpectedSchema
+    warn: ExpectedSchema | None = None
+    """Breaking it alone is a warning."""
+
+    @property
+    def needs_history(self) -> bool:
+        return any(one and one.unchanged for one in (self.expected, self.warn))
 
     @property
     def type(self) -> str:

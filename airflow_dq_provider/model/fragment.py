@@ -19,13 +19,22 @@ class Mention(NamedTuple):
     nested: bool
     aliased: bool = False
 
+    @property
+    def is_dq_table(self) -> bool:
+        """Whether it is the name that stands for the entity's rows in a query, unless a real table has that name."""
+        return self.kind == "table" and [part.text.lower() for part in self.parts] == ["dq_table"]
+
     def table_from(self, home: TableRef) -> TableRef | None:
-        """Return the table's full name, or None if this is not a table.
+        """Return the table's full name, or None if this is not a table, or is ``dq_table``.
 
         A missing database or schema is taken from ``home``, so that the name never depends on the session's schema.
         """
         if self.kind != "table" or len(self.parts) > 3 or [part.stored for part in self.parts] == ["DUAL"]:
             return None
+        return None if self.is_dq_table else self.beside(home)
+
+    def beside(self, home: TableRef) -> TableRef:
+        """Return the full name that a real table would have."""
         return TableRef(*home[: 3 - len(self.parts)], *self.parts)
 
 
@@ -59,6 +68,9 @@ class Fragment:
     """The names that it gives to tables, subqueries and WITH clauses, in stored spelling."""
     date_limits: tuple[DateLimit, ...] = ()
     """Those outside any query, and those in a query that reads just one table."""
+    shape: Literal["column", "arithmetic", "condition"] | None = None
+    """Set if the whole of it is one column, or a sum, a product or the like, or is plainly true or false."""
+    is_aggregate: bool = False
 
     def rewrite(self, replace: Callable[[Mention], str | None]) -> str:
         """Return the text with each name replaced by what ``replace`` returns for it. None keeps the name."""

@@ -63,6 +63,10 @@ class Window:
     """The same reader's previous observation."""
     learned_from: tuple[int, ...] | None = None
     """For a learned window, the last few changes."""
+    warn: tuple[int, str] | None = None
+    """The start and the words of a shorter window. Missing that alone is a warning."""
+    end: int | None = None
+    """The time that an age is measured from, if that is not the time of the observation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +93,13 @@ class FreshnessProbe:
     conn: str | None = None
     """The assertion's ``conn``, if it names one."""
     native_type: str = ""
+    value: str = ""
+    """Under ``path`` or ``read_as``, SQL for the value that is read from the column. The types are then its own."""
+    unreadable: str | None = None
+    """The test for a row whose value cannot be read."""
+    rows: str = ""
+    """What follows FROM, if a query takes the table's place."""
+    date_is_end_of_day: bool = False
 
     def counts(self, write: str, user: str | None) -> bool:
         """Whether a statement in an audit log is one that the assertion asks for."""
@@ -104,6 +115,7 @@ class FreshnessProbe:
         previous = Observation.from_json(window["previous"]) if window["previous"] else None
         members = {key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
         learned_from = None if window["learned_from"] is None else tuple(window["learned_from"])
-        parsed_window = Window(window["start"], window["words"], previous, learned_from)
+        warn = tuple(window["warn"]) if window.get("warn") else None
+        parsed_window = Window(window["start"], window["words"], previous, learned_from, warn, window.get("end"))
         rebuilt = {"table": ObjectName(*stored["table"]), "window": parsed_window}
         return cls(**members | rebuilt)  # type: ignore[arg-type]

@@ -28,7 +28,11 @@ def quoted(name: str) -> str:
 @lru_cache(maxsize=4096)
 def qualified(*parts: str) -> str:
     """Return a dotted name, with quotes only on the parts that need them."""
-    return ".".join(part if _PLAIN.fullmatch(part) and part not in _RESERVED else quoted(part) for part in parts)
+    return ".".join(map(_quoted_if_needed, parts))
+
+
+def _quoted_if_needed(name: str) -> str:
+    return name if _PLAIN.fullmatch(name) and name not in _RESERVED else quoted(name)
 
 
 class Name(NamedTuple):
@@ -63,6 +67,7 @@ class Name(NamedTuple):
         return quoted(self.text) if self.exact else self.text
 
 
+@lru_cache(maxsize=4096)
 def split_name(written: str) -> tuple[Name, ...]:
     """Return the parts of a dotted name, or an empty tuple if it is malformed."""
     parts: list[Name] = []
@@ -113,12 +118,22 @@ class TableRef(NamedTuple):
     @classmethod
     def of(cls, parts: Sequence[Name]) -> TableRef:
         """Build one from the last three parts of a name, or from as many as it has."""
-        return cls(*(Name(""), Name(""), *parts)[-3:])
+        return cls._make(parts if len(parts) == 3 else (Name(""), Name(""), *parts)[-3:])
 
     @property
     def assumed(self) -> ObjectName:
         """The name as Snowflake would store it, for use when the table has not been looked up."""
-        return ObjectName(self.database.stored, self.schema.stored, self.name.stored)
+        return _as_stored(self)
 
     def __str__(self) -> str:
-        return ".".join(filter(None, map(str, self)))
+        return _as_written(self)
+
+
+@lru_cache(maxsize=4096)
+def _as_written(ref: TableRef) -> str:
+    return ".".join(filter(None, map(str, ref)))
+
+
+@lru_cache(maxsize=4096)
+def _as_stored(ref: TableRef) -> ObjectName:
+    return ObjectName(ref.database.stored, ref.schema.stored, ref.name.stored)

@@ -30,8 +30,12 @@ class Platform:
     has_dmfs: bool = False
     reads_files: bool = False
     """It can check files and frames, and its tables may be named without their database or schema."""
+    has_structs: bool = False
+    """Its SQL reads a member of a column as ``column.member``, and can filter an array."""
     frame_package: str | None = None
     """The package whose DataFrames only it can read."""
+    max_from_metadata: bool = False
+    """It can answer a bare MAX of a column without a scan."""
 
 
 _POSTGRES = ("postgres", "postgresql")
@@ -40,15 +44,51 @@ PLATFORMS = {
     platform.name: platform
     for platform in (
         # Snowflake's audit log lags by hours, so that is not its default source.
-        Platform("snowflake", "Snowflake", ("snowflake",), "snowflake_default", (), _LOGS, str.upper, has_dmfs=True),
-        Platform("duckdb", "DuckDB", ("duckdb",), None, ("duckdb",), reads_files=True),
+        Platform(
+            "snowflake",
+            "Snowflake",
+            ("snowflake",),
+            "snowflake_default",
+            (),
+            _LOGS,
+            str.upper,
+            has_dmfs=True,
+            max_from_metadata=True,
+        ),
+        Platform("duckdb", "DuckDB", ("duckdb",), None, ("duckdb",), reads_files=True, has_structs=True),
         Platform("postgres", "PostgreSQL", _POSTGRES, "postgres_default", _POSTGRES, fold=str.lower),
         Platform(
             "redshift", "Redshift", ("redshift", *_POSTGRES), "redshift_default", _POSTGRES, (AUDIT_LOG,), str.lower
         ),
-        Platform("spark", "Spark", ("spark_connect",), None, ("sc",), reads_files=True, frame_package="pyspark"),
-        Platform("databricks", "Databricks", ("databricks",), "databricks_default", (), (*_LOGS, FILES), str.lower),
-        Platform("bigquery", "BigQuery", ("gcpbigquery", "google_cloud_platform"), "google_cloud_default", (), _LOGS),
+        Platform(
+            "spark",
+            "Spark",
+            ("spark_connect",),
+            None,
+            ("sc",),
+            reads_files=True,
+            has_structs=True,
+            frame_package="pyspark",
+        ),
+        Platform(
+            "databricks",
+            "Databricks",
+            ("databricks",),
+            "databricks_default",
+            (),
+            (*_LOGS, FILES),
+            str.lower,
+            has_structs=True,
+        ),
+        Platform(
+            "bigquery",
+            "BigQuery",
+            ("gcpbigquery", "google_cloud_platform"),
+            "google_cloud_default",
+            (),
+            _LOGS,
+            has_structs=True,
+        ),
     )
 }
 SNOWFLAKE = PLATFORMS["snowflake"]

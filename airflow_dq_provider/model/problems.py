@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 from typing import Any, Literal, NamedTuple
 
 
@@ -34,6 +35,34 @@ class Problem:
     def to_json(self) -> dict[str, Any]:
         file, line, column = self.location or (None, None, None)
         return {"file": file, "line": line, "column": column, "level": self.level, "message": self.message}
+
+
+@dataclass(frozen=True, slots=True)
+class UnsupportedCheck(Problem):
+    """A check of another tool that cannot be carried over."""
+
+    name: str = ""
+    reason: str = ""
+    is_whole_file: bool = False
+    """Whether a file could not be read at all, so that nobody knows which checks it holds."""
+
+    @classmethod
+    def of(cls, location: Location, name: str, reason: str) -> UnsupportedCheck:
+        return cls(location, f"'{name}' is not carried over: {reason}", name=name, reason=reason)
+
+    @classmethod
+    def of_file(cls, file: PurePath, reason: str, location: Location | None = None) -> UnsupportedCheck:
+        return replace(cls.of(location or Location(str(file)), file.name, reason), is_whole_file=True)
+
+
+def problems_json(problems: Sequence[Problem]) -> dict[str, Any]:
+    """Return the members of a run's JSON that list its problems."""
+    unsupported = [
+        {"file": one.location.file, "line": one.location.line, "name": one.name, "reason": one.reason}
+        for one in problems
+        if isinstance(one, UnsupportedCheck) and one.location
+    ]
+    return {"unsupported": unsupported, "problems": [problem.to_json() for problem in problems]}
 
 
 def warning(location: Location | None, message: str) -> Problem:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import invalid
@@ -37,6 +37,9 @@ class Settings:
     files: FileTables = field(default_factory=FileTables)
     query_timeout: float | None = None
     """In seconds."""
+    keep_history: float | None = None
+    """For how many seconds results are kept. None keeps them all."""
+    skip_unchanged: bool = False
 
     @cached_property
     def owner(self) -> str:
@@ -70,6 +73,8 @@ class Project:
     selected_publications: tuple[Publication, ...] = ()
     strict: bool = False
     """Whether a warning about the files stops the run."""
+    imported: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    """The entry that each check of another tool was translated to, by its assertion's id."""
 
     @property
     def assertions(self) -> list[Assertion]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import Any, Literal
 
-from airflow_dq_provider.model.assertion import Entity, Schedule
+from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Location
+from airflow_dq_provider.model.schedule import Schedule
 
 
 @dataclass(frozen=True, slots=True)

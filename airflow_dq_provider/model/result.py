@@ -9,6 +9,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any, NamedTuple
 
+from airflow_dq_provider.model.acceptance import accept_command, can_be_accepted
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.values import join_names, json_number
@@ -28,6 +29,10 @@ class Measurement:
 
     value: Decimal | None = None
     error: str | None = None
+    note: str = ""
+    """What a message should add about how the number came about."""
+    zone: str | None = None
+    """Set if the number is a time in seconds since 1970, which messages show in this zone."""
 
 
 class ColumnDifferences(NamedTuple):
@@ -36,6 +41,22 @@ class ColumnDifferences(NamedTuple):
     missing: Sequence[str]
     mistyped: Sequence[str]
     extra: Sequence[str]
+
+
+GroupKey = tuple[Decimal | str | bool | None, ...]
+"""A group's value in each ``group_by`` column. Dates and times are ISO 8601 text, in UTC where they have a zone."""
+
+
+class Group(NamedTuple):
+    """One group of an assertion with ``group_by``, and how it fared."""
+
+    key: GroupKey
+    status: Status
+    value: Decimal | None
+
+    def to_json(self) -> dict[str, Any]:
+        key = [json_number(part) if isinstance(part, Decimal) else part for part in self.key]
+        return {"key": key, "status": self.status.value, "value": json_number(self.value)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +72,16 @@ class Verdict:
     measured: Decimal | None = None
     previous: Decimal | None = None
     observation: str | None = None
-    """For freshness, what was observed, as history stores it. The same reader's next check uses it as its baseline."""
+    """For freshness or a schema, what was observed, as history stores it. It is the next check's baseline."""
     lower: Decimal | None = None
     upper: Decimal | None = None
     """``lower`` and ``upper`` are set only for learned bounds."""
     columns: ColumnDifferences | None = None
     """Set only for a schema assertion."""
+    groups: tuple[Group, ...] | None = None
+    """Under ``group_by``, up to 100 of the groups that ``value`` counts, the worst first."""
+    only_warns: bool = False
+    """It failed the assertion's ``warn`` bound, and not its own."""
 
     def noted(self, note: str) -> Verdict:
         """Return the same verdict, with a note at the end of its message."""
@@ -76,24 +101,47 @@ class Result:
     """The entity's table as its platform spells it, where that was looked up."""
     rows: Sequence[Mapping[str, Any]] = ()
     """Some of the failing rows, on request. They are shown, and never stored or reported."""
+    reused: bool = False
+    """Whether an earlier measurement was judged, because nothing that it reads has changed."""
+    failing_since: datetime | None = None
+    """When its reader's present run of failures began, if history says."""
+    is_backfill: bool = False
+    """Whether its task has already judged the assertion as of a later time."""
 
     @property
     def status(self) -> Status:
         return self.verdict.status
 
     @property
+    def value(self) -> Decimal | None:
+        """The value to show. That of the verdict is the one to store."""
+        return Decimal(0) if self.assertion.zero_on_pass and self.status is Status.PASS else self.verdict.value
+
+    @property
     def is_failure(self) -> bool:
         return self.status not in (Status.PASS, Status.LEARNING)
 
     @property
+    def severity(self) -> str:
+        return "warn" if self.verdict.only_warns else self.assertion.severity
+
+    @property
     def blocks(self) -> bool:
-        return self.is_failure and self.assertion.severity == "error"
+        return self.is_failure and self.severity == "error"
+
+    @property
+    def accept_command(self) -> str | None:
+        """The command that takes a failed value as the new normal, if there is one to take."""
+        has_value = self.verdict.measured is not None or self.verdict.groups
+        if self.is_failure and has_value and self.measured_at and can_be_accepted(self.assertion):
+            return accept_command(self.assertion, self.measured_at, self.partition)
+        return None
 
     def noted(self, note: str) -> Result:
         return replace(self, verdict=self.verdict.noted(note))
 
     def to_brief_json(self) -> dict[str, Any]:
-        return {**self.assertion.to_json(), "status": self.status.value, "value": json_number(self.verdict.value)}
+        return {**self.assertion.to_json(), "status": self.status.value, "value": json_number(self.value)}
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -102,12 +150,16 @@ class Result:
             "message": self.verdict.message,
             "lower": json_number(self.verdict.lower),
             "upper": json_number(self.verdict.upper),
-            "severity": self.assertion.severity,
+            "severity": self.severity,
             "owner": self.assertion.owner,
             "runbook": self.assertion.runbook,
             "partition": self.partition,
+            "reused": self.reused,
+            "failing_since": self.failing_since.isoformat() if self.failing_since else None,
             "failing_rows_query": self.rows_query if self.is_failure else None,
+            "accept_command": self.accept_command,
             "downstream": list(self.assertion.downstream) if self.is_failure else [],
+            **({} if self.verdict.groups is None else {"groups": [one.to_json() for one in self.verdict.groups]}),
             **({"rows": list(self.rows)} if self.rows else {}),
         }
 
@@ -119,6 +171,11 @@ class Result:
         """Return a failure's owner, runbook, failing-rows query and downstream tables, one on each line."""
         notes = {"owner": self.assertion.owner, "runbook": self.assertion.runbook}
         # Freshness that reads no column has no rows to blame.
-        notes["failing rows"] = self.rows_query if self.assertion.fields or self.assertion.type != "freshness" else None
+        notes["failing rows"] = (
+            self.rows_query
+            if self.assertion.fields or self.assertion.sql or self.assertion.type != "freshness"
+            else None
+        )
         notes["downstream"] = join_names(self.assertion.downstream)
+        notes["if the value is right"] = self.accept_command
         return [f"{label}: {note}" for label, note in notes.items() if note and self.is_failure]

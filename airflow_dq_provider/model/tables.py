@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from airflow_dq_provider.model.names import ObjectName
@@ -67,6 +68,7 @@ class ColumnType(NamedTuple):
     """That of a Snowflake column, in lower case, such as ``en-ci``."""
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def parse(cls, written: str) -> ColumnType:
         if collate := _COLLATE.search(written):
             return cls.parse(written[: collate.start()])._replace(collation=collate[1].lower())
@@ -104,6 +106,7 @@ UNSTATED = ColumnType("")
 """The type of a column that a partial ``meta.entity_schema`` leaves out."""
 NO_VALUES = ColumnType("NULL", native="NULL")
 """The type of a file's or a frame's column that holds only NULLs, and so suits any assertion."""
+DATE, NAIVE, ZONED = ColumnType("DATE"), ColumnType("TIMESTAMP_NTZ"), ColumnType("TIMESTAMP_LTZ")
 
 
 class TableKind(str, Enum):

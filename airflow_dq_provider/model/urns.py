@@ -24,7 +24,8 @@ def urn_fault(urn: str) -> str | None:
         return f"{shown} is not a URN such as urn:li:assertion:<id>."
     if urn[-1].isspace() or urn[-1] < " ":
         return f"{shown} ends in white space. Remove that."
-    if (size := len(quote(urn, safe="", errors="replace").replace("~", "%7E"))) > _MAX_BYTES:
+    surely_fits = urn.isascii() and 3 * len(urn) <= _MAX_BYTES
+    if not surely_fits and (size := len(quote(urn, safe="", errors="replace").replace("~", "%7E"))) > _MAX_BYTES:
         return f"{shown} takes {size} bytes when URL-encoded, and the limit is {_MAX_BYTES}. Shorten it."
     if _SEPARATOR in urn:
         return f"{shown} holds the character U+241F, which DataHub reserves. Remove that."

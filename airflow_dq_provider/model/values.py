@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta, timezone
 from decimal import ROUND_HALF_UP, Context, Decimal
+from functools import lru_cache
+from json.encoder import encode_basestring_ascii
 
 EXACT = Context(prec=120, rounding=ROUND_HALF_UP)
 """Python's default context keeps 28 digits, and Snowflake's numbers have 38."""
@@ -33,6 +35,7 @@ _UNITS = {
 }
 
 
+@lru_cache(maxsize=4096)
 def parse_number(text: str) -> Decimal | None:
     """Return the exact value of a YAML 1.2 number, or None if the text is not one."""
     if _DECIMAL.fullmatch(text):
@@ -122,4 +125,6 @@ def describe_instant(instant: datetime) -> str:
 
 def digest(*parts: str | None, length: int = 16) -> str:
     """Return a short hash. Names in Snowflake and keys in history are built from it, so it must never change."""
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:length].upper()
+    # The same text as json.dumps(parts), which sets up an encoder for each call.
+    listed = ", ".join([encode_basestring_ascii(part) if isinstance(part, str) else json.dumps(part) for part in parts])
+    return hashlib.sha256(f"[{listed}]".encode()).hexdigest()[:length].upper()

@@ -67,6 +67,10 @@ class ProjectOperator(BaseOperator):
     :param warehouse: A Snowflake warehouse in place of the connection's.
     :param collected: A file from ``collect``, relative to the DAG's folder. Failures then name what is downstream.
     :param strict: Fail, without a retry, on a warning about the files or an argument that is empty text.
+    :param from_format: ``dbt``, ``soda`` or ``odcs``, if ``path`` holds the checks of that tool.
+    :param default_schema: ``DATABASE.SCHEMA`` for the bare table names of such checks.
+    :param variables: The values of Soda's variables, by name.
+    :param skip_unsupported: Warn of the checks that cannot be carried over, and run the rest.
     """
 
     template_fields: Sequence[str] = (
@@ -88,6 +92,8 @@ class ProjectOperator(BaseOperator):
         "role",
         "warehouse",
         "collected",
+        "default_schema",
+        "variables",
     )
     ui_color = "#e3f2ed"
     _subject: Subject = "assertion"
@@ -114,6 +120,10 @@ class ProjectOperator(BaseOperator):
         warehouse: str | None = None,
         collected: str | Path | None = None,
         strict: bool = False,
+        from_format: str | None = None,
+        default_schema: str | None = None,
+        variables: Mapping[str, Any] | None = None,
+        skip_unsupported: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -136,6 +146,10 @@ class ProjectOperator(BaseOperator):
         self.warehouse = warehouse
         self.collected = str(collected) if isinstance(collected, Path) else collected
         self.strict = strict
+        self.from_format = from_format
+        self.default_schema = default_schema
+        self.variables = variables
+        self.skip_unsupported = skip_unsupported
         self._session: Session | None = None
         self._arguments_checked = False
 
@@ -156,6 +170,10 @@ class ProjectOperator(BaseOperator):
             query_timeout=self.query_timeout,
             folder=folder,
             strict=self.strict,
+            from_format=self.from_format,
+            default_schema=self.default_schema,
+            variables=self.variables,
+            skip_unsupported=self.skip_unsupported,
         )
 
     def _access(self) -> Access:
@@ -175,7 +193,7 @@ class ProjectOperator(BaseOperator):
         if self.path and self.assertions is not None:
             raise invalid(None, "path and assertions are both given. Leave one out.")
         source = self.path or "" if self.assertions is None else self.assertions
-        return load(source, self._options(), self._subject)
+        return load(source, self._options(), self._subject, self._access())
 
     @contextmanager
     def _opened(self) -> Iterator[Session]:

@@ -12,8 +12,14 @@ from openlineage.client.event_v2 import InputDataset
 from openlineage.client.facet_v2 import data_quality_assertions_dataset as facet
 
 from airflow_dq_provider.adapters.base import Adapter
-from airflow_dq_provider.metrics.judge import rule_of
-from airflow_dq_provider.model.assertion import FreshnessAssertion
+from airflow_dq_provider.metrics.rule import rule_of
+from airflow_dq_provider.metrics.wording import describe_warning, with_details
+from airflow_dq_provider.model.assertion import (
+    AggregateAssertion,
+    ExpressionAssertion,
+    FreshnessAssertion,
+    SqlAssertion,
+)
 from airflow_dq_provider.model.errors import DataQualityError
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import PLATFORMS, Platform
@@ -44,16 +50,32 @@ def lineage_of(results: Sequence[Result], services: Services) -> Any:
 
 def _assertion(result: Result, platform: Platform) -> facet.Assertion:
     assertion, value = result.assertion, result.verdict.value
+    rule = rule_of(assertion)
     members: dict[str, Any] = {
         "assertion": assertion.topic,
         "success": result.status is Status.PASS,
         "column": assertion.fields[0].folded(platform.fold) if len(assertion.fields) == 1 else None,
         "name": assertion.name,
         "description": assertion.description,
-        "severity": assertion.severity,
+        "severity": result.severity,
         "status": _STATUSES.get(result.status, "error"),
-        "expected": None if isinstance(assertion, FreshnessAssertion) else str(rule_of(assertion)),
-        "actual": None if value is None else quoting.number(value),
+        "expected": None if isinstance(assertion, FreshnessAssertion) else with_details(str(rule), assertion),
+        "actual": None if value is None else quoting.number(value) if assertion.groups else rule.show(value),
+        "params": _parameters(result),
     }
+    if isinstance(assertion, SqlAssertion):
+        members |= {"content": assertion.statement.written, "contentType": "sql"}
+    elif isinstance(assertion, (ExpressionAssertion, AggregateAssertion)):
+        members |= {"content": assertion.expression.written, "contentType": "expression"}
     # Older clients know only the first three.
     return facet.Assertion(**{key: members[key] for key in attr.fields_dict(facet.Assertion) if key in members})
+
+
+def _parameters(result: Result) -> dict[str, Any]:
+    groups = result.assertion.groups
+    members = {
+        "warn": describe_warning(result.assertion),
+        "group_by": groups and list(map(str, groups.fields)),
+        "groups": [group.to_json() for group in result.verdict.groups or ()],
+    }
+    return {name: value for name, value in members.items() if value}

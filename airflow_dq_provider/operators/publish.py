@@ -60,7 +60,8 @@ class PublishOperator(VerdictOperator):
                 # A template is not filled in here, and as text even "False" would allow an overwrite.
                 raise invalid(None, "republish and adopt take True or False, and are not templated.")
             options = PublishOptions(
-                self.message, self.republish, self.adopt, self.show_rows, "manual" if by_hand else "scheduled"
+                *(self.message, self.republish, self.adopt, self.show_rows, "manual" if by_hand else "scheduled"),
+                started_by=f"the task {self.dag_id}.{self.task_id} in the DAG run {context['ti'].run_id}",
             )
             result = run_publications(session, run_of(context), options)
             for attempt in result.attempts:
@@ -72,7 +73,7 @@ class PublishOperator(VerdictOperator):
                     result.outcome,
                     session.services,
                     gate=True,
-                    members={"publications": [attempt.to_json() for attempt in result.attempts]},
+                    members=lambda: {"publications": [attempt.to_json() for attempt in result.attempts]},
                     notes=[attempt.explain() for attempt in result.attempts],
                 )
             except ServiceError as error:

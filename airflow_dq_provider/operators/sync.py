@@ -41,7 +41,8 @@ class CompileAssertionsOperator(ProjectOperator):
 class ApplyDmfsOperator(ProjectOperator):
     """Makes, changes and removes DMFs until Snowflake matches the files. It returns the changes, counted by action.
 
-    Given ``datahub_conn_id``, it then registers the definitions too.
+    Given ``datahub_conn_id``, it then registers the definitions too. With ``keep_history`` in ``dq.yml``, and no
+    selection, it also deletes the results that are older than that.
 
     :param dry_run: Log the plan and change nothing.
     :param allow_missing: Leave an assertion pending if its table or column does not exist yet.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException
@@ -46,12 +46,12 @@ class VerdictOperator(ProjectOperator):
         *,
         gate: bool,
         remember: bool = True,
-        members: Mapping[str, Any] | None = None,
+        members: Callable[[], Mapping[str, Any]] = dict,
         notes: Sequence[str] = (),
     ) -> dict[str, Any]:
         """Bad data fails the task for good, since a retry would see the same. A fault is Airflow's to retry.
 
-        ``members`` join the summary, and ``notes`` the exception.
+        What ``members`` returns, once DataHub has been told, joins the summary. ``notes`` join the exception.
         """
         from airflow_dq_provider.model.errors import ServiceError
         from airflow_dq_provider.model.problems import Problem, refusal_lines
@@ -80,7 +80,7 @@ class VerdictOperator(ProjectOperator):
             "newly_failing": [result.to_brief_json() for result in failing[:_LISTED_IN_XCOM]],
             "recovered": [result.to_brief_json() for result in recovered[:_LISTED_IN_XCOM]],
             "earlier_failures": [result.to_brief_json() for result in outcome.earlier_failures[:_LISTED_IN_XCOM]],
-            **(members or {}),
+            **members(),
         }
         refusals = refusal_lines(outcome.problems) if self.strict else []
         lines = [*outcome.failures(gate=gate), *refusals]

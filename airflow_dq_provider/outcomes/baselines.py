@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from decimal import Decimal
 from itertools import pairwise
+from typing import NamedTuple
 
 from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.history.store import History
@@ -19,7 +20,18 @@ from airflow_dq_provider.sql import quoting
 
 Measurements = dict[int, Decimal]
 """Measured values by their time, in epoch microseconds."""
+OVERLAP = 24
+"""Each poll reads again from this many results back, so that a late row is still found and the cost stays bounded."""
+ANY_READER = ""
+"""Under ``per`` all readers take the earlier values from the table, so what is accepted is kept once for them all."""
 _FIRST_READ = 128
+_ACCEPTANCES_READ = 20
+
+
+class Past(NamedTuple):
+    values: Measurements
+    accepted: Collection[int] = ()
+    """The times of those that someone has accepted as the new normal."""
 
 
 def baseline_entries(
@@ -78,6 +90,14 @@ def seeds(history: History, assertions: Iterable[Assertion]) -> dict[str, Measur
     }
 
 
+def accepted_values(history: History, series: Collection[Series]) -> dict[str, Measurements]:
+    """Return the values that were last accepted as each series' new normal, by its key."""
+    found: dict[str, Measurements] = defaultdict(dict)
+    for entry in history.latest_in("accepted", {one.key for one in series}, _ACCEPTANCES_READ):
+        found[entry.series] |= values_of([entry])
+    return dict(found)
+
+
 def for_query(
     history: History,
     assertions: Collection[NumberAssertion],
@@ -85,23 +105,40 @@ def for_query(
     dmf_series: Mapping[str, Series],
     until: int,
     run: str,
-) -> dict[str, Measurements]:
+) -> dict[str, Past]:
     """Return the earlier values of each assertion, by id. Learned bounds may borrow from those in ``dmf_series``."""
-    changing = {a.id: series[a.id] for a in assertions if a.change and not a.learned}
-    previous = history.baselines(changing.values(), until=until, run=run)
-    earlier = {assertion_id: values_of(previous.get(one.key, ())) for assertion_id, one in changing.items()}
-    learned = [assertion for assertion in assertions if assertion.learned]
+    earlier = _learned_from(history, [a for a in assertions if a.learned], series, dmf_series, until, run)
+    from_previous = [a for a in assertions if not a.learned and not a.from_last_pass]
+    for passed, changing in ((False, from_previous), (True, [a for a in assertions if a.from_last_pass])):
+        found = history.baselines([series[a.id] for a in changing], until=until, run=run, passed=passed)
+        for assertion in changing:
+            start = values_of(found.get(series[assertion.id].key, ()))
+            # A change is measured from the last of the values, so the failures since its start are not learned from.
+            values, accepted = earlier.get(assertion.id, Past({}))
+            before = {at: value for at, value in values.items() if start and at < min(start)}
+            earlier[assertion.id] = Past(before | start, accepted)
+    return earlier
+
+
+def _learned_from(
+    history: History,
+    learned: Collection[NumberAssertion],
+    series: Mapping[str, Series],
+    dmf_series: Mapping[str, Series],
+    until: int,
+    run: str,
+) -> dict[str, Past]:
     # A change is measured from this reader's own previous value, so change assertions never use the DMF's values.
     borrowable = {a.id: dmf_series[a.id] for a in learned if a.id in dmf_series and not a.change}
-    by_series = for_learning(
-        history, [*(series[assertion.id] for assertion in learned), *borrowable.values()], until, run
-    )
+    wanted = [*(series[assertion.id] for assertion in learned), *borrowable.values()]
+    measured, accepted = for_learning(history, wanted, until, run), accepted_values(history, wanted)
     seeded = seeds(history, (assertion for assertion in learned if assertion.id in borrowable))
-    for assertion_id in (assertion.id for assertion in learned):
-        borrowed = (
-            merge_baselines(by_series.get(borrowable[assertion_id].key, {}), seeded.get(assertion_id, {}))
-            if assertion_id in borrowable
-            else {}
-        )
-        earlier[assertion_id] = merge_baselines(by_series.get(series[assertion_id].key, {}), borrowed)
+    earlier = {}
+    for own in (assertion.id for assertion in learned):
+        values, normal = measured.get(series[own].key, {}), accepted.get(series[own].key, {})
+        if other := borrowable.get(own):
+            values = merge_baselines(values, merge_baselines(measured.get(other.key, {}), seeded.get(own, {})))
+            normal = normal or accepted.get(other.key, {})
+        normal = {at: value for at, value in normal.items() if min(values, default=at) <= at <= until}
+        earlier[own] = Past(values | normal, tuple(normal))
     return earlier

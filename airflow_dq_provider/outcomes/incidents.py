@@ -61,7 +61,7 @@ class Incidents:
             else:
                 processed[key] = Entry("incident", key, assertion.id, status="closed", at=at)
         latest = ((states.get(key, new), new.at) for key, new in processed.items())
-        self.history.put(
+        self.history.put_unless_changed(
             replace(state, detail={**state.detail, "heard": at})
             for state, at in latest
             if at > state.at or not state.detail
@@ -73,9 +73,16 @@ class Incidents:
         state = self.history.current("incident").get(key)
         if not state or state.status != "raising":
             # Record the URN before sending, so that if DataHub's response is lost, the next run uses the same incident.
+            # So does a run that fails at the same moment, since only one of the two URNs is stored.
             detail = {"urn": f"urn:li:incident:dq-{result.key.lower()}"}
-            state = Entry("incident", key, assertion.id, status="raising", at=at, detail=detail)
-            self.history.put([state])
+            self.history.put_unless_changed(
+                [Entry("incident", key, assertion.id, status="raising", at=at, detail=detail)]
+            )
+            state = self.history.current("incident")[key]
+            if state.status == "closed" and state.at <= at:  # Another run has recorded an earlier pass meanwhile.
+                self._open(result, assertion, at)
+            if state.status != "raising":
+                return
         events.raise_incident(
             self.client,
             state.detail["urn"],

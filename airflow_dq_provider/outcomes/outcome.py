@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -14,8 +15,8 @@ from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status
-from airflow_dq_provider.model.values import digest
-from airflow_dq_provider.outcomes.services import HISTORY_ADVICE, Run, Services
+from airflow_dq_provider.model.values import digest, from_micros
+from airflow_dq_provider.outcomes.services import HISTORY_ADVICE, REPORTING_STATE, Run, Services, destination_of
 
 
 @dataclass
@@ -88,8 +89,12 @@ def record_and_report(
     history, failure = services.history, outcome.history_outage
     try:
         if history and not failure:
-            history.append(entries)
-            outcome.recorded = len(entries)
+            if services.datahub:
+                history.load(*REPORTING_STATE)
+                history.outbox.subscribe(destination_of(services.datahub), reader)
+            stored = [entry for entry in history.append(entries) if entry.kind == "result"]
+            outcome.recorded = len(stored)
+            outcome.results = _with_failing_since(outcome.results, stored, reader, history)
     except ServiceError as error:
         failure, outcome.history_outage = error, error if error.retryable else None
     if history and failure:
@@ -103,6 +108,18 @@ def record_and_report(
     return outcome
 
 
+def _with_failing_since(results: list[Result], stored: Sequence[Entry], reader: str, history: History) -> list[Result]:
+    """Add to each failure when it began. A poll shows results that an earlier poll has recorded, too."""
+    since = {entry.assertion_id: entry.failing_since for entry in sorted(stored, key=lambda entry: entry.at)}
+    since |= history.failing_since(reader, {r.assertion.id for r in results if r.is_failure} - since.keys())
+
+    def began(result: Result) -> datetime | None:
+        at = since.get(result.assertion.id)
+        return result.measured_at if at is None else from_micros(at)
+
+    return [replace(result, failing_since=began(result)) if result.is_failure else result for result in results]
+
+
 def send_reports(outcome: Outcome, services: Services) -> Outcome:
     """Send the run's results to DataHub. Call it after showing the verdicts, so that a slow DataHub delays none."""
     while services.outbox:
@@ -112,6 +129,11 @@ def send_reports(outcome: Outcome, services: Services) -> Outcome:
     return outcome
 
 
+def _slice_of(result: Result) -> str | None:
+    """A backfill fails and recovers by itself, as a partition does, and says nothing of the table today."""
+    return f"{result.partition} as of {result.measured_at}" if result.is_backfill else result.partition
+
+
 def transitions(
     results: Sequence[Result], history: History | None, run: Run, *, remember: bool = True
 ) -> tuple[list[Result], list[Result]]:
@@ -119,12 +141,12 @@ def transitions(
 
     A retry of the run returns the same ones.
     """
-    last_states = history.current("standing") if history else {}
+    keys = [digest(run.reader, result.assertion.id, _slice_of(result), length=32) for result in results]
+    last_states = history.get("standing", keys) if history else {}
     changed, entries = [], []
-    for result in results:
+    for key, result in zip(keys, results, strict=True):
         if result.measured_at is None:
             continue
-        key = digest(run.reader, result.assertion.id, result.partition, length=32)
         before = last_states.get(key)
         state = "failing" if result.is_failure else "sound"
         if state != (before.status if before else "sound"):

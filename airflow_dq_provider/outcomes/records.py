@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import json
+from dataclasses import replace
 from decimal import Decimal
+from typing import Any
 
+from airflow_dq_provider.history.entries import DMF_READER as DMF_READER
 from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.metrics.fingerprint import fingerprint
 from airflow_dq_provider.model.assertion import Assertion, NumberAssertion
-from airflow_dq_provider.model.result import Result, Status, Verdict
+from airflow_dq_provider.model.result import Group, GroupKey, Result, Status, Verdict
 from airflow_dq_provider.model.values import digest, from_micros, to_micros, utc_now
 from airflow_dq_provider.sql import quoting
 
-DMF_READER = "dmf"
 _DOWNSTREAM_KEPT = 100
 
 
@@ -31,11 +34,14 @@ def status_series(assertion: Assertion) -> str:
     return digest(assertion.id, "", DMF_READER, None, length=24)
 
 
-def to_entry(result: Result, reader: str, series: str, source: str, **others: str | None) -> Entry:
+def to_entry(result: Result, reader: str, series: str, source: str, **others: Any) -> Entry:
     """Return a result as a history entry. ``others`` are added to its ``detail``."""
     verdict, at = result.verdict, to_micros(result.measured_at or utc_now())
     detail = {
         "name": result.assertion.name,
+        "severity": result.severity,
+        "only_warns": verdict.only_warns or None,
+        "groups": verdict.groups and [[_key_text(key), s.value, _text(value)] for key, s, value in verdict.groups],
         "message": verdict.message,
         "previous": _text(verdict.previous),
         "lower": _text(verdict.lower),
@@ -62,23 +68,67 @@ def to_entry(result: Result, reader: str, series: str, source: str, **others: st
     )
 
 
+def group_series(series: Series, group: GroupKey) -> Series:
+    """Return the series of one group, given that of its assertion."""
+    key = digest(series.key, _key_text(group), length=24)
+    return Series(key, key)
+
+
+def group_entry(result: Entry, series: str, group: GroupKey, verdict: Verdict) -> Entry:
+    """Return one group's part in a result. It is a baseline for that group, and is neither shown nor reported."""
+    detail = {"name": result.detail.get("name"), "partition": result.partition, "group": _key_text(group)}
+    detail |= {"previous": _text(verdict.previous), "lower": _text(verdict.lower), "upper": _text(verdict.upper)}
+    return replace(
+        result,
+        kind="group",
+        key=digest(series, result.source, str(result.at), length=32),
+        series=series,
+        status=verdict.status.value,
+        value=_text(verdict.value),
+        baseline=verdict.observation or _text(verdict.measured),
+        detail={key: value for key, value in detail.items() if value is not None},
+    )
+
+
+def group_key_of(entry: Entry) -> GroupKey | None:
+    return None if entry.group is None else _key(entry.group)
+
+
 def verdict_of(entry: Entry) -> Verdict:
-    return Verdict(Status(entry.status), entry.detail["message"], _number(entry.value))
+    listed = entry.detail.get("groups")
+    groups = None if listed is None else tuple(Group(_key(key), Status(s), _number(value)) for key, s, value in listed)
+    only_warns = entry.detail.get("only_warns", False)
+    return Verdict(
+        Status(entry.status), entry.detail["message"], _number(entry.value), groups=groups, only_warns=only_warns
+    )
 
 
 def result_of(entry: Entry, assertion: Assertion) -> Result:
     """Return the result that ``to_entry`` was given."""
     detail = entry.detail
-    verdict = Verdict(
-        Status(entry.status),
-        detail["message"],
-        _number(entry.value),
-        _number(entry.baseline) if isinstance(assertion, NumberAssertion) else None,
-        _number(detail.get("previous")),
+    verdict = replace(
+        verdict_of(entry),
+        measured=_number(entry.baseline) if isinstance(assertion, NumberAssertion) else None,
+        previous=_number(detail.get("previous")),
         lower=_number(detail.get("lower")),
         upper=_number(detail.get("upper")),
     )
-    return Result(assertion, verdict, from_micros(entry.at), detail.get("rows_query"), detail.get("partition"))
+    since = None if entry.failing_since is None else from_micros(entry.failing_since)
+    return Result(
+        assertion, verdict, from_micros(entry.at), detail.get("rows_query"), entry.partition, failing_since=since
+    )
+
+
+def _key_text(key: GroupKey) -> str:
+    """Return a group's key as a JSON list, in which a number is exact and has only one spelling."""
+    parts = (
+        quoting.number(part) if isinstance(part, Decimal) else json.dumps(part, ensure_ascii=False) for part in key
+    )
+    return f"[{', '.join(parts)}]"
+
+
+def _key(text: str) -> GroupKey:
+    return tuple(json.loads(text, parse_float=Decimal, parse_int=Decimal, parse_constant=Decimal))
 
 
 def _text(number: Decimal | None) -> str | None:

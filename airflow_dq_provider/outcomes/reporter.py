@@ -1,7 +1,7 @@
 """Sends assertions' definitions, results and incidents to DataHub.
 
-Results are recorded before they are sent, and marked as sent only afterwards, so after an outage they go with the next
-run. Every write is an upsert on a fixed key, so sending one twice creates no duplicate.
+Results are recorded before they are sent, and leave the outbox only afterwards, so after an outage they go with the
+next run. Every write is an upsert on a fixed key, so sending one twice creates no duplicate.
 
 An assertion that DataHub refuses is set aside, and its results wait. Later runs try it with only its definition and its
 latest result. Once those are taken the waiting results follow, and any that DataHub refuses even then is given up.
@@ -30,7 +30,7 @@ from airflow_dq_provider.model.urns import urn_fault
 from airflow_dq_provider.model.values import counted, digest, join_names
 from airflow_dq_provider.outcomes.incidents import Incidents
 from airflow_dq_provider.outcomes.run_events import run_event
-from airflow_dq_provider.outcomes.services import Services
+from airflow_dq_provider.outcomes.services import REPORTING_STATE, Services, destination_of
 from airflow_dq_provider.outcomes.set_aside import SetAside, next_in_turn
 
 _EVENTS_A_STEP = 2000
@@ -79,8 +79,7 @@ class Reporter:
     def __init__(self, client: DataHubClient, history: History | None, project: Project) -> None:
         self._client, self._history, self._project = client, history, project
         self._assertions = {assertion.id: assertion for assertion in project.assertions}
-        # Deliveries are tracked by server, so a new DataHub is sent everything.
-        self._destination = digest(client.written_address)
+        self._destination = destination_of(client)
         self._refused: dict[str, RejectedError] = {}
         """DataHub's reason for each assertion that it does not take, by id."""
         self._refused_incidents: dict[str, RejectedError] = {}
@@ -134,6 +133,7 @@ class Reporter:
         return self._sent, [*refusals, *incidents, *self._given_up_problems(), *outage]
 
     def _deliver_recorded(self, history: History, reader: str) -> None:
+        history.load(*REPORTING_STATE)
         set_aside = SetAside(history, self._destination)
         waiting = set_aside.of_reader(reader, self._assertions)
         untried = {}
@@ -144,7 +144,7 @@ class Reporter:
             self._refused |= untried
             self._send_definitions([a for a in self._assertions.values() if a.id not in self._refused], again=False)
             sendable = [assertion_id for assertion_id in self._assertions if assertion_id not in self._refused]
-            for page in history.undelivered(self._destination, reader, sendable):
+            for page in history.outbox.pages(self._destination, reader, sendable):
                 self._send_results(page, accepted)
             set_aside.release([waiting[own] for own in accepted if own not in self._refused])
         finally:  # Also when time runs out, or the next run would spend its own on the same refusals.
@@ -198,11 +198,7 @@ class Reporter:
         """Update the incidents, and mark the results as sent. One whose incident met an outage is sent again."""
         errors = Incidents(self._client, history, self._destination).update(stored, self._assertions)
         done = [e for e in stored if e.assertion_id not in errors or _is_final(errors[e.assertion_id])]
-        history.append(
-            Entry("delivered", entry.key, source=self._destination, status=status, at=entry.at)
-            for status, entries in (("", done), ("refused", given_up))
-            for entry in entries
-        )
+        history.outbox.remove(self._destination, [*done, *given_up])
         self._refused_incidents |= _rejections(errors)
         _raise_outage(errors)
 

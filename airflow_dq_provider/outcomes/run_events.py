@@ -9,8 +9,11 @@ from airflow_dq_provider.datahub import events
 from airflow_dq_provider.datahub.client import Proposal
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.metrics.conditions import holds
-from airflow_dq_provider.model.assertion import Assertion, Condition, NumberAssertion, RowAssertion, Value
-from airflow_dq_provider.model.result import Status
+from airflow_dq_provider.metrics.wording import describe_groups
+from airflow_dq_provider.model.assertion import Assertion, EachRowAssertion, NumberAssertion
+from airflow_dq_provider.model.bounds import Condition
+from airflow_dq_provider.model.result import Status, Verdict
+from airflow_dq_provider.model.slices import Value
 from airflow_dq_provider.model.values import (
     EXACT,
     describe_instant,
@@ -25,17 +28,21 @@ from airflow_dq_provider.outcomes.records import DMF_READER, verdict_of
 from airflow_dq_provider.sql import quoting
 
 _CLOCK_SKEW_MICROS = 60_000_000
+_GROUPS_NAMED = 20
 _COLUMN_KEYS = ("Extra Fields in Expected", "Mismatched Type Fields", "Extra Fields in Actual")
 """In the order of ``ColumnDifferences``."""
 
 
 def run_event(entry: Entry, assertion: Assertion) -> Proposal:
     verdict, at = verdict_of(entry), reported_time(entry)
-    measured, previous = _measurements(entry, assertion, verdict.value)
+    # The value of a grouped assertion counts groups, and the UI would show it as a number of rows or a metric.
+    measured, previous = (None, None) if assertion.groups else _measurements(entry, assertion, verdict.value)
     native = notes(entry, assertion) | _numbers(assertion, measured, previous)
     native |= {
         key: json.dumps(names) for key, names in zip(_COLUMN_KEYS, entry.detail.get("columns", ()), strict=False)
     }
+    if verdict.groups:
+        native["groups"] = json.dumps([group.to_json() for group in verdict.groups], ensure_ascii=False)
     if at != entry.at:
         native["evaluated as of"] = describe_instant(from_micros(entry.at))
     return events.run_event(
@@ -46,7 +53,7 @@ def run_event(entry: Entry, assertion: Assertion) -> Proposal:
         value=verdict.value,
         notes=native,
         partition=entry.detail.get("partition"),
-        severity=_severity(assertion, verdict.value) if verdict.status is Status.FAIL else None,
+        severity=_severity(assertion, verdict) if verdict.status is Status.FAIL else None,
         row_count=round(measured) if assertion.type == "volume" and measured is not None else None,
     )
 
@@ -65,6 +72,8 @@ def notes(entry: Entry, assertion: Assertion) -> dict[str, str]:
     found = {"message": entry.detail["message"], "failing rows": entry.detail.get("rows_query")}
     found |= {f"{end} bound": entry.detail.get(end) for end in ("lower", "upper")}
     if entry.status not in (Status.PASS, Status.LEARNING):
+        found["failing groups"] = ", ".join(describe_groups(assertion, verdict_of(entry), _GROUPS_NAMED))
+        found["severity"] = "warn" if entry.detail.get("severity") == "warn" else None
         found |= {"owner": assertion.owner, "runbook": assertion.runbook}
         found["downstream"] = join_names(entry.detail.get("downstream", ()))
     return {label: note for label, note in found.items() if note}
@@ -87,22 +96,29 @@ def _numbers(assertion: Assertion, measured: Decimal | None, previous: Decimal |
     numbers: dict[str, Decimal | None] = {}
     if assertion.type == "volume":
         numbers = {"Previous Row Count": previous}
-    elif isinstance(assertion, RowAssertion):
-        # With a threshold in percent, only the share of failing rows is known, which the UI would show as a count.
-        numbers = {"Invalid Rows": None if assertion.threshold.percentage and measured else measured}
+    elif isinstance(assertion, EachRowAssertion):
+        # The UI would show a share of the rows, or a count of values, as a count of rows.
+        numbers = {"Invalid Rows": None if assertion.threshold.type != "count" and measured else measured}
     elif isinstance(assertion, NumberAssertion):
         numbers = {"Metric Value" if assertion.fields else "Value": measured, "Previous Value": previous}
     return {key: quoting.number(number) for key, number in numbers.items() if number is not None}
 
 
-def _severity(assertion: Assertion, value: Decimal | None) -> str | None:
-    """Return the highest severity among the rules in ``failure_severity_config`` that the value meets."""
+def _severity(assertion: Assertion, verdict: Verdict) -> str | None:
+    """Return the highest severity among the rules in ``failure_severity_config`` that the value, or a group's, meets.
+
+    A result that only broke its ``warn`` bound has the lowest.
+    """
+    if verdict.only_warns:
+        return "LOW"
     config = assertion.severity_config
     if not config:
         return None
+    values = [group.value for group in verdict.groups] if verdict.groups else [verdict.value]
     met = {
         rule["severity"]
         for rule in config.get("rules", ())
+        for value in values
         if value is not None and holds(Condition(rule["operator"].lower(), (Value(str(rule["value"])),)), value)
     }
     return next(

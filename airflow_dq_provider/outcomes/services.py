@@ -12,12 +12,13 @@ from uuid import uuid4
 
 from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.adapters.connections import Connections
-from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.entries import CLI_READER, Entry, Kind
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.binding import Bindings, bind_all, tables_of
-from airflow_dq_provider.model.assertion import Assertion, Entity
+from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.errors import CancelledError, ServiceError, invalid
-from airflow_dq_provider.model.values import from_micros, to_micros, utc_now
+from airflow_dq_provider.model.values import digest, from_micros, to_micros, utc_now
 
 if TYPE_CHECKING:
     from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
@@ -25,6 +26,13 @@ if TYPE_CHECKING:
     from airflow_dq_provider.model.problems import Problem
 
 HISTORY_ADVICE = "Write 'history: .dq/history.db' or set dmf_schema in dq.yml, or give a history connection."
+REPORTING_STATE: tuple[Kind, ...] = ("subscription", "definition", "refusal", "incident")
+"""The state that reporting to DataHub reads."""
+
+
+def destination_of(datahub: DataHubClient) -> str:
+    """Return the name of a DataHub in history. It goes by the address, so a new server is sent everything."""
+    return digest(datahub.written_address)
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,7 @@ class Run:
     ``reader`` is who runs the check, such as an Airflow task or the CLI. Each reader has its own baselines.
     """
 
-    reader: str = "cli"
+    reader: str = CLI_READER
     id: str = field(default_factory=lambda: uuid4().hex)
 
 

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.checks.check import Check, CheckOptions
-from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.entries import PASSING, Entry
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.binding import bind_all, tables_of
 from airflow_dq_provider.metrics.failing_rows import failing_rows_query
-from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, FreshnessAssertion, RowAssertion, SqlAssertion
+from airflow_dq_provider.model.assertion import (
+    AggregateAssertion,
+    Assertion,
+    ComparisonAssertion,
+    DmfAssertion,
+    ExpressionAssertion,
+    FreshnessAssertion,
+    RowAssertion,
+)
 from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.problems import Problem, warning
@@ -27,7 +35,9 @@ from airflow_dq_provider.publish.indirect_references import IndirectReferences
 from airflow_dq_provider.publish.stages import Stage
 from airflow_dq_provider.publish.targets import TargetState
 from airflow_dq_provider.sql import quoting
-from airflow_dq_provider.sql.parsing import parse_filter, parse_query
+from airflow_dq_provider.sql.parsing import parse_query, parse_rewritten
+
+A = TypeVar("A", bound=Assertion)
 
 
 class Gate:
@@ -52,6 +62,7 @@ class Gate:
             a.id: series_of(a, self._reader, former=format1.publication_fingerprint(a)) for a in self._assertions
         }
         self._target_queries: dict[str, str] = {}
+        self._groups: list[Entry] = []
 
     def indirect_references(self) -> list[Problem]:
         """Return a problem for each assertion that would still read the old data, and could pass on that."""
@@ -65,9 +76,8 @@ class Gate:
             return Outcome([], [warning(self._publication.location, message)])
         staged = replace(self._project, selected=tuple(self._on_stage(a, stage.name) for a in self._assertions))
         options = CheckOptions(show_rows=show_rows, series=self._series)
-        outcome, _ = Check(staged, self._services, options, Run(self._reader, source)).evaluate()
-        shown = str(TableRef.exactly(stage.name)), self._publication.name
-        outcome.problems = [replace(one, message=one.message.replace(*shown)) for one in outcome.problems]
+        outcome, entries = Check(staged, self._services, options, Run(self._reader, source)).evaluate()
+        self._groups = [entry for entry in entries if entry.group is not None]
         pairs = zip(outcome.results, self._assertions, strict=True)
         outcome.results = [replace(result, assertion=assertion, table=self._target) for result, assertion in pairs]
         if self.is_live or not any(result.blocks for result in outcome.results):
@@ -83,13 +93,14 @@ class Gate:
         if not outcome.results:
             return
         outcome.results = list(map(self._on_target if published or self.is_live else _held_back, outcome.results))
-        entries = [self._entry(result, source) for result in outcome.results if published or result.is_failure]
-        entries = entries if published else [replace(entry, baseline=None) for entry in entries]
+        entries = [*(self._entry(result, source) for result in outcome.results), *self._groups]
+        entries = entries if published else [_without_baseline(one) for one in entries if one.status not in PASSING]
         record_and_report(outcome, entries, self._reader, self._project, self._services)
 
     def baselines(self, outcome: Outcome, source: str) -> list[Entry]:
         """Return the entries that later loads will be compared with, if this data is published."""
-        return [self._entry(self._on_target(r), source) for r in outcome.results if r.assertion.needs_history]
+        remembered = [self._entry(self._on_target(r), source) for r in outcome.results if r.assertion.needs_history]
+        return [*remembered, *self._groups]
 
     def _entry(self, result: Result, source: str) -> Entry:
         return to_entry(result, self._reader, self._series[result.assertion.id].key, source)
@@ -108,47 +119,66 @@ class Gate:
         bindings = bind_all(assertions, catalog).bound
         return {b.assertion.id: failing_rows_query(b, at) for b in bindings if (at := times[b.assertion.id])}
 
-    def _on_stage(self, assertion: Assertion, stage: ObjectName) -> Assertion:
+    def _on_stage(self, assertion: A, stage: ObjectName) -> A:
         """Return the assertion with the stage wherever it names the target."""
-        ref, home = TableRef.exactly(stage), assertion.entity.table
-        changes: dict[str, Any] = {"entity": replace(assertion.entity, table=ref)}
-        if assertion.filter:
-            changes["filter"] = parse_filter(self._redirected(assertion.filter, home, stage, is_filter=True))
-        if isinstance(assertion, SqlAssertion):
-            changes["statement"] = parse_query(self._redirected(assertion.statement, home, stage, is_filter=False))
+        ref, entity = TableRef.exactly(stage), assertion.entity
+        changes: dict[str, Any] = {}
+        if entity.table.assumed in self._spellings:  # Only the other side of a comparison can be about another table.
+            changes["entity"] = replace(entity, table=ref, stands_for=self._publication.name)
+        if isinstance(assertion, ComparisonAssertion):
+            changes["ours"] = self._on_stage(assertion.ours, stage)
+            if assertion.on_one_connection:
+                changes["theirs"] = self._on_stage(assertion.theirs, stage)
+        elif assertion.filter:
+            changes["filter"] = self._with_stage(assertion.filter, entity.table, stage, is_filter=True)
+        if (
+            isinstance(assertion, (ExpressionAssertion, AggregateAssertion, FreshnessAssertion))
+            and assertion.expression
+        ):
+            changes["expression"] = self._with_stage(assertion.expression, entity.table, stage, is_filter=True)
+        for key in ("statement", "query"):
+            if query := getattr(assertion, key, None):
+                changes[key] = self._with_stage(query, entity.table, stage, is_filter=False)
         if isinstance(assertion, DmfAssertion):
             changes["anomaly_detection"] = None
         reference = assertion.condition.reference if isinstance(assertion, RowAssertion) else None
-        if isinstance(assertion, RowAssertion) and reference and reference[0].assumed in self._spellings:
-            changes["condition"] = replace(assertion.condition, reference=(ref, reference[1]))
+        if isinstance(assertion, RowAssertion) and reference and reference.table.assumed in self._spellings:
+            changes["condition"] = replace(assertion.condition, reference=reference._replace(table=ref))
         return replace(assertion, **changes)
 
-    def _redirected(self, sql: Fragment, home: TableRef, stage: ObjectName, *, is_filter: bool) -> str:
-        """Return the user's SQL with the stage aliased as the target. Other tables stay in the target's schema."""
+    def _with_stage(self, sql: Fragment, home: TableRef, stage: ObjectName, *, is_filter: bool) -> Fragment:
+        """Return the user's SQL with the stage aliased as the target. Other tables stay in the schema of ``home``."""
+        is_staged = home.assumed in self._spellings
         in_scope = sql.aliases | {m.parts[-1].stored for m in sql.mentions if m.kind == "table" and not m.aliased}
 
         def redirect(mention: Mention) -> str | None:
             if table := mention.table_from(home):
                 if table.assumed in self._spellings:
                     return str(stage) if mention.aliased else f"{stage} AS {table.name}"
-                missing = self._target[: 3 - len(mention.parts)]
+                missing = self._target[: 3 - len(mention.parts)] if is_staged else ()
                 return f"{quoting.qualified(*missing)}.{sql.text[mention.start : mention.end]}" if missing else None
             *owner, column = mention.parts
             if mention.kind != "column" or not 1 <= len(owner) <= 3:
                 return None
             if TableRef(*home[: 3 - len(owner)], *owner).assumed not in self._spellings:
                 return None
-            of_checked_row = is_filter and (not mention.nested or owner[-1].stored not in in_scope)
+            of_checked_row = is_staged and is_filter and (not mention.nested or owner[-1].stored not in in_scope)
             return f"{stage.name if of_checked_row else owner[-1]}.{column}"
 
-        return sql.rewrite(redirect)
+        text = sql.rewrite(redirect)
+        return parse_rewritten(sql, text) if is_filter else parse_query(text)
 
 
 def _can_check_a_stage(assertion: Assertion) -> bool:
     """Freshness from metadata and Snowflake's anomaly detection cannot, but a condition beside the latter can."""
     if isinstance(assertion, DmfAssertion):
         return assertion.condition.operator != conditions.ANYTHING and not assertion.only_scheduled
-    return bool(assertion.fields) or not isinstance(assertion, FreshnessAssertion)
+    return not isinstance(assertion, FreshnessAssertion) or assertion.reads_rows
+
+
+def _without_baseline(entry: Entry) -> Entry:
+    """Keep the measured value only where ``accept`` finds it."""
+    return replace(entry, baseline=None, detail={**entry.detail, "held_back": entry.baseline})
 
 
 def _held_back(result: Result) -> Result:

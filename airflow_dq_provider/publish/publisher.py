@@ -1,13 +1,16 @@
-"""One attempt at one publication: build a stage, check it, swap it in, and then update history and DataHub."""
+"""One attempt at one publication: take its lease, build a stage, check it, swap it in, and record that."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property, partial
 
 from airflow_dq_provider.adapters.snowflake.views import read_view_graph
+from airflow_dq_provider.datahub.client import DataHubClient
 from airflow_dq_provider.model.errors import (
     DataQualityError,
     InvalidInputError,
@@ -24,6 +27,7 @@ from airflow_dq_provider.outcomes.services import Run, Services
 from airflow_dq_provider.publish import dmfs, stages
 from airflow_dq_provider.publish.datahub_events import report_publication
 from airflow_dq_provider.publish.gate import Gate
+from airflow_dq_provider.publish.lease import Lease, LeaseError
 from airflow_dq_provider.publish.records import REFUSED, Attempt, Trigger, Version, hash_columns
 from airflow_dq_provider.publish.snapshots import Snapshots, hash_rows, snapshot_sources
 from airflow_dq_provider.publish.stages import Stage
@@ -40,6 +44,8 @@ class PublishOptions:
     adopt: bool = False
     show_rows: int = 0
     trigger: Trigger = "manual"
+    started_by: str | None = None
+    """Who to name to a run that finds the lease taken. By default it is this process and its user."""
 
 
 @dataclass(frozen=True)
@@ -63,40 +69,74 @@ class Publisher:
         self._project, self._services = context.project, context.services
         self._warehouse, self._history = context.services.snowflake, context.services.require_history()
         self._source = f"{context.run.id}/{attempt.id}"
-        self._gate = Gate(target, context.project, context.services)
+
+    @cached_property
+    def _gate(self) -> Gate:
+        return Gate(self._target, self._project, self._services)
 
     def publish(self) -> None:
         """Make the attempt. A failure goes in ``attempt`` and ``outcome``, so that unrelated publications go on."""
+        context, outbox = self._context, self._services.outbox
+        earlier_reports = len(outbox)
+        lease = Lease(self._history, self._publication, self.attempt.id, context.run.id, context.options.started_by)
+        try:
+            with lease:
+                self._target = self._take_over()
+                self._publish(lease)
+        except DataQualityError as error:
+            self._fail(error)
+        self._record_end()
+        outbox[earlier_reports:] = [partial(self._send, report) for report in outbox[earlier_reports:]]
+
+    def skip(self, reason: str) -> None:
+        self.attempt = replace(self.attempt, status="blocked", error=reason)
+        self._record_end()
+
+    def _take_over(self) -> TargetState:
+        """Return the target's state now that we hold its lease, once no earlier holder can overwrite it any more.
+
+        A run that has recorded its intent may only be stalled, and yet send its swap. That reads the run's stage, and
+        so fails once the stage is gone.
+        """
+        (target,) = read_targets([self._publication], self._services)
+        if not target.interrupted:
+            return target
+        stage = stages.name_of(self._publication, self._project.settings, target.interrupted)
+        stages.drop(self._warehouse, self._publication.kind, stage)
+        return read_targets([self._publication], self._services)[0]
+
+    def _publish(self, lease: Lease) -> None:
         stage = swapped = None
-        killed = self._target.unrecorded
+        gate, killed = self._gate, self._target.unrecorded
         try:
             self._history.append([self.attempt.to_entry(), *(killed.baselines if killed else ())])
             upstream = self._snapshot_sources()
-            references = self._gate.indirect_references()
+            references = gate.indirect_references()
             raise_on_errors(problem for problem in references if problem.level == "error")
             self.outcome.problems += references
             log.info("Building %s", self._publication.name)
             stage = stages.build(self._warehouse, self._publication, self._project.settings, self.attempt.id)
             self.attempt = replace(self.attempt, rows=stage.rows, stage=str(stage.name))
             self._source = self._source_of_earlier_try(upstream) or self._source
-            swapped = self._swap(stage, upstream) if self._passes(stage) else None
+            swapped = self._swap(stage, upstream, lease) if self._passes(stage) else None
         except DataQualityError as error:
-            self.refused = isinstance(error, InvalidInputError)
-            problems = error.problems if isinstance(error, InvalidInputError) else [Problem(None, str(error))]
-            reason = " ".join(problem.message for problem in problems)
-            self.attempt = replace(self.attempt, status="error", error=reason)
-            self.outcome.problems.append(Problem(problems[0].location, f"{self._publication.name} failed: {reason}"))
+            self._fail(error)
         if stage:
-            self._gate.record(self.outcome, self._source, published=bool(swapped))
+            gate.record(self.outcome, self._source, published=bool(swapped))
         if stage and swapped:
             self._after_swap(stage, *swapped)
-        elif self._target.ours and self._target.version:
+        elif stage and lease.lost and self.attempt.status == "error":
+            self.attempt = replace(self.attempt, stage=None)  # The next holder may have dropped it already.
+            self._drop(stage)
+        elif self._target.ours and self._target.version and not lease.lost:
             self._attach_again(self._target.version)
-        self._record_end()
 
-    def skip(self, reason: str) -> None:
-        self.attempt = replace(self.attempt, status="blocked", error=reason)
-        self._record_end()
+    def _fail(self, error: DataQualityError) -> None:
+        self.refused = isinstance(error, InvalidInputError)
+        problems = error.problems if isinstance(error, InvalidInputError) else [Problem(None, str(error))]
+        reason = " ".join(problem.message for problem in problems)
+        self.attempt = replace(self.attempt, status="error", error=reason)
+        self.outcome.problems.append(Problem(problems[0].location, f"{self._publication.name} failed: {reason}"))
 
     def _snapshot_sources(self) -> Snapshots:
         """Snapshot the sources before the query runs, so that a load which overlaps it shows later as a change."""
@@ -130,9 +170,10 @@ class Publisher:
             return False
         return not blockers
 
-    def _swap(self, stage: Stage, upstream: Snapshots) -> tuple[Swap, Version]:
+    def _swap(self, stage: Stage, upstream: Snapshots, lease: Lease) -> tuple[Swap, Version]:
         """Publish the stage. The build may have taken hours, so the target's state is read again first."""
         publication, options, started = self._publication, self._context.options, to_micros(self.attempt.started_at)
+        lease.confirm()
         (target,) = read_targets([publication], self._services)
         self._target, last = target, target.version if target.ours else None
         if last and last.started > started:
@@ -156,10 +197,13 @@ class Publisher:
         recovered = [last] if last and not last.published else []
         self._history.append(one.to_entry(publication) for one in (*recovered, version))
         try:
+            # Whoever takes the lease after this finds our intent, and drops our stage.
+            lease.confirm()
             if swap.statement:
                 self._warehouse.query(swap.statement)
-        except StatementError:
+        except (StatementError, LeaseError):
             self._history.append([version.to_entry(publication, REFUSED)])
+            lease.confirm()  # If that is why the statement failed, say so.
             raise
         except ServiceError as error:
             raise ServiceError(f"{error} Readers have either the old data or the new, whole.") from None
@@ -177,10 +221,28 @@ class Publisher:
                 content = None if publication.kind == "view" else hash_rows(self._warehouse, after.table)
                 self._history.append([replace(version, target=after.snapshot, content=content).to_entry(publication)])
         if self._services.datahub:
-            with self._on_failure("DataHub was not told"):
-                report_publication(self._services.datahub, publication, swap, stage.rows, now, self._project)
+            self._services.outbox.append(partial(self._report, self._services.datahub, swap, stage.rows, now))
+        self._drop(stage)
+
+    def _drop(self, stage: Stage) -> None:
         with self._on_failure("its stage stays"):
-            stages.drop(self._warehouse, publication.kind, stage.name)
+            stages.drop(self._warehouse, self._publication.kind, stage.name)
+
+    def _report(self, datahub: DataHubClient, swap: Swap, rows: int, at: datetime) -> tuple[int, list[Problem]]:
+        try:
+            report_publication(datahub, self._publication, swap, rows, at, self._project)
+        except DataQualityError as error:
+            return 0, [self._problem("DataHub was not told", error)]
+        return 0, []
+
+    def _send(self, report: Callable[[], tuple[int, list[Problem]]]) -> tuple[int, list[Problem]]:
+        """Send one of this attempt's reports. The attempt has ended by now, so an error is added to its record."""
+        sent, problems = report()
+        known = len(self.outcome.problems)
+        self.outcome.problems += problems
+        if self.attempt.status == "published" and any(problem.level == "error" for problem in problems):
+            self._record_end()
+        return sent, self.outcome.problems[known:]
 
     def _attach_again(self, version: Version) -> Version:
         if version.dmfs and self._target.table:
@@ -192,7 +254,10 @@ class Publisher:
 
     def _record_end(self) -> None:
         faults = " ".join(fault.message for fault in self.outcome.service_errors)
-        self.attempt = replace(self.attempt, ended_at=utc_now(), error=self.attempt.error or faults or None)
+        error = faults if self.attempt.status == "published" else self.attempt.error or faults
+        # Of two records of one attempt, history shows the one with the later end.
+        ended_at = self.attempt.ended_at + timedelta(microseconds=1) if self.attempt.ended_at else utc_now()
+        self.attempt = replace(self.attempt, ended_at=ended_at, error=error or None)
         with self._on_failure("its end is not in history"):
             self._history.append([self.attempt.to_entry()])
 
@@ -202,5 +267,8 @@ class Publisher:
         try:
             yield
         except DataQualityError as error:
-            state = "was published, but" if self.attempt.status == "published" else "was not published, and"
-            self.outcome.problems.append(Problem(None, f"{self._publication.name} {state} {consequence}: {error}"))
+            self.outcome.problems.append(self._problem(consequence, error))
+
+    def _problem(self, consequence: str, error: DataQualityError) -> Problem:
+        state = "was published, but" if self.attempt.status == "published" else "was not published, and"
+        return Problem(None, f"{self._publication.name} {state} {consequence}: {error}")

@@ -29,13 +29,20 @@ from airflow_dq_provider.publish.targets import TargetState, read_targets
 class PublishResult:
     outcome: Outcome
     """The results of all the publications' assertions."""
-    attempts: list[Attempt] = field(default_factory=list)
-    refused: bool = False
-    """Some attempt ended in an error that no retry can mend."""
+    _publishers: list[Publisher] = field(default_factory=list)
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        """As they stand now. One gains an error if its report to DataHub fails, when the outbox is sent."""
+        return [publisher.attempt for publisher in self._publishers]
+
+    @property
+    def refused(self) -> bool:
+        """Whether some attempt ended in an error that no retry can mend."""
+        return any(publisher.refused for publisher in self._publishers)
 
     def add(self, publisher: Publisher) -> None:
-        self.attempts.append(publisher.attempt)
-        self.refused |= publisher.refused
+        self._publishers.append(publisher)
         self.outcome.add(publisher.outcome)
 
 

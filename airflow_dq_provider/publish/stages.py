@@ -42,9 +42,13 @@ class Stage:
         return {name: ColumnType.parse(column.type) for name, column in self.columns.items()}
 
 
+def name_of(publication: Publication, settings: Settings, attempt: str) -> ObjectName:
+    return settings.require_dmf_schema().object(f"{_prefix(settings)}{label_of(publication.target.name)}_{attempt}")
+
+
 def build(warehouse: SnowflakeAdapter, publication: Publication, settings: Settings, attempt: str) -> Stage:
     """Create a stage for this attempt alone. Nothing writes to it again, so what is checked is what is published."""
-    name = settings.require_dmf_schema().object(f"{_prefix(settings)}{label_of(publication.target.name)}_{attempt}")
+    name = name_of(publication, settings, attempt)
     kind = "VIEW" if publication.kind == "view" else "TRANSIENT TABLE"
     warehouse.query(f"CREATE {kind} {name} AS\n{publication.sql}")
     (row,) = warehouse.query(

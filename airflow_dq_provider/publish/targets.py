@@ -25,8 +25,8 @@ class TargetState:
     snapshot: ObjectSnapshot | None
     version: Version | None = None
     """The last that we published, even if it has since been dropped or replaced."""
-    interrupted: bool = False
-    """A later attempt recorded its intent to swap in new data, and never recorded how that went."""
+    interrupted: str | None = None
+    """The id of a later attempt that recorded its intent to swap in new data, and never recorded how that went."""
     unrecorded: Version | None = None
     """The interrupted attempt's version, if the target looks as though its swap succeeded."""
 
@@ -108,9 +108,9 @@ def _with_intent(target: TargetState, intent: Version | None) -> TargetState:
     if not intent or (version and version.built >= intent.built):
         return target
     if not snapshot or not target.matches(intent):
-        return replace(target, interrupted=True)
+        return replace(target, interrupted=intent.attempt)
     if not target.ours and snapshot.metadata.created >= intent.built:
         version = replace(intent, target=snapshot)
     # The token is only roughly a time, so it is left out. A swap may be DDL, so UNKNOWN counts as a change.
     swapped = replace(snapshot.metadata, token=None).change_since(intent.built - 1) is not DataChange.UNCHANGED
-    return replace(target, version=version, interrupted=True, unrecorded=intent if swapped else None)
+    return replace(target, version=version, interrupted=intent.attempt, unrecorded=intent if swapped else None)

@@ -5,27 +5,31 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from itertools import pairwise, takewhile
+from itertools import chain
 from typing import Any
 
 from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY
 from airflow_dq_provider.history import page_queries
 from airflow_dq_provider.history.entries import Entry
-from airflow_dq_provider.history.page_queries import Point
+from airflow_dq_provider.history.page_queries import WARNED, Shown, Trace
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.metrics.rule import Rule, rule_of
+from airflow_dq_provider.metrics.wording import describe_warning
+from airflow_dq_provider.model.assertion import Assertion, SqlAssertion
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.report import rules
-from airflow_dq_provider.report.health import Health, HealthAssessor, latest_by_reader
+from airflow_dq_provider.report.groups import failing_groups
+from airflow_dq_provider.report.health import Health, HealthAssessor, latest_by_reader, only_warns
+from airflow_dq_provider.report.traces import packed
 from airflow_dq_provider.spec.placement import place
-from airflow_dq_provider.sql import quoting
 
 _POINTS_A_PAGE, _FEWEST_POINTS, _MOST_POINTS = 450_000, 30, 720
 _RECENT = 24
 _FEW_POINTS = 4
-_MESSAGES = 10
+_FAILURES = 30
 _PARTITIONS = 5
+_COUNT_OF_GROUPS = {"unit": "groups", "upper": "0"}
 
 
 def page_content(project: Project, history: History, now: datetime, days: int) -> dict[str, Any]:
@@ -33,31 +37,37 @@ def page_content(project: Project, history: History, now: datetime, days: int) -
     # A result that is dated ahead, by check --now, must not count as the latest until that day comes.
     since, until = to_micros(now - timedelta(days=days)), to_micros(now + RESULT_DELAY)
     points = min(max(_POINTS_A_PAGE // max(len(ids), 1), _FEWEST_POINTS), _MOST_POINTS)
-    bucket = days * 86400 * 10**6 // points
+    shown = Shown(since, until, days * 86400 * 10**6 // points, _RECENT)
     latest = _by_assertion(page_queries.latest_results(history, ids, until=until))
     partitions = _by_assertion(page_queries.latest_partitions(history, ids, since=since, count=_PARTITIONS))
-    traces = page_queries.traces(history, ids, since=since, until=until, bucket=bucket, recent=_RECENT)
+    traces = page_queries.traces(history, ids, shown)
+    detailed = [one.id for one in project.selected if _needs_failures(one, traces.get(one.id, {}))]
+    failures = _by_assertion(page_queries.latest_failures(history, detailed, shown, _FAILURES))
     assessor = HealthAssessor(place(project.loaded, project.settings.style), now)
-    assertions = []
+    assertions, grouped = {}, []
     for assertion in project.selected:
-        by_reader = traces.get(assertion.id, {})
-        times = sorted(point.at for trace in by_reader.values() for point in trace)
+        rule, by_reader = rule_of(assertion), traces.get(assertion.id, {})
+        times = sorted(chain.from_iterable(trace.times for trace in by_reader.values()))
         entries = latest_by_reader(latest[assertion.id])
-        health = assessor.assess(assertion, entries, times)
+        health = assessor.assess(assertion, rule, entries, times)
         members = {
-            **_definition(assertion),
+            **_definition(assertion, rule),
             **_health(assertion, health, by_reader),
             "readers": [_result(entry) for entry in entries if len(entries) > 1],
             "partitions": list(map(_result, partitions[assertion.id])),
-            "traces": [_trace(reader, trace) for reader, trace in _in_order(by_reader, health.latest)],
+            "traces": [_trace(*one, failures[assertion.id]) for one in _in_order(by_reader, health.latest)],
         }
-        assertions.append({name: value for name, value in members.items() if value})
+        assertions[assertion.id] = _without_empty(members)
+        if assertion.groups and health.latest:
+            grouped.append(health.latest)
+    for assertion_id, groups in failing_groups(history, grouped, failures, shown).items():
+        assertions[assertion_id]["groups"] = groups
     return {
         "project": project.settings.project,
         "env": project.settings.env,
         "now": to_micros(now) // 10**6,
         "days": days,
-        "assertions": assertions,
+        "assertions": list(assertions.values()),
         "unselected": len(project.loaded) - len(project.selected),
     }
 
@@ -69,20 +79,33 @@ def _by_assertion(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
     return grouped
 
 
-def _definition(assertion: Assertion) -> dict[str, Any]:
-    lower, upper = (None if end is None else quoting.number(end) for end in rules.fixed_bounds(assertion))
-    entity = assertion.entity
+def _without_empty(members: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if value}
+
+
+def _needs_failures(assertion: Assertion, traces: Mapping[str, Trace]) -> bool:
+    """Whether its charts show more of a failure than its value: the groups, or why it has no value."""
+    return any(trace.statuses.strip("pl") and (assertion.groups or "" in trace.values) for trace in traces.values())
+
+
+def _definition(assertion: Assertion, rule: Rule) -> dict[str, Any]:
+    entity, scale = assertion.entity, rules.scale_of(assertion, rule)
+    if assertion.groups:
+        scale = {
+            **_COUNT_OF_GROUPS,
+            "grouping": {"by": list(map(str, assertion.groups.fields)), **_without_empty(scale)},
+        }
     return {
         "id": assertion.id,
         "name": assertion.name,
         "table": str(entity.table) + ("" if entity.can_have_dmfs else f" ({entity.platform})"),
         "type": assertion.type,
-        "rule": rules.describe_rule(assertion),
+        "rule": rules.describe_rule(assertion, rule),
+        "warnRule": describe_warning(assertion),
+        "sql": assertion.statement.text if isinstance(assertion, SqlAssertion) else None,
         "filter": assertion.filter.text if assertion.filter else None,
         "schedule": rules.describe_schedule(assertion),
-        "unit": rules.unit_of(assertion),
-        "lower": lower,
-        "upper": upper,
+        **scale,
         "warning": assertion.severity == "warn",
         "description": assertion.description,
         "owner": assertion.owner,
@@ -91,29 +114,40 @@ def _definition(assertion: Assertion) -> dict[str, Any]:
     }
 
 
-def _health(assertion: Assertion, health: Health, traces: Mapping[str, Sequence[Point]]) -> dict[str, Any]:
+def _health(assertion: Assertion, health: Health, traces: Mapping[str, Trace]) -> dict[str, Any]:
     warns = assertion.severity == "warn" and health.state in ("fail", "no_data")
     members: dict[str, Any] = {"state": "warn" if warns else health.state, "note": health.note}
     if latest := health.latest:
-        streak = list(takewhile(lambda point: point.status == latest.status, reversed(traces.get(latest.reader, ()))))
+        if health.state == "fail" and only_warns(latest):
+            members["state"] = "warn"
         members |= {
             "latest": _result(latest),
-            "since": streak[-1].at // 10**6 if streak else None,
+            "since": _since(latest, traces[latest.reader]) if latest.reader in traces else None,
             "downstream": latest.detail.get("downstream"),
         }
     return members
 
 
-def _in_order(traces: Mapping[str, list[Point]], latest: Entry | None) -> list[tuple[str, list[Point]]]:
+def _letter(result: Entry) -> str:
+    return WARNED if only_warns(result) else result.status[0]
+
+
+def _since(latest: Entry, trace: Trace) -> int | None:
+    """Return the time from which the charted results have had the latest one's verdict."""
+    first = len(trace.statuses.rstrip(_letter(latest)))
+    return trace.times[first] // 10**6 if first < len(trace.times) else None
+
+
+def _in_order(traces: Mapping[str, Trace], latest: Entry | None) -> list[tuple[str, Trace]]:
     """Order the readers' traces, since the page charts the first.
 
     That is the trace with the latest result, unless it has few points and a longer one ends in the same status.
     """
 
     def rank(reader: str) -> tuple[bool, bool, bool, int]:
-        points, is_latest = traces[reader], latest is not None and reader == latest.reader
-        agrees = is_latest or (latest is not None and points[-1].status == latest.status)
-        return not agrees, len(points) < _FEW_POINTS, not is_latest, -points[-1].at
+        trace, is_latest = traces[reader], latest is not None and reader == latest.reader
+        agrees = is_latest or (latest is not None and trace.statuses[-1] == _letter(latest))
+        return not agrees, len(trace.times) < _FEW_POINTS, not is_latest, -trace.times[-1]
 
     return [(reader, traces[reader]) for reader in sorted(traces, key=rank)]
 
@@ -122,7 +156,7 @@ def _result(entry: Entry) -> dict[str, Any]:
     members = {
         "at": entry.at // 10**6,
         "reader": entry.reader,
-        "status": "silent" if entry.source == page_queries.SILENCE else entry.status,
+        "status": "silent" if entry.source == page_queries.SILENCE else "warn" if only_warns(entry) else entry.status,
         "value": entry.value,
         "message": entry.detail.get("message"),
         "query": entry.detail.get("rows_query"),
@@ -131,15 +165,7 @@ def _result(entry: Entry) -> dict[str, Any]:
     return {name: value for name, value in members.items() if value is not None}
 
 
-def _trace(reader: str, points: Sequence[Point]) -> dict[str, Any]:
-    """Return a trace with each column joined into one text, which the browser splits only when it draws the chart."""
-    times, statuses, values, lowers, uppers, messages = zip(*points, strict=True)
-    seconds = [0, *(time // 10**6 for time in times)]
-    columns = {"values": values, "lowers": lowers, "uppers": uppers}
-    return {
-        "reader": reader,
-        "steps": ",".join([str(later - earlier) for earlier, later in pairwise(seconds)]),
-        "statuses": "".join([status[0] for status in statuses]),
-        **{name: ",".join([text or "" for text in column]) for name, column in columns.items() if any(column)},
-        "messages": dict([(index, message) for index, message in enumerate(messages) if message][-_MESSAGES:]),
-    }
+def _trace(reader: str, trace: Trace, failures: Sequence[Entry]) -> dict[str, Any]:
+    reasons = {one.at: one.detail.get("message") for one in failures if one.reader == reader and one.value is None}
+    messages = {index: reasons[at] for index, at in enumerate(trace.times) if at in reasons} if reasons else None
+    return _without_empty({"reader": reader, **packed(trace), "messages": messages})

@@ -12,6 +12,7 @@ from itertools import pairwise
 from airflow_dq_provider.dmf.results.missed_runs import missed_two_runs
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.page_queries import RESTATED, SILENCE
+from airflow_dq_provider.metrics.rule import Rule
 from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
 from airflow_dq_provider.model.values import describe_duration, from_micros, to_micros
 from airflow_dq_provider.outcomes.records import DMF_READER
@@ -21,7 +22,7 @@ from airflow_dq_provider.spec.schedules import as_cron
 
 _HOUR, _DAY = 3600 * 10**6, 86400 * 10**6
 _ENOUGH_RESULTS = 4
-_WORST_LAST = ("pass", "learning", "no_data", "error", "fail")
+_WORST_LAST = ("pass", "learning", "warn", "no_data", "error", "fail")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,11 @@ class Health:
     latest: Entry | None = None
     note: str | None = None
     """Why the state is not simply that of the latest result."""
+
+
+def only_warns(result: Entry) -> bool:
+    """Whether it broke its assertion's ``warn`` bound alone."""
+    return bool(result.detail.get("only_warns"))
 
 
 def latest_by_reader(entries: Sequence[Entry]) -> list[Entry]:
@@ -50,19 +56,20 @@ class HealthAssessor:
     placement: Placement
     now: datetime
 
-    def assess(self, assertion: Assertion, entries: Sequence[Entry], times: Sequence[int]) -> Health:
+    def assess(self, assertion: Assertion, rule: Rule, entries: Sequence[Entry], times: Sequence[int]) -> Health:
         """``entries`` come from ``latest_by_reader``. ``times`` are those of all recent results, ascending."""
         latest = _deciding_result([entry for entry in entries if entry.source != SILENCE])
         if not assertion.enabled:
             return Health("disabled", latest, "It is disabled.")
         if silence := self._silence(assertion, entries):
             # If the latest result is a failure it stays one, and another reader's pass does not hide a silent DMF.
-            state = "fail" if latest and latest.status == "fail" else "silent"
+            state = "fail" if latest and latest.status == "fail" and not only_warns(latest) else "silent"
             return Health(state, latest, _sentence(silence.detail["message"]))
         if latest is None:
             return Health("unchecked", None, "No result on the whole table has been recorded.")
         note = self._lateness(assertion, latest, times)
-        if not note and latest.status == "pass" and latest.value and fails_condition(assertion, Decimal(latest.value)):
+        met_condition = latest.status == "pass" or only_warns(latest)
+        if not note and met_condition and latest.value and fails_condition(assertion, rule, Decimal(latest.value)):
             note = "It passed another condition, and that value would fail the one in the files."
         return Health("overdue" if note and latest.status in ("pass", "learning") else latest.status, latest, note)
 
@@ -97,11 +104,15 @@ class HealthAssessor:
 
 def _deciding_result(results: Sequence[Entry]) -> Entry | None:
     """Return the newest result. One that is still learning has judged nothing, so it does not clear a failure."""
-    ordered = sorted(results, key=lambda entry: (entry.at, _WORST_LAST.index(entry.status)))
+    ordered = sorted(results, key=lambda entry: (entry.at, _gravity(entry)))
     judged = [entry for entry in ordered if entry.status != "learning"]
     if judged and judged[-1].status != "pass":
         return judged[-1]
     return ordered[-1] if ordered else None
+
+
+def _gravity(result: Entry) -> int:
+    return _WORST_LAST.index("warn" if only_warns(result) else result.status)
 
 
 def _sentence(message: str) -> str:

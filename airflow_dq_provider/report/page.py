@@ -21,7 +21,7 @@ from airflow_dq_provider.report.publications import describe_publications
 
 DAYS = 90
 Json = Sequence[Mapping[str, Any]]
-_SCRIPTS = ("elements.js", "words.js", "charts.js", "assertions.js", "publications.js", "main.js")
+_SCRIPTS = ("elements.js", "words.js", "charts.js", "groups.js", "assertions.js", "publications.js", "main.js")
 _PASSWORD_IN_URL = re.compile(r'(://[^\s/:@"\\]*):[^\s/@"\\]+@')
 
 

@@ -38,6 +38,7 @@ _SIMPLE_TYPES = (
     *((test, types.ARRAY) for test in (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)),
     *((test, types.OBJECT) for test in (pa.types.is_struct, pa.types.is_map)),
     (pa.types.is_null, types.TEXT),
+    (lambda arrow: getattr(arrow, "extension_name", "") == "arrow.json", types.VARIANT),
 )
 
 
@@ -132,6 +133,8 @@ def _type_for(arrow: Any) -> Type | None:
 
 def _converted(column: Any, type_: Type) -> Any:
     """Convert a column that DuckDB would not convert by itself on insert."""
+    if type_ == types.VARIANT:
+        return column.cast(pa.string())
     if type_.family in types.TIMESTAMPS or type_ == types.TIME:
         return column.cast(type_.arrow, safe=False)  # The sandbox keeps microseconds.
     return (

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from airflow_dq_provider.model.project import Project
     from airflow_dq_provider.outcomes.services import Run, Services
 
-_WINDOW_KEYS = ("lookback_interval", "since_last_check", "cron", "skip_dates", "sensitivity")
+_WINDOW_KEYS = ("lookback_interval", "since_last_check", "cron", "skip_dates", "calendar", "sensitivity")
 _SOURCE_KEYS = (
     *("source_type", "last_modified_field", "high_watermark_field", "filters", "timezone"),
     *("operation_types", "custom_operation_types", "user_name"),
@@ -67,6 +67,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         since_last_check: bool | None = None,
         cron: str | None = None,
         skip_dates: Sequence[str | date] | None = None,
+        calendar: str | None = None,
         sensitivity: str | None = None,
         source_type: str | None = None,
         last_modified_field: str | None = None,
@@ -86,6 +87,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         self.since_last_check = since_last_check
         self.cron = cron
         self.skip_dates = skip_dates
+        self.calendar = calendar
         self.sensitivity = sensitivity
         self.source_type = source_type
         self.last_modified_field = last_modified_field
@@ -183,7 +185,13 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
             )
             reader = f"{self.dag_id}/{self.task_id}"
             self._loaded = load_freshness(
-                self.entity, {**keys, "platform": self.platform}, reader, options, self._access(), given_window=given
+                self.entity,
+                {**keys, "platform": self.platform},
+                reader,
+                options,
+                self._access(),
+                given_window=given,
+                wildcards=True,
             )
         return self._loaded
 
@@ -223,10 +231,10 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
             project = freshness_only(project, after, services)
             # A table's map index can differ from run to run, so baselines are stored without the index.
             run = _unmapped_run(context)
-            self._wait = FreshnessWait(project, services, run, utc_now() if after else state.first_start(), after)
-            self._wait.restore_observations(
-                state.progress() if observations is None and self.reschedule else observations or {}
-            )
+            started = utc_now() if after else state.first_start()
+            seen = state.progress() if observations is None and self.reschedule else observations or {}
+            self._wait = FreshnessWait(project, services, run, started, after, is_first_poll=not seen)
+            self._wait.restore_observations(seen)
         polling = self._wait.polling
         before = polling.state
         for message in polling.poll(services):

@@ -38,7 +38,7 @@ class SensorState:
     def progress(self) -> dict[str, Any]:
         """Return this try's observations so far. A new try starts with none, since a table may have been emptied."""
         if self.history:
-            entry = self.history.newest("progress", self._try_key)
+            entry = self.history.find("progress", self._try_key)
             return dict(entry.detail) if entry else {}
         return dict(self._read().get("progress", {}).get(self._try_key, {}))
 

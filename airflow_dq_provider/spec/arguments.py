@@ -15,10 +15,17 @@ from airflow_dq_provider.spec.freshness import GIVEN_WINDOW
 from airflow_dq_provider.spec.given_files import unread_file_problems
 from airflow_dq_provider.spec.nodes import node_of
 from airflow_dq_provider.spec.settings import Options, configure
+from airflow_dq_provider.spec.wildcards import TableFinder, expand
 
 
 def project_of(
-    entity: Any, keys: Mapping[str, Any], reader: str, options: Options | None = None, *, given_window: bool = False
+    entity: Any,
+    keys: Mapping[str, Any],
+    reader: str,
+    options: Options | None = None,
+    *,
+    given_window: bool = False,
+    find: TableFinder | None = None,
 ) -> Project:
     """Return a project with one freshness assertion for each entity.
 
@@ -36,9 +43,12 @@ def project_of(
     }
     extra = {GIVEN_WINDOW: True} if given_window else {}
 
-    read = EntryReader(configuration.settings, configuration.renames, {}, problems, extra).read(
-        node_of(entry, Location("arguments"))
-    )
+    entries = EntryReader(configuration.settings, configuration.renames, {}, problems, extra)
+    read = list(entries.read(node_of(entry, Location("arguments"))))
+    if find and entries.wildcards and all(problem.level == "warning" for problem in problems):
+        read, unlisted = expand(read, entries.wildcards, find, configuration.settings, problems)
+        for error in unlisted.values():
+            raise error
     assertions = tuple({assertion.id: assertion for assertion in read}.values())
     problems += unread_file_problems(configuration, assertions) if assertions else ()
     problems += strict_errors(problems) if options.strict else ()  # It goes by the positions, which are dropped next.

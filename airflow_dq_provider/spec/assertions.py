@@ -3,67 +3,60 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from airflow_dq_provider.metrics import conditions
-from airflow_dq_provider.metrics.judge import rule_of
+from airflow_dq_provider.metrics.catalog import REPEAT_METRICS
 from airflow_dq_provider.model.assertion import (
+    AggregateAssertion,
     Assertion,
-    Condition,
+    ComparisonAssertion,
     DmfAssertion,
+    ExpressionAssertion,
     FreshnessAssertion,
-    Incident,
-    Learned,
     MetricAssertion,
     RowAssertion,
     SchemaAssertion,
     SqlAssertion,
-    Threshold,
-    Value,
 )
+from airflow_dq_provider.model.bounds import Condition, Incident, Learned
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.names import Name, ObjectName, TableRef, split_name
 from airflow_dq_provider.model.platforms import PLATFORMS
-from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.model.project import Settings
-from airflow_dq_provider.spec.conditions import check_can_hold
-from airflow_dq_provider.spec.entities import Renames, entity_of
-from airflow_dq_provider.spec.freshness import read_freshness
-from airflow_dq_provider.spec.ids import assertion_id
-from airflow_dq_provider.spec.nodes import Members, Node
+from airflow_dq_provider.model.slices import Value
+from airflow_dq_provider.model.values import counted
+from airflow_dq_provider.spec.bounds import check_bounds
+from airflow_dq_provider.spec.comparisons import DISTRIBUTION, comparison_fields
+from airflow_dq_provider.spec.entities import Renames, entity_of, written_table
+from airflow_dq_provider.spec.freshness import HOLIDAY_KEYS, read_freshness
+from airflow_dq_provider.spec.identity import id_of
+from airflow_dq_provider.spec.labels import default_name
+from airflow_dq_provider.spec.language import METRIC_OPTIONS
+from airflow_dq_provider.spec.parsed import ParsedEntry
+from airflow_dq_provider.spec.scalars import names_of
 from airflow_dq_provider.spec.shapes import child
+from airflow_dq_provider.spec.slices import GROUP_KEYS, READING_KEYS, TIME_KEYS, grouping_of, reading_of, time_slice_of
+from airflow_dq_provider.spec.thresholds import thresholds_of
 
 _PLACES = {
     **{
         key: key
         for key in (
-            "condition",
-            "metric",
-            "filters",
-            "statement",
-            "schedule",
-            "id",
-            "function",
-            "field",
-            "anomaly_detection",
+            *("condition", "metric", "filters", "statement", "schedule", "id", "function", "field", "expression"),
+            *("anomaly_detection", "against", "key", "warn", "percentile", "period", "baseline"),
+            *(*TIME_KEYS, *GROUP_KEYS, *READING_KEYS),
         )
     },
     **dict.fromkeys(("last_modified_field", "high_watermark_field", "fields"), "field"),
+    "failing_rows": "statement",
+    **dict.fromkeys(("last_modified_expression", "last_modified_query"), "expression"),
 }
+_EXAMPLES = {"percentile": 95, "period": "day"}
+_EQUAL_TO_ZERO = Condition("equal_to", (Value("0"),))
+_NO_INCIDENT = Incident()
 _SYSTEM_SCHEMA = (Name("SNOWFLAKE"), Name("CORE"))
 _WITH_ANOMALY_DETECTION = tuple(ObjectName("SNOWFLAKE", "CORE", name) for name in ("ROW_COUNT", "FRESHNESS"))
-
-
-class ParsedEntry(NamedTuple):
-    """An entry's values, and the nodes that they were read from."""
-
-    values: dict[str, Any]
-    members: Members
-    node: Node
-
-    def at(self, *keys: str) -> Location:
-        """Return the location of the first of these keys that the entry has, or else of the entry."""
-        return next((self.members[key][1] for key in keys if key in self.members), self.node).location
 
 
 def build_assertion(entry: ParsedEntry, settings: Settings, renames: Renames) -> Assertion:
@@ -76,39 +69,54 @@ def build_assertion(entry: ParsedEntry, settings: Settings, renames: Renames) ->
     places["entity"] = values["entity"].location
     if "condition" in members:
         places["condition.value"] = child(members["condition"][1], "value").location
-    if renames.rules:
-        _rename_in_sql(values, renames)
-    kind, type_fields = _class_and_fields(entry, settings, renames)
-    assertion = kind(
-        id=_id_in_environment(values, entity.urn, settings, renames),
-        name=values.get("name", ""),
-        entity=entity,
-        location=entry.node.location,
-        places=places,
-        schedule=values.get("schedule"),
-        timezone=values.get("timezone", "UTC"),
-        enabled=values.get("enabled", True),
-        severity=values.get("severity", "error"),
-        pass_on_no_data=values.get("on_no_data") == "pass",
-        incident=values.get("incident", Incident()),
-        description=values.get("description"),
-        tags=values.get("tags", ()),
-        owner=values.get("owner"),
-        runbook=values.get("runbook"),
-        severity_config=values.get("failure_severity_config"),
-        **type_fields,
-    )
-    check_can_hold(assertion)
-    return assertion if assertion.name else replace(assertion, name=_default_name(assertion))
+    common: dict[str, Any] = {
+        "name": values.get("name", ""),
+        "entity": entity,
+        "location": entry.node.location,
+        "places": places,
+        "schedule": values.get("schedule"),
+        "timezone": values.get("timezone", "UTC"),
+        "enabled": values.get("enabled", True),
+        "severity": values.get("severity", "error"),
+        "pass_on_no_data": values.get("on_no_data") == "pass",
+        "zero_on_pass": values.get("zero_on_pass", False),
+        "incident": values.get("incident", _NO_INCIDENT),
+        "description": values.get("description"),
+        "tags": values.get("tags", ()),
+        "owner": values.get("owner"),
+        "runbook": values.get("runbook"),
+        "severity_config": values.get("failure_severity_config"),
+    }
+    kind, own = _class_and_fields(_renamed(entry, renames) if renames.rules else entry, settings, renames)
+    common["id"] = id_of(entry, entity.urn, settings, renames)
+    if kind is ComparisonAssertion:
+        own |= comparison_fields(entry, common, own.pop("measured"), settings, renames)
+    assertion = kind(**common, **own)
+    check_bounds(assertion)
+    if not assertion.name:
+        # Nothing else holds it yet, and a copy would cost as much as making it did.
+        object.__setattr__(assertion, "name", default_name(assertion))
+    return assertion
 
 
-def _id_in_environment(values: dict[str, Any], urn: str, settings: Settings, renames: Renames) -> str:
-    """Return the assertion's id. An explicit id gets the environment as a suffix if the environment renames its table.
-
-    A renamed table is another dataset, and with the same id its assertion would replace the original in DataHub.
-    """
-    moved = "id" in values and renames.rules and renames.table(values["entity"].table) != values["entity"].table
-    return f"{values['id']}_{(settings.env or '').lower()}" if moved else assertion_id(urn, values)
+def _renamed(entry: ParsedEntry, renames: Renames) -> ParsedEntry:
+    """Return the entry with the environment's renames applied to its SQL and to its function."""
+    values, home = entry.values, written_table(entry.values).database
+    if len(parts := split_name(values.get("function", ""))) == 3 and parts[0].stored != "SNOWFLAKE":
+        function = TableRef.of(parts).assumed
+        if (renamed := renames.table(TableRef.exactly(function)).assumed) != function:
+            values["function"] = str(renamed)  # In place, as the id is made from the new name.
+    sql: dict[str, Any] = {
+        key: renames.in_filter(values[key], home)
+        for key in ("filters", "expression", "last_modified_expression")
+        if key in values
+    }
+    sql |= {
+        key: renames.in_query(values[key], home)
+        for key in ("statement", "failing_rows", "last_modified_query")
+        if key in values
+    }
+    return entry._replace(values=values | sql)
 
 
 def _learned(entry: ParsedEntry) -> Learned | None:
@@ -123,13 +131,13 @@ def _learned(entry: ParsedEntry) -> Learned | None:
                 "bounds are learned for a metric, and not for each row. Add one, such as 'metric: null_percentage'."
             )
             raise invalid(entry.at("condition"), message)
-    elif values.get("skip_dates") and values["type"] != "freshness":
-        raise invalid(
-            entry.at("skip_dates"), "skip_dates is for 'condition: {type: learned}'. Write that, or remove it."
-        )
     else:
+        for key in HOLIDAY_KEYS:
+            if values.get(key) and values["type"] != "freshness":
+                raise invalid(entry.at(key), f"{key} is for 'condition: {{type: learned}}'. Write that, or remove it.")
         return None
-    return Learned(sensitivity, values.get("timezone", "UTC"), frozenset(values.get("skip_dates", ())))
+    holidays = frozenset(values.get("skip_dates", ())), values.get("calendar")
+    return Learned(sensitivity, values.get("timezone", "UTC"), *holidays)
 
 
 def _class_and_fields(
@@ -137,50 +145,108 @@ def _class_and_fields(
 ) -> tuple[type[Assertion], dict[str, Any]]:
     """Return the entry's type of assertion, and the fields that only that type has."""
     values, learned = entry.values, _learned(entry)
-    kind, condition, row_filter = values["type"], values.get("condition"), values.get("filters")
+    kind = values["type"]
     if kind == "freshness":
-        return FreshnessAssertion, {
-            **read_freshness(values, values["platform"], entry.at),
-            "filter": row_filter,
-            "learned": learned,
-        }
+        own = read_freshness(values, values["platform"], entry.at)
+        own |= {"reading": reading_of(entry, own["fields"]), "groups": grouping_of(entry)}
+        return FreshnessAssertion, {**own, "filter": values.get("filters"), "learned": learned}
     if kind == "schema":
-        return SchemaAssertion, values["condition"]
+        return SchemaAssertion, {"expected": values["condition"], "warn": values.get("warn")}
     if kind == "dmf":
-        return DmfAssertion, {**_dmf(entry, renames), "learned": learned}
-    number = {"condition": condition, "change": values.get("change_type"), "learned": learned}
+        return DmfAssertion, {**_dmf(entry), "learned": learned, "warn": values.get("warn")}
+    rows: dict[str, Any] = {"filter": values.get("filters"), **time_slice_of(entry)}
+    if "failing_rows" in values:
+        return SqlAssertion, {**rows, **_query_bounds(entry), "statement": values["failing_rows"], "returns_rows": True}
     if kind == "sql":
-        return SqlAssertion, {**number, "statement": values["statement"]}
-    columns = {"fields": _fields(entry), "filter": row_filter}
-    if kind == "volume":
-        return MetricAssertion, {**number, **columns, "metric": "row_count"}
-    if "metric" in values:
-        if "exclude_nulls" in values and values["metric"] != "duplicate_count":
-            raise invalid(
-                entry.at("exclude_nulls"), "of the metrics, only duplicate_count takes 'exclude_nulls'. Remove it."
-            )
-        return MetricAssertion, {
-            **number,
-            **columns,
-            "metric": values["metric"],
-            "exclude_nulls": values.get("exclude_nulls", False),
-        }
-    return RowAssertion, {
-        **columns,
-        "condition": _with_reference(entry, settings, renames),
-        "of_length": "field_transform" in values,
-        "exclude_nulls": values.get("exclude_nulls", True),
-        "threshold": values.get("failure_threshold", Threshold()),
+        return SqlAssertion, {**rows, **_number_bounds(entry, learned), "statement": values["statement"]}
+    rows["groups"] = grouping_of(entry)
+    if kind == "row":
+        return ExpressionAssertion, {**rows, **_row_bounds(entry), "expression": values["expression"]}
+    if kind == "aggregate":
+        return AggregateAssertion, {**rows, **_number_bounds(entry, learned), "expression": values["expression"]}
+    fields = _fields(entry)
+    rows |= {"fields": fields, "reading": reading_of(entry, fields)}
+    if kind == "comparison":
+        return ComparisonAssertion, {**_number_bounds(entry, learned), "measured": rows | _metric(entry)}
+    if kind == "volume" or "metric" in values:
+        return MetricAssertion, {**rows, **_number_bounds(entry, learned), **_metric(entry)}
+    own = {"condition": _with_reference(entry, settings, renames), "of_length": "field_transform" in values}
+    return RowAssertion, {**rows, **_row_bounds(entry), **own}
+
+
+def _number_bounds(entry: ParsedEntry, learned: Learned | None) -> dict[str, Any]:
+    values = entry.values
+    change = values.get("change_type")
+    if "baseline" in values and not change:
+        message = "baseline is what a change is measured from, and this has none. Add 'change_type', or remove it."
+        raise invalid(entry.at("baseline"), message)
+    by_period = values["type"] != "sql" and "key" not in values and values.get("metric") != DISTRIBUTION
+    if "per" in values and (change or learned) and not by_period:
+        raise invalid(
+            entry.at("per"),
+            f"with 'per', {'a change' if change else 'a learned condition'} needs the value of each earlier period, "
+            "which only a volume or a metric gives. Write 'window' in its place, to compare with earlier runs.",
+        )
+    return {
+        "condition": values.get("condition", _EQUAL_TO_ZERO),
+        "change": change,
+        "learned": learned,
+        "warn": values.get("warn"),
+        "from_last_pass": values.get("baseline") == "last_pass",
     }
+
+
+def _row_bounds(entry: ParsedEntry) -> dict[str, Any]:
+    values = entry.values
+    threshold, warn = thresholds_of(entry)
+    nulls = values.get("exclude_nulls", True)
+    return {"exclude_nulls": nulls, "threshold": threshold, "warn": warn, "limit": values.get("limit")}
+
+
+def _query_bounds(entry: ParsedEntry) -> dict[str, Any]:
+    """Return the thresholds of ``failing_rows`` as conditions on the number of its rows."""
+    threshold, warn = thresholds_of(entry)
+    if threshold.percentage:
+        raise invalid(
+            entry.at("failure_threshold"),
+            "failing_rows has no total to take a percentage of. Give a count, or write 'type: row' with 'expression'.",
+        )
+    return {
+        "condition": conditions.threshold_condition(threshold),
+        "warn": warn and conditions.threshold_condition(warn),
+        "limit": entry.values.get("limit"),
+    }
+
+
+def _metric(entry: ParsedEntry) -> dict[str, Any]:
+    values = entry.values
+    metric = values.get("metric", "row_count")
+    for key, owners in METRIC_OPTIONS.items():
+        if key in values and metric not in owners:
+            takers = f"{', '.join(owners[:-1])} and {owners[-1]} take" if owners[1:] else f"{owners[0]} takes"
+            raise invalid(entry.at(key), f"of the metrics, only {takers} '{key}'. Remove it.")
+        if key not in values and metric in owners and key in _EXAMPLES:
+            raise invalid(entry.at("metric"), f"{metric} needs '{key}'. Add one, such as '{key}: {_EXAMPLES[key]}'.")
+    return {"metric": metric, **{key: values[key] for key in METRIC_OPTIONS if key in values}}
 
 
 def _fields(entry: ParsedEntry) -> tuple[Name, ...]:
     values = entry.values
-    fields = [values["field"]] if isinstance(values.get("field"), str) else values.get("field", ())
-    if len(fields) > 1 and values.get("metric") != "duplicate_count":
-        message = "only duplicate_count takes a list of fields. To check each one, write for_each: {field: [...]}."
-        raise invalid(entry.at("field"), message)
-    return tuple(map(Name.parse, fields))
+    fields = names_of(values.get("field", ()))
+    reference = None if "metric" in values or "condition" not in values else values["condition"].reference
+    if reference and values["type"] == "field" and len(reference.fields) != len(fields):
+        raise invalid(
+            entry.inside("condition", "field").location,
+            f"the assertion has {counted(len(fields), 'field')}, and references {len(reference.fields)}. They are "
+            "paired in order, so give as many on each side. To check each one, write for_each: {field: [...]}.",
+        )
+    if len(fields) > 1 and values.get("metric") not in REPEAT_METRICS and not reference:
+        raise invalid(
+            entry.at("field"),
+            "only references, and the metrics of duplicates and surplus rows, take a list of fields. "
+            "To check each one, write for_each: {field: [...]}.",
+        )
+    return fields
 
 
 def _with_reference(entry: ParsedEntry, settings: Settings, renames: Renames) -> Condition:
@@ -188,7 +254,7 @@ def _with_reference(entry: ParsedEntry, settings: Settings, renames: Renames) ->
     condition: Condition = entry.values["condition"]
     if not condition.reference:
         return condition
-    (table, column), platform = condition.reference, entry.values["platform"]
+    table, platform = condition.reference.table, entry.values["platform"]
     location = child(entry.members["condition"][1], "entity").location
     if platform in PLATFORMS and not PLATFORMS[platform].reads_files and not table.database.text:
         is_file = settings.files.find(renames.table(table))
@@ -198,10 +264,10 @@ def _with_reference(entry: ParsedEntry, settings: Settings, renames: Renames) ->
             else "Write DATABASE.SCHEMA.TABLE."
         )
         raise invalid(location, f"'{table}' names no table beside this entity. {advice}")
-    return replace(condition, reference=(renames.table(table), column))
+    return replace(condition, reference=condition.reference._replace(table=renames.table(table)))
 
 
-def _dmf(entry: ParsedEntry, renames: Renames) -> dict[str, Any]:
+def _dmf(entry: ParsedEntry) -> dict[str, Any]:
     values, at = entry.values, entry.at
     parts = split_name(values["function"])
     if len(parts) not in (1, 3):
@@ -222,8 +288,6 @@ def _dmf(entry: ParsedEntry, renames: Renames) -> dict[str, Any]:
     mentioned = {mention.parts[-1].text.upper() for mention in predicate.mentions} if predicate else set()
     if predicate and (len(fields) != 1 or mentioned != {fields[0].text.upper()}):
         raise invalid(at("predicate"), f"{function.name} takes one field, and a predicate on that field alone.")
-    if function.database != "SNOWFLAKE" and (renamed := renames.table(TableRef.exactly(function)).assumed) != function:
-        function, values["function"] = renamed, str(renamed)
     return {
         "function": function,
         "fields": fields,
@@ -242,19 +306,3 @@ def _dmf_condition(entry: ParsedEntry) -> Condition:
     if "expectation" in values:
         return Condition(conditions.EXPECTATION, (Value(values["expectation"], "text"),))
     return values.get("condition") or Condition(conditions.ANYTHING)
-
-
-def _rename_in_sql(values: dict[str, Any], renames: Renames) -> None:
-    from airflow_dq_provider.sql.parsing import parse_filter, parse_query
-
-    home = (values.get("meta", {}).get("entity_qualified_name") or values["entity"].table)[0]
-    for key, parse in (("filters", parse_filter), ("statement", parse_query)):
-        if key in values and (text := renames.sql(values[key], home)):
-            values[key] = parse(text, values[key].platform)
-
-
-def _default_name(assertion: Assertion) -> str:
-    what = (
-        assertion.type if isinstance(assertion, (FreshnessAssertion, SchemaAssertion)) else rule_of(assertion).subject
-    )
-    return f"{assertion.entity.table.name} {what}"

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from airflow_dq_provider.model.assertion import Entity
+from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import Name, TableRef, split_name
+from airflow_dq_provider.model.patterns import fits, has_wildcard
 from airflow_dq_provider.model.platforms import FOR_FILES, PLATFORMS
 from airflow_dq_provider.model.problems import Location, Problem
 from airflow_dq_provider.model.project import Settings
@@ -23,6 +24,7 @@ from airflow_dq_provider.spec.shapes import NON_BLANK, TEXT, Record, Shape, list
 
 _URN = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,()]+),(.+),([A-Za-z_]+)\)", re.DOTALL)
 _URN_ESCAPES = {"(": "%28", ")": "%29", ",": "%2C"}
+_KINDS = {kind.value: kind for kind in TableKind}
 
 
 _HOW_TO_NAME = (
@@ -41,6 +43,10 @@ class Dataset(NamedTuple):
     @property
     def table(self) -> TableRef:
         return TableRef.of(self.parts)
+
+    @property
+    def is_pattern(self) -> bool:
+        return not self.urn and has_wildcard(self.parts[-1])
 
     def check_complete(self, platform: str) -> None:
         """Raise if the platform needs more parts than the name has."""
@@ -70,10 +76,21 @@ def _dataset(node: Node, key: str) -> Dataset:
     parts, urn = _parse(text_of(node, key).strip())
     if not parts:
         raise invalid(node.location, f"{key} {node} names no table. {_HOW_TO_NAME}")
+    if not urn and "*" in node.value and any(map(has_wildcard, parts[:-1])):
+        message = f"only the last part of {key} {node} may hold a *. For several schemas, list them in for_each."
+        raise invalid(node.location, message)
     return Dataset(parts, urn, node.location)
 
 
-ENTITY = Shape(_dataset, {"type": "string", "minLength": 1})
+def _one_dataset(node: Node, key: str) -> Dataset:
+    if (dataset := _dataset(node, key)).is_pattern:
+        raise invalid(node.location, f"here {key} must be one table, and {node} is a pattern. Write the table's name.")
+    return dataset
+
+
+ENTITIES = Shape(_dataset, {"type": "string", "minLength": 1})
+"""One table, or a pattern."""
+ENTITY = Shape(_one_dataset, ENTITIES.schema)
 _DECLARED_COLUMN = Record({"col": COLUMN, "native_type": NON_BLANK}, ("col", "native_type"), open=True).shape(
     lambda values, _: (Name.parse(values["col"]), ColumnType.parse(values["native_type"]))
 )
@@ -122,6 +139,18 @@ class Renames:
     def table(self, ref: TableRef) -> TableRef:
         return TableRef(*self.container(ref.database, ref.schema), ref.name) if self.rules else ref
 
+    def in_filter(self, fragment: Fragment, home: Name) -> Fragment:
+        from airflow_dq_provider.sql.parsing import parse_rewritten
+
+        text = self.sql(fragment, home) if self.rules else None
+        return parse_rewritten(fragment, text) if text else fragment
+
+    def in_query(self, fragment: Fragment, home: Name) -> Fragment:
+        from airflow_dq_provider.sql.parsing import parse_query
+
+        text = self.sql(fragment, home) if self.rules else None
+        return parse_query(text, fragment.platform) if text else fragment
+
     def sql(self, fragment: Fragment, home: Name) -> str | None:
         """Return the SQL with its names renamed, or None if none changes.
 
@@ -148,6 +177,11 @@ class Renames:
         return not any(len(old) == len(new) == 2 and old[0] == database.stored for old, new in self.rules.items())
 
 
+def written_table(values: Mapping[str, Any]) -> TableRef:
+    """Return the table that an entry's values name, before any rename."""
+    return TableRef.of(values.get("meta", {}).get("entity_qualified_name") or values["entity"].parts)
+
+
 def platform_of(dataset: Dataset, default: str, settings: Settings, renames: Renames) -> str:
     """Return the platform of an entity whose entry names none.
 
@@ -155,7 +189,10 @@ def platform_of(dataset: Dataset, default: str, settings: Settings, renames: Ren
     """
     if dataset.urn:
         return dataset.urn[0]
-    if (file := settings.files.find(renames.table(dataset.table))) is None:
+    file = settings.files.find(table := renames.table(dataset.table))
+    if dataset.is_pattern:
+        file = next((one for one in settings.files.all if fits(table, one.stored_name)), None)
+    if file is None:
         return default
     return file.platform or (default if PLATFORMS[default].reads_files else FOR_FILES.name)
 
@@ -175,7 +212,7 @@ def entity_of(
         stated, name, env = dataset.urn
         if platform != stated:
             raise invalid(dataset.location, f"the URN is on {stated}, but platform says {platform}. Remove platform.")
-        if len(dataset.parts) >= 3 and (renamed := renames.table(dataset.table)) != dataset.table:
+        if renames.rules and len(dataset.parts) >= 3 and (renamed := renames.table(dataset.table)) != dataset.table:
             case = str.upper if dataset.table.database.text.isupper() else str.lower
             parts = [case(renamed.database.text), case(renamed.schema.text), renamed.name.text]
             name = _urn_name([*(part.text for part in dataset.parts[:-3]), *parts])
@@ -184,7 +221,7 @@ def entity_of(
         parts = [part.text.lower() for part in renames.table(dataset.table) if part.text]
         name = _urn_name([settings.platform_instance, *parts] if settings.platform_instance else parts)
     urn = f"urn:li:dataset:(urn:li:dataPlatform:{platform},{name},{env})"
-    kind = next((kind for kind in TableKind if kind.value == meta.get("entity_kind", "").lower()), TableKind.TABLE)
+    kind = _KINDS.get(meta.get("entity_kind", "").lower(), TableKind.TABLE)
     return Entity(urn, platform, table, meta.get("entity_schema", ()), kind, bool(qualified or not dataset.urn), conn)
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from airflow_dq_provider.metrics.conditions import LEARNED
 from airflow_dq_provider.model import platforms
@@ -12,17 +14,22 @@ from airflow_dq_provider.model.names import Name
 from airflow_dq_provider.model.operation_types import OPERATION_TYPES, WRITES
 from airflow_dq_provider.model.platforms import AUDIT_LOG, LAST_MODIFIED, OPERATIONS, WATERMARK
 from airflow_dq_provider.model.problems import Location
+from airflow_dq_provider.model.values import as_datetime, parse_moment, to_micros
 from airflow_dq_provider.spec import scalars
 from airflow_dq_provider.spec.conditions import SENSITIVITY
 from airflow_dq_provider.spec.nodes import Members, Node
-from airflow_dq_provider.spec.shapes import BOOLEAN, NON_BLANK, Shape, choice, list_of
+from airflow_dq_provider.spec.shapes import BOOLEAN, NON_BLANK, Shape, choice, list_of, text_of
+from airflow_dq_provider.spec.slices import READING_KEYS, TIME_READINGS
 
 WINDOWS = ("lookback_interval", "since_last_check", "cron")
 GIVEN_WINDOW = "changed_after"
 """A sensor or a trigger that supplies the window adds this key to an entry's values. Files cannot use it."""
 _FIELDS = {LAST_MODIFIED: "last_modified_field", WATERMARK: "high_watermark_field"}
+TIME_SOURCES = ("last_modified_field", "last_modified_expression", "last_modified_query")
+"""The ways to give the source ``last_modified_column`` its times."""
+_SOURCE_BY_KEY = {**dict.fromkeys(TIME_SOURCES, LAST_MODIFIED), "high_watermark_field": WATERMARK}
 _OPTIONS = {
-    "last_modified_field": (LAST_MODIFIED,),
+    **dict.fromkeys((*TIME_SOURCES, "date_as"), (LAST_MODIFIED,)),
     "high_watermark_field": (WATERMARK,),
     "filters": (LAST_MODIFIED, WATERMARK),
     "operation_types": (AUDIT_LOG, OPERATIONS),
@@ -30,12 +37,21 @@ _OPTIONS = {
     "custom_operation_types": (OPERATIONS,),
 }
 SOURCE_KEYS = ("source_type", *_OPTIONS)
+COLUMN_SOURCES = tuple(_FIELDS)
 _TYPES_BY_SOURCE = {AUDIT_LOG: tuple(WRITES), OPERATIONS: OPERATION_TYPES}
 SKIP_DATES = list_of(scalars.DATE, may_be_empty=True).about("Holidays, for a cron window or for learned bounds.")
+CALENDAR = scalars.CALENDAR.about("The holidays of a country, a subdivision or a market, such as US, DE-BY or NYSE.")
+HOLIDAY_KEYS = {"skip_dates": SKIP_DATES, "calendar": CALENDAR}
 
 
 def is_learned_keyword(node: Node) -> bool:
     return isinstance(node.value, str) and node.value.strip().lower() == LEARNED
+
+
+def _moment(node: Node, key: str) -> datetime:
+    if (moment := parse_moment(text_of(node, key))) is None:
+        raise invalid(node.location, f"{key} {node} is no time. Write one such as 2026-03-01T08:00:00Z.")
+    return as_datetime(moment)
 
 
 _LOOKBACK = Shape(
@@ -48,9 +64,15 @@ FRESHNESS_KEYS: dict[str, Shape] = {
     "cron": scalars.CRON.about(
         "Deadlines. With 0 8 * * *, the table must have changed since 08:00 on the day before the latest 08:00."
     ),
-    "skip_dates": SKIP_DATES,
+    **HOLIDAY_KEYS,
     "source_type": choice(platforms.SOURCES, {"last_modified_field": LAST_MODIFIED}).about("What shows a change."),
     "last_modified_field": scalars.COLUMN,
+    "last_modified_expression": scalars.UNPARSED_SQL.about("SQL that gives each row's time, in place of a column."),
+    "last_modified_query": scalars.UNPARSED_SQL.about(
+        "One read-only query that returns the time of the latest change."
+    ),
+    "date_as": choice(["start_of_day", "end_of_day"]).about("The time that a DATE stands for. By default its start."),
+    "as_of": Shape(_moment, {"type": "string"}).about("The lookback ends here, and not at the evaluation time."),
     "high_watermark_field": scalars.COLUMN,
     "operation_types": list_of(choice([*OPERATION_TYPES, *WRITES]), or_one=True),
     "custom_operation_types": list_of(NON_BLANK, or_one=True),
@@ -64,7 +86,9 @@ def explicit_source(members: Members) -> str | None:
     """Return the source that an entry's own keys choose, before those keys have been validated."""
     if "source_type" in members:
         return str(members["source_type"][1].value).strip().lower()
-    return next((source for source, key in _FIELDS.items() if key in members and not members[key][1].is_null), None)
+    return next(
+        (source for key, source in _SOURCE_BY_KEY.items() if key in members and not members[key][1].is_null), None
+    )
 
 
 def options_of(source: str) -> set[str]:
@@ -75,14 +99,22 @@ def read_freshness(values: Mapping[str, Any], platform: str, at: At) -> dict[str
     """Return the source and the window, as the fields of a ``FreshnessAssertion``."""
     source = _source(values, platform, at)
     _check_options(values, source, at)
+    _check_own_sql(values, at)
     _check_window(values, source, at)
+    _check_warning(values, at)
     return {
         "source": source,
-        "fields": (Name.parse(values[_FIELDS[source]]),) if source in _FIELDS else (),
+        "fields": (Name.parse(values[_FIELDS[source]]),) if _FIELDS.get(source) in values else (),
+        "expression": values.get("last_modified_expression"),
+        "query": values.get("last_modified_query"),
+        "warn": values.get("warn"),
+        "as_of": _as_of(values, at),
+        "date_is_end_of_day": _date_is_end_of_day(values, at),
         "lookback": None if values.get("lookback_interval") == LEARNED else values.get("lookback_interval"),
         "cron": values.get("cron"),
         "since_last_check": values.get("since_last_check", False),
         "skip_dates": frozenset(values.get("skip_dates", ())),
+        "calendar": values.get("calendar"),
         "operation_types": tuple(sorted(set(values.get("operation_types", ())))),
         "custom_operation_types": tuple(sorted(set(values.get("custom_operation_types", ())))),
         "user_name": values.get("user_name"),
@@ -90,13 +122,13 @@ def read_freshness(values: Mapping[str, Any], platform: str, at: At) -> dict[str
 
 
 def _source(values: Mapping[str, Any], platform: str, at: At) -> str:
-    by_field = next((source for source, key in _FIELDS.items() if key in values), None)
+    by_field = next((source for key, source in _SOURCE_BY_KEY.items() if key in values), None)
     source: str | None = values.get("source_type") or by_field or platforms.default_source(platform)
     offered = platforms.sources_of(platform)
     if source not in offered:
         lack = f"has no source '{source}'" if source else "has no default source"
         raise invalid(at("source_type", *_FIELDS.values()), f"{platform} {lack}. Use one of: {', '.join(offered)}.")
-    if source in _FIELDS and _FIELDS[source] not in values:
+    if source in _FIELDS and source not in map(_SOURCE_BY_KEY.get, values):
         raise invalid(at("source_type"), f"the source {source} reads a column. Name it in '{_FIELDS[source]}'.")
     return source
 
@@ -107,9 +139,53 @@ def _check_options(values: Mapping[str, Any], source: str, at: At) -> None:
         if key in values and source not in sources:
             message = f"'{key}' belongs to the source {' or '.join(sources)}, and this reads {source}."
             raise invalid(at(key), f"{message} Remove it, or change source_type.")
+    for key in (key for key in ("group_by", *READING_KEYS) if key in values and source not in COLUMN_SOURCES):
+        message = f"'{key}' needs a source that reads a column, and {source} knows only the whole table."
+        raise invalid(at(key), f"{message} Name the column in 'last_modified_field', or remove it.")
+    if source == LAST_MODIFIED and values.get("read_as", "date") not in TIME_READINGS:
+        raise invalid(at("read_as"), f"last_modified_field must be a time. Read it as: {', '.join(TIME_READINGS)}.")
     known = _TYPES_BY_SOURCE.get(source, ())
     for word in (word for word in values.get("operation_types", ()) if word not in known):
         raise invalid(at("operation_types"), f"{source} never shows a change as {word}. Use: {', '.join(known)}.")
+
+
+def _as_of(values: Mapping[str, Any], at: At) -> int | None:
+    if (moment := values.get("as_of")) is None:
+        return None
+    if values.get("lookback_interval") in (None, LEARNED):
+        raise invalid(at("as_of"), "as_of is where a fixed lookback_interval ends. Give one, or remove it.")
+    return to_micros(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(values.get("timezone", "UTC"))))
+
+
+def _date_is_end_of_day(values: Mapping[str, Any], at: At) -> bool:
+    if (is_end := values.get("date_as") == "end_of_day") and "group_by" in values:
+        raise invalid(at("date_as"), "date_as does not go with group_by. Add a day to the window instead.")
+    return bool(is_end)
+
+
+def _check_own_sql(values: Mapping[str, Any], at: At) -> None:
+    given = [key for key in TIME_SOURCES if key in values]
+    if len(given) > 1:
+        raise invalid(at(given[1]), f"{given[0]} and {given[1]} each give the times. Keep one of them.")
+    if given in ([], ["last_modified_field"]):
+        return
+    for key in (*READING_KEYS, "date_as", *(("filters", "group_by") if "last_modified_query" in values else ())):
+        if key in values:
+            raise invalid(at(key), f"'{key}' does not apply to {given[0]}. Remove it, and do the same in the SQL.")
+    if values.get("timezone", "UTC") != "UTC" and values.get("lookback_interval") not in (None, LEARNED):
+        message = f"{given[0]} reads a time without a zone as UTC. Convert it in the SQL, and write 'timezone: UTC'."
+        raise invalid(at(given[0]), message)
+
+
+def _check_warning(values: Mapping[str, Any], at: At) -> None:
+    if "warn" not in values:
+        return
+    if (lookback := values.get("lookback_interval")) in (None, LEARNED):
+        advice = "Add a second assertion with a 'name' and 'severity: warn' instead."
+        raise invalid(at("warn"), f"warn goes only with a fixed lookback_interval. {advice}")
+    if values["warn"] >= lookback:
+        message = "the lookback_interval of warn is not the shorter one, so this can never only warn. Shorten it."
+        raise invalid(at("warn"), message)
 
 
 def _check_window(values: Mapping[str, Any], source: str, at: At) -> None:
@@ -118,10 +194,8 @@ def _check_window(values: Mapping[str, Any], source: str, at: At) -> None:
         given = f"has {' and '.join(windows)}" if windows else "has none"
         raise invalid(at(*windows[1:]), f"freshness takes one window, and {given}. Give one of {', '.join(WINDOWS)}.")
     learned = values.get("lookback_interval") == LEARNED
-    if values.get("skip_dates") and windows != ["cron"] and not learned:
-        raise invalid(
-            at("skip_dates"), "skip_dates is for 'cron' or 'lookback_interval: learned'. Give one, or remove it."
-        )
+    for key in (key for key in HOLIDAY_KEYS if values.get(key) and windows != ["cron"] and not learned):
+        raise invalid(at(key), f"{key} is for 'cron' or 'lookback_interval: learned'. Give one, or remove it.")
     if "sensitivity" in values and not learned:
         raise invalid(at("sensitivity"), "sensitivity is for 'lookback_interval: learned'. Write that, or remove it.")
     if source == WATERMARK and windows != ["since_last_check"]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from airflow_dq_provider.model.assertion import Assertion, RowAssertion
+from airflow_dq_provider.model.assertion import Assertion, ComparisonAssertion, RowAssertion
+from airflow_dq_provider.model.files import FileTables
 from airflow_dq_provider.model.names import TableRef
+from airflow_dq_provider.model.patterns import fits, is_pattern
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Problem, suggest
 from airflow_dq_provider.spec.settings import Configuration
@@ -15,7 +17,8 @@ def unread_file_problems(configuration: Configuration, assertions: Sequence[Asse
     given, files = configuration.given_files, configuration.settings.files
     if not given.all:
         return
-    uses = [(assertion, table) for assertion in assertions for table in _tables(assertion)]
+    sides = (side for assertion in assertions for side in _sides(assertion))
+    uses = [(side, one) for side in sides for table in _tables(side) for one in _written_out(table, files)]
     read = {file.name for assertion, table in uses if _reads_files(assertion) and (file := files.find(table))}
     only_given = all(_reads_files(assertion) and given.find(table) for assertion, table in uses)
     for file in (one for one in given.all if one.name not in read):
@@ -28,6 +31,14 @@ def unread_file_problems(configuration: Configuration, assertions: Sequence[Asse
         elif not (only_given or configuration.written_files.find(file.name)):
             names = sorted({str(table) for _, table in uses})
             yield Problem(None, f"no assertion reads {what}.{suggest(str(file.name), names)}")
+
+
+def _sides(assertion: Assertion) -> tuple[Assertion, ...]:
+    return (assertion.ours, assertion.theirs) if isinstance(assertion, ComparisonAssertion) else (assertion,)
+
+
+def _written_out(table: TableRef, files: FileTables) -> list[TableRef]:
+    return [file.name for file in files.all if is_pattern(table) and fits(table, file.stored_name)] or [table]
 
 
 def _reads_files(assertion: Assertion) -> bool:

@@ -15,7 +15,7 @@ def assertions_schema() -> JsonSchema:
         "$schema": _DRAFT,
         "title": "airflow-dq assertions, version 1",
         **DOCUMENT.schema,
-        "anyOf": [{"required": ["assertions"]}, {"required": ["publications"]}],
+        "anyOf": [{"required": ["assertions"]}, {"required": ["publications"]}, {"required": ["rules"]}],
         "patternProperties": {"^x-": {}},
         "definitions": _definitions(),
     }

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 
-from airflow_dq_provider.model.assertion import Assertion, Schedule
+from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.cron import expand
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.publication import Publication
+from airflow_dq_provider.model.schedule import Schedule
 from airflow_dq_provider.model.values import describe_duration, digest
 from airflow_dq_provider.spec.placement import place
 

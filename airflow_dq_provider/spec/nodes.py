@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -45,10 +45,10 @@ class Node:
     column: int
     plain: bool = False
     """Whether it is a scalar without quotes. Only such a scalar can be null, a number or a boolean."""
-    joined_comments: tuple[str, ...] = ()
-    """SQL comments at the ends of lines that YAML has folded into one, where they would hide the SQL after them."""
     size: int = 0
     """How many characters its scalars hold, with aliases expanded."""
+    joined_comments: tuple[str, ...] = ()
+    """SQL comments at the ends of lines that YAML has folded into one, where they would hide the SQL after them."""
 
     @property
     def location(self) -> Location:
@@ -69,6 +69,8 @@ Members = dict[str, tuple[Node, Node]]
 
 def node_of(value: Any, at: Location) -> Node:
     """Return a Python value as a YAML node, so that arguments are read by the same rules as files."""
+    if type(value) is str:  # Most values are, and the tests below are slow.
+        return Node(value, *at, False, len(value))
     if isinstance(value, Mapping):
         members = {str(key): (node_of(key, at), node_of(member, at)) for key, member in value.items()}
         return Node(members, *at, size=sum(node.size for pair in members.values() for node in pair))
@@ -85,13 +87,10 @@ def parse_documents(text: str, file: str, problems: list[Problem]) -> list[Node]
     """Return the text's YAML documents. Raise on a syntax error, and add other errors to ``problems``."""
     if odd := _UNPRINTABLE.search(text):
         raise invalid(locate(file, text, odd.start()), f"holds the control character U+{ord(odd[0]):04X}. Remove it.")
-    builder = _Builder(text, file, problems)
     try:
-        for event in iter(_LOADER(text).get_event, None):
-            builder.take(event)
+        return _Builder(text, file, problems).build(iter(_LOADER(text).get_event, None))
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, file) from None
-    return builder.documents
 
 
 @dataclass(slots=True)
@@ -108,39 +107,68 @@ class _Builder:
     """Builds nodes from parser events without recursion. It counts the size of aliases without expanding them."""
 
     def __init__(self, text: str, file: str, problems: list[Problem]) -> None:
-        self.documents: list[Node] = []
         self._text = text
         self._file = file
         self._problems = problems
-        self._open: list[_OpenCollection] = []
+        self._open = [_OpenCollection(Node([], file, 1, 1), None, 0, 0, [])]
+        """The collections that are being read, outermost first. The first is the list of documents."""
         self._anchors: dict[str, tuple[Node, int, int]] = {}
         self._nodes = 0
         self._text_size = 0
 
-    def take(self, event: Any) -> None:
-        kind = type(event)
-        if kind is yaml.ScalarEvent:
-            node = self._node(event, sys.intern(event.value))
-            node.plain = not event.style and event.tag != _CORE_TAG + "str"
-            node.size = len(event.value)
-            self._text_size += node.size
-            if event.end_mark.line > event.start_mark.line and event.style != "|":
-                node.joined_comments = self._joined_comments(event)
-            self._add(node, event.anchor, 1, 0)
-        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
-            node = self._node(event, {} if kind is yaml.MappingStartEvent else [])
-            self._open.append(_OpenCollection(node, event.anchor, self._nodes - 1, self._text_size, []))
-            self._check_limits(node.location, 0)
-        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
-            done = self._open.pop()
-            done.node.value = self._members(done.items) if kind is yaml.MappingEndEvent else done.items
-            done.node.size = self._text_size - done.text_before
-            self._add(done.node, done.anchor, self._nodes - done.nodes_before, done.height)
-        elif kind is yaml.AliasEvent:
-            self._alias(event)
+    def build(self, events: Iterable[Any]) -> list[Node]:
+        """Return the documents. A large file has millions of events, so the usual ones are handled without a call."""
+        file, items = self._file, self._open[-1].items
+        for event in events:
+            kind = type(event)
+            if kind is yaml.ScalarEvent:
+                text, mark = sys.intern(event.value), event.start_mark
+                node = Node(text, file, mark.line + 1, mark.column + 1, not event.style, len(text))
+                items.append(node)
+                self._nodes += 1
+                self._text_size += node.size
+                if event.tag:
+                    self._apply_tag(node, event.tag)
+                if event.anchor:
+                    self._anchors[event.anchor] = node, 1, 0
+                if ("--" in text or "//" in text) and event.style != "|":
+                    node.joined_comments = self._joined_comments(event)
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                items = self._start(event)
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                items = self._end(is_mapping=kind is yaml.MappingEndEvent)
+            elif kind is yaml.AliasEvent:
+                items.append(self._alias(event))
+        return items
+
+    def _start(self, event: Any) -> list[Node]:
+        """Open a collection, and return the list that takes its items."""
+        mark = event.start_mark
+        items: list[Node] = []
+        node = Node(items, self._file, mark.line + 1, mark.column + 1)
+        if event.tag:
+            self._apply_tag(node, event.tag)
+        self._open.append(_OpenCollection(node, event.anchor, self._nodes, self._text_size, items))
+        self._nodes += 1
+        self._check_limits(mark, 0)
+        return items
+
+    def _end(self, *, is_mapping: bool) -> list[Node]:
+        """Close the innermost collection, and return the items of the one that holds it."""
+        done = self._open.pop()
+        node, parent = done.node, self._open[-1]
+        if is_mapping:
+            node.value = self._members(done.items)
+        node.size = self._text_size - done.text_before
+        if done.anchor:
+            self._anchors[done.anchor] = node, self._nodes - done.nodes_before, done.height
+        if done.height >= parent.height:
+            parent.height = done.height + 1
+        parent.items.append(node)
+        return parent.items
 
     def _joined_comments(self, event: Any) -> tuple[str, ...]:
-        if not _SQL_COMMENT.search(event.value):
+        if event.end_mark.line == event.start_mark.line:
             return ()
         ends = {line.rstrip() for line in self._lines[event.start_mark.line : event.end_mark.line]}
         ends = {line[match.start() :] for line in ends for match in _SQL_COMMENT.finditer(line)}
@@ -151,50 +179,42 @@ class _Builder:
     def _lines(self) -> list[str]:
         return self._text.splitlines()
 
-    def _node(self, event: Any, value: Any) -> Node:
-        self._nodes += 1
-        mark = event.start_mark
-        node = Node(value, self._file, mark.line + 1, mark.column + 1)
-        if event.tag and event.tag.removeprefix(_CORE_TAG) not in _CORE_TYPES:
-            message = f"YAML reads '{event.tag}' as a tag. If it is part of the value, put the value in quotes."
+    def _apply_tag(self, node: Node, tag: str) -> None:
+        if tag == _CORE_TAG + "str":
+            node.plain = False
+        elif tag.removeprefix(_CORE_TAG) not in _CORE_TYPES:
+            message = f"YAML reads '{tag}' as a tag. If it is part of the value, put the value in quotes."
             self._problems.append(Problem(node.location, message))
-        return node
 
-    def _alias(self, event: Any) -> None:
-        location = Location(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
+    def _alias(self, event: Any) -> Node:
         if event.anchor not in self._anchors:
-            raise invalid(location, f"no finished anchor &{event.anchor} comes before this. Define it, or use quotes.")
+            message = f"no finished anchor &{event.anchor} comes before this. Define it, or use quotes."
+            raise self._error(event.start_mark, message)
         node, size, height = self._anchors[event.anchor]
         self._nodes += size
         self._text_size += node.size
-        self._check_limits(location, height)
-        self._add(node, None, size, height)
+        self._check_limits(event.start_mark, height)
+        self._open[-1].height = max(self._open[-1].height, height + 1)
+        return node
 
-    def _check_limits(self, location: Location, height: int) -> None:
-        if len(self._open) + height > MAX_DEPTH:
-            raise invalid(location, _TOO_DEEP)
+    def _check_limits(self, mark: Any, height: int) -> None:
+        if len(self._open) - 1 + height > MAX_DEPTH:
+            raise self._error(mark, _TOO_DEEP)
         if self._nodes > MAX_NODES:
-            raise invalid(
-                location, "with its aliases expanded, the file passes the limit of 5 million nodes. Split it."
-            )
+            message = "with its aliases expanded, the file passes the limit of 5 million nodes. Split it."
+            raise self._error(mark, message)
         if self._text_size > MAX_TEXT:
-            raise invalid(location, f"with its aliases expanded, the file passes {MAX_TEXT_WORDS}")
+            raise self._error(mark, f"with its aliases expanded, the file passes {MAX_TEXT_WORDS}")
 
-    def _add(self, node: Node, anchor: str | None, size: int, height: int) -> None:
-        if anchor:
-            self._anchors[anchor] = node, size, height
-        if not self._open:
-            self.documents.append(node)
-            return
-        parent = self._open[-1]
-        parent.items.append(node)
-        if height >= parent.height:
-            parent.height = height + 1
+    def _error(self, mark: Any, message: str) -> InvalidInputError:
+        return invalid(Location(self._file, mark.line + 1, mark.column + 1), message)
 
     def _members(self, items: list[Node]) -> Members:
         members: Members = {}
         merged: list[Node] = []
-        for key, value in zip(items[::2], items[1::2], strict=True):
+        keys_and_values = iter(items)
+        for key in keys_and_values:
+            value = next(keys_and_values)
             if not isinstance(key.value, str):
                 message = "YAML reads {{ ... }} as a mapping. Files are never templated; put text in quotes."
                 raise invalid(key.location, message)

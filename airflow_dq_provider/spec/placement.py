@@ -11,9 +11,12 @@ from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.catalog import METRICS
 from airflow_dq_provider.model.assertion import (
     Assertion,
+    ComparisonAssertion,
     DmfAssertion,
+    EachRowAssertion,
     FreshnessAssertion,
     MetricAssertion,
+    NumberAssertion,
     SchemaAssertion,
 )
 from airflow_dq_provider.model.names import ObjectName
@@ -22,6 +25,7 @@ from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.spec.schedules import ON_CHANGE, ScheduleRefusedError, meaning, to_snowflake
 
 ON_CHANGE_MISSES_STALLS = "an on-change DMF never notices that a table has stalled"
+_MOVES = "moves with the clock, which a DMF may not read"
 _LONGEST_DATAHUB_ID = 255 - len("datahub__")
 
 
@@ -67,9 +71,22 @@ def place(
     return placement
 
 
+def why_no_dmf_sees_its_rows(assertion: Assertion) -> str | None:
+    """Return why no DMF, of any style or on any schedule, can pick the rows that the assertion is about."""
+    comparison = assertion if isinstance(assertion, ComparisonAssertion) else None
+    if comparison and not comparison.on_one_connection:
+        return "its other side is on another connection"
+    if assertion.window or (comparison and comparison.theirs.window):
+        return f"its window {_MOVES}"
+    return f"its period {_MOVES}" if assertion.per else None
+
+
 def _why_no_dmf(assertion: Assertion, style: str) -> str | None:
     schedule = assertion.schedule.kind if assertion.schedule else None
     freshness = assertion if isinstance(assertion, FreshnessAssertion) else None
+    out_of_reach = why_no_dmf_sees_its_rows(assertion)
+    warns = isinstance(assertion, (EachRowAssertion, NumberAssertion)) and assertion.warn is not None
+    warns = warns and not isinstance(assertion, DmfAssertion)  # Its function is used as it is, in either style.
     volatile = (
         None
         if isinstance(assertion, DmfAssertion)
@@ -80,11 +97,15 @@ def _why_no_dmf(assertion: Assertion, style: str) -> str | None:
         (assertion.entity.conn, "it has a connection of its own"),
         (not assertion.entity.can_have_dmfs, "only Snowflake has DMFs"),
         (isinstance(assertion, SchemaAssertion), "a DMF cannot read a table's schema"),
+        (out_of_reach, out_of_reach),
+        (assertion.groups and assertion.needs_history, "a DMF returns one number, and each group needs a history"),
         (volatile, f"its SQL uses {volatile}, and a DMF may not"),
         (freshness and freshness.source != LAST_MODIFIED, "a DMF can only read a last-modified column"),
         (freshness and not freshness.lookback, "a DMF can only hold a fixed interval"),
+        (freshness and freshness.as_of is not None, "a DMF measures an age from its own run, and not from as_of"),
         (freshness and schedule == "on_table_change" and style == "native", ON_CHANGE_MISSES_STALLS),
         (assertion.needs_history and style == "datahub", "a DMF of the datahub style knows no earlier value"),
+        (warns and style == "datahub", "a DMF of the datahub style only passes or fails, and cannot warn"),
     )
     return next((reason for applies, reason in reasons if applies), None)
 
@@ -120,8 +141,8 @@ def _place_on_change_freshness(assertion: Assertion, style: str, placement: Plac
 
 
 def _empty_table_warnings(assertion: DmfAssertion) -> Iterable[Problem]:
-    function, condition = assertion.function, assertion.condition
     """A poll confirms by query the 0 of any function that a query can call."""
+    function, condition = assertion.function, assertion.condition
     if not (assertion.system_name and assertion.fields and assertion.only_scheduled):
         return
     counts = function.name.endswith(("_COUNT", "_PERCENT")) or function.name == "ACCEPTED_VALUES"

@@ -9,7 +9,7 @@ from graphlib import CycleError
 from pathlib import Path
 from typing import Any
 
-from airflow_dq_provider.model.assertion import Entity, Schedule
+from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
 from airflow_dq_provider.model.fragment import Fragment, Mention
 from airflow_dq_provider.model.names import Name, ObjectName, SchemaName, TableRef
@@ -17,6 +17,7 @@ from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.problems import Location, Problem, suggest
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.publication import Publication, upstreams
+from airflow_dq_provider.model.schedule import Schedule
 from airflow_dq_provider.spec import scalars
 from airflow_dq_provider.spec.entities import Dataset, Renames, entity_of
 from airflow_dq_provider.spec.entries import TextBudget

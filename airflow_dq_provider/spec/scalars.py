@@ -8,7 +8,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
-from airflow_dq_provider.model import urls
+from airflow_dq_provider.model import calendars, urls
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.fragment import Fragment
 from airflow_dq_provider.model.names import Name, split_name
@@ -17,7 +17,7 @@ from airflow_dq_provider.model.problems import suggest
 from airflow_dq_provider.model.values import parse_duration, parse_moment, parse_number
 from airflow_dq_provider.model.zones import find_zone, zone_names
 from airflow_dq_provider.spec.nodes import Node
-from airflow_dq_provider.spec.shapes import NON_BLANK, Shape, text_of
+from airflow_dq_provider.spec.shapes import NON_BLANK, Record, Shape, choice, list_of, scalar_or, text_of
 
 _STRING = {"type": "string", "minLength": 1}
 _KEEP_LINES = "YAML joins these lines into one. To keep them apart, start the value with '|'."
@@ -64,6 +64,30 @@ def _date(node: Node, key: str) -> date:
     return day
 
 
+def _calendar(node: Node, key: str) -> str:
+    written = NON_BLANK.read(node, key)
+    if found := calendars.find_calendar(written):
+        return found
+    raise invalid(node.location, calendars.calendar_error(written) or "")
+
+
+def names_of(written: str | tuple[str, ...]) -> tuple[Name, ...]:
+    """Return one column's name, or those of a list."""
+    return (Name.parse(written),) if isinstance(written, str) else tuple(map(Name.parse, written))
+
+
+def _columns(node: Node, key: str) -> tuple[str, ...]:
+    written: tuple[str, ...] = _ANY_COLUMNS.read(node, key)
+    names = names_of(written)
+    if twice := next((name for index, name in enumerate(names) if _is_among(name, names[:index])), None):
+        raise invalid(node.location, f"{key} lists the column '{twice}' twice. Remove one.")
+    return written
+
+
+def _is_among(name: Name, others: tuple[Name, ...]) -> bool:
+    return any((name.stored, name.exact) == (other.stored, other.exact) for other in others)
+
+
 def dotted(form: str) -> Shape:
     """Return the shape of a dotted name with as many parts as ``form``, such as "DATABASE.SCHEMA"."""
 
@@ -76,16 +100,16 @@ def dotted(form: str) -> Shape:
     return Shape(read, _STRING)
 
 
-def read_filter(node: Node, platform: str) -> Fragment:
-    from airflow_dq_provider.sql.parsing import parse_filter
+def read_filter(node: Node, platform: str, key: str = "filters", *, aggregate: bool = False) -> Fragment:
+    from airflow_dq_provider.sql.parsing import parse_aggregate, parse_filter
 
-    if "{{" in text_of(node, "filters"):
+    if "{{" in text_of(node, key):
         raise invalid(
             node.location,
-            "filters holds '{{', but files are never templated. To check one run's slice, give the predicate as "
+            f"{key} holds '{{{{', but files are never templated. To check one run's slice, give the predicate as "
             "'partition' to CheckAssertionsOperator, or as --partition to the check command.",
         )
-    return _sql(node, "filters", lambda text: parse_filter(text, platform))
+    return _sql(node, key, lambda text: (parse_aggregate if aggregate else parse_filter)(text, platform))
 
 
 def read_query(node: Node, key: str, platform: str = SNOWFLAKE.name) -> Fragment:
@@ -136,10 +160,18 @@ DURATION = Shape(_duration, _STRING)
 ZONE = Shape(_zone, _STRING)
 CRON = Shape(_cron, _STRING)
 DATE = Shape(_date, {"type": "string", "pattern": r"^\d{4}-\d\d-\d\d$"})
+CALENDAR = Shape(_calendar, _STRING)
 COLUMN = NON_BLANK
+FIELD = scalar_or(COLUMN, list_of(COLUMN))
+_ANY_COLUMNS = list_of(COLUMN, or_one=True)
+COLUMNS = Shape(_columns, _ANY_COLUMNS.schema)
 CONNECTION = Shape(_connection, _STRING)
 UNPARSED_SQL = Shape(lambda node, _: node, _STRING)
 """SQL that is kept as a node, for ``read_filter`` or ``read_query`` to parse once its platform is known."""
+FILTERS = scalar_or(
+    UNPARSED_SQL,
+    Record({"type": choice(["sql"]), "sql": UNPARSED_SQL}, ("sql",)).shape(lambda values, _: values["sql"]),
+).about("A SQL condition that keeps the rows to check.")
 LAMBDA = Shape(_predicate, _STRING)
 QUERY = Shape(read_query, _STRING)
 EXPECTATION = Shape(_expectation, _STRING)

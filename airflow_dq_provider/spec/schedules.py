@@ -10,7 +10,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 from airflow_dq_provider.model import cron
-from airflow_dq_provider.model.assertion import Schedule
+from airflow_dq_provider.model.schedule import Schedule
 from airflow_dq_provider.model.values import describe_duration
 
 ON_CHANGE = "TRIGGER_ON_CHANGES"

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.patterns import matches
 from airflow_dq_provider.model.problems import Problem, suggest, warning
 from airflow_dq_provider.model.publication import Publication
 
 Item = TypeVar("Item", bound="Assertion | Publication")
+_HASH = re.compile("[0-9a-f]{32}")
+DBT_MODEL_TAG, DBT_SOURCE_TAG = "dbt_model:", "dbt_source:"
+"""Prefixes of the tags that name what a dbt test reads, for selecting as in dbt: ``orders``, ``source:shop``."""
 
 
 class _Labels(NamedTuple):
@@ -20,6 +24,8 @@ class _Labels(NamedTuple):
     words: set[str]
     id: str | None
     """A wildcard does not match it, since most ids are hashes that '12*' would hit by chance."""
+    unexpanded: bool = False
+    """Whether its table is a pattern whose tables have not been listed."""
 
 
 def choose(
@@ -28,26 +34,29 @@ def choose(
     exclude: Sequence[str],
     problems: list[Problem],
     noun: str = "assertion",
+    unexpanded: Collection[str] = (),
 ) -> tuple[Item, ...]:
     """Return the items that match ``select`` and not ``exclude``.
 
     A pattern that matches nothing is an error, because a typo must not let a gate pass unchecked.
+    ``unexpanded`` are the ids of assertions whose tables are not known yet. One is kept if any table could be.
     """
     if not select and not exclude:
         return tuple(items)
     paths = {file: _path_labels(file) for file in {item.location.file for item in items}}
-    labels = [_labels(item, paths[item.location.file]) for item in items]
+    labels = [_labels(item, paths[item.location.file], unexpanded) for item in items]
     before = len(problems)
 
     def matching(flag: str, patterns: Sequence[str]) -> set[int]:
         indexes: set[int] = set()
         for pattern in patterns:
             matched = _matches(pattern, labels)
-            if not matched:
+            possible = _matches(pattern, labels, loosely=True) if unexpanded else matched
+            if not matched and not possible:
                 known = {label for one in labels for label in (*one.words, one.id) if label}
                 advice = suggest(pattern, known, most=0) or " Give a table, name, file, tag:NAME or whole id."
                 problems.append(Problem(None, f"{flag} '{pattern}' matches no {noun}.{advice}"))
-            indexes |= matched
+            indexes |= matched | possible if flag == "select" else matched
         return indexes
 
     selected = matching("select", select) if select else set(range(len(items)))
@@ -76,9 +85,29 @@ def _missed_id_warnings(
             yield warning(first.at("id"), f"{message} Select or exclude each by its whole id, or use a tag.")
 
 
-def _matches(pattern: str, labels: list[_Labels]) -> set[int]:
+def _matches(pattern: str, labels: list[_Labels], *, loosely: bool = False) -> set[int]:
     """A comma joins patterns that must all match, unless a name or a URN holds that comma itself."""
-    return _fitting(pattern, labels) or set.intersection(*(_fitting(part, labels) for part in pattern.split(",")))
+    fitting = _possibly_fitting if loosely else _fitting
+    whole = _fitting(pattern, labels) if "," in pattern else set()
+    return whole or set.intersection(*(fitting(part, labels) for part in pattern.split(",")))
+
+
+def _possibly_fitting(pattern: str, labels: list[_Labels]) -> set[int]:
+    """Also count an unexpanded assertion if the pattern could fit the name, the table or the id of one of its own."""
+    wanted = pattern.strip().casefold()
+    if wanted.startswith("tag:") or wanted.endswith((".yml", ".yaml")):
+        return _fitting(pattern, labels)
+    any_table = "*" in wanted or _HASH.fullmatch(wanted)
+    return _fitting(pattern, labels) | {
+        index
+        for index, one in enumerate(labels)
+        if one.unexpanded and (any_table or any(_could_be(word, wanted) for word in one.words))
+    }
+
+
+def _could_be(label: str, wanted: str) -> bool:
+    """A label's * stands for a part of a name, and not for the schema before it."""
+    return label.count(".") == wanted.count(".") and matches(label, wanted)
 
 
 def _fitting(pattern: str, labels: list[_Labels]) -> set[int]:
@@ -89,14 +118,25 @@ def _fitting(pattern: str, labels: list[_Labels]) -> set[int]:
     return {index for index, one in enumerate(labels) if any(map(glob.fullmatch, one.words))}
 
 
-def _labels(item: Assertion | Publication, paths: set[str]) -> _Labels:
+def _labels(item: Assertion | Publication, paths: set[str], unexpanded: Collection[str]) -> _Labels:
     table = item.entity.table
-    words = {item.name, item.entity.urn, *(f"tag:{tag}" for tag in item.tags)}
+    words = {item.name, item.entity.urn, *(f"tag:{tag}" for tag in item.tags), *_dbt_names(item.tags)}
     for start in range(3):
         parts = [part for part in table[start:] if part.text]
         words |= {".".join(part.text for part in parts), ".".join(map(str, parts))}
     own_id = item.id.casefold() if isinstance(item, Assertion) else None
-    return _Labels({word.casefold() for word in words} | paths, own_id)
+    return _Labels(
+        {word.casefold() for word in words} | paths, own_id, isinstance(item, Assertion) and item.id in unexpanded
+    )
+
+
+def _dbt_names(tags: Sequence[str]) -> Iterator[str]:
+    for tag in tags:
+        if tag.startswith(DBT_MODEL_TAG):
+            yield tag.removeprefix(DBT_MODEL_TAG)
+        elif tag.startswith(DBT_SOURCE_TAG):
+            table = f"source:{tag.removeprefix(DBT_SOURCE_TAG)}"
+            yield from (table, table.partition(".")[0])
 
 
 def _path_labels(file: str) -> set[str]:

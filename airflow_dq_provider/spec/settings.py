@@ -20,9 +20,12 @@ from airflow_dq_provider.spec import flags
 from airflow_dq_provider.spec.entities import Renames
 from airflow_dq_provider.spec.entries import check_defaults
 from airflow_dq_provider.spec.file_tables import FILES, frame_table, laid_over
+from airflow_dq_provider.spec.includes import FORMAT, INCLUDE, READING_KEYS, Include
 from airflow_dq_provider.spec.nodes import Members, Node, node_of, parse_documents
+from airflow_dq_provider.spec.rules import RULES
 from airflow_dq_provider.spec.scalars import CONNECTION, DURATION, dotted
 from airflow_dq_provider.spec.shapes import (
+    BOOLEAN,
     NON_BLANK,
     JsonSchema,
     Record,
@@ -34,8 +37,6 @@ from airflow_dq_provider.spec.shapes import (
     text_of,
 )
 from airflow_dq_provider.spec.text import read_text
-
-SETTINGS_FILES = ("dq.yml", "dq.yaml")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class Options:
     folder: Path = Path()
     """What the paths in ``files`` are relative to."""
     strict: bool = False
+    from_format: str | None = None
+    """The other tool whose format the path is in. The next three are for that, and for ``include``."""
+    default_schema: str | None = None
+    variables: Mapping[str, Any] | None = None
+    skip_unsupported: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,8 @@ class Configuration:
     """Those of ``dq.yml``."""
     given_files: FileTables
     """The files and frames of the caller, which replace any of the same name."""
+    includes: Sequence[Include] = ()
+    """Those of ``dq.yml``."""
 
 
 def _version(node: Node, key: str) -> int:
@@ -112,7 +120,10 @@ _KEYS: dict[str, Shape] = {
     "platform": choice(PLATFORMS).about("That of each plain entity that names none. By default snowflake."),
     "connections": Record(dict.fromkeys(PLATFORMS, CONNECTION)).shape().about("A connection id or a URL, by platform."),
     "history": Shape(_history, NON_BLANK.schema).about("A SQLite file, or a PostgreSQL or SQLite connection."),
+    "keep_history": DURATION.about("The nightly sync deletes older results, unless something still needs them."),
+    "skip_unchanged": BOOLEAN.about("check reuses a measurement where nothing that it reads has changed."),
     "files": FILES,
+    "include": INCLUDE,
     "query_timeout": DURATION.about("A statement that runs for longer is cancelled."),
     "publish_to": list_of(dotted("DATABASE.SCHEMA"), or_one=True, may_be_empty=True).about(
         "The only schemas that publications may be in."
@@ -125,26 +136,22 @@ _FILE = Record(
     {
         "version": VERSION,
         **_KEYS,
+        "rules": RULES,
         "environments": Shape(
             members_of, {"type": "object", "additionalProperties": {"anyOf": [_ENVIRONMENT.schema, {"type": "null"}]}}
         ),
     }
 )
+_FLAGS = {
+    **{key: _KEYS[key] for key in ("dmf_schema", "project", "style", "platform", "files")},
+    "from_format": FORMAT,
+    **READING_KEYS,
+}
 SETTINGS_SCHEMA: JsonSchema = {**_FILE.schema, "patternProperties": {"^x-": {}}}
 
 
 def without_extensions(members: Members) -> Members:
     return {key: pair for key, pair in members.items() if not key.startswith("x-")}
-
-
-def find_settings(start: Path) -> Path | None:
-    """Return the ``dq.yml`` in a folder, or in the nearest parent that has one."""
-    for folder in (start, *start.resolve().parents):
-        if files := [folder / name for name in SETTINGS_FILES if (folder / name).is_file()]:
-            if len(files) > 1:
-                raise invalid(None, f"{folder} holds both dq.yml and dq.yaml. Keep one.")
-            return files[0]
-    return None
 
 
 def configure(file: Path | None, options: Options, problems: list[Problem]) -> Configuration:
@@ -187,8 +194,23 @@ def configure(file: Path | None, options: Options, problems: list[Problem]) -> C
         history=values.get("history"),
         files=FileTables([*written, *tables]),
         query_timeout=float(values["query_timeout"]) if "query_timeout" in values else None,
+        keep_history=float(values["keep_history"]) if "keep_history" in values else None,
+        skip_unchanged=values.get("skip_unchanged", False),
     )
-    return Configuration(settings, renames, values.get("defaults", {}), FileTables(written), FileTables(tables))
+    includes = [one.with_flags(given) for one in values.get("include", ())]
+    if not includes and not options.from_format:
+        for key in sorted(given.keys() & {"default_schema", "variables"}):
+            problems.append(Problem(None, f"{key} is for the checks of other tools. Add --from, or leave it out."))
+    defaults = values.get("defaults", {})
+    return Configuration(settings, renames, defaults, FileTables(written), FileTables(tables), includes)
+
+
+def given_include(path: Path, options: Options) -> Include:
+    """Return the path of a run with ``--from``, and how to read it."""
+    problems: list[Problem] = []
+    given = _flags(options, problems)
+    raise_on_errors(problems)
+    return Include(given["from_format"], path).with_flags(given)
 
 
 def settings_of(options: Options) -> Settings:
@@ -220,10 +242,11 @@ def _read(file: Path, problems: list[Problem]) -> tuple[dict[str, Any], dict[str
 
 def _flags(options: Options, problems: list[Problem]) -> dict[str, Any]:
     values = {}
-    for key in ("dmf_schema", "project", "style", "platform", "files"):
+    for key, shape in _FLAGS.items():
         if written := getattr(options, key):
             try:
-                values[key] = _KEYS[key].read(node_of(written if key == "files" else str(written), Location("")), key)
+                plain = written if key in ("files", "variables") else str(written)
+                values[key] = shape.read(node_of(plain, Location("")), key)
             except InvalidInputError as error:
                 problems += [Problem(None, problem.message) for problem in error.problems]
     if options.query_timeout not in (None, ""):

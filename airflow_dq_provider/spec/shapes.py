@@ -145,6 +145,8 @@ class Record:
     renamed: Mapping[str, str] = field(default_factory=dict)
     open: bool = False
     """Whether other keys are ignored rather than refused."""
+    advice: Mapping[str, str] = field(default_factory=dict)
+    """What to write in place of some unknown keys."""
 
     def collect(self, members: Members, owner: Node, label: str, problems: list[Problem]) -> dict[str, Any]:
         """Return the values that could be read, and add every error to ``problems``."""
@@ -179,6 +181,8 @@ class Record:
         """Return the error message for an unknown key."""
         if name in self.renamed:
             return f"'{name}' is a pre-release spelling. Write '{self.renamed[name]}'."
+        if name in self.advice:
+            return f"unknown key '{name}' in {label}. {self.advice[name]}"
         key, value = members[name]
         if key.plain and value.is_null and name not in self.keys:
             names = list(members)
@@ -221,12 +225,14 @@ def optional(schema: JsonSchema) -> JsonSchema:
     return {**{key: schema[key] for key in schema.keys() - rest.keys()}, "anyOf": [rest, {"type": "null"}]}
 
 
-def by_type(variants: Mapping[str, Shape], renamed: Mapping[str, str] | None = None) -> Shape:
-    """Return the shape of a mapping whose ``type`` decides which other keys it has."""
-    types = choice(variants, renamed)
-    untyped = Record({"type": types}, ("type",), open=True).shape()
+def by_type(variants: Mapping[str, Shape], types: Shape | None = None) -> Shape:
+    """Return the shape of a mapping whose ``type`` decides which other keys it has. ``types`` reads that key."""
+    untyped = Record({"type": types or choice(variants)}, ("type",), open=True).shape()
 
     def read(node: Node, key: str) -> Any:
+        written = child(node, "type").value
+        if isinstance(node.value, dict) and isinstance(written, str) and written in variants:
+            return variants[written].read(node, key)
         return variants[untyped.read(node, key)["type"]].read(node, key)
 
     distinct = {id(shape): shape.schema for shape in variants.values()}

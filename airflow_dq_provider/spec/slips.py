@@ -9,20 +9,31 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from airflow_dq_provider.metrics.date_limits import date_limit_warnings
-from airflow_dq_provider.model.assertion import Assertion, Condition, Entity
+from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.bounds import Condition
+from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Location, Problem, warning
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.model.urns import urn_fault
 from airflow_dq_provider.spec.nodes import Members, Node
 from airflow_dq_provider.spec.shapes import child
+from airflow_dq_provider.sql import quoting
 
 _PLACEHOLDER = re.compile(r"\$(?<!\\\$)\{ *[A-Za-z_][^{}\n]{0,80}\}|\{\{ *[A-Za-z_][^{}\n]{0,80}\}\}")
 # Only in capitals, since data has texts such as '$pageview'. METADATA$FILENAME and $TAG$ are SQL's own.
 _SHELL_VARIABLE = re.compile(r"\$(?<![\w$\\]\$)[A-Z][A-Z0-9_]{0,80}(?![\w$])")
 _CURLY_QUOTES = tuple("\u2018\u2019\u201a\u201c\u201d\u201e")
 _CURLY_LITERAL = re.compile("'[{0}][^']+[{0}]'".format("".join(_CURLY_QUOTES)))
-_SQL_KEYS = ("filters", "statement", "predicate")
+_SQL_KEYS = (
+    "filters",
+    "statement",
+    "failing_rows",
+    "expression",
+    "predicate",
+    "last_modified_expression",
+    "last_modified_query",
+)
 
 
 def placeholder_warnings(sql: str, key: str, location: Location | None) -> Iterator[Problem]:
@@ -45,20 +56,34 @@ def sql_warnings(sql: str, key: str, location: Location) -> Iterator[Problem]:
 
 def entry_warnings(values: Mapping[str, Any], members: Members) -> Iterator[Problem]:
     """``values`` are those of one entry, with its SQL parsed."""
-    if "statement" in values and (values["statement"].width or 1) > 1:
-        message = f"the query returns {values['statement'].width} columns, so its result is an error. Keep one."
-        yield warning(members["statement"][1].location, message)
-    if "filters" in values and values["filters"].compares_null:
-        message = "filters compares with NULL, which is never true. Write IS NULL or IS NOT NULL."
-        yield warning(members["filters"][1].location, message)
-    for key in (key for key in _SQL_KEYS if key in values):
-        yield from sql_warnings(values[key].text, key, members[key][1].location)
-    if isinstance(values.get("condition"), Condition):
+    if not values.keys().isdisjoint(_SQL_KEYS):
+        yield from _own_sql_warnings(values, members)
+    if 0.5 < values.get("percentile", 0) < 1:
+        percent = quoting.number(values["percentile"] * 100)
+        message = f"a percentile runs from 0 to 100, so this one is among the lowest values. Did you mean {percent}?"
+        yield warning(members["percentile"][1].location, message)
+    if "against" in values and (theirs := values["against"].get("filters")):
+        yield from sql_warnings(str(theirs.value), "filters", theirs.location)
+    if isinstance(condition := values.get("condition"), Condition):
         given = child(members["condition"][1], "value")
         nodes = given.value if isinstance(given.value, list) else [given]
         # One warning of a kind is enough for a list that was pasted whole.
-        found = (one for node in reversed(nodes) for one in _value_warnings(node, values["condition"].operator))
-        yield from {one.message: one for one in found}.values()
+        found = {one.message: one for node in reversed(nodes) for one in _value_warnings(node, condition.operator)}
+        yield from found.values()
+
+
+def _own_sql_warnings(values: Mapping[str, Any], members: Members) -> Iterator[Problem]:
+    if "statement" in values and (values["statement"].width or 1) > 1:
+        message = f"the query returns {values['statement'].width} columns, so its result is an error. Keep one."
+        yield warning(members["statement"][1].location, message)
+    if "limit" in values and (threshold := values.get("failure_threshold")) and threshold.value >= values["limit"]:
+        message = f"the count stops at {values['limit']}, which failure_threshold allows, so this can never fail."
+        yield warning(members["limit"][1].location, f"{message} Raise limit, or remove it.")
+    for key in (key for key in ("filters", "expression") if key in values and values[key].compares_null):
+        message = f"{key} compares with NULL, which is never true. Write IS NULL or IS NOT NULL."
+        yield warning(members[key][1].location, message)
+    for key in (key for key in _SQL_KEYS if key in values):
+        yield from sql_warnings(values[key].text, key, members[key][1].location)
 
 
 def _pasted_text_warnings(text: str, key: str, location: Location) -> Iterator[Problem]:

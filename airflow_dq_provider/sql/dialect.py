@@ -7,14 +7,15 @@ The defaults are standard SQL. Each adapter has a subclass that overrides what i
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from datetime import date, datetime, timezone
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from datetime import date, datetime, time, timezone
 from decimal import Decimal
 from typing import ClassVar
 
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import Platform
-from airflow_dq_provider.model.tables import NO_VALUES, ColumnType, Family, Table, TimeKind
+from airflow_dq_provider.model.tables import NO_VALUES, ZONED, ColumnType, Family, Table, TimeKind
 from airflow_dq_provider.model.zones import latest_wall_clock
 from airflow_dq_provider.sql import quoting
 
@@ -22,11 +23,18 @@ _NUMBER = r"\s*[-+]?(0*\d{1,38}(\.\d*)?|\.\d+)([eE][-+]?\d+)?\s*"
 # What Snowflake's INITCAP takes for the end of a word.
 _IN_A_WORD = r'[^\s!?@"^#$&~_,.:;+*%/|\\\[\](){}<>-]'
 
+# PostgreSQL and Spark take some of these for fixed offsets. The tz database links each to the zone beside it.
+_ZONE_LINKS = {"CET": "Europe/Brussels", "MET": "Europe/Brussels", "EET": "Europe/Athens", "WET": "Europe/Lisbon"}
+
+Path = Sequence[str | int]
+"""Members' names, and positions in arrays from 0."""
+
 
 class Dialect(ABC):
     platform: ClassVar[Platform]
     text_type: ClassVar[str] = "VARCHAR"
     float_type: ClassVar[str] = "DOUBLE PRECISION"
+    integer_type: ClassVar[str] = "BIGINT"
     time_types: ClassVar[Mapping[TimeKind, str]] = {"date": "DATE", "naive": "TIMESTAMP", "zoned": "TIMESTAMPTZ"}
     single_float_type: ClassVar[str | None] = None
     """The native name of its 32-bit float, if it has one."""
@@ -35,6 +43,12 @@ class Dialect(ABC):
     most_digits: ClassVar[int | None] = None
     """Set where exact numbers are compared at the larger scale, and overflow if that takes more digits than this."""
     has_qualify: ClassVar[bool] = False
+    sorts_to_group: ClassVar[bool] = False
+    """A union with nearly as many groups as rows is best sorted first. The planner would hash it, and spill to disk."""
+    joins_to_compare: ClassVar[bool] = False
+    """A FULL JOIN takes IS NOT DISTINCT FROM, stops at a LIMIT, and is quicker than grouping the rows of both sides."""
+    global_schemas: ClassVar[tuple[str, ...]] = ()
+    """Schemas, in lower case, that belong to no database, and so cannot be named with one."""
     has_hidden_columns: ClassVar[bool] = True
     """A filter may name what the catalog does not list, such as ``_PARTITIONTIME`` or a member of a struct."""
     joins_references: ClassVar[bool] = True
@@ -47,6 +61,8 @@ class Dialect(ABC):
     """``epoch_micros`` applies the zone that it is given. Otherwise the caller has to."""
     file_time_column: ClassVar[str | None] = None
     """When each row's file was written, for the freshness source ``file_metadata``."""
+    _group_keys: Sequence[str] = ()
+    _summary_column: Callable[[str], str] | None = None
 
     # Names and literals
 
@@ -81,9 +97,23 @@ class Dialect(ABC):
             return f"CAST('{moment.isoformat()}' AS {self.time_types['date']})"
         return f"CAST('{moment.isoformat(sep=' ')}' AS {self.time_types['zoned' if moment.tzinfo else 'naive']})"
 
+    def time_of_day(self, written: str, value: time) -> str:
+        """A literal to compare with a TIME column."""
+        return f"CAST('{value.isoformat()}' AS TIME)"
+
+    def zone(self, name: str) -> str:
+        return self.text(_ZONE_LINKS.get(name, name))
+
+    def decimal_type(self, digits: int, scale: int) -> str:
+        return f"DECIMAL({digits}, {scale})"
+
     def pattern(self, regex: str) -> str:
         """A user's regular expression as a literal for ``matches``. ``sql/regex.py`` defines what it means."""
         return self.text(regex)
+
+    def search_pattern(self, regex: str) -> str:
+        """The same, for a regular expression that may match anywhere in the value."""
+        return self.pattern(rf"[\s\S]*({regex})[\s\S]*")
 
     # Queries
 
@@ -96,11 +126,16 @@ class Dialect(ABC):
         empty = "SELECT NULL AS DQ_RESULT FROM (SELECT 1 AS DQ_ONE) AS DQ_NONE WHERE FALSE"
         return self.subquery(f"{empty} UNION ALL SELECT * FROM (\n{query}\n) AS DQ_QUERY LIMIT 2")
 
-    def is_among(self, value: str, table: str, column: str) -> str:
-        """Whether another table has the value in a column."""
+    def is_among(self, values: Sequence[str], table: str, columns: Sequence[str]) -> str:
+        """Whether one row of another table has the values in its columns."""
         if not self.has_correlated_subqueries:
-            return f"{value} IN (SELECT {column} FROM {table})"
-        return f"EXISTS (SELECT 1 FROM (SELECT {column} AS DQ_KEY FROM {table}) AS DQ_KEYS WHERE DQ_KEY = {value})"
+            return f"{self.row(values)} IN (SELECT {', '.join(columns)} FROM {table})"
+        keys = ", ".join(f"{column} AS DQ_KEY{at}" for at, column in enumerate(columns))
+        same = " AND ".join(f"DQ_KEY{at} = {value}" for at, value in enumerate(values))
+        return f"EXISTS (SELECT 1 FROM (SELECT {keys} FROM {table}) AS DQ_KEYS WHERE {same})"
+
+    def row(self, values: Sequence[str]) -> str:
+        return values[0] if len(values) == 1 else f"({', '.join(values)})"
 
     def describe(self, table: Table) -> str:
         """A statement that lists a table's columns, for someone to run."""
@@ -142,6 +177,18 @@ class Dialect(ABC):
     def as_float(self, value: str) -> str:
         return f"CAST({value} AS {self.float_type})"
 
+    def as_decimal(self, value: str, scale: int, digits: int = 38) -> str:
+        """An exact number with at least this many decimals. On overflow the statement fails."""
+        return f"CAST({value} AS {self.decimal_type(digits, scale)})"
+
+    def as_integer(self, value: str) -> str:
+        """For a number without a fraction. It has 64 bits."""
+        return f"CAST({value} AS {self.integer_type})"
+
+    def parsed(self, text: str, type_name: str) -> str:
+        """Text as another type, inside a CASE that has shown it to be one."""
+        return f"CAST({text} AS {type_name})"
+
     def as_boolean(self, value: str, type_: ColumnType) -> str:
         return f"({value} <> 0)" if type_.family is Family.NUMBER else value
 
@@ -157,6 +204,14 @@ class Dialect(ABC):
     def without_nan(self, value: str) -> str:
         """NULL for NaN, else the value."""
         return f"CASE WHEN {self.is_not_nan(value)} THEN {value} END"
+
+    def is_multiple(self, value: str, type_: ColumnType, step: Decimal) -> str:
+        """Exactly so. A float counts as the decimal that it prints as, rounded to nine places or to the step's."""
+        scale = max(9 if type_.scale is None else type_.scale, -int(step.normalize().as_tuple().exponent), 0)
+        is_float = type_.name == "FLOAT"
+        exact = self.as_decimal(self.as_text(value) if is_float else value, scale)
+        test = f"MOD({exact}, {self.as_decimal(self.text(quoting.number(step)), scale)}) = 0"
+        return f"CASE WHEN ABS({value}) < 1e28 THEN {test} ELSE FALSE END" if self.can_be_nan(type_) else test
 
     # Text
 
@@ -212,11 +267,60 @@ class Dialect(ABC):
     @abstractmethod
     def is_not_json(self, value: str) -> str: ...
 
+    # Arrays, structs and JSON
+
+    def array_length(self, value: str) -> str:
+        return f"ARRAY_SIZE({value})"
+
+    def member(self, value: str, type_: ColumnType, step: str | int) -> tuple[str, ColumnType] | None:
+        """A struct's member or an array's element, with its type. None if the catalog does not give that type."""
+        return None
+
+    @abstractmethod
+    def parse_json(self, text: str) -> str:
+        """Text as JSON for ``json_text`` and ``json_length``. It never fails the statement."""
+
+    def is_unparsable(self, text: str) -> str:
+        """Whether text that is not NULL is not JSON, or is more than ``parse_json`` can take."""
+        return f"({self.is_not_json(text)} OR {self.parse_json(text)} IS NULL)"
+
+    @abstractmethod
+    def to_json(self, value: str, type_: ColumnType) -> str:
+        """The same for a column of JSON, or for a struct, a map or an array."""
+
+    @abstractmethod
+    def json_text(self, json: str, path: Path) -> str:
+        """What lies at a path, as text. A string loses its quotes. What is absent, or JSON null, is NULL."""
+
+    @abstractmethod
+    def json_length(self, json: str, path: Path) -> str:
+        """How many elements the array at a path has. NULL for anything but an array."""
+
     # Times
+
+    def wall_clock(self, value: str, zone: str) -> str:
+        """What a zone's clocks showed at an instant, as a timestamp without a zone."""
+        return f"({value} AT TIME ZONE {self.zone(zone)})"
+
+    def micros_in_zone(self, value: str, zone: str) -> str:
+        """A timestamp without a zone, read in one, in epoch microseconds. For a repeated time, either instant."""
+        return self.epoch_micros(f"({value} AT TIME ZONE {self.zone(zone)})", ZONED)
+
+    @abstractmethod
+    def from_micros(self, micros: str) -> str:
+        """The instant for a whole number of epoch microseconds."""
+
+    def parsed_wall_clock(self, text: str) -> str:
+        """As ``parsed``, for a date in ISO 8601, alone or with a time that may lack its seconds."""
+        return self.parsed(text, self.time_types["naive"])
 
     @abstractmethod
     def epoch_micros(self, value: str, type_: ColumnType, zone: str = "UTC") -> str:
         """A date or a time in epoch microseconds. One without a zone is read as UTC, unless ``converts_zones``."""
+
+    def as_instant(self, value: str) -> str:
+        """A date or a time whose type is not known, as an instant. One without a zone is read as UTC."""
+        return self.from_micros(self.epoch_micros(value, ZONED))
 
     def is_after(self, value: str, type_: ColumnType, zone: str, instant: datetime | None) -> str:
         """Whether a date or a time lies after an instant. A value without a zone is read in ``zone``."""
@@ -248,7 +352,7 @@ class Dialect(ABC):
         """The sample deviation, which is NULL for one value. It may be computed in floats."""
         return f"STDDEV_SAMP({value})"
 
-    def percentile(self, value: str, fraction: float) -> str:
+    def percentile(self, value: str, fraction: float | Decimal) -> str:
         """Of floats, interpolated between neighbours and never approximate. It stands in a ``summary``."""
         return f"PERCENTILE_CONT({fraction}) WITHIN GROUP (ORDER BY {value})"
 
@@ -257,8 +361,33 @@ class Dialect(ABC):
 
     def summary(self, expression: str, rows: str) -> str:
         """A scalar subquery that computes percentiles over some rows."""
+        return self._summary_column(expression) if self._summary_column else self._whole_summary(expression, rows)
+
+    def _whole_summary(self, expression: str, rows: str) -> str:
         return f"(SELECT {expression} FROM {rows})"
+
+    def in_groups(self, keys: Sequence[str], summary_column: Callable[[str], str]) -> Dialect:
+        """Return a copy for measuring each group, in which a ``summary`` is a column that the caller has to join."""
+        own = copy(self)
+        own._group_keys, own._summary_column = keys, summary_column
+        return own
+
+    def summaries(self, selected: str, rows: str, group_by: str) -> str:
+        """The query for that join, with one row for each group."""
+        return f"SELECT {selected} FROM {rows} GROUP BY {group_by}"
+
+    def is_same(self, value: str, other: str) -> str:
+        """Equality in which NULL equals NULL, in a form that a join can hash."""
+        return f"{value} IS NOT DISTINCT FROM {other}"
 
     @abstractmethod
     def median(self, value: str, type_: ColumnType, rows: str) -> str:
         """An aggregate, or else a ``summary`` of ``rows``. It is exact unless the column is a float."""
+
+    @abstractmethod
+    def exact_percentile(self, value: str, type_: ColumnType, rows: str, fraction: Decimal) -> str:
+        """As ``median``, at any fraction from 0 to 1, for whole numbers and decimals."""
+
+    def float_percentile(self, value: str, rows: str, fraction: Decimal) -> str:
+        """The same for floats."""
+        return self.percentile(value, fraction)

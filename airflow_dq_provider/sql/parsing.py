@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
+from typing import Literal
 
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
@@ -22,6 +24,8 @@ _SNOWFLAKE = SNOWFLAKE.name
 _QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
 _STATEMENT_CHAINS = {_SNOWFLAKE: (TokenType.DARROW,)}
 _WRITES = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Command, exp.NextValueFor)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Neg, exp.Abs)
+_CONDITIONS = (exp.Predicate, exp.Connector, exp.Not, exp.LogicalAnd, exp.LogicalOr)
 _CLOCKS = ("CurrentDate", "CurrentTime", "Localtime", "Systimestamp", "UtcDate", "UtcTime")
 _UNREPEATABLE = ("Current", "SessionUser", "Rand", "Uuid", "TableSample", "HistoricalData")
 _READING_SYSTEM_FUNCTIONS = (
@@ -65,6 +69,29 @@ def parse_filter(written: str, platform: str = _SNOWFLAKE) -> Fragment:
     return _fragment(written, text, tree, platform, offset=1)
 
 
+@lru_cache(maxsize=4096)
+def parse_aggregate(written: str, platform: str = _SNOWFLAKE) -> Fragment:
+    """Parse an expression that makes one value of many rows."""
+    text, tree = parse_expression(written, platform)
+    own = [node for node in tree.walk() if not node.find_ancestor(exp.Query)]
+    # A function that sqlglot does not know may well be an aggregate.
+    if isinstance(tree, (exp.Query, exp.Tuple, exp.Alias)) or not any(
+        isinstance(node, (exp.AggFunc, exp.Anonymous)) for node in own
+    ):
+        raise SqlRefusedError("must be one SQL aggregate, such as AVG(amount / quantity)")
+    for node in own:
+        if isinstance(node, exp.Window):
+            raise SqlRefusedError("must give one value for all the rows, and a function with OVER gives one for each")
+        if isinstance(node, exp.Star) and not isinstance(node.parent, exp.Count):
+            raise SqlRefusedError("may have * only in COUNT(*). Name the columns")
+    return replace(_fragment(written, text, tree, platform, offset=1), is_aggregate=True)
+
+
+def parse_rewritten(expression: Fragment, text: str) -> Fragment:
+    """Parse a filter or an aggregate again, after some of its names have been replaced."""
+    return (parse_aggregate if expression.is_aggregate else parse_filter)(text, expression.platform)
+
+
 def parse_predicate(written: str) -> Fragment:
     """The predicate of ACCEPTED_VALUES, with or without the ``column ->`` that Snowflake writes before it."""
     text, tokens = _without_comments(f"({written}", skip=1)
@@ -76,7 +103,8 @@ def parse_predicate(written: str) -> Fragment:
 @lru_cache(maxsize=4096)
 def parse_query(written: str, platform: str = _SNOWFLAKE) -> Fragment:
     text, tokens = _without_comments(written, platform=platform)
-    tree = _parse(text, platform) if tokens[0].token_type in _QUERY_STARTS else None
+    is_query = tokens[0].token_type in _QUERY_STARTS
+    tree = _parse(text, platform, tokens if text == written else None) if is_query else None
     if not isinstance(tree, exp.Query):
         raise SqlRefusedError("must be one read-only query, starting with SELECT or WITH")
     starred = any(select.find(exp.Star) and not select.find(exp.AggFunc) for select in tree.selects)
@@ -177,9 +205,11 @@ def spell_name(parts: Sequence[Name], platform: str) -> str:
     )
 
 
-def _parse(text: str, platform: str = _SNOWFLAKE) -> exp.Expr:
+def _parse(text: str, platform: str = _SNOWFLAKE, tokens: list[Token] | None = None) -> exp.Expr:
+    """``tokens`` are those of the text, if the caller has them already."""
+    dialect = dialect_of(platform)
     try:
-        trees = dialect_of(platform).parse(text)
+        trees = dialect.parser().parse(tokens or dialect.tokenize(text), text)
     except ParseError as error:
         near = error.errors[0].get("highlight") if error.errors else None
         raise SqlRefusedError(
@@ -216,7 +246,14 @@ def _fragment(
             _stored(n.this) for n in nodes if isinstance(n, exp.TableAlias) and isinstance(n.this, exp.Identifier)
         ),
         date_limits=tuple(limit for node in nodes for limit in _date_limits(node, offset)),
+        shape=_shape(tree),
     )
+
+
+def _shape(tree: exp.Expr) -> Literal["column", "arithmetic", "condition"] | None:
+    if isinstance(tree, exp.Column):
+        return "column"
+    return "arithmetic" if isinstance(tree, _ARITHMETIC) else "condition" if isinstance(tree, _CONDITIONS) else None
 
 
 def _date_limits(node: exp.Expr, offset: int) -> Iterator[DateLimit]:
@@ -295,7 +332,7 @@ def _mentions(node: exp.Expr, offset: int) -> Iterator[Mention]:
     if isinstance(node, exp.Column):
         # In "db.schema.table.*", the star is not part of the name.
         parts = [part for part in node.parts if not isinstance(part, exp.Star)]
-    elif isinstance(node, exp.Table) and not _is_cte(node):
+    elif isinstance(node, exp.Table) and not is_cte(node):
         parts = list(node.parts)
     elif isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func):
         parts = sorted(node.this.find_all(exp.Identifier), key=lambda part: part.meta.get("start", 0))
@@ -315,7 +352,7 @@ def _mentions(node: exp.Expr, offset: int) -> Iterator[Mention]:
         yield Mention("column", tuple(names), *span)
 
 
-def _is_cte(table: exp.Table) -> bool:
+def is_cte(table: exp.Table) -> bool:
     """Whether a bare name means a WITH clause that is visible where it stands."""
     if table.db or table.catalog or not isinstance(table.this, exp.Identifier):
         return False

@@ -10,11 +10,14 @@ from airflow_dq_provider.model.names import qualified, quoted
 __all__ = ["body", "comment", "moment", "number", "qualified", "quoted", "text"]
 
 # A backslash escapes in Snowflake's literals, so doubling the quote alone would let text end the string.
-_ESCAPES = str.maketrans({"\\": "\\\\", "'": "''", "\n": "\\n", "\r": "\\r", "\0": "\\x00"})
+# It comes first, since the other escapes add backslashes.
+_ESCAPES = (("\\", "\\\\"), ("'", "''"), ("\n", "\\n"), ("\r", "\\r"), ("\0", "\\x00"))
 
 
 def text(value: str) -> str:
-    return "'" + value.translate(_ESCAPES) + "'"
+    for character, escape in _ESCAPES:
+        value = value.replace(character, escape)
+    return f"'{value}'"
 
 
 def number(value: Decimal | int) -> str:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from functools import lru_cache
 
 _CLASSES = "alnum|alpha|blank|cntrl|digit|graph|lower|print|punct|space|upper|word|xdigit"
 _PIECE = re.compile(r"\\x[0-9a-fA-F]{2}|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\{(?:\d+(?:,\d*)?|,\d+)\}|.", re.DOTALL)
@@ -18,6 +19,7 @@ def split_pattern(pattern: str) -> list[str]:
     return _PIECE.findall(pattern)
 
 
+@lru_cache(maxsize=1024)
 def regex_error(pattern: str) -> str | None:
     """Return why some platform would refuse or misread the pattern, or None if none would."""
     if set(pattern) & set("\0\a\b\x1b"):

@@ -1,7 +1,7 @@
 """Measures a table's columns. Every row is read, so that what is proposed holds for the table as it is.
 
-The only values that leave the database are the least and greatest numbers and times, the hours in which recent rows
-arrived, and the values of columns that ``_read_categories`` accepts.
+The only values that it takes from the database are the least and greatest numbers and times, the hours in which recent
+rows arrived, and the values of columns that ``_read_categories`` accepts.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from airflow_dq_provider.model.values import from_micros, to_micros
 from airflow_dq_provider.sql.dialect import Dialect
 from airflow_dq_provider.suggest import formats
 from airflow_dq_provider.suggest.evidence import ArrivalColumn, ColumnStats, Evidence, comparable
+from airflow_dq_provider.suggest.vocabulary import OTHER_TIMES
 
 _MOST_CATEGORIES = 30
 _LEAST_ROWS_PER_CATEGORY = 5
@@ -144,6 +145,7 @@ def _find_arrival_column(reader: Reader, evidence: Evidence) -> ArrivalColumn | 
         (rank(stats), -int(stats.high), name)
         for name, stats in evidence.columns.items()
         if stats.family in TIMES and stats.high is not None and stats.high <= now + CLOCK_SKEW_MICROS
+        if rank(stats) < len(_ARRIVALS) or not stats.words & OTHER_TIMES
     )
     if not ranked:
         return None

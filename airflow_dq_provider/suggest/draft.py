@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import re
-import textwrap
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import SNOWFLAKE, Platform
 from airflow_dq_provider.model.problems import Problem
+from airflow_dq_provider.spec.writing import comment, entry_lines
 from airflow_dq_provider.sql import quoting
 
-_WIDTH = 116
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
-_PLAIN_SCALAR = re.compile(r"([A-Za-z_]|\d+ [a-z])([\w .]*\w)?", re.ASCII)
-_NOT_TEXT = frozenset(("true", "false", "null", "yes", "no", "on", "off", "y", "n"))
 
 
 class Entry(NamedTuple):
@@ -81,41 +77,5 @@ def to_yaml(heading: str, sections: Sequence[Section], unstated: Collection[str]
                 name = f"{entry.keys['name']} {number}"
             taken.add((table, name))
             keys = {"name": name} | place | dict(entry.keys) | {"name": name}
-            lines += ["", *comment(entry.evidence, "  "), *_entry(keys)]
+            lines += ["", *comment(entry.evidence, "  "), *entry_lines(keys)]
     return "\n".join(lines) + "\n"
-
-
-def _entry(keys: Mapping[str, Any]) -> Iterator[str]:
-    for position, (key, value) in enumerate(keys.items()):
-        line = f"  {' ' if position else '-'} {key}: {inline(value)}"
-        if len(line) > _WIDTH and isinstance(value, dict) and isinstance(value.get("value"), list):
-            yield from (f"    {key}:", f"      type: {value['type']}", "      value:")
-            yield from (f"        - {inline(item)}" for item in value["value"])
-        else:
-            yield line
-
-
-def inline(value: Any) -> str:
-    """Return a value as YAML on one line."""
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{key}: {inline(item)}' for key, item in value.items())}}}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(inline, value))}]"
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, (int, Decimal)):
-        return quoting.number(value)
-    if _PLAIN_SCALAR.fullmatch(value) and value.lower() not in _NOT_TEXT:
-        return str(value)
-    if value.isprintable():
-        return "'{}'".format(value.replace("'", "''"))
-    return '"{}"'.format(_escaped(value.replace("\\", "\\\\").replace('"', '\\"')))
-
-
-def _escaped(text: str) -> str:
-    return "".join(one if one.isprintable() else one.encode("unicode_escape").decode() for one in text)
-
-
-def comment(words: str, indent: str = "") -> list[str]:
-    lines = textwrap.wrap(_escaped(words), _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
-    return [f"{indent}# {line}" for line in lines]

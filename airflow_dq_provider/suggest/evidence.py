@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
 from airflow_dq_provider.collect.objects import Column, ForeignKey, Relation
+from airflow_dq_provider.learning.results import Bounds
+from airflow_dq_provider.model.slices import Period
 from airflow_dq_provider.model.tables import UNSTATED, Family
 from airflow_dq_provider.sql.dialect import Dialect
 from airflow_dq_provider.suggest.draft import yaml_name
+from airflow_dq_provider.suggest.vocabulary import words_in
 
 _IDENTIFIER = re.compile(r"(?i:(^|[_ ])(id|key|pk|sk|uuid|guid|code|no|nr|num|number))$|[a-z](Id|ID|Key)$")
 
@@ -52,6 +55,10 @@ class ColumnStats:
         return self.column.type.family
 
     @property
+    def words(self) -> frozenset[str]:
+        return words_in(self.name)
+
+    @property
     def is_identifier(self) -> bool:
         """Whether its name says that it is an identifier rather than a quantity."""
         return bool(self.column.facts.get("identity") or _IDENTIFIER.search(self.name))
@@ -84,6 +91,31 @@ class ArrivalColumn(NamedTuple):
     is_regular: bool
 
 
+class PeriodVolume(NamedTuple):
+    """The rows of each period by one column, and how a learned condition would have judged the latest periods."""
+
+    stats: ColumnStats
+    period: Period
+    typical: int
+    replayed: int
+    flagged: Sequence[date]
+    """The first day of each replayed period that would have failed."""
+    ended_on: date | None
+    """The day of the last row, if the table has stopped."""
+    failing_now: tuple[int, Bounds] | None
+    """The rows and the bounds of the latest period, if it fails."""
+
+
+class Ordering(NamedTuple):
+    """Two columns that are in order in all the ``rows`` that have both. In ``ties`` of those they are equal."""
+
+    greater: ColumnStats
+    lesser: ColumnStats
+    expression: str
+    rows: int
+    ties: int
+
+
 @dataclass
 class Evidence:
     dialect: Dialect
@@ -94,6 +126,8 @@ class Evidence:
     keys: list[Key] = field(default_factory=list)
     references: list[Reference] = field(default_factory=list)
     arrival: ArrivalColumn | None = None
+    period_volume: PeriodVolume | None = None
+    orderings: list[Ordering] = field(default_factory=list)
 
     @property
     def source(self) -> str:

@@ -9,11 +9,14 @@ from airflow_dq_provider.collect.aggregates import TIMES, aggregate
 from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.model.tables import Family
 from airflow_dq_provider.suggest.evidence import ColumnStats, Evidence, Key, key_columns
+from airflow_dq_provider.suggest.vocabulary import MEASURES
 
 _LEAST_EXPECTED_REPEATS = 5
 """Unique values count as a key only if random ones would have repeated at least this often."""
 _MOST_COLUMNS = 4
-_MOST_CANDIDATES = 20
+_MOST_CANDIDATES = 9
+_MOST_REPEATED = 0.001
+"""Columns that repeat in no more than this share of the rows may be a key with a fault."""
 _LONGEST_PART = 64
 _DAY = 86400 * 10**6
 
@@ -69,26 +72,69 @@ def _is_key(stats: ColumnStats, evidence: Evidence) -> bool:
 
 
 def _find_composite_key(reader: Reader, evidence: Evidence) -> list[Key]:
-    """Start from the identifier or time with most values, and keep adding the column that leaves fewest repeats."""
-    rows = evidence.rows
+    """Grow a key from the table's first identifier or time, and failing that from the one with most values."""
     candidates = sorted(
-        (s for s in evidence.columns.values() if s.count == rows and 1 < (s.distinct or 0) < rows and _can_identify(s)),
-        key=lambda stats: (not (stats.is_identifier or stats.family in TIMES), -(stats.distinct or 0)),
-    )[:_MOST_CANDIDATES]
-    chosen = candidates[:1]
-    while 0 < len(chosen) < _MOST_COLUMNS:
-        names = tuple(stats.name for stats in chosen)
-        possible = math.prod(stats.distinct or 0 for stats in chosen)
-        options = [
-            s for s in candidates if s.name not in names and _chance_would_repeat(rows, possible * (s.distinct or 0))
-        ]
-        repeats = _count_repeats(reader, evidence, [(*names, stats.name) for stats in options])
-        tried = [stats for stats in options if (*names, stats.name) in repeats]
-        if not tried:
+        (stats for stats in evidence.columns.values() if _can_be_part(stats, evidence.rows)),
+        key=lambda stats: (not _is_id_or_time(stats), stats.family is Family.NUMBER, -(stats.distinct or 0)),
+    )
+    # Text is more often a part of a key than a number is, but a wide table's text must not crowd the numbers out.
+    numbers = [stats for stats in candidates if stats.family is Family.NUMBER and not stats.is_identifier]
+    others = [stats for stats in candidates if stats not in numbers]
+    candidates = others[: max(_MOST_CANDIDATES - len(numbers), _MOST_CANDIDATES * 2 // 3)]
+    candidates += numbers[: _MOST_CANDIDATES - len(candidates)]
+    in_order = [stats for stats in evidence.columns.values() if stats in candidates]
+    starts = [*(list(filter(_is_id_or_time, in_order)) or in_order)[:1], *candidates[:1]]
+    found = []
+    for start in {stats.name: stats for stats in starts}.values():
+        if key := _grow_key(reader, evidence, start, in_order):
+            found.append(key)
+            if not key.repeats:
+                break
+    return sorted(found, key=lambda key: key.repeats)[:1]
+
+
+def _is_id_or_time(stats: ColumnStats) -> bool:
+    return stats.is_identifier or stats.family in TIMES
+
+
+def _can_be_part(stats: ColumnStats, rows: int) -> bool:
+    if stats.count < rows or not 1 < (stats.distinct or 0) < rows or not _can_identify(stats):
+        return False
+    return stats.family is not Family.NUMBER or stats.is_identifier or not (stats.negatives or stats.words & MEASURES)
+
+
+def _grow_key(reader: Reader, evidence: Evidence, start: ColumnStats, candidates: Sequence[ColumnStats]) -> Key | None:
+    """Keep adding the column that leaves fewest repeats. Failing a key, return one that has only a few."""
+    names: tuple[str, ...] = (start.name,)
+    rows, nearly = evidence.rows, None
+    repeats = rows - (start.distinct or 0)
+    while len(names) < _MOST_COLUMNS:
+        # At least so many pairs of rows agree so far. By chance, one in n of them also agrees on a column of n values.
+        pairs = max(repeats, rows * repeats / (rows - repeats) / 2)
+        by_chance = {stats.name: pairs / (stats.distinct or 1) for stats in candidates if stats.name not in names}
+        options = [(*names, name) for name, expected in by_chance.items() if expected >= _LEAST_EXPECTED_REPEATS]
+        counted = _count_repeats(reader, evidence, options)
+        if not counted:
             break
-        # Of equals, a label makes a better key than a quantity.
-        best = min(tried, key=lambda s: (repeats[(*names, s.name)], not s.is_identifier, s.family is Family.NUMBER))
-        chosen.append(best)
-        if not repeats[(*names, best.name)]:
-            return [Key(tuple(name for name in evidence.columns if name in (*names, best.name)))]
-    return []
+        # Of equals, a label makes a better key than a number, and then the column that comes first.
+        added = {key: evidence.columns[key[-1]] for key in counted}
+        names = min(counted, key=lambda k: (counted[k], not added[k].is_identifier, added[k].family is Family.NUMBER))
+        if not (repeats := counted[names]):
+            return Key(_in_table_order(evidence, _without_spare_columns(reader, evidence, names)))
+        if not nearly and repeats <= min(rows * _MOST_REPEATED, by_chance[names[-1]] / 20):
+            nearly = Key(_in_table_order(evidence, names), repeats=repeats)
+    return nearly
+
+
+def _without_spare_columns(reader: Reader, evidence: Evidence, key: tuple[str, ...]) -> tuple[str, ...]:
+    """Drop the columns that later ones made needless. The key is known to repeat without its last."""
+    for spare in key[:-1]:
+        rest = tuple(name for name in key if name != spare)
+        possible = math.prod(evidence.columns[name].distinct or 0 for name in rest)
+        if possible >= evidence.rows and _count_repeats(reader, evidence, [rest]).get(rest) == 0:
+            key = rest
+    return key
+
+
+def _in_table_order(evidence: Evidence, names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for name in evidence.columns if name in names)

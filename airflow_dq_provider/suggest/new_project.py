@@ -13,8 +13,9 @@ from typing import Any
 
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import ServiceError, invalid
-from airflow_dq_provider.spec.settings import SETTINGS_FILES, find_settings
-from airflow_dq_provider.suggest.draft import Section, inline, to_yaml
+from airflow_dq_provider.spec.project_files import SETTINGS_FILES, find_settings
+from airflow_dq_provider.spec.writing import inline
+from airflow_dq_provider.suggest.draft import Section, to_yaml
 from airflow_dq_provider.suggest.suggestions import heading
 
 CHECKS = "checks"

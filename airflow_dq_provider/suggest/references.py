@@ -117,9 +117,15 @@ class ReferenceFinder:
         filled = min(evidence.columns[name].count for name in key.columns)
         if rows is None or rows[0]["N"] > _MOST_ORPHANS[reason] * filled:
             return None
-        own, other = evidence.table.columns[key.columns[0]].type, parent.columns.get(key.referenced[0])
-        alike = other is not None and (own.family, own.zoned) == (other.type.family, other.type.zoned)
-        return Reference(key, reason, filled, rows[0]["N"], None if alike and len(key.columns) == 1 else sql)
+        alike = all(
+            _are_alike(evidence.table.columns[own], parent.columns.get(other))
+            for own, other in zip(key.columns, key.referenced, strict=True)
+        )
+        return Reference(key, reason, filled, rows[0]["N"], None if alike else sql)
+
+
+def _are_alike(own: Column, other: Column | None) -> bool:
+    return other is not None and (own.type.family, own.type.zoned) == (other.type.family, other.type.zoned)
 
 
 def _is_named_for(column: str, parent: _Parent, *, own_key: bool) -> bool:

@@ -6,7 +6,7 @@ Each rule must hold for the table as it is, or else be disabled. Its limits leav
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -26,6 +26,7 @@ _LOOKBACKS = (26 * _HOUR, *(days * _DAY for days in (2, 3, 5, 8, 15, 33, 65, 160
 _SCALES = (1, 4, 5, 7, 10, 12, 23, 24, 31, 59, 60, 100)
 """The usual maxima of flags, ratings, parts of dates and times, and percentages."""
 _YEARS = range(-30_000_000_000 * 10**6, 200_000_000_000 * 10**6)
+_NEEDS_HISTORY = "It goes by earlier runs. Enable it if checks run regularly, and dq.yml has history or dmf_schema."
 
 
 def _condition(operator: str, value: Any = None) -> dict[str, Any]:
@@ -38,6 +39,11 @@ def _field_entry(
     field = evidence.yaml_name(stats.name)
     keys = {"name": f"{field} {words}", "type": "field", "field": field, "metric": metric, "condition": condition}
     return {key: value for key, value in keys.items() if value is not None}
+
+
+def _one_or_list(evidence: Evidence, columns: Sequence[str]) -> str | list[str]:
+    fields = [evidence.yaml_name(name) for name in columns]
+    return fields[0] if len(fields) == 1 else fields
 
 
 def _share(part: int, whole: int) -> str:
@@ -58,29 +64,89 @@ def volume(evidence: Evidence) -> Iterator[Entry]:
         low, high = max(rows * 3 // 4 // step * step, 1), max(rows * 3 // 2 // step * step, rows)
         yield Entry(
             f"It has {counted(rows, 'row')}. This notices the loss of about a quarter, or a load that ran twice. "
-            "For a table that keeps growing, judge the change instead, with 'change_type: percentage'.",
+            "For a table that keeps growing, judge the change instead, with 'change_type: percentage' and "
+            "'baseline: last_pass'.",
             {"name": "row count", "type": "volume", "condition": {"type": "between", "min": low, "max": high}},
+        )
+    if evidence.period_volume and not evidence.period_volume.ended_on:
+        yield Entry(
+            "The table keeps getting rows, so it may outgrow a fixed range. This fails when it loses a tenth of them "
+            "at once, and until they are back or the loss is accepted.",
+            {
+                "name": "no rows are lost",
+                "type": "volume",
+                "change_type": "percentage",
+                "baseline": "last_pass",
+                "condition": _condition("greater_than", -10),
+            },
+        ).disabled(_NEEDS_HISTORY)
+
+
+def period_volume(evidence: Evidence) -> Iterator[Entry]:
+    if (found := evidence.period_volume) is None:
+        return
+    field, period = evidence.yaml_name(found.stats.name), found.period
+    flagged = f"{len(found.flagged)} ({', '.join(map(str, found.flagged))})" if found.flagged else "none"
+    entry = Entry(
+        f"By {field}, a typical {period} has {counted(found.typical, 'row')}. Of its last "
+        f"{counted(found.replayed, period)}, {flagged} would have failed. It learns from the table itself. "
+        "Add 'timezone' if your days are not those of UTC, and a 'calendar' such as US if holidays are quiet.",
+        {
+            "name": f"each {period} has the usual number of rows",
+            "type": "volume",
+            "per": {"field": field, "period": period},
+            "condition": _condition("learned"),
+        },
+    )
+    if found.ended_on:
+        entry = entry.disabled(
+            f"The rows end on {found.ended_on}, so there is no recent {period} to judge. "
+            "Enable it if the table is still loaded."
+        )
+    elif found.failing_now:
+        rows, bounds = found.failing_now
+        entry = entry.disabled(
+            f"It would fail now: the latest whole {period} has {counted(rows, 'row')}, and {bounds.lower:,f} to "
+            f"{bounds.upper:,f} are expected. Enable it to run at a time when that {period} has been loaded."
+        )
+    yield entry
+
+
+def orderings(evidence: Evidence) -> Iterator[Entry]:
+    for greater, lesser, expression, rows, ties in evidence.orderings:
+        words = "is not before" if greater.family in TIMES else "is at least"
+        equal = f", and they are equal in {ties:,}" if ties else ""
+        yield Entry(
+            f"It holds in all {rows:,} rows that have both{equal}. Their values overlap, so it is not by chance.",
+            {
+                "name": f"{evidence.yaml_name(greater.name)} {words} {evidence.yaml_name(lesser.name)}",
+                "type": "row",
+                "expression": expression,
+            },
         )
 
 
 def keys(evidence: Evidence) -> Iterator[Entry]:
     for key in evidence.keys:
         fields = [evidence.yaml_name(name) for name in key.columns]
-        entry = {
+        entry: dict[str, Any] = {
             "name": f"{', '.join(fields)} {'is unique' if len(fields) == 1 else 'are unique together'}",
             "type": "field",
-            "field": fields[0] if len(fields) == 1 else fields,
+            "field": _one_or_list(evidence, key.columns),
             "metric": "duplicate_count",
             "condition": _condition("equal_to", 0),
         }
-        if nullable := [name for name in key.columns if evidence.columns[name].count < evidence.rows]:
-            entry["filters"] = " AND ".join(f"{evidence.dialect.quoted(name)} IS NOT NULL" for name in nullable)
+        if any(evidence.columns[name].count < evidence.rows for name in key.columns):
+            entry["exclude_nulls"] = True
         basis = "It is a declared key, but the database does not enforce it. " if key.declared else ""
+        if len(fields) > 1 and not key.declared:
+            basis = "No one column is a key, and these tell the rows apart far better than chance would. "
         if key.repeats:
             why = f"It would fail now: {counted(key.repeats, 'row')} too many. Mend them, and enable it."
             yield Entry(basis.strip(), entry).disabled(why)
         else:
-            yield Entry(f"{basis}No value repeats in {counted(evidence.rows, 'row')}.", entry)
+            what = "value" if len(fields) == 1 else "combination"
+            yield Entry(f"{basis}No {what} repeats in {counted(evidence.rows, 'row')}.", entry)
 
 
 def freshness(evidence: Evidence) -> Iterator[Entry]:
@@ -106,8 +172,7 @@ def freshness(evidence: Evidence) -> Iterator[Entry]:
     if is_regular and not stale:
         keys = {"name": f"{field} is as recent as usual", "lookback_interval": "learned"}
         rhythm = "Its rows arrive in a rhythm. A learned limit knows the quiet times, so it notices a stall sooner."
-        why = "It needs history. Set history or dmf_schema in dq.yml, and enable it."
-        yield Entry(rhythm, {**entry.keys, **keys}).disabled(why)
+        yield Entry(rhythm, {**entry.keys, **keys}).disabled(_NEEDS_HISTORY)
 
 
 def _roughly(seconds: int) -> str:
@@ -220,19 +285,18 @@ def formats(evidence: Evidence) -> Iterator[Entry]:
 
 def references(evidence: Evidence) -> Iterator[Entry]:
     for key, reason, rows, orphans, query in evidence.references:
-        words = f"is in {evidence.yaml_name(key.table.name)}"
+        name = f"{', '.join(map(evidence.yaml_name, key.columns))} is in {evidence.yaml_name(key.table.name)}"
         found = f"{reason} Not found there: {_share(orphans, rows) if orphans else f'none of {rows:,}'}."
         if not query:
             condition = {
                 "type": "references",
                 "entity": evidence.yaml_name(*key.table),
-                "field": evidence.yaml_name(key.referenced[0]),
+                "field": _one_or_list(evidence, key.referenced),
             }
-            keys = _field_entry(evidence, evidence.columns[key.columns[0]], words, condition)
+            keys = {"name": name, "type": "field", "field": _one_or_list(evidence, key.columns), "condition": condition}
         else:
-            name = f"{', '.join(map(evidence.yaml_name, key.columns))} {words}"
             keys = {"name": name, "type": "sql", "statement": query, "condition": _condition("equal_to", 0)}
-        if orphans and (query or orphans > rows / 5):
+        if orphans and (query or len(key.columns) > 1 or orphans > rows / 5):
             yield Entry(found, keys).disabled("It would fail now. Mend them, and enable it.")
         else:
             threshold = {"type": "percentage", "value": _percentage_limit(orphans, rows)} if orphans else None
@@ -241,9 +305,11 @@ def references(evidence: Evidence) -> Iterator[Entry]:
 
 RULES: tuple[Callable[[Evidence], Iterator[Entry]], ...] = (
     volume,
+    period_volume,
     freshness,
     keys,
     references,
+    orderings,
     nulls,
     accepted_values,
     formats,

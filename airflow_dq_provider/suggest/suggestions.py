@@ -18,6 +18,8 @@ from airflow_dq_provider.suggest.column_stats import measure_columns
 from airflow_dq_provider.suggest.draft import Section
 from airflow_dq_provider.suggest.evidence import Evidence
 from airflow_dq_provider.suggest.keys import find_keys
+from airflow_dq_provider.suggest.orderings import find_orderings
+from airflow_dq_provider.suggest.periods import find_period_volume
 from airflow_dq_provider.suggest.references import ReferenceFinder
 from airflow_dq_provider.suggest.rules import RULES
 from airflow_dq_provider.suggest.tables import FINDERS, TableFinder
@@ -46,6 +48,8 @@ def suggest(
             evidence = measure_columns(reader, table, withheld.get(table.name, table.columns), now)
             evidence.keys = find_keys(reader, evidence)
             evidence.references = references.find(evidence)
+            evidence.period_volume = find_period_volume(reader, evidence)
+            evidence.orderings = find_orderings(reader, evidence)
         except StatementError as error:
             refusals.append(f"{name} cannot be read: {error}")
             reader.note_gap("rules", name, error)

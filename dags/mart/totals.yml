@@ -23,6 +23,7 @@ assertions:
   - name: no days go missing
     type: volume
     change_type: absolute
+    baseline: last_pass
     condition: {type: greater_than_or_equal_to, value: 0}
 
   - name: some day was big

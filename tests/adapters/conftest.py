@@ -11,12 +11,11 @@ from tests.support.files import Files
 
 
 def pytest_generate_tests(metafunc):
-    """``engine`` is every engine in turn, or only the real ones in a module that sets ``REAL_ENGINES_ONLY``."""
+    """``engine`` is every engine in turn. A module may set ``REAL_ENGINES_ONLY``, or name some in ``NOT_ON``."""
     if "engine" in metafunc.fixturenames:
         real_only = getattr(metafunc.module, "REAL_ENGINES_ONLY", False)
-        kinds = [
-            pytest.param(one, id=one.name, marks=one.marks) for one in all_engines() if one.is_real or not real_only
-        ]
+        wanted = (one for one in all_engines() if one.name not in getattr(metafunc.module, "NOT_ON", ()))
+        kinds = [pytest.param(one, id=one.name, marks=one.marks) for one in wanted if one.is_real or not real_only]
         metafunc.parametrize("engine", kinds, indirect=True, scope="module")
 
 

@@ -16,7 +16,14 @@ def entries_of(case, engine):
     document = yaml.load((CASES / case / "checks.yml").read_text(encoding="utf-8"), _Yaml12)
     entries = [{**document.get("defaults", {}), **entry} for entry in document["assertions"]]
     return [
-        {**entry, **{key: engine.sql(entry[key]) for key in ("filters", "statement") if key in entry}}
+        {
+            **entry,
+            **{
+                key: engine.sql(entry[key])
+                for key in ("filters", "statement", "expression", "failing_rows", "last_modified_query")
+                if key in entry
+            },
+        }
         for entry in entries
     ]
 

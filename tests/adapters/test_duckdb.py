@@ -39,6 +39,11 @@ def test_a_filters_first_condition_guards_its_second(database):
     assert check(database, guarded, rows()) == [0, 2]
 
 
+def test_a_query_may_read_the_information_schema(database):
+    columns = "SELECT COUNT(*) FROM information_schema.columns WHERE table_name = 't'"
+    assert check(database, WRITES | {"statement": columns}) == [3]
+
+
 def test_the_file_is_not_changed(database):
     before = database.read_bytes()
     assert "read-only" in check(database, WRITES)[0]

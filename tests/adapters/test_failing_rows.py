@@ -5,6 +5,8 @@ import pytest
 
 from tests.support.files import metric
 
+NOT_ON = ("connect",)
+"""It would get the same SQL as the local Spark, which is slow to plan it."""
 VALUES = pa.table({"id": [1, 2, 3, 4, 5], "x": [1, 20, 50, 90, None]})
 
 

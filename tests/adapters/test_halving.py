@@ -63,8 +63,13 @@ def test_a_tables_assertions(tries, files, deferrable):
 
 
 def test_freshness_from_metadata(tries, files, dq):
-    files.write(fresh(), fresh(name="other", entity="shop.core.customers"))
-    assert tries("LAST_CHANGE_COMMIT_TIME", lambda: dq("check", status=3)) == (1, 3)
+    files.write(fresh(), fresh(name="other", entity="shop.core.customers"), volume())
+
+    def check():
+        assert [status for status, _ in dq("check", status=3).verdicts.values()] == ["error", "error", "pass"]
+
+    # The first is sent before the tables are looked up.
+    assert tries("LAST_CHANGE_COMMIT_TIME", check) == (1, 4)
 
 
 def test_a_sensors_poll_of_columns(tries, shop):

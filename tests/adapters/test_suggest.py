@@ -9,6 +9,8 @@ import yaml
 
 from tests.support.command import invoke
 
+NOT_ON = ("connect", "databricks")
+"""The local Spark runs their SQL too, and is slow to plan it."""
 IDS = range(1, 201)
 ODD = ["NO", "no", "010", " x ", "a'b", "c\\d", "e\nf", "null", "é😀"]
 
@@ -42,10 +44,28 @@ def shop(schema, **changed):
     }
 
 
+def parcels(schema, *, spoilt=False):
+    """Thirty a day for five weeks. Spoilt, most of yesterday's are missing and one was sent before it was ordered."""
+    today = datetime.now(timezone.utc).date()
+    ids = [n for n in range(35 * 30) if not (spoilt and 35 <= n < 60)]
+    ordered = [today - timedelta(days=n // 30) for n in ids]
+    columns = {
+        "parcel_id": ids,
+        "ordered_on": ordered,
+        "Sent": [
+            day + timedelta(days=-1 if spoilt and n == 99 else n % 3) for n, day in zip(ids, ordered, strict=True)
+        ],
+        "price": pa.array([Decimal(n % 90) + Decimal("0.25") for n in ids], pa.decimal128(10, 2)),
+        "discount": [n % 90 / 2 for n in ids],
+    }
+    return {("shop", schema, "parcels"): pa.table(columns)}
+
+
 @pytest.fixture(scope="module")
 def project(project_of):
     faults = {"sale_id": [2, *IDS[1:]], "category_id": [8] * 200, "balance": [30.0] * 200}
-    return project_of(shop("first") | shop("spoilt", receipt=[f"S{n}" for n in IDS], **faults))
+    spoilt = shop("spoilt", receipt=[f"S{n}" for n in IDS], **faults) | parcels("spoilt", spoilt=True)
+    return project_of(shop("first") | parcels("first") | spoilt)
 
 
 @pytest.fixture
@@ -80,6 +100,22 @@ def test_a_key_of_two_columns_and_a_table_that_has_stopped(project, suggest):
     assert rules["updated_on is recent"]["enabled"] is False
     assert rules["site is a known value"]["condition"]["value"] == ["A", "B", "a", "b"]
     assert failing(project, text) == set()
+
+
+def test_usual_days_and_columns_in_order_pass_and_then_catch_a_fault(project, suggest):
+    text = suggest("parcels")
+    rules = rules_in(text)
+    assert rules["each day has the usual number of rows"]["per"] == {"field": "ordered_on", "period": "day"}
+    sent, price = (name for name, rule in rules.items() if rule["type"] == "row")
+    assert (sent.lower().replace('"', ""), price) == ("sent is not before ordered_on", "price is at least discount")
+    assert failing(project, text) == set()
+    assert failing(project, text.replace("shop.first.", "shop.spoilt.")) == {
+        "each day has the usual number of rows",
+        sent,
+    }
+    assert not any(
+        "per" in rule or "expression" in rule for rule in rules_in(suggest("parcels", flags=["--no-values"])).values()
+    )
 
 
 def test_without_values_only_counts_are_read(suggest):

@@ -11,6 +11,8 @@ import pytest
 
 from tests.support.files import condition, fresh, query
 
+NOT_ON = ("connect",)
+"""It would get the same SQL as the local Spark, which is slow to plan it."""
 REAL_ENGINES_ONLY = True
 NAN, INF, BIG = float("nan"), float("inf"), 2**53
 ERROR = "error"
@@ -133,19 +135,19 @@ TRAPS = {
 }
 
 
-def check_columns(project_of, cases, now="2024-03-10T12:00:00Z"):
+def check_columns(project_of, cases, now="2024-03-10T12:00:00Z", table="t"):
     """Each case is a column of one table, which is as long as the longest. A filter keeps each to its own rows."""
     longest = max(len(values) for values, *_ in cases.values())
     columns, entries = {"place": range(longest)}, []
     for at, (name, (values, entry, *_)) in enumerate(cases.items()):
         given = values if isinstance(values, pa.Array) else pa.array(values)
         columns[f"c{at}"] = pa.concat_arrays([given, pa.nulls(longest - len(given), given.type)])
-        own = {"entity": "traps.s.t", "field": f"c{at}"}
+        own = {"entity": f"traps.s.{table}", "field": f"c{at}"}
         test = entry["condition"] | (own if entry["condition"]["type"] == "references" else {})
         entries.append(
             {**entry, **own, "name": name, "type": "field", "condition": test, "filters": f"place < {len(given)}"}
         )
-    return project_of({("traps", "s", "t"): pa.table(columns)}).check(*entries, flags=("--now", now)).results
+    return project_of({("traps", "s", table): pa.table(columns)}).check(*entries, flags=("--now", now)).results
 
 
 @pytest.fixture(scope="module")

@@ -73,7 +73,7 @@ def test_an_unreadable_table_is_not_searched_for_a_culprit(shop, files, dq):
         (rows("amount", "equal_to", "ten"), "is not a number"),
         (rows("amount", "in", [1, "two"]), "is not a number"),
         (rows("amount", "contains", "1"), "needs a string column"),
-        (rows("status", "greater_than", 1), "needs a number or date or timestamp column"),
+        (rows("status", "greater_than", 1), "needs a number, date, timestamp or time column"),
         (rows("day", "less_than", 5), "is not a date"),
         (metric("mean", "status"), "needs a number column"),
         (

@@ -9,8 +9,9 @@ from tests.support.files import volume
 
 
 def flags_with_values(command, words=()):
-    for name, subcommand in getattr(command, "commands", {}).items():
-        yield from flags_with_values(subcommand, (*words, name))
+    context = click.Context(command)
+    for name in command.list_commands(context) if isinstance(command, click.Group) else ():
+        yield from flags_with_values(command.get_command(context, name), (*words, name))
     for parameter in command.params:
         if isinstance(parameter, click.Option) and not parameter.is_flag:
             yield words, parameter.opts[-1]

@@ -148,6 +148,7 @@ def test_what_would_fail_today_is_written_but_disabled(shop, tmp_path):
         "a, b are unique together",
         "updated_at is recent",
     }
+    assert rules["a, b is in parts"]["condition"]["field"] == ["a", "b"]
     assert "It has no rows to learn from." in path.read_text()
     assert failing(path) == []
     shop.execute("UPDATE shop.core.uses SET b = 2 WHERE a = 3")

@@ -47,6 +47,10 @@ KINDS = {
         lambda _, n: _as_is("max", "less_than", 10 * n),
         lambda values, n: _nulls(values) < len(values) and max(v for v in values if v is not None) < 10 * n,
     ),
+    "groups": (
+        lambda _, n: volume("less_than", n + 3, group_by=["v"]),
+        lambda values, n: bool(values) and max(map(values.count, values)) < n + 3,
+    ),
     "loss": (lambda *_: volume(value=LOSS, change_type="percentage"), None),
 }
 

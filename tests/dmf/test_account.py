@@ -36,7 +36,7 @@ def test_a_role_that_may_do_everything_lacks_nothing(shop, files, dq):
     files.write(volume(), rows(), fresh(source_type="audit_log"))
     for _ in range(2):
         with shop.watching() as sent:
-            assert dq("doctor", status=0).json == {"grants": [], "problems": []}
+            assert dq("doctor", status=0).json == {"grants": [], "unsupported": [], "problems": []}
         assert ddl(sent) == []
         dq.apply()
 

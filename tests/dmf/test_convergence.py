@@ -150,7 +150,7 @@ def test_two_applies_at_once_converge(shop, files, dq, seed):
     met = threading.Event()
 
     def meet_before_the_first_write(sql):
-        if sql.startswith("INSERT") and not met.is_set():
+        if sql.startswith(("INSERT", "MERGE")) and not met.is_set():
             both_have_planned.wait(timeout=120)
             met.set()
 

@@ -11,7 +11,7 @@ COMMENT = f"COMMENT ON TABLE {ORDERS} IS 'loaded'"
 READER = """
     CREATE ROLE reader; GRANT USAGE ON DATABASE shop TO ROLE reader; GRANT USAGE ON SCHEMA shop.core TO ROLE reader;
     GRANT USAGE ON DATABASE sandbox TO ROLE reader; GRANT USAGE ON SCHEMA sandbox.dq TO ROLE reader;
-    GRANT SELECT, INSERT ON TABLE sandbox.dq.dq_history TO ROLE reader
+    GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA sandbox.dq TO ROLE reader
 """
 
 

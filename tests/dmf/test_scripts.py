@@ -202,3 +202,20 @@ def test_what_the_datahub_style_cannot_do_well_is_said(files, tmp_path):
     assert "never notices" in ran.err
     assert "took it for 99" in ran.err
     assert "knows no earlier value" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("entry", "column"),
+    [
+        (volume(group_by=["day"]), "ORDERS.DAY"),
+        (metric(field="status", read_as="number"), "ORDERS.STATUS"),
+        (
+            {"type": "comparison", "metric": "sum", "field": "id", "against": {"entity": "shop.core.customers"}},
+            "CUSTOMERS.ID",
+        ),
+    ],
+)
+def test_a_script_that_needs_a_type_which_the_files_lack_gets_a_warning(files, dq, tmp_path, entry, column):
+    files.write(entry | {"meta": ONE_COLUMN}, volume(meta=ONE_COLUMN, group_by=["id"], name="typed"))
+    (said,) = dq("compile", "-o", tmp_path, "--style", "datahub", status=0).said("warning").splitlines()
+    assert f"no type for SHOP.CORE.{column}, so" in said

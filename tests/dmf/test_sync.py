@@ -357,3 +357,23 @@ def test_a_table_is_measured_wherever_the_replacement_of_a_dmf_stops(shop, files
         assert dq("results").results["rows"]["status"] == "fail"
     dq.apply()
     assert len(shop.associations()) == len(shop.functions()) == 1
+
+
+@pytest.mark.slow
+def test_a_whole_apply_deletes_what_is_older_than_keep_history(shop, files, dq, clock):
+    def stored():
+        return shop.execute("SELECT COUNT(*) FROM sandbox.dq.dq_history WHERE kind = 'result'")[0][0]
+
+    files.settings(keep_history="30 days")
+    files.write(volume(), volume(name="other"))
+    for _ in range(4):
+        dq("check", status=0)
+        clock(hours=1)
+    clock(days=40)
+    dq("plan", status=0)
+    dq("apply", "--select", "other", status=0)
+    assert stored() == 8
+    with shop.refusing("^DELETE"):
+        assert "old results were not deleted" in dq("apply", status=0).said("warning")
+    dq("apply", status=0)
+    assert 0 < stored() < 8

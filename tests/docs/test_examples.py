@@ -22,6 +22,9 @@ from tests.support.files import HOURLY, ORDERS_URN, ROOT, volume
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHOP, MART = ROOT / "dags" / "shop", ROOT / "dags" / "mart"
 API = "import airflow_dq_provider as dq"
+MANIFEST = {"metadata": {"dbt_schema_version": "dbt/manifest/v12.json", "adapter_type": "snowflake"}}
+MANIFEST |= {"nodes": {}, "sources": {}, "macros": {}}
+INCLUDED = {"dbt": ("manifest.json", MANIFEST), "soda": ("checks.yml", {"checks for orders": ["row_count > 0"]})}
 COMMAND = re.compile(r"\bairflow-dq (?!sandbox|demo)([^\n;']+)")
 
 
@@ -99,6 +102,10 @@ def test_each_piece_of_a_dag_makes_tasks(example, block):
 def test_each_whole_file_is_valid(files, dq, block):
     files.write()
     files.text(block, "checks.yml" if block.startswith("version") else "dq.yml")
+    for include in yaml.safe_load(block).get("include", ()):
+        name, content = INCLUDED[include["from"]]
+        (folder := files.folder / include["path"]).mkdir()
+        (folder / name).write_text(json.dumps(content))
     dq("validate", status=0)
 
 
@@ -111,7 +118,8 @@ def test_the_pre_commit_hook_validates_the_folder_that_it_is_given(example):
 
 def test_every_key_condition_and_metric_is_in_the_manual():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    words = {re.sub(r"_(count|percentage|or_equal_to)$", "", word) for word in (*ALL_KEYS, *OPERATORS, *FIELD_METRICS)}
+    written = (name for name, operator in OPERATORS.items() if not operator.excluded)
+    words = {re.sub(r"_(count|percentage|or_equal_to)$", "", word) for word in (*ALL_KEYS, *written, *FIELD_METRICS)}
     assert {word for word in words if word not in manual} <= {"freshness_type"}
 
 

@@ -37,7 +37,9 @@ def test_the_freshness_cases(execute, files, check):
     setup = re.sub(r"CREATE (DATABASE|SCHEMA).*", "", (CASES / "freshness" / "setup.sql").read_text())
     execute(re.sub("TIMESTAMP_L?TZ", "TIMESTAMPTZ", setup).replace("TIMESTAMP_NTZ", "TIMESTAMP").replace("feed.", ""))
     for entry in CHECKS:
-        files.write({**entry, "entity": entry["entity"].replace("feed", "postgres")})
+        files.write(
+            {key: own.replace("feed.", "postgres.") if isinstance(own, str) else own for key, own in entry.items()}
+        )
         for expected in entry["meta"]["expect"]:
             assert check("--now", expected["now"]).verdicts == {entry["name"]: (expected["status"], expected["value"])}
 

@@ -6,7 +6,12 @@ from datetime import timedelta
 import pytest
 
 from airflow_dq_provider.adapters.connections import Connections
+from airflow_dq_provider.api.session import Access, Session
+from airflow_dq_provider.freshness.wait import FreshnessWait
+from airflow_dq_provider.model.values import utc_now
+from airflow_dq_provider.outcomes.services import Run
 from airflow_dq_provider.sandbox import SqlError
+from airflow_dq_provider.spec.settings import Options
 from tests.support.files import ORDERS, fresh, volume
 
 LOAD = f"INSERT INTO {ORDERS} VALUES (5, 1, 'open', '2024-03-03')"
@@ -291,14 +296,14 @@ def test_an_empty_table_is_stale_even_at_the_first_look(shop, files, look, keys)
         assert (look(), look.value) == ("fail", None)
 
 
-def test_300_tables_take_two_statements_and_a_missing_one_hides_no_other(shop, files, dq):
+def test_300_tables_take_one_statement_and_a_missing_one_hides_no_other(shop, files, dq):
     names = [f'shop.core."t {number}"' for number in range(300)]
     shop.execute(";".join(f"CREATE TABLE {name} AS SELECT 1 AS id" for name in names))
     files.settings(dmf_schema=None)
     files.write(*(fresh(entity=name) for name in names))
     with shop.watching() as sent:
         dq("check", status=0)
-    assert len(sent) == 2
+    assert len(sent) == 1
     with shop.refusing('LAST_CHANGE_COMMIT_TIME.*"t 7"\''):
         statuses = [result["status"] for result in dq("check", status=3).json["results"]]
     assert statuses == ["pass"] * 7 + ["error"] + ["pass"] * 292
@@ -347,3 +352,73 @@ def test_a_role_that_only_reads_a_view_tells_a_comment_from_a_load_or_says_that_
         assert ["may be DDL" in result["message"] for result in results.values()] == [False, True, True, True]
     clock(hours=2)
     assert {result["status"] for result in dq("check", "--role", "reader").results.values()} == {"fail"}
+
+
+def poll_once(files):
+    """Return the results of a sensor's first poll."""
+    with Session.open(files.folder, Options(), Access()) as session:
+        wait = FreshnessWait(session.project, session.services, Run(), utc_now(), None, is_first_poll=True)
+        wait.polling.poll(session.services)
+        return [result.to_json() for result in wait.finish(session.services).results]
+
+
+@pytest.fixture(params=["check", "sensor"])
+def poll(request, files, dq):
+    files.settings(dmf_schema=None)
+    return lambda: dq("check").json["results"] if request.param == "check" else poll_once(files)
+
+
+def test_a_first_poll_of_metadata_is_its_own_lookup(stale, files, poll):
+    stale.execute(LOAD)
+    files.write(fresh(severity="warn"), fresh(name="other", entity="shop.core.customers", severity="warn"))
+    with stale.watching() as sent:
+        assert [result["status"] for result in poll()] == ["pass", "fail"]
+    assert len(sent) == 1
+
+
+def test_a_name_in_another_case_is_still_found_and_a_misspelt_one_explained(shop, files, poll):
+    shop.execute('CREATE TABLE shop.core."Mixed" AS SELECT 1 AS id')
+    files.write(fresh(entity="shop.core.mixed"), fresh(name="typo", entity="shop.core.ordres"))
+    found, missing = poll()
+    assert (found["status"], missing["status"]) == ("pass", "error")
+    assert "Did you mean 'shop.core.orders'?" in missing["message"]
+
+
+def test_a_sensors_second_poll_reads_the_metadata_again(stale, files):
+    files.write(fresh())
+    with Session.open(files.folder, Options(), Access()) as session:
+        polling = FreshnessWait(session.project, session.services, Run(), utc_now(), None, is_first_poll=True).polling
+        polling.poll(session.services)
+        assert polling.stale
+        stale.execute(LOAD)
+        polling.poll(session.services)
+        assert not polling.stale
+
+
+@pytest.mark.parametrize("type_", ["TIMESTAMP_LTZ", "TIMESTAMP_NTZ", "DATE"])
+def test_a_column_is_asked_for_a_bare_maximum_in_words_that_the_clock_does_not_change(shop, clock, files, poll, type_):
+    shop.execute(f"CREATE TABLE shop.core.t AS SELECT DATEADD(day, -3, CURRENT_TIMESTAMP())::{type_} AS at")
+    files.write(
+        fresh(entity="shop.core.t", last_modified_field="at", lookback_interval="5 days", timezone="Asia/Tokyo")
+    )
+    with shop.watching() as first:
+        assert poll()[0]["status"] == "pass"
+    clock(days=3)
+    with shop.watching() as second:
+        assert poll()[0]["status"] == "fail"
+    assert first == second
+    assert 'MAX("AT")' in first[-1]
+    assert "CASE" not in first[-1]
+
+    shop.execute("INSERT INTO shop.core.t SELECT DATEADD(day, 3, CURRENT_TIMESTAMP())")
+    with shop.watching() as third:
+        (result,) = poll()
+    assert (result["status"], len(third)) == ("fail", len(first) + 1)
+    assert "ignored 1 value" in result["message"]
+
+
+def test_the_second_statement_keeps_the_filter_and_the_partition(shop, files, look):
+    shop.execute(f"INSERT INTO {ORDERS} VALUES (5, 1, 'open', '2999-01-01'), (9, 1, 'open', '2024-03-02')")
+    files.write(fresh(last_modified_field="day", filters="status = 'open'"))
+    assert look("--now", "2024-03-02T00:30:00Z", "--partition", "id < 9") == "fail"
+    assert look.value == 24.5 * 3600

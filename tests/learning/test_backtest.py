@@ -231,3 +231,17 @@ def test_a_file_that_is_not_there(tmp_path):
     ran = invoke("backtest", tmp_path / "absent.csv")
     assert ran.status == 2
     assert "absent.csv:1:1: error: cannot be read" in ran.err
+
+
+def test_a_calendar_allows_for_its_holidays(backtest):
+    quiet = table().replace(f"2024-01-15,{VALUES[14]}", "2024-01-15,300")
+    assert backtest(quiet).json["points"][14]["status"] == "fail"
+    holiday = backtest(quiet, "--calendar", "us").json["points"][14]
+    assert holiday["status"] == "pass"
+    assert "but it is Martin Luther King Jr. Day" in holiday["message"]
+
+
+def test_an_unknown_calendar_gets_a_suggestion(backtest):
+    ran = backtest(table(), "--calendar", "Germany", output="text")
+    assert ran.status == 2
+    assert "--calendar 'Germany' is not a holiday calendar. Did you mean 'DE' (Germany)?" in ran.out + ran.err

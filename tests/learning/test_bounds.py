@@ -8,12 +8,12 @@ from itertools import accumulate
 from zoneinfo import ZoneInfo
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from airflow_dq_provider.learning.bounds import learn_bounds, max_history_points
 from airflow_dq_provider.learning.results import ANY_NUMBER, COUNT, PERCENTAGE, Bounds, NotEnoughHistory
-from airflow_dq_provider.model.assertion import SENSITIVITIES
+from airflow_dq_provider.model.bounds import SENSITIVITIES
 from benchmarks.learned_bounds import Score, learned, on_flights
 from benchmarks.series import KINDS, ZONE, daily_flights
 
@@ -220,7 +220,7 @@ def test_a_share_is_judged_by_its_distance_from_the_limit():
 
 
 def test_more_history_than_is_wanted_changes_nothing():
-    points, at = series(noisy(1000, 400, shape=WEEK)), MONDAY + timedelta(days=400)
+    points, at = series(noisy(1000, 900, shape=WEEK)), MONDAY + timedelta(days=900)
     assert learn_bounds(points[-max_history_points(timedelta(days=1)) :], at) == learn_bounds(points, at)
 
 
@@ -228,15 +228,23 @@ NUMBERS = st.sampled_from([0, 1, -1, 10**38 - 1, -(10**37), Decimal("1e-9")]) | 
 
 
 @settings(max_examples=100)
+# A steep trend before a long pause.
+@example([(1, 0, 11), (3600, 1, 1), (1, 0, 1), (2629800, 1, 1)], ANY_NUMBER, 1, {}, set())
 @given(
-    st.lists(st.tuples(st.sampled_from([0, 1, 300, 3600, 86400, 10**7]), NUMBERS, st.integers(1, 20)), max_size=30),
+    st.lists(
+        st.tuples(st.sampled_from([0, 1, 300, 3600, 86400, 604800, 2629800, 10**7]), NUMBERS, st.integers(1, 20)),
+        max_size=30,
+    ),
     st.sampled_from([ANY_NUMBER, COUNT, PERCENTAGE]),
     st.sampled_from([0, 1, 7]),
+    st.fixed_dictionaries({"calendar": st.sampled_from([None, "US", "SA"]), "per_period": st.booleans()}),
+    st.sets(st.integers(0, 40), max_size=2),
 )
-def test_any_series_gets_an_orderly_answer(runs, limits, slope):
+def test_any_series_gets_an_orderly_answer(runs, limits, slope, options, ages):
     steps = [(gap, Decimal(value) + slope * n) for gap, value, count in runs for n in range(count)]
     times = [MONDAY + timedelta(seconds=s) for s in accumulate([gap for gap, _ in steps], initial=0)]
-    answer = learn_bounds(zip(times, (v for _, v in steps), strict=False), times[-1], timezone=ZONE, limits=limits)
+    points, accepted = zip(times, (v for _, v in steps), strict=False), [times[-age % len(times)] for age in ages]
+    answer = learn_bounds(points, times[-1], timezone=ZONE, accepted=accepted, limits=limits, **options)
     if isinstance(answer, NotEnoughHistory):
         assert answer.needed > 0
     else:
@@ -254,9 +262,17 @@ def test_each_kind_of_series(name):
     assert score.false_alarms <= 1
 
 
+@pytest.mark.slow
 def test_the_flights():
     text = "".join(f"{at.date()},{count}\n" for points in daily_flights().values() for at, count in points)
     assert hashlib.sha256(text.encode()).hexdigest()[:16] == "8d20cbe5b7c8e256"
     score = on_flights(learned, seeds=[0])
     assert score.recall >= 0.9
     assert score.f1 >= 0.82
+
+
+@pytest.mark.slow
+def test_the_flights_with_their_calendar():
+    score = on_flights(partial(learned, calendar="US"), seeds=range(2))
+    assert score.recall >= 0.95
+    assert score.f1 >= 0.88

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from airflow_dq_provider.learning.freshness import is_regular, learn_age_limit
 from airflow_dq_provider.learning.results import AgeLimit, NotEnoughHistory
-from airflow_dq_provider.model.assertion import SENSITIVITIES
+from airflow_dq_provider.model.bounds import SENSITIVITIES
 
 MONDAY = datetime(2024, 1, 1, tzinfo=timezone.utc)
 
@@ -152,3 +152,12 @@ def test_an_outage_in_one_of_only_two_weeks_is_not_taken_for_usual(outage):
     changes = [start + timedelta(days=day) for day in range(16) if day not in outage]
     for hours in range(30, 120, 6):
         assert learn_age_limit(changes, changes[-1] + timedelta(hours=hours)).seconds < 30 * 3600
+
+
+def test_no_change_is_expected_on_a_holiday_of_the_calendar():
+    presidents_day = 49
+    changes = [change for change in WEEKDAYS if change < at(presidents_day)]
+    assert is_late(changes, at(presidents_day, 12))
+    assert not is_late(changes, at(presidents_day, 12), calendar="US")
+    assert is_late(changes, at(presidents_day, 12), calendar="DE")
+    assert is_late(changes, at(presidents_day + 1, 12), calendar="US")

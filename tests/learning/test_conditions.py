@@ -82,6 +82,37 @@ def test_what_snowflake_already_holds_seeds_it_unless_it_was_filtered(shop, file
     assert len(shop.events("volume")) <= 2
 
 
+def test_a_dmf_of_the_whole_table_seeds_no_window_period_or_group(shop, files, dq):
+    shop.execute("ALTER TABLE shop.core.orders SET DATA_METRIC_SCHEDULE = '1440 MINUTE'")
+    shop.execute(f"ALTER TABLE shop.core.orders ADD {ROW_COUNT}")
+    measure_for(shop, 15)
+    parts = {"window": {"field": "day", "last": "1 day"}, "group_by": ["id"], "per": {"field": "day", "period": "day"}}
+    kinds = (volume(), metric("sum", "id"))
+    files.write(
+        *(
+            one | {key: parts[key], "condition": LEARNED, "name": f"{one['name']} {key}"}
+            for key in parts
+            for one in kinds
+        )
+    )
+    assert not dq("results").said()
+    assert dq("check", "--select", "volume window").results["volume window"]["status"] == "learning"
+
+
+def test_a_level_that_is_accepted_is_normal_for_the_dmfs_next_rows(shop, files, dq):
+    files.write(volume(condition=LEARNED, schedule=DAILY))
+    dq.apply()
+    measure_for(shop, 20)
+    load(shop, 2000)
+    shop.measure()
+    dq("results", status=1)
+    dq("accept", "--select", "volume", status=0)
+    for count, status in ((2005, "pass"), (1000, "fail")):
+        load(shop, count)
+        shop.measure()
+        assert dq("results").verdicts == {"volume": (status, count)}
+
+
 class TestFreshness:
     @pytest.fixture
     def loaded(self, shop):

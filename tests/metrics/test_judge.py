@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from airflow_dq_provider.dmf.compile.encoding import Encoding, judge_stored
 from airflow_dq_provider.dmf.compile.expectations import expectation
 from airflow_dq_provider.metrics.conditions import OPERATORS
-from airflow_dq_provider.metrics.judge import Rule
-from airflow_dq_provider.model.assertion import Condition, Value
+from airflow_dq_provider.metrics.rule import Rule
+from airflow_dq_provider.model.bounds import Condition
 from airflow_dq_provider.model.result import Status
+from airflow_dq_provider.model.slices import Value
 from airflow_dq_provider.sql.expectation import parse_expectation
 
 NUMBERS = st.sampled_from(
@@ -26,13 +27,14 @@ def rules(draw):
 
 @settings(max_examples=400)
 @given(rules(), st.sampled_from([one for one in Encoding if one is not Encoding.VERDICT]))
-def test_snowflakes_expectation_passes_exactly_what_we_pass(rule, encoding):
+def test_snowflakes_expectation_passes_exactly_what_we_pass_or_only_warn_of(rule, encoding):
     snowflake = parse_expectation(expectation(rule, encoding)).holds
     near = [int(encoding.of_threshold(value.number)) + step for value in rule.condition.values for step in (-1, 0, 1)]
     possible = [stored for stored in near if abs(stored) < 5 * 10**37 or not encoding.scaled]
     possible = [stored for stored in possible if abs(stored) != 10**15 or encoding is not Encoding.EXTREME]
     for stored in (0, 1, *possible, *encoding.markers):
-        assert snowflake(Decimal(stored)) is (judge_stored(rule, encoding, stored).status is Status.PASS), stored
+        verdict = judge_stored(rule, encoding, stored)
+        assert snowflake(Decimal(stored)) is (verdict.status is Status.PASS or verdict.only_warns), stored
 
 
 @given(rules())

@@ -15,7 +15,7 @@ from airflow_dq_provider.datahub.client import DataHubClient
 from airflow_dq_provider.datahub.definitions import soft_delete
 from airflow_dq_provider.datahub.operations import OperationsRequest, read_operations
 from airflow_dq_provider.datahub.server import Server
-from airflow_dq_provider.history.databases import HistoryTable
+from airflow_dq_provider.history.databases import HistoryDatabase
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.operators import CheckAssertionsOperator
 from airflow_dq_provider.sandbox.datahub import DataHubServer
@@ -201,7 +201,7 @@ def test_a_locked_history_is_waited_for_once_and_results_are_still_reported(shop
         statements.append(sql)
         raise ServiceError("Another session holds a lock.")
 
-    monkeypatch.setattr(HistoryTable, "query", locked)
+    monkeypatch.setattr(HistoryDatabase, "query", locked)
     operator = CheckAssertionsOperator(task_id="task", path=files.folder, datahub_conn_id="datahub_rest_default")
     with pytest.raises(ServiceError, match=r"The results were not recorded\. They still go to DataHub"):
         operator.execute(context())

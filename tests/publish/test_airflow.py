@@ -2,9 +2,11 @@
 
 from types import SimpleNamespace
 
+import click
 import pytest
 from airflow.providers.common.compat.sdk import AirflowFailException, Asset
 
+from airflow_dq_provider.datahub.client import DataHubClient
 from airflow_dq_provider.factory import monitor_dags
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.operators import PublishOperator
@@ -100,6 +102,45 @@ def test_an_outage_of_datahub_does_not_hide_that_it_was_published(mart, monkeypa
     monkeypatch.setenv("DATAHUB_GMS_TOKEN", "wrong")
     assert "was published, but DataHub was not told" in mart.run("--datahub", status=3).said()
     assert ([one["status"] for one in mart.history("--errors")], mart.reasons()) == (["published"], [])
+
+
+@pytest.mark.parametrize("lost", ["operation", "assertionRunEvent"])
+def test_a_report_that_fails_is_the_error_of_its_publication_in_xcom_and_history(mart, monkeypatch, lost):
+    mart.checked_by(rows())
+    run, emit = task_context(), DataHubClient.emit
+
+    def failing(client, proposals):
+        if f"'{lost}'" in str(proposals := list(proposals)):
+            raise ServiceError("DataHub is down.")
+        emit(client, proposals)
+
+    monkeypatch.setattr(DataHubClient, "emit", failing)
+    with pytest.raises(ServiceError, match="DataHub is down"):
+        operator(mart, **DATAHUB).execute(run)
+    for (attempt,) in (run["ti"].pushed["return_value"]["publications"], mart.history()):
+        assert (attempt["status"], attempt["error"].count("DataHub is down")) == ("published", 1)
+
+
+@pytest.mark.parametrize("output", ["text", "json"])
+def test_the_command_says_what_it_published_before_it_reports(mart, monkeypatch, output):
+    printed, emit = [], DataHubClient.emit
+    monkeypatch.setattr(click, "echo", lambda text, *_, **__: printed.append(click.unstyle(text)))
+    monkeypatch.setattr(DataHubClient, "emit", lambda *arguments: (printed.append("emit"), emit(*arguments))[1])
+    mart.run("--datahub", output=output)
+    assert f"published   {TARGET}, 3 rows" in printed[0]
+    assert "emit" in printed
+
+
+def test_the_task_is_retried_while_another_holds_the_lease(mart):
+    def second_task():
+        with pytest.raises(ServiceError) as raised:
+            operator(mart).execute(task_context(run_id="second"))
+        errors.append(str(raised.value))
+
+    errors = []
+    with mart.before("SELECT COUNT(*) AS COUNTED", second_task):
+        operator(mart).execute(task_context())
+    assert ".publish in the DAG run first has been publishing it" in errors[0]
 
 
 def test_each_schedule_is_a_dag_with_a_task_for_each_target(mart):

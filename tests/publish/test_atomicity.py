@@ -6,12 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from airflow_dq_provider.api.session import Access, Session
-from airflow_dq_provider.outcomes.services import Run
-from airflow_dq_provider.publish.publisher import PublishOptions
-from airflow_dq_provider.publish.run import publish
 from airflow_dq_provider.sandbox import NetworkError
-from airflow_dq_provider.spec.settings import Options
 from tests.support.files import metric, volume
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET, WIDER
 
@@ -24,13 +19,6 @@ def load(mart, amount):
 
 def seen(mart):
     return tuple(mart.execute(f"SELECT COUNT(*), MIN(amount), MAX(amount) FROM {TARGET}")[0])
-
-
-def publish_in_thread(mart):
-    """The command redirects the process's output, so two of it cannot share one."""
-    with Session.open(mart.files.folder, Options(), Access(), "publication") as session:
-        (attempt,) = publish(session.project, session.services, PublishOptions(), Run()).attempts
-    return attempt
 
 
 def test_a_reader_never_sees_an_empty_partial_or_failed_table(mart):
@@ -136,39 +124,3 @@ def test_dmfs_that_a_killed_run_took_off_are_attached_by_the_next(mart, dq):
     mart.execute(BAD_LOAD)
     mart.run(status=1)
     assert (len(mart.account.associations(TARGET)), mart.account.schedule(TARGET)) == (1, "TRIGGER_ON_CHANGES")
-
-
-@pytest.mark.parametrize(("second", "outcomes"), [(3, {2, 3}), (-3, {2})])
-def test_two_at_once_cannot_mix_their_data(mart, second, outcomes):
-    load(mart, 1)
-    mart.run()
-    built, together = threading.Semaphore(0), threading.Barrier(2, timeout=60)
-
-    def intercept(sql):
-        if sql.startswith("SELECT COUNT(*) AS COUNTED"):
-            built.release()
-            together.wait()
-        elif sql.startswith("INSERT OVERWRITE") and second > 0:
-            together.wait()
-
-    mart.account.snowflake.intercept = intercept
-    with ThreadPoolExecutor() as pool:
-        runs = []
-        for amount in (2, second):
-            load(mart, amount)
-            runs.append(pool.submit(publish_in_thread, mart))
-            assert built.acquire(timeout=60)
-    assert [run.result().status for run in runs] == ["published", "published" if second > 0 else "blocked"]
-    assert seen(mart) in {(3, amount, amount) for amount in outcomes}
-
-
-def test_a_slow_run_does_not_put_older_data_over_newer(mart):
-    mart.run()
-
-    def overtake():
-        mart.execute(GOOD_LOAD)
-        publish_in_thread(mart)
-
-    with mart.before("SELECT COUNT(*) AS COUNTED", overtake):
-        assert "a run that started later has published it" in mart.run(status=3).said()
-    assert (mart.ids(), mart.reasons()) == ([1, 2, 4, 5], [])

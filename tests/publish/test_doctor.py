@@ -35,7 +35,7 @@ def test_from_no_privileges_to_a_changed_definition(mart, dq, kind):
     mart.define(later, kind=kind, sql=WIDER)
     mart.run("--republish", *AS_PUBLISHER)
     assert mart.ids("shop.mart.doubled") == [2, 4, 8]
-    assert dq("doctor", *AS_PUBLISHER, status=0).json == {"grants": [], "problems": []}
+    assert dq("doctor", *AS_PUBLISHER, status=0).json == {"grants": [], "unsupported": [], "problems": []}
     heal(mart.account, dq, *AS_PUBLISHER, "--reader-role", "reader")
     dq("check", "--role", "reader", status=0)
 
@@ -76,6 +76,6 @@ def test_the_policies_and_tags_that_a_replacement_keeps(mart, dq):
     assert "a policy that this role may not apply" in dq("doctor", *AS_PUBLISHER).said("warning")
     heal(mart.account, dq, *AS_PUBLISHER)
     mart.execute("GRANT APPLY MASKING POLICY ON ACCOUNT TO ROLE publisher")
-    assert dq("doctor", *AS_PUBLISHER, status=0).json == {"grants": [], "problems": []}
+    assert dq("doctor", *AS_PUBLISHER, status=0).json == {"grants": [], "unsupported": [], "problems": []}
     mart.define(sql=WIDER)
     mart.run("--republish", *AS_PUBLISHER)

@@ -6,6 +6,10 @@ from tests.support.files import condition, fresh, query, rows, volume
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET
 
 
+def keyed(against, **others):
+    return {"type": "comparison", "key": ["id"], "against": against, **others}
+
+
 def test_readers_keep_the_old_data_and_the_failing_rows_can_be_read(mart):
     mart.run()
     assert (mart.ids(), mart.stages()) == ([1, 2, 4], [])
@@ -217,3 +221,30 @@ def test_a_publication_waits_for_one_that_it_reads_through_a_view(mart):
     assert mart.ids("shop.mart.a_top") == [1, 2, 4, 5]
     mart.execute(BAD_LOAD)
     assert [one["status"] for one in mart.run(status=1).json["publications"]] == ["blocked", "blocked"]
+
+
+@pytest.mark.parametrize(
+    "assertion",
+    [
+        {"type": "row", "expression": "sales.amount > 0"},
+        {"type": "row", "expression": "(select max(id) from sales) < 9"},
+        {"type": "sql", "failing_rows": "select * from dq_table where amount < 0"},
+        {"type": "sql", "failing_rows": "select * from sales where amount < 0"},
+        keyed({"entity": "shop.mart.expected"}),
+        keyed({"entity": TARGET, "filters": "id < 9 or amount < 0"}, filters="id < 9"),
+        keyed({"entity": "shop.mart.expected", "filters": "9 not in (select id from sales)"}, filters="id < 9"),
+    ],
+)
+@pytest.mark.slow
+def test_row_expressions_queries_and_comparisons_read_the_new_data(mart, assertion):
+    mart.execute(f"CREATE TABLE shop.mart.expected AS {SALES}")
+    mart.checked_by({"name": "checked", **assertion})
+    assert mart.run().verdicts["checked"][0] == "pass"
+    mart.execute(BAD_LOAD)
+    assert mart.run(status=1).verdicts["checked"][0] == "fail"
+    assert mart.ids() == [1, 2, 4]
+
+
+def test_a_warning_names_the_target_and_not_the_stage(mart):
+    mart.define(sql=f"{SALES} and id < 0")
+    assert mart.run().said("warning").startswith(f"{TARGET} has no rows, so no row was checked.")

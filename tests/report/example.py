@@ -15,7 +15,8 @@ from pathlib import Path
 
 from airflow_dq_provider.history.databases import in_sqlite
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.metrics.judge import Baseline, judge, rule_of
+from airflow_dq_provider.metrics.judge import Baseline, judge
+from airflow_dq_provider.metrics.rule import rule_of
 from airflow_dq_provider.model.assertion import RowAssertion
 from airflow_dq_provider.model.result import Measurement, Result, Status, Verdict
 from airflow_dq_provider.model.values import to_micros

@@ -68,7 +68,8 @@ def test_refused_forms(dq, file, command):
 def test_the_json_schema_accepts_what_loading_accepts(file):
     check = validator()
     for document in yaml.safe_load_all(read_text(file)):
-        check.validate(document)
+        # Editors read YAML 1.2, in which a date is text.
+        check.validate(json.loads(json.dumps(document, default=str)))
 
 
 @pytest.mark.parametrize(

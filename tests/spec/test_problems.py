@@ -39,7 +39,7 @@ def on_metric(name, condition):
         ("type: volume, condition: {type: between, min: 1.2, max: 1.8}", "can never hold"),
         ("type: volume, condition: {type: contains, value: a}", "not a condition on a number"),
         ("type: volume, condition: {type: is_null}", "never NULL"),
-        (f"{VOLUME}, field: a", "belongs to a field"),
+        (f"{VOLUME}, field: a", "does not apply to a volume"),
         (f"{VOLUME}, filter: a", "Write 'filters'"),
         (f"{VOLUME}, enabled: maybe", "true or false"),
         (f"{VOLUME}, name: !x y", "as a tag"),

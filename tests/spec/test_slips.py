@@ -48,6 +48,7 @@ def warned(ran, files):
         (f"{VOLUME}, filters: region = '$REGION'", "region", "filters holds $REGION"),
         (f"{VOLUME}, filters: status = '“VOID”'", "status", "curly quotes"),
         (f"{COUNT} c where status = '‘VOID’'", "select", "curly quotes"),
+        (f"{ROWS}{{type: less_than, value: 9}}, metric: percentile, percentile: 0.95", "0.95", "Did you mean 95?"),
         (f"{VOLUME}, enabled: false", "{entity", "nothing is checked"),
     ],
 )

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,6 +58,8 @@ class Airflow:
 
 
 def _decoded(value):
-    while isinstance(value, (str, bytes)):
-        value = json.loads(value)
+    """An XCom may be JSON inside JSON, and what it holds may be text."""
+    with suppress(json.JSONDecodeError):
+        while isinstance(value, (str, bytes)):
+            value = json.loads(value)
     return value

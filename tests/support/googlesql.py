@@ -14,11 +14,18 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _EXACT = Context(prec=100)
 _SCALES = {"NUMERIC": 9, "BIGNUMERIC": 38}
 _KINDS = {"FLOAT64": "DOUBLE"}
-_NAMES = {"int64": "INT64", "double": "FLOAT64", "string": "STRING", "bool": "BOOL", "date32[day]": "DATE"}
+_NAMES = {
+    "int64": "INT64",
+    "double": "FLOAT64",
+    "string": "STRING",
+    "bool": "BOOL",
+    "date32[day]": "DATE",
+    "time64[us]": "TIME",
+}
 _DATETIME_BITS = {"year": 14, "month": 4, "day": 5, "hour": 5, "minute": 6, "second": 6}
 _PART = r"(?:`[^`]+`|[\w-]+)"
 _PATH = re.compile(rf"{_PART}(?:\.{_PART})*")
-_NO_COLLATION = re.compile(r"COLLATE\((`[^`]+`), ''\)")
+_NO_COLLATION = re.compile(r"COLLATE\(((?:`[^`]+`\.)*`[^`]+`|\w+), ''\)")
 _OUTLIER_LIMIT = re.compile(r"\(SELECT CASE WHEN COUNT\(.*? LIMIT 1\)")
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -61,7 +68,9 @@ def evaluate(sql, tables):
         named[last := name.rpartition(".")[2]] = tables[name]
         return f"`{last}`"
 
-    request = messages.EvaluateQueryRequest(sql=_PATH.sub(last_part, _NO_COLLATION.sub(r"\1", sql)))
+    while _NO_COLLATION.search(sql):
+        sql = _NO_COLLATION.sub(r"\1", sql)
+    request = messages.EvaluateQueryRequest(sql=_PATH.sub(last_part, sql))
     for name, table in named.items():
         declared, rows = request.simple_catalog.table.add(name=name), request.table_content[name].table_data
         rows.SetInParent()
@@ -72,7 +81,7 @@ def evaluate(sql, tables):
             for one in table.schema:
                 _encode(row.cell.add(), values[one.name], one.type)
     with _ONE_AT_A_TIME:
-        service, language = _start()
+        service, language = start()
         request.options.language_options.CopyFrom(language)
         request.options.error_message_mode = "ERROR_MESSAGE_ONE_LINE"
         request.simple_catalog.builtin_function_options.language_options.CopyFrom(language)
@@ -98,7 +107,7 @@ def is_pseudo(column):
 
 
 @cache
-def _start():
+def start():
     import wasmtime
     from zetasql.types import LanguageOptions, ProductMode
 
@@ -146,11 +155,17 @@ def _encode(cell, value, arrow):
             cell.datetime_value.nanos = value.microsecond * 1000
         case "DATE":
             cell.date_value = (value - _EPOCH.date()).days
-        case "NUMERIC" | "BIGNUMERIC":
-            whole = int(value.scaleb(_SCALES[kind], _EXACT))
-            setattr(cell, f"{kind.lower()}_value", whole.to_bytes(whole.bit_length() // 8 + 1, "little", signed=True))
         case _:
-            setattr(cell, f"{kind.lower()}_value", value)
+            setattr(cell, f"{kind.lower()}_value", _scalar(value, kind))
+
+
+def _scalar(value, kind):
+    if kind == "TIME":
+        return ((value.hour << 6 | value.minute) << 6 | value.second) << 30 | value.microsecond * 1000
+    if kind in _SCALES:
+        whole = int(value.scaleb(_SCALES[kind], _EXACT))
+        return whole.to_bytes(whole.bit_length() // 8 + 1, "little", signed=True)
+    return value
 
 
 def _packed(time):

@@ -3,6 +3,11 @@
 import json
 from contextlib import contextmanager
 
+from airflow_dq_provider.api.session import Access, Session
+from airflow_dq_provider.outcomes.services import Run
+from airflow_dq_provider.publish.publisher import PublishOptions
+from airflow_dq_provider.publish.run import publish
+from airflow_dq_provider.spec.settings import Options
 from tests.support.command import invoke
 from tests.support.files import rows
 
@@ -35,6 +40,11 @@ class Mart:
 
     def run(self, *flags, **options):
         return self("run", *flags, **options)
+
+    def attempt(self, run=None, **options):
+        """Publishes without the command, which redirects the process's output, so that two runs can share a process."""
+        with Session.open(self.files.folder, Options(), Access(), "publication") as session:
+            return publish(session.project, session.services, PublishOptions(**options), run or Run()).attempts[0]
 
     def history(self, *flags):
         return self("history", *flags).json["history"]

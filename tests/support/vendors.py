@@ -42,6 +42,7 @@ class BigQuery(ThreadingHTTPServer):
     """ZetaSQL cannot be interrupted, so a job that holds this is left running until it is cancelled."""
 
     def __init__(self):
+        googlesql.start()  # The first time, that takes longer than a request may.
         super().__init__(("127.0.0.1", 0), _BigQueryHandler)
         self.tables, self.jobs, self.results = {}, {}, {}
         self.fault = None
@@ -164,6 +165,11 @@ CREATE FUNCTION unicode_upper(TEXT) RETURNS TEXT RETURN UPPER($1 COLLATE "und-x-
 CREATE FUNCTION unicode_lower(TEXT) RETURNS TEXT RETURN LOWER($1 COLLATE "und-x-icu");
 CREATE FUNCTION can_json_parse(TEXT) RETURNS BOOLEAN STRICT LANGUAGE plpgsql
   AS 'BEGIN RETURN $1::JSON IS NOT NULL; EXCEPTION WHEN data_exception THEN RETURN FALSE; END';
+CREATE FUNCTION json_or_null(TEXT) RETURNS JSON RETURN CASE WHEN can_json_parse($1) THEN $1::JSON END;
+CREATE FUNCTION json_extract_path_text(TEXT, TEXT, BOOLEAN) RETURNS TEXT RETURN json_or_null($1) ->> $2;
+CREATE FUNCTION json_extract_array_element_text(TEXT, INT, BOOLEAN) RETURNS TEXT RETURN json_or_null($1) ->> $2;
+CREATE FUNCTION json_array_length(TEXT, BOOLEAN) RETURNS INT
+  RETURN CASE JSON_TYPEOF(json_or_null($1)) WHEN 'array' THEN JSON_ARRAY_LENGTH(json_or_null($1)) END;
 CREATE FUNCTION earlier(ANYELEMENT, ANYELEMENT) RETURNS ANYELEMENT STRICT LANGUAGE sql AS 'SELECT $1';
 CREATE AGGREGATE any_value(ANYELEMENT) (SFUNC = earlier, STYPE = ANYELEMENT);
 CREATE FUNCTION middle(ANYCOMPATIBLEARRAY) RETURNS ANYCOMPATIBLE LANGUAGE sql AS '

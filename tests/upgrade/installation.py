@@ -27,6 +27,7 @@ from tests.support.account import Account
 from tests.support.command import invoke
 
 STORES = ("snowflake", "sqlite", "postgres")
+_FORMAT_1_COLUMNS = 15
 _READS = ("SELECT", "WITH", "SHOW", "DESC", "DESCRIBE", "EXPLAIN")
 _POSTGRES_DDL = """
 SELECT 'CREATE TABLE dq_history (' || string_agg(column_name || ' ' || data_type, ', ' ORDER BY ordinal_position) || ')'
@@ -86,10 +87,11 @@ class Installation(Account):
         return snowflake.connector.connect(user=given["login"], password=given["password"], **given["extra"])
 
     def history(self):
-        """Return the names of the history's columns, and then its rows."""
+        """Return the names of the columns that DQ_HISTORY has in format 1, and then its rows."""
         cursor = self.database.cursor()
         cursor.execute(f"SELECT * FROM {self.table} ORDER BY recorded_micros, kind, entry_key")
-        return [[column[0].upper() for column in cursor.description], *map(list, cursor.fetchall())]
+        rows = [[column[0].upper() for column in cursor.description], *cursor.fetchall()]
+        return [list(row[:_FORMAT_1_COLUMNS]) for row in rows]
 
     def associations_by_name(self):
         """Return the sandbox's own objects, since no SQL can set an association's id."""

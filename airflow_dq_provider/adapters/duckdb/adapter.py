@@ -82,6 +82,11 @@ class DuckDbAdapter(Adapter):
         source = f"(SELECT * REPLACE ({computed}) FROM {SQL.quoted(name)})" if floats else SQL.quoted(name)
         return Table(file.stored_name, columns, source=source)
 
+    def versions(self, queries: Sequence[str]) -> list[str | None]:
+        from airflow_dq_provider.adapters.duckdb.versions import read_versions
+
+        return read_versions(self.query, queries, has_database=self._database() != _MEMORY)
+
     def lineage_dataset(self, name: ObjectName) -> LineageName:
         if (file := self.find_file(TableRef.exactly(name))) and file.format != FRAME:
             return file_dataset(file)

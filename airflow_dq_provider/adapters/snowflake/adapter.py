@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 import logging
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 from airflow_dq_provider.adapters.airflow_connections import UnknownConnectionError
 from airflow_dq_provider.adapters.base import Adapter, LineageName
 from airflow_dq_provider.adapters.database import Row, upper_cased
-from airflow_dq_provider.adapters.snowflake import audit_log, change_sources, errors
+from airflow_dq_provider.adapters.snowflake import audit_log, change_sources, errors, listing
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, invalid
@@ -20,6 +20,7 @@ from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.platforms import METADATA, SNOWFLAKE
 from airflow_dq_provider.model.problems import suggest
+from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.sql import quoting
 
 log = logging.getLogger(__name__)
@@ -34,8 +35,19 @@ class SnowflakeAdapter(Adapter):
     def catalog(self, refs: Iterable[TableRef]) -> SnowflakeCatalog:
         return SnowflakeCatalog(self, refs)
 
+    def list_tables(self, database: str, schema: str, names: Sequence[str] | None) -> list[Table]:
+        return listing.list_tables(self, database, schema, names)
+
     def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
         return (change_sources.read_metadata if source == METADATA else audit_log.read_log)(self, probes, now)
+
+    def find_and_observe(self, names: Collection[ObjectName], now: int) -> dict[ObjectName, tuple[Table, Observation]]:
+        return change_sources.find_and_observe(self, names, now)
+
+    def versions(self, queries: Sequence[str]) -> list[str | None]:
+        from airflow_dq_provider.adapters.snowflake.versions import read_versions
+
+        return read_versions(self, queries)
 
     def lineage_dataset(self, name: ObjectName) -> LineageName:
         database = self.hook().get_openlineage_database_info(self._airflow_connection())

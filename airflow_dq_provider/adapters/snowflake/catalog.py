@@ -1,14 +1,14 @@
-"""Looks up the tables that the files name. If all are spelt as expected, that is one statement a database."""
+"""Looks up the tables that the files name. If all are spelt as expected, that is one statement for 1,000 tables."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from airflow_dq_provider.adapters.database import Database, Row
 from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
 from airflow_dq_provider.adapters.snowflake.refusals import rows_if_visible
-from airflow_dq_provider.model.batches import batches
+from airflow_dq_provider.model.batches import batches, is_missing, isolate_failures
 from airflow_dq_provider.model.names import Name, ObjectName, TableRef
 from airflow_dq_provider.model.problems import nearest
 from airflow_dq_provider.model.tables import ColumnType, Table, TableKind
@@ -49,31 +49,24 @@ class SnowflakeCatalog:
         return f"{ref} does not exist, or this role may not see it.{self._advice.get(ref, '')}"
 
     def _describe(self, names: set[ObjectName]) -> dict[ObjectName, Table]:
-        by_database: dict[str, list[ObjectName]] = defaultdict(list)
-        for name in sorted(names):
-            by_database[name.database].append(name)
-        groups = [batch for group in by_database.values() for batch in batches(group, _TABLES_A_QUERY)]
-        described = self._warehouse.map(self._describe_group, groups)
+        described = self._warehouse.map(self._describe_group, batches(sorted(names), _TABLES_A_QUERY))
         return {name: table for tables in described for name, table in tables.items() if name in names}
 
     def _describe_group(self, names: list[ObjectName]) -> dict[ObjectName, Table]:
-        database = names[0].database
-        views = quoting.qualified(database, "INFORMATION_SCHEMA")
-        schemas, tables = (", ".join(map(quoting.text, sorted({name[part] for name in names}))) for part in (1, 2))
-        rows = rows_if_visible(
-            self._warehouse,
-            "SELECT C.TABLE_SCHEMA, C.TABLE_NAME, C.COLUMN_NAME, C.DATA_TYPE, C.NUMERIC_SCALE, C.COLLATION_NAME,"
-            " T.TABLE_TYPE, T.IS_ICEBERG, T.IS_HYBRID, T.IS_DYNAMIC, T.TABLE_OWNER\n"
-            f"FROM {views}.COLUMNS AS C JOIN {views}.TABLES AS T"
-            " ON T.TABLE_SCHEMA = C.TABLE_SCHEMA AND T.TABLE_NAME = C.TABLE_NAME\n"
-            f"WHERE C.TABLE_SCHEMA IN ({schemas}) AND C.TABLE_NAME IN ({tables})"
-            f" AND T.TABLE_SCHEMA IN ({schemas}) AND T.TABLE_NAME IN ({tables})\n"
-            "ORDER BY C.ORDINAL_POSITION",
-        )
+        by_database: dict[str, list[ObjectName]] = defaultdict(list)
+        for name in names:
+            by_database[name.database].append(name)
+
+        def read(queries: Sequence[str]) -> list[Row]:
+            return self._warehouse.query("\nUNION ALL ".join(queries))
+
+        # A database that does not exist, or that our role may not see, fails the whole union.
+        queries = [_columns_query(*group) for group in by_database.items()]
+        rows = isolate_failures(read, queries, splits=is_missing)
         columns: dict[ObjectName, dict[str, ColumnType]] = defaultdict(dict)
         table_rows = {}
-        for row in rows:
-            name = ObjectName(database, row["TABLE_SCHEMA"], row["TABLE_NAME"])
+        for row in sorted(rows, key=lambda row: int(row["ORDINAL_POSITION"])):
+            name = ObjectName(row["TABLE_CATALOG"], row["TABLE_SCHEMA"], row["TABLE_NAME"])
             type_ = ColumnType.parse(row["DATA_TYPE"])
             scale = int(row["NUMERIC_SCALE"] or 0) if type_.name == "NUMBER" else None
             collation = (row["COLLATION_NAME"] or "").lower()
@@ -115,6 +108,19 @@ class SnowflakeCatalog:
                 sql = f"SELECT TABLE_NAME AS NAME FROM {views}.TABLES WHERE TABLE_SCHEMA = {quoting.text(parents[1])}"
             self._listings[parents] = [row["NAME"] for row in rows_if_visible(self._warehouse, sql)]
         return self._listings[parents]
+
+
+def _columns_query(database: str, names: Sequence[ObjectName]) -> str:
+    views = quoting.qualified(database, "INFORMATION_SCHEMA")
+    schemas, tables = (", ".join(map(quoting.text, sorted({name[part] for name in names}))) for part in (1, 2))
+    return (
+        "SELECT C.TABLE_CATALOG, C.TABLE_SCHEMA, C.TABLE_NAME, C.COLUMN_NAME, C.ORDINAL_POSITION, C.DATA_TYPE,"
+        " C.NUMERIC_SCALE, C.COLLATION_NAME, T.TABLE_TYPE, T.IS_ICEBERG, T.IS_HYBRID, T.IS_DYNAMIC, T.TABLE_OWNER\n"
+        f"FROM {views}.COLUMNS AS C JOIN {views}.TABLES AS T"
+        " ON T.TABLE_SCHEMA = C.TABLE_SCHEMA AND T.TABLE_NAME = C.TABLE_NAME\n"
+        f"WHERE C.TABLE_SCHEMA IN ({schemas}) AND C.TABLE_NAME IN ({tables})"
+        f" AND T.TABLE_SCHEMA IN ({schemas}) AND T.TABLE_NAME IN ({tables})"
+    )
 
 
 def _as_typed(stored: str) -> Name:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from airflow_dq_provider.adapters.change_sources import (
@@ -18,33 +18,63 @@ from airflow_dq_provider.adapters.snowflake.metadata import (
     TABLES_A_STATEMENT,
     DataChange,
     TableMetadata,
+    name_in,
     read_metadata_of,
     read_metadata_where_possible,
+    read_rows_with_tokens,
 )
 from airflow_dq_provider.adapters.snowflake.views import ViewGraph, read_view_graph
-from airflow_dq_provider.model.batches import batches
+from airflow_dq_provider.model.batches import batches, is_refusal
+from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.model.tables import TableKind
+from airflow_dq_provider.model.tables import Table, TableKind
 from airflow_dq_provider.model.values import describe_instant, from_micros
 
+_KINDS = {"BASE TABLE": TableKind.TABLE, "VIEW": TableKind.VIEW, "MATERIALIZED VIEW": TableKind.MATERIALIZED_VIEW}
 _USE_A_COLUMN = "Give it a last_modified_field."
 _SOURCES_HIDDEN = "this role cannot see all that the view reads, so the change at {} may be DDL. " + _USE_A_COLUMN
 
 
 def read_metadata(warehouse: Database, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
     """Return what the tables' metadata says of their last change, in the order of the probes."""
-    answers = list(zip(probes, metadata_or_errors(probes, warehouse, now), strict=True))
+    answers = zip(probes, metadata_or_errors(probes, warehouse, now), strict=True)
+    return _observations(warehouse, [(probe.table, answer) for probe, answer in answers], now)
+
+
+def find_and_observe(
+    warehouse: Database, names: Collection[ObjectName], now: int
+) -> dict[ObjectName, tuple[Table, Observation]]:
+    """Return the tables and views that are spelt just so, and what their metadata says of their last change."""
+    try:
+        read = warehouse.map(
+            lambda some: read_rows_with_tokens(warehouse, some), batches(sorted(names), TABLES_A_STATEMENT)
+        )
+        rows = [row for some in read for row in some if row["TABLE_TYPE"] in _KINDS and row["LAST_ALTERED"] is not None]
+        observations = _observations(warehouse, [(name_in(row), TableMetadata.from_row(row)) for row in rows], now)
+    except StatementError as error:
+        if not is_refusal(error):
+            raise
+        return {}  # The catalog finds another spelling, or says which table is missing.
+    return {
+        name_in(row): (Table(name_in(row), {}, _KINDS[row["TABLE_TYPE"]], partial=True), observation)
+        for row, observation in zip(rows, observations, strict=True)
+    }
+
+
+def _observations(
+    warehouse: Database, answers: Sequence[tuple[ObjectName, TableMetadata | Observation]], now: int
+) -> list[Observation]:
     # The metadata says what is a view, and not the probe: a table may have been replaced while a sensor waited.
     graph = read_view_graph(
-        warehouse, (p.table for p, one in answers if isinstance(one, TableMetadata) and one.is_view)
+        warehouse, (name for name, one in answers if isinstance(one, TableMetadata) and one.is_view)
     )
     tables = _tables_beneath(warehouse, graph)
     return [
         answer
         if isinstance(answer, Observation)
-        else _as_of(_of_view(probe.table, answer, graph, tables, now) if answer.is_view else _of_table(answer, now))
-        for probe, answer in answers
+        else _as_of(_of_view(name, answer, graph, tables, now) if answer.is_view else _of_table(answer, now))
+        for name, answer in answers
     ]
 
 

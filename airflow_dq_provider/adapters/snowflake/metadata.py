@@ -103,17 +103,20 @@ class TableMetadata:
 
 def read_metadata_of(warehouse: Database, tables: Collection[ObjectName]) -> dict[ObjectName, TableMetadata]:
     """Read metadata with change tokens, in one statement. It fails if any of the tables does not exist."""
+    return {name_in(row): TableMetadata.from_row(row) for row in read_rows_with_tokens(warehouse, tables)}
+
+
+def read_rows_with_tokens(warehouse: Database, tables: Collection[ObjectName]) -> list[Row]:
     if not tables:
-        return {}
+        return []
     tokens = "\nUNION ALL ".join(
         f"SELECT {', '.join(map(quoting.text, table))}, SYSTEM$LAST_CHANGE_COMMIT_TIME({quoting.text(str(table))})"
         for table in dict.fromkeys(tables)
     )
-    rows = warehouse.query(
+    return warehouse.query(
         f"SELECT M.*, K.TOKEN FROM ({_metadata_query(tables)}) AS M\nJOIN ({tokens}) AS K(DB, SCH, TBL, TOKEN)\n"
         "ON K.DB = M.TABLE_CATALOG AND K.SCH = M.TABLE_SCHEMA AND K.TBL = M.TABLE_NAME"
     )
-    return {name_in(row): TableMetadata.from_row(row) for row in rows}
 
 
 def read_metadata_where_possible(
@@ -127,11 +130,17 @@ def read_metadata_where_possible(
     return dict(pair for pairs in warehouse.map(read, batches(tables, TABLES_A_STATEMENT)) for pair in pairs)
 
 
-def read_rows_with_definitions(warehouse: Database, tables: Collection[ObjectName]) -> list[Row]:
-    """Read metadata without tokens, and with views' DEFINITION and IS_SECURE, of the objects that our role may see."""
+def read_rows_with_definitions(
+    warehouse: Database, tables: Collection[ObjectName], also: Sequence[str] = ()
+) -> list[Row]:
+    """Read metadata without tokens, and with views' DEFINITION and IS_SECURE, of the objects that our role may see.
+
+    ``also`` is more to select, in which TABLES is called T.
+    """
 
     def read(databases: Sequence[str]) -> list[Row]:
-        return warehouse.query(_metadata_query((one for one in tables if one.database in databases), definitions=True))
+        own = (one for one in tables if one.database in databases)
+        return warehouse.query(_metadata_query(own, also, definitions=True))
 
     rows = isolate_failures(read, sorted({table.database for table in tables}), splits=is_missing)
     # INFORMATION_SCHEMA's own views have no times.
@@ -142,17 +151,17 @@ def name_in(row: Row) -> ObjectName:
     return ObjectName(row["TABLE_CATALOG"], row["TABLE_SCHEMA"], row["TABLE_NAME"])
 
 
-def _metadata_query(tables: Iterable[ObjectName], *, definitions: bool = False) -> str:
+def _metadata_query(tables: Iterable[ObjectName], also: Sequence[str] = (), *, definitions: bool = False) -> str:
     by_database: dict[str, list[ObjectName]] = defaultdict(list)
     for table in tables:
         by_database[table.database].append(table)
-    selects = []
+    selects, columns = [], ", ".join([_COLUMNS, *also])
     for database, group in by_database.items():
         views = quoting.qualified(database, "INFORMATION_SCHEMA")
         schemas, names = (", ".join(map(quoting.text, sorted({table[part] for table in group}))) for part in (1, 2))
         join = f" LEFT JOIN {views}.VIEWS AS V ON V.TABLE_SCHEMA = T.TABLE_SCHEMA AND V.TABLE_NAME = T.TABLE_NAME"
         selects.append(
-            f"SELECT {_COLUMNS}{', V.VIEW_DEFINITION AS DEFINITION, V.IS_SECURE' if definitions else ''}\n"
+            f"SELECT {columns}{', V.VIEW_DEFINITION AS DEFINITION, V.IS_SECURE' if definitions else ''}\n"
             f"FROM {views}.TABLES AS T{join if definitions else ''}\n"
             f"WHERE T.TABLE_SCHEMA IN ({schemas}) AND T.TABLE_NAME IN ({names})"
         )

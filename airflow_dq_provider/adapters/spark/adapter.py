@@ -15,15 +15,17 @@ from uuid import uuid4
 
 from airflow_dq_provider.adapters.base import Adapter, LineageName, Target, file_dataset
 from airflow_dq_provider.adapters.database import Row, one_line
-from airflow_dq_provider.adapters.spark import errors, files, sessions
+from airflow_dq_provider.adapters.spark import errors, files, paths, sessions
 from airflow_dq_provider.adapters.spark.catalog import DescribedCatalog, columns_in, list_tables
 from airflow_dq_provider.adapters.spark.dialect import SparkDialect
+from airflow_dq_provider.adapters.spark.versions import Listing, listing_of, read_versions
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError, invalid
 from airflow_dq_provider.model.files import FRAME, FileTable
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.tables import Table
+from airflow_dq_provider.model.values import digest
 
 _TYPE_ADVICE = "To read it as another type, give the file 'types' in dq.yml, as in {types: {zip: STRING}}."
 _DENIED = re.compile("UNAUTHENTICATED|PERMISSION_DENIED")
@@ -49,7 +51,9 @@ class SparkAdapter(Adapter):
         self._spark: Any = None
         self._url: str | None = None
         self._opening = threading.RLock()
-        self._views = {file.name: f"airflow_dq_{uuid4().hex[:12]}" for file in target.files.all}
+        self._views = {file.name: _view_name(file) for file in target.files.all}
+        self._listings: dict[str, Listing | None] = {}
+        """By view."""
 
     def catalog(self, refs: Iterable[TableRef]) -> DescribedCatalog:
         return DescribedCatalog(self, refs)
@@ -59,10 +63,22 @@ class SparkAdapter(Adapter):
 
     def describe_file(self, file: FileTable) -> Table:
         view = self._views[file.name]
-        source, warnings, guessed = self._with_session(lambda slot: files.source_of(self._tagged(slot), file, view))
+
+        def read(slot: _Slot) -> files.Source:
+            spark = self._tagged(slot)
+            found = [] if file.format == FRAME else paths.matching(spark, file.path)
+            listing = None if self.target.conn else listing_of(spark, file, found)
+            source = files.source_of(spark, file, view, found)
+            self._listings[view] = listing
+            return source
+
+        source, warnings, guessed = self._with_session(read)
         columns = columns_in(self.query(f"DESCRIBE QUERY SELECT * FROM {source}"))
         advice = _TYPE_ADVICE if file.format in ("csv", "json") else ""
         return Table(file.stored_name, columns, source=source, type_advice=advice, warnings=warnings, guessed=guessed)
+
+    def versions(self, queries: Sequence[str]) -> list[str | None]:
+        return read_versions(queries, self._listings)
 
     def from_clause(self, name: ObjectName) -> str:
         if not self.find_file(TableRef.exactly(name)):
@@ -164,6 +180,11 @@ class SparkAdapter(Adapter):
         if type(error).__module__.startswith("pyarrow"):
             return StatementError(f"Spark cannot take a column of this frame ({type(error).__name__}).")
         return errors.classify(self.title, text, planning=isinstance(error, AnalysisException))
+
+
+def _view_name(file: FileTable) -> str:
+    """A file's view is in our own copy of the session, so its name can stay the same. A frame's is in the user's."""
+    return f"airflow_dq_{uuid4().hex[:12] if file.format == FRAME else digest(str(file.name), length=12).lower()}"
 
 
 def _is_unanswered(error: Exception) -> bool:

@@ -6,8 +6,10 @@ import re
 from decimal import Decimal
 
 from airflow_dq_provider.model.platforms import PLATFORMS
-from airflow_dq_provider.model.tables import NO_VALUES, ColumnType, Family, Table
-from airflow_dq_provider.sql.dialect import Dialect
+from airflow_dq_provider.model.tables import NAIVE, NO_VALUES, ColumnType, Family, Table
+from airflow_dq_provider.sql import percentiles
+from airflow_dq_provider.sql.dialect import Dialect, Path
+from airflow_dq_provider.sql.nested_types import find_member
 from airflow_dq_provider.sql.regex_translation import RegexSyntax, anchored, translate
 
 _REGEX = RegexSyntax(lambda point: f"\\x{{{point:X}}}", r"\z")
@@ -56,6 +58,9 @@ class SparkDialect(Dialect):
     def pattern(self, regex: str) -> str:
         return self.text(anchored(regex, _REGEX))
 
+    def search_pattern(self, regex: str) -> str:
+        return self.text(translate(regex, _REGEX))
+
     def describe(self, table: Table) -> str:
         return f"DESCRIBE QUERY SELECT * FROM {self.table(table)}"
 
@@ -88,6 +93,48 @@ class SparkDialect(Dialect):
         # The parser ignores whatever follows the first value. Only a single value fits in both an array and an object.
         wrapped = (f"CONCAT('[', {value}, ']')", f"""CONCAT('{{"a":', {value}, '}}')""")
         return "(" + " OR ".join(f"TRY_PARSE_JSON({text}) IS NULL" for text in wrapped) + ")"
+
+    def member(self, value: str, type_: ColumnType, step: str | int) -> tuple[str, ColumnType] | None:
+        kind, _, inner = type_.native.removesuffix(">").partition("<")
+        if kind == "array" and isinstance(step, int):
+            return f"GET({value}, {step})", column_type(inner)
+        if kind == "struct" and isinstance(step, str) and (found := find_member(inner, step, ":")):
+            return f"{value}.{self.quoted(found[0])}", column_type(found[1])
+        return None
+
+    def parse_json(self, text: str) -> str:
+        return f"TRY_PARSE_JSON({text})"
+
+    def to_json(self, value: str, type_: ColumnType) -> str:
+        return value if type_.name == "VARIANT" else f"PARSE_JSON(TO_JSON({value}))"
+
+    def json_text(self, json: str, path: Path) -> str:
+        return self._json_at(json, path, "STRING")
+
+    def json_length(self, json: str, path: Path) -> str:
+        return self.array_length(self._json_at(json, path, "ARRAY<VARIANT>"))
+
+    def _json_at(self, json: str, path: Path, type_name: str) -> str:
+        steps = ""
+        for step in path:
+            if isinstance(step, int) or step.isidentifier():
+                steps += f"[{step}]" if isinstance(step, int) else f".{step}"
+            else:  # A path has no way to escape a quote.
+                members = f"TRY_VARIANT_GET({json}, {self.text('$' + steps)}, 'MAP<STRING, VARIANT>')"
+                json, steps = f"TRY_ELEMENT_AT({members}, {self.text(step)})", ""
+        return f"TRY_VARIANT_GET({json}, {self.text('$' + steps)}, '{type_name}')"
+
+    def wall_clock(self, value: str, zone: str) -> str:
+        return f"CONVERT_TIMEZONE('UTC', {self.zone(zone)}, CAST({value} AS TIMESTAMP_NTZ))"
+
+    def micros_in_zone(self, value: str, zone: str) -> str:
+        return self.epoch_micros(f"CONVERT_TIMEZONE({self.zone(zone)}, 'UTC', {value})", NAIVE)
+
+    def from_micros(self, micros: str) -> str:
+        return f"TIMESTAMP_MICROS({self.as_integer(micros)})"
+
+    def as_instant(self, value: str) -> str:
+        return f"CAST({value} AS TIMESTAMP_LTZ)"
 
     def epoch_micros(self, value: str, type_: ColumnType, zone: str = "UTC") -> str:
         return f"UNIX_MICROS({value if type_.zoned else f'CAST({value} AS TIMESTAMP_LTZ)'})"
@@ -123,3 +170,9 @@ class SparkDialect(Dialect):
 
         count = f"COUNT({value})"
         return f"({middle(f'({count} - 1) DIV 2', 'ASC')} + {middle(f'{count} DIV 2', 'DESC')}) * 0.5"
+
+    def exact_percentile(self, value: str, type_: ColumnType, rows: str, fraction: Decimal) -> str:
+        def nth(value: str, test: str, position: str) -> str:
+            return f"GET(SORT_ARRAY(COLLECT_LIST(CASE WHEN {test} THEN {value} END)), {position})"
+
+        return percentiles.from_floats_and_list(self, value, type_, fraction, nth)

@@ -47,12 +47,13 @@ class Source(NamedTuple):
     guessed: GuessedTypes | None = None
 
 
-def source_of(spark: Any, file: FileTable, view: str) -> Source:
+def source_of(spark: Any, file: FileTable, view: str, found: Sequence[str]) -> Source:
+    """``found`` are the URLs of its files."""
     if file.format == FRAME:
         if not file.platform:  # A Spark DataFrame is a view from the start.
             _from_arrow(spark, file.frame).createOrReplaceTempView(view)
         return Source(_SQL.quoted(view))
-    options, found = _reader_options(file), paths.matching(spark, file.path)
+    options = _reader_options(file)
     (root, keys), patterns = paths.partitions(file, found), list(map(paths.literal, found))
     if file.format == "parquet" and len(found) == 1 and not root:
         return Source(f"parquet.{_SQL.quoted(patterns[0])}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import NamedTuple
 
 from airflow_dq_provider.dmf.compile.bodies import Body, body_of
@@ -20,12 +19,14 @@ from airflow_dq_provider.dmf.compile.naming import (
 )
 from airflow_dq_provider.metrics.binding import BoundAssertion, Column
 from airflow_dq_provider.metrics.catalog import METRICS, SCALAR_TYPES
-from airflow_dq_provider.metrics.judge import Rule, rule_of
-from airflow_dq_provider.metrics.measure import table_scope
-from airflow_dq_provider.metrics.scope import Operand, Scope
-from airflow_dq_provider.model.assertion import DmfAssertion, MetricAssertion, RowAssertion, Sensitivity
+from airflow_dq_provider.metrics.measure import table_scope, with_columns
+from airflow_dq_provider.metrics.rule import Rule, rule_of
+from airflow_dq_provider.metrics.scope import Scope
+from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, MetricAssertion, RowAssertion
+from airflow_dq_provider.model.bounds import Sensitivity
 from airflow_dq_provider.model.names import ObjectName, SchemaName
 from airflow_dq_provider.model.project import Settings
+from airflow_dq_provider.model.result import Status
 from airflow_dq_provider.model.tables import UNSTATED
 from airflow_dq_provider.model.values import digest
 from airflow_dq_provider.sql import quoting
@@ -42,6 +43,11 @@ _UNITS = {
     Encoding.FRACTION: " In billionths. Minus 9e37 means no data.",
     Encoding.EXTREME: " In billionths, moved 1e15 away from zero. Nearer zero, in 1e-24. Minus 9e37 means no data.",
     Encoding.QUERY: " In billionths. Minus 9e37 means no data, and minus 7e37 several rows.",
+    Encoding.GROUPS: " How many groups fail, or minus how many only warn. Minus 9e37 means no groups.",
+}
+_UNITS |= {
+    one.with_unreadable: f"{_UNITS[one]} Minus 6e37 means an unreadable value."
+    for one in (Encoding.WHOLE, Encoding.FRACTION, Encoding.EXTREME)
 }
 BodyBuilder = Callable[[BoundAssertion, Scope, Settings], Body]
 
@@ -84,7 +90,9 @@ class Dmf:
     def reads_by_name(self) -> bool:
         """Whether its body names columns that are not its arguments."""
         bound = self.bound
-        named = {column.name for column in (*bound.columns, *bound.filter_columns)}
+        if bound.sides:
+            return True
+        named = {column.name for column in _columns_read(bound)}
         return any(sql.has_query for sql in bound.assertion.sql) or not named <= set(self.target.columns)
 
     @property
@@ -98,13 +106,16 @@ class Dmf:
 
     @property
     def tag(self) -> ExpectationTag:
+        return self.tag_for(joined=False)
+
+    def tag_for(self, *, joined: bool) -> ExpectationTag:
         variant = digest(self.predicate, length=4) if self.predicate else ""
-        return ExpectationTag(assertion_hash(self.bound.assertion.id), variant=variant)
+        return ExpectationTag(assertion_hash(self.bound.assertion.id), joined, variant)
 
 
 def compile_dmf(bound: BoundAssertion, settings: Settings, build: BodyBuilder = body_of) -> Dmf:
     assertion = bound.assertion
-    rule = rule_of(assertion)
+    rule = _rule(assertion)
     columns = tuple(column.name for column in bound.columns)
     if isinstance(assertion, DmfAssertion):
         return Dmf(bound, Target(assertion.function, columns), Encoding.PLAIN, rule, predicate=bound.predicate)
@@ -115,13 +126,21 @@ def compile_dmf(bound: BoundAssertion, settings: Settings, build: BodyBuilder = 
     return compile_custom(bound, settings, build)
 
 
+def _rule(assertion: Assertion) -> Rule:
+    """Under ``group_by``, the body judges a group without data. All that is left to the rule is a lack of groups."""
+    rule = rule_of(assertion)
+    if not assertion.groups:
+        return rule
+    return replace(rule, on_no_data=Status.PASS if assertion.pass_on_no_data else Status.NO_DATA)
+
+
 def _system_function(bound: BoundAssertion) -> str | None:
     assertion = bound.assertion
     name = assertion.metric if isinstance(assertion, MetricAssertion) else None
-    if isinstance(assertion, RowAssertion) and assertion.topic == "is_not_null" and not assertion.threshold.percentage:
+    if isinstance(assertion, RowAssertion) and assertion.topic == "is_not_null" and assertion.threshold.type == "count":
         name = "null_count"
     # We cannot use Snowflake's own FILTER: it allows one for each function and column, and results do not show it.
-    if not name or bound.filter:
+    if not name or bound.filter or bound.reading or assertion.groups or assertion.limit:
         return None
     metric = METRICS[name]
     if metric.system in _COMPARE_TEXT and any(column.type.collation for column in bound.columns):
@@ -136,23 +155,23 @@ def compile_custom(bound: BoundAssertion, settings: Settings, build: BodyBuilder
     reads its argument rather than a named table, so that on a clone it measures the clone.
     """
     assertion = bound.assertion
-    columns = tuple(dict.fromkeys((*bound.columns, *bound.filter_columns)))
+    columns = _columns_read(bound)
     has_query = any(sql.has_query for sql in assertion.sql)
     if has_query or any(column.type.name not in _ARGUMENT_TYPES for column in columns):
         # A query names its tables anyway, and Snowflake does not promise to take other types as arguments.
-        columns, scope = (), _table_scope(bound)
+        columns, measured = (), _body(bound, None, settings, build)
     else:
-        scope = _argument_scope(bound, columns)
+        measured = _body(bound, {column: argument_name(at) for at, column in enumerate(columns)}, settings, build)
     columns = columns or (_placeholder(bound),)
-    measured = build(bound, scope, settings)
     body, types = measured.query, tuple(str(column.type) for column in columns)
-    stem = assertion.topic
+    stem = assertion.topic + ("_by_group" if assertion.groups else "")
     signature = Signature(settings.owner, digest(body, *types), types)
     name = settings.require_dmf_schema().object(f"{function_prefix(settings.owner)}{stem.upper()}_{signature.body}")
-    what = f"Rows that fail {stem}" if isinstance(assertion, RowAssertion) else f"Measures {stem}"
+    counts_rows = isinstance(assertion, RowAssertion) and not assertion.groups
+    what = f"Rows that fail {stem}" if counts_rows else f"Measures {stem}"
     function = Function(name, body, f"{what}.{_UNITS[measured.encoding]}", signature)
     target = Target(name, tuple(column.name for column in columns))
-    return Dmf(bound, target, measured.encoding, rule_of(assertion), function)
+    return Dmf(bound, target, measured.encoding, _rule(assertion), function)
 
 
 def for_any_type(dmf: Dmf, settings: Settings) -> Dmf:
@@ -181,32 +200,56 @@ def argument_name(position: int) -> str:
     return f"DQ_{position + 1}"
 
 
+def _columns_read(bound: BoundAssertion) -> tuple[Column, ...]:
+    return tuple(dict.fromkeys((*bound.columns, *bound.filter_columns, *bound.group_columns)))
+
+
+def _body(bound: BoundAssertion, arguments: dict[Column, str] | None, settings: Settings, build: BodyBuilder) -> Body:
+    """``arguments`` has each column's name in the DMF's argument. With None, the body reads the table by name."""
+    own = bound.sides[0] if bound.sides else bound
+    scope = _table_scope(own) if arguments is None else _argument_scope(own, arguments)
+    # These modules are loaded only when needed, since loading is much of what a compile costs.
+    if bound.assertion.groups:
+        from airflow_dq_provider.dmf.compile.group_bodies import group_body
+
+        keys = None if arguments is None else [arguments[column] for column in bound.group_columns]
+        return group_body(bound, scope, settings, keys)
+    if bound.sides:
+        from airflow_dq_provider.dmf.compile.comparison_bodies import comparison_body
+
+        return comparison_body(bound, scope, settings)
+    return build(bound, scope, settings)
+
+
 def _table_scope(bound: BoundAssertion) -> Scope:
     return replace(table_scope(bound, None), dialect=DMF_DIALECT)
 
 
-def _argument_scope(bound: BoundAssertion, columns: tuple[Column, ...]) -> Scope:
+def _argument_scope(bound: BoundAssertion, names: dict[Column, str]) -> Scope:
     """Return a scope that reads the DMF's table argument, whose columns are named DQ_1, DQ_2 and so on.
 
-    The columns that the filter uses are aliased back to their real names, so that the filter's SQL needs no rewriting.
+    The columns that the user's SQL reads are aliased back to their real names, so that it needs no rewriting.
     """
-    names = {column: argument_name(position) for position, column in enumerate(columns)}
     source = ARGUMENT
     if bound.filter_columns:
         named = (
             f"{ARGUMENT_DIALECT.collated(names[column], column.type)} AS {quoting.quoted(column.name)}"
             for column in bound.filter_columns
         )
-        source = f"(SELECT {', '.join([*(names[column] for column in bound.columns), *named])} FROM {ARGUMENT})"
-    operands = tuple(Operand(names[column], column.type) for column in bound.columns)
-    return replace(_table_scope(bound), dialect=ARGUMENT_DIALECT, table=source, operands=operands)
+        kept = dict.fromkeys(names[column] for column in (*bound.columns, *bound.group_columns))
+        source = f"(SELECT {', '.join([*kept, *named])} FROM {ARGUMENT})"
+    scope = replace(_table_scope(bound), dialect=ARGUMENT_DIALECT, table=source)
+    return with_columns(scope, bound, [names[column] for column in bound.columns])
 
 
 def _placeholder(bound: BoundAssertion) -> Column:
-    """Return a column to attach a DMF to when it reads none, because Snowflake requires one."""
-    columns = (Column(name, type_) for name, type_ in bound.table.columns.items())
-    first = next(columns)
-    return next((column for column in chain([first], columns) if column.type.name in _ARGUMENT_TYPES), first)
+    """Return a column to attach a DMF to when it reads none, because Snowflake requires one.
+
+    Snowflake lists no argument types. Beyond the usual ones, only ARRAY is known to work.
+    """
+    columns = bound.table.columns.items()
+    known = (column for types in (_ARGUMENT_TYPES, ("ARRAY",)) for column in columns if column[1].name in types)
+    return Column(*next(known, next(iter(columns))))
 
 
 def _in_datahub_style(bound: BoundAssertion, rule: Rule, settings: Settings, build: BodyBuilder) -> Dmf:
@@ -216,12 +259,13 @@ def _in_datahub_style(bound: BoundAssertion, rule: Rule, settings: Settings, bui
     the threshold.
     """
     assertion = bound.assertion
-    measured = build(bound, _table_scope(bound), settings)
+    measured = _body(bound, None, settings, build)
     passes = expectation(rule, measured.encoding, "DQ_VALUE")
     body = f"SELECT CASE WHEN {passes} THEN 1 ELSE 0 END\nFROM ({measured.query})"
     column = _placeholder(bound)
     description = assertion.description or f"{assertion.name} ({assertion.urn})"
-    signature = Signature(settings.owner, digest(body, str(column.type), description), (str(column.type),))
+    type_ = str(column.type)
+    signature = Signature(settings.owner, digest(body, type_, description), (type_,))
     name = settings.require_dmf_schema().object(DATAHUB_PREFIX + assertion.id.upper())
     return Dmf(
         bound, Target(name, (column.name,)), Encoding.VERDICT, rule, Function(name, body, description, signature)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from airflow_dq_provider.dmf.compile.compiler import ARGUMENT, Dmf, Function, Target, argument_name
 from airflow_dq_provider.dmf.compile.naming import function_prefix
@@ -40,12 +40,15 @@ class Addition(NamedTuple):
         )
 
 
+AdditionT = TypeVar("AdditionT", Addition, str)
+
+
 def detection_of(dmfs: Iterable[Dmf]) -> str | None:
     return next(filter(None, (dmf.anomaly_detection for dmf in dmfs)), None)
 
 
 def expectations_of(dmfs: Iterable[Dmf], owner: str, *, joined: bool = False) -> dict[str, str]:
-    return {dmf.tag._replace(joined=joined).name(owner, dmf.bound.assertion.name): dmf.expression for dmf in dmfs}
+    return {dmf.tag_for(joined=joined).name(owner, dmf.bound.assertion.name): dmf.expression for dmf in dmfs}
 
 
 def addition(dmfs: Sequence[Dmf], settings: Settings, carried: Mapping[str, str] | None = None) -> Addition:
@@ -54,8 +57,8 @@ def addition(dmfs: Sequence[Dmf], settings: Settings, carried: Mapping[str, str]
     return Addition(dmfs[0].target, expectations, dmfs[0].predicate, settings.execute_as_role, detection_of(dmfs))
 
 
-def batch_additions(additions: Iterable[Addition]) -> Iterator[list[Addition]]:
-    """Split additions into batches that each fit in one statement."""
+def batch_additions(additions: Iterable[AdditionT]) -> Iterator[list[AdditionT]]:
+    """Split additions, or their texts, into batches that each fit in one statement."""
     return batches(additions, _ASSOCIATIONS_A_STATEMENT, lambda one: len(str(one)), STATEMENT_BYTES)
 
 
@@ -86,7 +89,7 @@ def set_schedule(table: Table, schedule: str) -> str:
     return f"ALTER {keyword} {table.name} SET DATA_METRIC_SCHEDULE = {quoting.text(schedule)}"
 
 
-def attach(table: Table, additions: Iterable[Addition]) -> str:
+def attach(table: Table, additions: Iterable[Addition | str]) -> str:
     return f"{_alter(table)} ADD DATA METRIC FUNCTION\n  " + ",\n  ".join(map(str, additions))
 
 

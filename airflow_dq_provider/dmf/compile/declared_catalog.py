@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
-from airflow_dq_provider.model.assertion import Assertion, Entity
+from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.tables import Table, TableKind
 
@@ -37,8 +38,9 @@ class DeclaredCatalog:
             self._tables[entity.table.assumed] = Table(described.table.assumed, columns, described.kind)
 
     def table(self, ref: TableRef) -> Table | None:
+        name = ref.assumed
         # A table that is only referenced needs no declaration: none of its columns is an argument.
-        return self._tables.get(ref.assumed, Table(ref.assumed, {}, partial=True))
+        return self._tables[name] if name in self._tables else Table(name, {}, partial=True)
 
     def explain_missing(self, ref: TableRef) -> str:
         return f"neither meta.entity_schema nor DataHub lists a column of {ref}. Add one to meta.entity_schema."

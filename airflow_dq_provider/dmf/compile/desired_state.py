@@ -91,9 +91,9 @@ def _with_declared_columns_first(project: Project, catalog: Catalog) -> dict[Obj
     A DMF that reads no column is attached to the first one, which must be the same with and without a connection.
     """
     firsts: dict[ObjectName, tuple[Table, dict[str, None]]] = {}
-    for entity in dict.fromkeys(assertion.entity for assertion in project.loaded if assertion.entity.columns):
-        if table := catalog.table(entity.table):
-            picked = (name.pick(table.columns) for name, _ in entity.columns)
+    for ref, declared in dict.fromkeys((a.entity.table, a.entity.columns) for a in project.loaded if a.entity.columns):
+        if table := catalog.table(ref):
+            picked = (name.pick(table.columns) for name, _ in declared)
             firsts.setdefault(table.name, (table, {}))[1].update(dict.fromkeys(filter(None, picked)))
     return {
         name: replace(table, columns={**{column: table.columns[column] for column in first}, **table.columns})
@@ -155,7 +155,10 @@ def apply_existing_schedules(desired: DesiredState, style: str, schedule_of: Cal
 def other_tables(dmf: Dmf) -> list[TableRef]:
     """Return the tables that a DMF reads besides the one it is attached to."""
     attached_to = dmf.bound.table.name
-    read = tables_of([dmf.bound.assertion])
+    assertion = dmf.bound.assertion
+    mentions = (one for sql in assertion.sql for one in sql.mentions) if dmf.bound.around_rows else ()
+    own_rows = {one.beside(assertion.entity.table) for one in mentions if one.is_dq_table}
+    read = (ref for ref in tables_of([assertion]) if ref not in own_rows)
     return [ref for ref in read if not all(part.pick([stored]) for part, stored in zip(ref, attached_to, strict=True))]
 
 

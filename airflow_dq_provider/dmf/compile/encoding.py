@@ -7,21 +7,25 @@ it only by adding a member to ``Encoding``.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from decimal import Decimal
 from enum import Enum
 
-from airflow_dq_provider.metrics.judge import Baseline, Rule, judge
+from airflow_dq_provider.metrics.judge import Baseline, judge
 from airflow_dq_provider.metrics.measure import SEVERAL_VALUES
+from airflow_dq_provider.metrics.rule import Rule
 from airflow_dq_provider.model.result import Measurement, Status, Verdict
-from airflow_dq_provider.model.values import EXACT, rounded
+from airflow_dq_provider.model.values import EXACT, counted, rounded
 
 NO_DATA = -9 * 10**37
 OUT_OF_RANGE = -8 * 10**37
 NOT_ONE_VALUE = -7 * 10**37
+UNREADABLE = -6 * 10**37
 _MEANINGS = {
     NO_DATA: Measurement(),
     OUT_OF_RANGE: Measurement(error="the value is NaN, infinite or beyond 5e37"),
     NOT_ONE_VALUE: SEVERAL_VALUES,
+    UNREADABLE: Measurement(error="a row has a value that cannot be read as path or read_as says"),
 }
 
 DECIMALS = 9
@@ -52,6 +56,23 @@ class Encoding(str, Enum):
     """The result of a user's query, of any type and any number of rows."""
     VERDICT = "verdict"
     """1 for pass and 0 for fail, in the ``datahub`` style."""
+    READ_WHOLE = "read_whole"
+    READ_FRACTION = "read_fraction"
+    READ_EXTREME = "read_extreme"
+    """These three are ``WHOLE``, ``FRACTION`` and ``EXTREME`` with the further marker ``UNREADABLE``."""
+    GROUPS = "groups"
+    """How many groups block. If none does, minus the number that only warn. ``NO_DATA`` if there are no groups."""
+
+    @property
+    def with_unreadable(self) -> Encoding:
+        """The encoding that has the same numbers, and can also say that a value could not be read."""
+        if not self.scaled:
+            return Encoding.READ_WHOLE
+        return Encoding.READ_EXTREME if self._is_extreme else Encoding.READ_FRACTION
+
+    @property
+    def _is_extreme(self) -> bool:
+        return self in (Encoding.EXTREME, Encoding.READ_EXTREME)
 
     @property
     def markers(self) -> tuple[int, ...]:
@@ -60,7 +81,7 @@ class Encoding(str, Enum):
 
     @property
     def scaled(self) -> bool:
-        return self in (Encoding.SHARE, Encoding.FRACTION, Encoding.EXTREME, Encoding.QUERY)
+        return self not in (Encoding.PLAIN, Encoding.WHOLE, Encoding.VERDICT, Encoding.READ_WHOLE, Encoding.GROUPS)
 
     def sql(self, value: str, rows: str = "") -> str:
         """Encode the column ``value``. The column ``rows`` holds the row count of a user's query.
@@ -95,12 +116,32 @@ class Encoding(str, Enum):
             f"WHEN {f'{nans} > 0 OR ' if nans else ''}NOT (ABS({as_float}) < {_LIMIT}) THEN {OUT_OF_RANGE}",
         ]
         ordinary = f"CASE WHEN ABS({whole}) < {_FINE_LIMIT} THEN {_billionths(value)}\n  ELSE {_shifted(value)} END"
-        if self is Encoding.EXTREME:
+        if self._is_extreme:
             sign = f"CAST(SIGN({as_float}) AS NUMBER(1,0))"
             units = f"GREATEST({_whole(f'ABS({as_float}) * {10**_TINY_SCALE}')}, 1)"
             cases.append(f"WHEN ABS({as_float}) < 0.0000000005 THEN {sign} * {units}")
             ordinary = f"{sign} * {_TINY_UNITS} + {ordinary}"
         return "CASE " + "\n  ".join([*cases, f"ELSE {ordinary} END"])
+
+    def decoded_sql(self, stored: str) -> tuple[str, str, str]:
+        """Return SQL for an encoded column's whole part, its further billionths, and all of it as a float.
+
+        Only the float has an extreme that is nearer zero than a billionth. Markers are left to the caller.
+        """
+        if not self.scaled:
+            return stored, "0", f"CAST({stored} AS FLOAT)"
+        number = stored
+        if self._is_extreme:
+            number = f"(SIGN({stored}) * GREATEST(ABS({stored}) - {_TINY_UNITS}, 0))"
+        fine = f"ABS({number}) < {_FINE_LIMIT * _BILLION}"
+        # A division would add decimals, for which 38 digits have no room.
+        units = _whole(f"TRUNCATE({number} * 0.000000001)")
+        whole = f"CASE WHEN {fine} THEN {units} ELSE {number} - SIGN({number}) * {_SHIFT} END"
+        as_float = f"CASE WHEN {fine} THEN CAST({number} AS FLOAT) / {_BILLION} ELSE CAST({whole} AS FLOAT) END"
+        if self._is_extreme:
+            tiny = f"CAST({stored} AS FLOAT) / {10**_TINY_SCALE}"
+            as_float = f"CASE WHEN {number} = 0 THEN {tiny} ELSE {as_float} END"
+        return whole, f"CASE WHEN {fine} THEN MOD({number}, {_BILLION}) ELSE 0 END", as_float
 
     def of_threshold(self, threshold: Decimal) -> Decimal:
         """Return a threshold in the units of the encoded value."""
@@ -110,7 +151,7 @@ class Encoding(str, Enum):
         encoded = (
             EXACT.multiply(size, _BILLION) if size < _FINE_LIMIT else EXACT.add(min(size, Decimal(_LIMIT)), _SHIFT)
         )
-        if self is Encoding.EXTREME:
+        if self._is_extreme:
             encoded = EXACT.multiply(encoded, _TINY_UNITS) if encoded < 1 else EXACT.add(encoded, _TINY_UNITS)
         return encoded.copy_sign(threshold)
 
@@ -126,10 +167,10 @@ class Encoding(str, Enum):
             return _MEANINGS[OUT_OF_RANGE]
         if number in self.markers:
             return _MEANINGS[int(number)]
-        if self is Encoding.EXTREME and number.copy_abs() <= _TINY_UNITS:
+        if self._is_extreme and number.copy_abs() <= _TINY_UNITS:
             return Measurement(EXACT.scaleb(number, -_TINY_SCALE).normalize(EXACT))
         if self.scaled:
-            size = EXACT.subtract(number.copy_abs(), _TINY_UNITS if self is Encoding.EXTREME else 0)
+            size = EXACT.subtract(number.copy_abs(), _TINY_UNITS if self._is_extreme else 0)
             size = EXACT.divide(size, _BILLION) if size < _FINE_LIMIT * _BILLION else EXACT.subtract(size, _SHIFT)
             number = size.copy_sign(number)
         # The value of a DMF that is used as it is, such as MIN, may be too near zero to round.
@@ -141,6 +182,10 @@ _MARKERS = {
     Encoding.FRACTION: (NO_DATA, OUT_OF_RANGE),
     Encoding.EXTREME: (NO_DATA, OUT_OF_RANGE),
     Encoding.QUERY: (NO_DATA, OUT_OF_RANGE, NOT_ONE_VALUE),
+    Encoding.READ_WHOLE: (NO_DATA, UNREADABLE),
+    Encoding.READ_FRACTION: (NO_DATA, OUT_OF_RANGE, UNREADABLE),
+    Encoding.READ_EXTREME: (NO_DATA, OUT_OF_RANGE, UNREADABLE),
+    Encoding.GROUPS: (NO_DATA,),
 }
 
 
@@ -176,6 +221,8 @@ def _shifted(value: str) -> str:
 def judge_stored(rule: Rule, encoding: Encoding, stored: object, earlier: Baseline | None = None) -> Verdict:
     """Judge what a DMF returned."""
     measurement = encoding.decode(stored)
+    if encoding is Encoding.GROUPS and not measurement.error:
+        return _judge_groups(rule, measurement.value)
     if encoding is not Encoding.VERDICT:
         return judge(rule, measurement, earlier)
     if measurement.value not in (0, 1):
@@ -183,3 +230,15 @@ def judge_stored(rule: Rule, encoding: Encoding, stored: object, earlier: Baseli
     if measurement.value:
         return Verdict(Status.PASS, f"{rule} holds")
     return Verdict(Status.FAIL, f"{rule} does not hold, or there was nothing to measure")
+
+
+def _judge_groups(rule: Rule, number: Decimal | None) -> Verdict:
+    """The DMF has judged each group already, and does not say which they are."""
+    if number is None:
+        return Verdict(rule.on_no_data, f"{rule.subject}: there is no group to measure", groups=())
+    if not number:
+        return Verdict(Status.PASS, f"{rule} holds in every group", number, groups=())
+    broken = rule if number > 0 else replace(rule, condition=rule.warn or rule.condition)
+    message = f"{broken} does not hold in {counted(abs(number), 'group')}"
+    verdict = Verdict(Status.FAIL, message, abs(number), groups=(), only_warns=number < 0)
+    return verdict.noted("this is only a warning") if verdict.only_warns else verdict

@@ -3,45 +3,62 @@
 from __future__ import annotations
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from functools import lru_cache
 
 from airflow_dq_provider.dmf.compile.dialect import DMF_DIALECT
 from airflow_dq_provider.dmf.compile.encoding import NO_DATA, Encoding
 from airflow_dq_provider.metrics import conditions
-from airflow_dq_provider.metrics.judge import Rule
+from airflow_dq_provider.metrics.rule import Rule
 from airflow_dq_provider.metrics.scope import Operand
-from airflow_dq_provider.model.assertion import Condition, Value
+from airflow_dq_provider.model.bounds import Condition
 from airflow_dq_provider.model.result import Status
+from airflow_dq_provider.model.slices import Value
 from airflow_dq_provider.model.tables import ColumnType
 from airflow_dq_provider.model.values import is_whole
 from airflow_dq_provider.sql import quoting
 
+_NONE_BLOCKS = Condition("less_than_or_equal_to", (Value("0"),))
 _ROUNDINGS = {
     "greater_than": (ROUND_FLOOR,),
     "greater_than_or_equal_to": (ROUND_CEILING,),
     "less_than": (ROUND_CEILING,),
     "less_than_or_equal_to": (ROUND_FLOOR,),
-    "between": (ROUND_CEILING, ROUND_FLOOR),
+    **{
+        name: (
+            ROUND_FLOOR if "min" in row.excluded else ROUND_CEILING,
+            ROUND_CEILING if "max" in row.excluded else ROUND_FLOOR,
+        )
+        for name, row in conditions.OPERATORS.items()
+        if row.takes == "range" and row.holds
+    },
 }
 
 
 def expectation(rule: Rule, encoding: Encoding, subject: str = "VALUE") -> str:
-    """Return an expression that is true exactly when ``judge`` would pass the encoded value.
+    """Return an expression that is true exactly when ``judge`` would pass the encoded value, or only warn of it.
 
     It uses only the few operators that Snowflake allows in an expectation.
     """
-    if rule.change or rule.condition.operator in (conditions.LEARNED, conditions.ANYTHING):
+    if encoding is Encoding.GROUPS:
+        return _expectation(_NONE_BLOCKS, False, rule.on_no_data, encoding, subject)
+    return _expectation(rule.condition, bool(rule.change), rule.on_no_data, encoding, subject)
+
+
+@lru_cache(maxsize=4096)
+def _expectation(condition: Condition, of_change: bool, on_no_data: Status, encoding: Encoding, subject: str) -> str:
+    if of_change or condition.operator in (conditions.LEARNED, conditions.ANYTHING):
         # Snowflake knows no baseline. The expectation is still needed, to mark the association as one that we use.
         return _always_true(subject)
-    if rule.condition.operator == conditions.EXPECTATION:
-        return rule.condition.values[0].text
-    operator, numbers = rule.condition.operator, list(map(encoding.of_threshold, conditions.numbers(rule.condition)))
+    if condition.operator == conditions.EXPECTATION:
+        return condition.values[0].text
+    operator, numbers = condition.operator, list(map(encoding.of_threshold, conditions.numbers(condition)))
     if encoding is not Encoding.PLAIN:
         operator, numbers = _on_integers(operator, numbers)
     limits = list(map(quoting.number, numbers))
     encoded = Condition(operator, tuple(map(Value, limits)))
     test = _comparison(operator, subject, limits)
     for marker in encoding.markers:
-        should_pass = marker == NO_DATA and rule.on_no_data is Status.PASS
+        should_pass = marker == NO_DATA and on_no_data is Status.PASS
         if conditions.holds(encoded, Decimal(marker)) != should_pass:
             joined = f"OR {subject} = {marker}" if should_pass else f"AND {subject} <> {marker}"
             test = f"({test}) {joined}" if " OR " in test else f"{test} {joined}"

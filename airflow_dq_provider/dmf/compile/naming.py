@@ -9,6 +9,7 @@ from airflow_dq_provider.model.values import digest
 
 DATAHUB_PREFIX = "DATAHUB__"
 _EXPECTATION = re.compile(r"DQ_([0-9A-F]{8})_\w*_([OJ])([0-9A-F]{12})([0-9A-F]{4})?")
+_NOT_IN_A_LABEL = re.compile(r"[^A-Z0-9]+")
 _SIGNATURE = re.compile(r"\[airflow-dq 1 owner=(\w+) body=(\w+) takes=([\w(),; ]+)\]\Z")
 
 
@@ -49,7 +50,7 @@ class Signature(NamedTuple):
 
 
 def label_of(assertion_name: str) -> str:
-    return re.sub(r"[^A-Z0-9]+", "_", assertion_name.upper())[:40].strip("_")
+    return _NOT_IN_A_LABEL.sub("_", assertion_name.upper())[:40].strip("_")
 
 
 def label_in(expectation_name: str) -> str:

@@ -6,6 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ class Compiled:
     desired: DesiredState
     warnings: tuple[Problem, ...]
 
-    @property
+    @cached_property
     def functions(self) -> list[Function]:
         return list({dmf.function.name: dmf.function for dmf in self.desired.dmfs if dmf.function}.values())
 
@@ -56,7 +57,8 @@ class Compiled:
             by_target: dict[Target, list[Dmf]] = defaultdict(list)
             for dmf in entry.dmfs:
                 by_target[dmf.target].append(dmf)
-            for batch in ddl.batch_additions(ddl.addition(dmfs, self.project.settings) for dmfs in by_target.values()):
+            additions = (str(ddl.addition(dmfs, self.project.settings)) for dmfs in by_target.values())
+            for batch in ddl.batch_additions(additions):
                 yield f"{ddl.attach(entry.table, batch)};\n"
 
     def counts(self) -> dict[str, int]:
@@ -128,6 +130,7 @@ def finish(project: Project, desired: DesiredState) -> Compiled:
     problems += cross_table_warnings(desired, lambda _: "")
     if project.settings.style == "native":
         problems += _unstated_scales(desired)
+    problems += _unstated_types(desired)
     problems += [
         warning(bound.assertion.at("condition"), f"if {bound.columns[0].name} has a time zone, {_DECLARE}")
         for bound in (dmf.bound for dmf in desired.dmfs)
@@ -139,8 +142,25 @@ def finish(project: Project, desired: DesiredState) -> Compiled:
 def _unstated_scales(desired: DesiredState) -> Iterator[Problem]:
     warned = set()
     for dmf in (dmf for dmf in desired.dmfs if dmf.function):
-        for name, type_ in (*dmf.bound.columns, *dmf.bound.filter_columns):
+        for name, type_ in (*dmf.bound.columns, *dmf.bound.filter_columns, *dmf.bound.group_columns):
             if type_ == ColumnType("NUMBER") and (dmf.bound.table.name, name) not in warned:
                 warned.add((dmf.bound.table.name, name))
                 message = f"{name} is declared as NUMBER, which has no decimals. If it has some, write NUMBER(p,s)."
                 yield warning(dmf.bound.assertion.location, message)
+
+
+def _unstated_types(desired: DesiredState) -> Iterator[Problem]:
+    """Comparisons, groups, ``path`` and ``read_as`` are written for their columns' types, even in the datahub style."""
+    for bound in (dmf.bound for dmf in desired.dmfs):
+        unstated = dict.fromkeys(
+            f"{side.table.name}.{column.name}"
+            for side in bound.sides or [bound]
+            for column in (*(side.columns if bound.sides or side.reading else ()), *side.group_columns)
+            if column.type == UNSTATED
+        )
+        if unstated:
+            message = (
+                f"meta.entity_schema gives no type for {', '.join(unstated)}, so this DMF may differ from what apply "
+                "makes, and results would not read it. Declare the type in an assertion on that table, or use apply."
+            )
+            yield warning(bound.assertion.location, message)

@@ -28,10 +28,12 @@ def predecessor(dmf: Dmf, settings: Settings) -> Dmf | None:
 
 def _gave_right_values(bound: BoundAssertion) -> bool:
     metric, type_ = bound.assertion.topic, bound.columns[0].type if bound.columns else None
+    if bound.reading or bound.assertion.groups:
+        return False
     if type_ is None or any(column.type.collation for column in (*bound.columns, *bound.filter_columns)):
         return False
     if metric in ("min", "max"):
-        return 0 < (type_.scale or 0) <= DECIMALS
+        return not type_.time_kind and 0 < (type_.scale or 0) <= DECIMALS
     return metric in ("unique_percentage", "mean") or (metric in ("sum", "median", "stddev") and type_.name == "NUMBER")
 
 
@@ -39,4 +41,4 @@ def _first_body(bound: BoundAssertion, scope: Scope, _: Settings) -> Body:
     measured = measure(bound, scope)
     if bound.assertion.topic == "stddev":
         measured = replace(measured, value=f"STDDEV({scope.x})")
-    return encoded(Encoding.FRACTION, one_value(measured), scope.rows)
+    return encoded(Encoding.FRACTION, one_value(measured)).over(scope.rows)

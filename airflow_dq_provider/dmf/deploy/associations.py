@@ -20,6 +20,8 @@ from airflow_dq_provider.model.tables import Table
 from airflow_dq_provider.sql import quoting
 
 CALLS_A_UNION = 50
+_STATE_CALLS_A_UNION = 100
+"""Calls that list associations or expectations return a few rows each, so more of them fit in one statement."""
 
 
 class Expectation(NamedTuple):
@@ -188,7 +190,7 @@ def _read_rows(
                 raise StatementError(with_advice(str(error)), retryable=error.retryable) from None
             return [row for one in batch for row in skip(one, error)]
 
-    return [row for rows in warehouse.map(read, batches(calls, CALLS_A_UNION)) for row in rows]
+    return [row for rows in warehouse.map(read, batches(calls, _STATE_CALLS_A_UNION)) for row in rows]
 
 
 def _association(row: Row, expectations: tuple[Expectation, ...]) -> Association:

@@ -13,6 +13,10 @@ _ERRORS = (
         ("non-deterministic",),
         "A DMF may not use the clock or INFORMATION_SCHEMA, even through a view. Give it 'schedule: {type: manual}'.",
     ),
+    (
+        ("Unsupported argument type",),
+        "A DMF needs a column of a plain type, such as a number. Add one, or give it 'schedule: {type: manual}'.",
+    ),
     (("Object found is of type",), "The object was replaced by one of another kind just now. Apply again."),
     (("should use ALTER ICEBERG TABLE",), "The table was replaced by an Iceberg table just now. Apply again."),
     (("column '", "does not exist"), "The column was dropped or renamed just now. Correct the files."),

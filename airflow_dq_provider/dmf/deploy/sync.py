@@ -18,7 +18,7 @@ from airflow_dq_provider.model.errors import ServiceError, invalid, raise_on_err
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Problem, sorted_problems, warning
 from airflow_dq_provider.model.project import Project
-from airflow_dq_provider.outcomes.services import Services
+from airflow_dq_provider.outcomes.services import REPORTING_STATE, Services
 
 log = logging.getLogger(__name__)
 _ROUNDS = 4
@@ -86,6 +86,8 @@ def _with_options(project: Project, options: SyncOptions) -> Project:
 def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[Plan, AccountState, str | None]:
     """Return the plan, the account state that it is based on, and why it needs --allow-mass-removal if it does."""
     warehouse, history = services.snowflake, services.history
+    if history:  # All that the run will ask of history, in one statement.
+        history.load("table", "binding", *(REPORTING_STATE if services.datahub else ()))
     account = read_account_state(
         project, warehouse, bindings.applied_tables(history) if history and not project.partial else []
     )

@@ -66,6 +66,8 @@ class Anomalies:
             final = from_micros(now) - from_micros(at) > RESULT_DELAY
         # A condition that is still learning must not hide what Snowflake has found.
         overridden = verdict.status is Status.PASS or (verdict.status is Status.LEARNING and status is not Status.PASS)
+        if verdict.only_warns and status not in (Status.PASS, Status.LEARNING):  # Nor must a mere warning.
+            verdict, overridden = replace(verdict, only_warns=False), True
         status = status if overridden else verdict.status
         return replace(verdict, status=status, message=f"{verdict.message}; {note}"), final
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from airflow_dq_provider.checks.check import Check, CheckOptions
 from airflow_dq_provider.dmf.results.new_results import QUERY, Newest, NewResults
+from airflow_dq_provider.dmf.results.series import EarlierValues
 from airflow_dq_provider.dmf.results.status import DmfStatus, Doubt
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.metrics.judge import Baseline, judge
@@ -14,7 +15,6 @@ from airflow_dq_provider.model.assertion import Assertion, DmfAssertion
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.result import Measurement, Status, Verdict
 from airflow_dq_provider.model.values import to_micros
-from airflow_dq_provider.outcomes.baselines import Measurements
 from airflow_dq_provider.outcomes.records import DMF_READER, result_of, to_entry
 from airflow_dq_provider.outcomes.services import Run, Services
 
@@ -55,7 +55,7 @@ def confirm(
         if newest and _still_holds(newest, queried.verdict, earlier):
             result = replace(newest.result, measured_at=check.now).noted("confirmed by query")
         else:
-            verdict = _judge_again(doubt, queried.verdict, Baseline(earlier, now))
+            verdict = _judge_again(doubt, queried.verdict, earlier.baseline(doubt.match.dmf.rule, now))
             result = replace(queried, assertion=assertion, verdict=verdict).noted("measured by query")
             where = f"'{assertion.name}' on {assertion.entity.table}"
             done.problems.append(warning(None, f"{where} was measured by query: {doubt.reason}."))
@@ -69,9 +69,11 @@ def _without_detection(assertion: Assertion) -> Assertion:
     return replace(assertion, anomaly_detection=None) if isinstance(assertion, DmfAssertion) else assertion
 
 
-def _still_holds(newest: Newest, of_query: Verdict, earlier: Measurements) -> bool:
-    """Whether every measurement since the DMF's newest has found the same value."""
-    since = [of_query.measured, *(value for at, value in earlier.items() if at > newest.at)]
+def _still_holds(newest: Newest, of_query: Verdict, earlier: EarlierValues) -> bool:
+    """Whether every measurement since the DMF's newest has found the same value, and none has been accepted."""
+    if max(earlier.accepted, default=0) > newest.at:
+        return False
+    since = [of_query.measured, *(value for at, value in earlier.measured.items() if at > newest.at)]
     return of_query.measured is not None and all(value == newest.result.verdict.measured for value in since)
 
 
@@ -80,7 +82,7 @@ def _judge_again(doubt: Doubt, verdict: Verdict, earlier: Baseline) -> Verdict:
     dmf = doubt.match.dmf
     if (dmf.rule.change or dmf.rule.learned) and verdict.measured is not None:
         verdict = judge(dmf.rule, Measurement(verdict.measured), earlier)
-    if dmf.anomaly_detection and verdict.status is not Status.FAIL:
+    if dmf.anomaly_detection and (verdict.status is not Status.FAIL or verdict.only_warns):
         message = f"{verdict.message}; Snowflake has given no anomaly verdict on it"
-        return replace(verdict, status=Status.NO_DATA, message=message)
+        return replace(verdict, status=Status.NO_DATA, message=message, only_warns=False)
     return verdict

@@ -16,14 +16,15 @@ from decimal import Decimal
 
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.metrics.judge import Baseline, judge, rule_of
+from airflow_dq_provider.metrics.judge import Baseline, judge
+from airflow_dq_provider.metrics.rule import rule_of
 from airflow_dq_provider.model.assertion import Assertion, NumberAssertion
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.result import Measurement, Result, Status
 from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome
-from airflow_dq_provider.outcomes.records import result_of
+from airflow_dq_provider.outcomes.records import result_of, verdict_of
 from airflow_dq_provider.outcomes.services import Run
 
 _HOLDS_GATES_FOR = timedelta(days=7)
@@ -44,6 +45,8 @@ def with_earlier_failures(outcome: Outcome, new: Sequence[Entry], history: Histo
     ``new`` are the results that this run has found.
     """
     remembered = history.current("change_failure") if any(_is_change(r.assertion) for r in outcome.results) else {}
+    accepted = history.get("accepted", {entry.series for entry in remembered.values()})
+    excused = {key for key, one in remembered.items() if one.series in accepted and one.at <= accepted[one.series].at}
     found: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in sorted([*new, *remembered.values()], key=lambda entry: entry.at):
         found[entry.assertion_id][entry.key] = remembered.get(entry.key, entry)
@@ -52,8 +55,9 @@ def with_earlier_failures(outcome: Outcome, new: Sequence[Entry], history: Histo
     results, earlier, shown, new_keys = [], [], [], {entry.key for entry in new}
     for latest in outcome.results:
         own = found[latest.assertion.id].values()
-        due = [entry for entry in own if _is_failed_change(entry) and _is_due(entry, latest, viewer, gate=gate)]
-        result = _in_place_of(latest, due[-1]) if due and latest.status is not Status.FAIL else latest
+        failed = (entry for entry in own if _is_failed_change(entry) and entry.key not in excused)
+        due = [entry for entry in failed if _is_due(entry, latest, viewer, gate=gate)]
+        result = _worst(latest, due)
         results.append(result)
         earlier += _came_and_went([entry for entry in own if entry.key in new_keys or entry in due], result)
         shown += [_shown_by(viewer, failure) for failure in due]
@@ -70,7 +74,8 @@ def _is_failed_change(entry: Entry) -> bool:
 
 
 def _is_change(assertion: Assertion) -> bool:
-    return isinstance(assertion, NumberAssertion) and bool(assertion.change)
+    """Under ``baseline: last_pass`` a later result hides nothing: it fails too, unless the data has been mended."""
+    return isinstance(assertion, NumberAssertion) and bool(assertion.change) and not assertion.from_last_pass
 
 
 def _shown_to(failure: Entry) -> dict[str, str]:
@@ -97,12 +102,21 @@ def _is_due(failure: Entry, latest: Result, run: Run, *, gate: bool) -> bool:
 def _is_made_good(failure: Result, latest: Result) -> bool:
     """Whether the latest measurement would have passed in the failure's place, as after the rows were put back."""
     failed, rule = failure.verdict, replace(rule_of(latest.assertion), learned=None)
+    rule = rule if failed.only_warns else replace(rule, warn=None)
     if latest.verdict.measured is None or failed.previous is None:
         return False
     again = judge(rule, Measurement(latest.verdict.measured), Baseline({0: failed.previous}, 1))
     change: Decimal = again.value or Decimal(0)
     within = (failed.lower is None or change >= failed.lower) and (failed.upper is None or change <= failed.upper)
     return again.status is Status.PASS and within
+
+
+def _worst(latest: Result, due: Sequence[Entry]) -> Result:
+    """Return the last failed change in place of the latest result. One that only warns replaces no failure."""
+    if blocking := [entry for entry in due if not verdict_of(entry).only_warns]:
+        fails_too = latest.status is Status.FAIL and not latest.verdict.only_warns
+        return latest if fails_too else _in_place_of(latest, blocking[-1])
+    return _in_place_of(latest, due[-1]) if due and not latest.is_failure else latest
 
 
 def _in_place_of(latest: Result, failure: Entry) -> Result:
@@ -114,7 +128,7 @@ def _in_place_of(latest: Result, failure: Entry) -> Result:
 def _came_and_went(entries: list[Entry], result: Result) -> list[Result]:
     """Return the failures among an assertion's new results, other than those that its result continues or is."""
     results = [result_of(entry, result.assertion) for entry in entries]
-    while results and results[-1].is_failure and results[-1].status is result.status:
+    while results and results[-1].status is result.status and results[-1].severity == result.severity:
         results.pop()
     return [one for one in results if one.is_failure and one.measured_at != result.measured_at]
 

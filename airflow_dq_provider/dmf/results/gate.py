@@ -91,6 +91,7 @@ def current_results(project: Project, services: Services, since: datetime, run: 
     if others and since > polled.now + _CLOCK_SKEW:
         when = describe_instant(since)
         raise invalid(None, f"since, {when}, is in the future, so no query can give a result that new. Mind the zone.")
+    polled.name_failing_groups(a.id for a in project.assertions if a.id in current)
     outcome = polled.finish([polled.statuses[a.id].result for a in project.assertions if a.id in current])
     if services.datahub and current and not outcome.service_errors:
         # An earlier gate may have measured these by query while DataHub was down, so send what it could not.

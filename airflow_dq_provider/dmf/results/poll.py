@@ -10,6 +10,7 @@ from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.account_state import read_account_state
 from airflow_dq_provider.dmf.results.confirm import confirm
 from airflow_dq_provider.dmf.results.earlier_failures import remember_failed_changes, with_earlier_failures
+from airflow_dq_provider.dmf.results.failing_groups import GROUPS_OF, lacks_groups, name_groups, time_of
 from airflow_dq_provider.dmf.results.hidden import hidden_dmfs
 from airflow_dq_provider.dmf.results.new_results import NewResults
 from airflow_dq_provider.dmf.results.results_query import VIEWER_ROLE
@@ -24,8 +25,8 @@ from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status, Verdict
 from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
-from airflow_dq_provider.outcomes.records import DMF_READER, status_series, to_entry
-from airflow_dq_provider.outcomes.services import Run, Services
+from airflow_dq_provider.outcomes.records import DMF_READER, status_series, to_entry, verdict_of
+from airflow_dq_provider.outcomes.services import REPORTING_STATE, Run, Services
 
 
 class Poll:
@@ -36,6 +37,7 @@ class Poll:
         self.account = account = read_account_state(project, warehouse)
         raise_on_errors([*project.warnings, *account.desired.problems])
         history = services.require_history()
+        history.load("table", "binding", *(REPORTING_STATE if services.datahub else ()))
         bindings.record_tables(
             history, {match.dmf.bound.table.name for match in account.all_matches() if match.serving}
         )
@@ -65,6 +67,22 @@ class Poll:
         self._last |= {entry.assertion_id: entry for entry in confirmed.entries}
         self._problems += confirmed.problems
 
+    def name_failing_groups(self, assertion_ids: Iterable[str]) -> None:
+        """Find by query which groups fail, where the status of one of these assertions only counts them."""
+        failed = [result for own in assertion_ids if lacks_groups(result := self.statuses[own].result)]
+        named = name_groups(failed, self._last, self._project, self._services)
+        self.statuses |= {own: replace(self.statuses[own], result=result) for own, result in named.results.items()}
+        self._problems += named.problems
+        unrecorded = {(entry.assertion_id, entry.at): position for position, entry in enumerate(self.entries)}
+        for result in named.new:
+            detail = {GROUPS_OF: time_of(result)}
+            if (position := unrecorded.get((result.assertion.id, time_of(result)))) is None:
+                self.entries.append(entry := self._restated(result, RESTATED, **detail))
+            else:
+                bare = self.entries[position]
+                self.entries[position] = entry = to_entry(result, DMF_READER, bare.series, bare.source, **detail)
+            self._last[result.assertion.id] = entry
+
     def finish(self, results: list[Result]) -> Outcome:
         """Record and report the new rows, and any change in the status of the assertions of ``results``."""
         remember_failed_changes(self._services.require_history(), self.entries)
@@ -79,20 +97,26 @@ class Poll:
             if last is None:
                 changed = result.measured_at is not None
             else:
-                changed = last.status != result.status or (
-                    status.silent and last.detail["message"] != result.verdict.message
+                recorded = verdict_of(last)
+                changed = (recorded.status, recorded.only_warns) != (result.status, result.verdict.only_warns) or (
+                    status.silent and recorded.message != result.verdict.message
                 )
             if changed:
-                at = from_micros(max(to_micros(self.now), last.at + 1000 if last else 0))
-                restated = replace(result, verdict=replace(result.verdict, measured=None), measured_at=at)
-                source = SILENCE if status.silent else RESTATED
-                yield to_entry(restated, DMF_READER, status_series(result.assertion), source)
+                yield self._restated(result, SILENCE if status.silent else RESTATED)
+
+    def _restated(self, result: Result, source: str, **detail: object) -> Entry:
+        """Return an entry that comes after the assertion's last, and is no baseline."""
+        last = self._last.get(result.assertion.id)
+        at = from_micros(max(to_micros(self.now), last.at + 1000 if last else 0))
+        restated = replace(result, verdict=replace(result.verdict, measured=None), measured_at=at)
+        return to_entry(restated, DMF_READER, status_series(result.assertion), source, **detail)
 
 
 def poll(project: Project, services: Services, run: Run, since: datetime | None = None) -> Outcome:
     """Poll once. With ``since``, an assertion whose latest result is older than that gets ``no_data``."""
     polled = Poll(project, services)
     polled.confirm()
+    polled.name_failing_groups(polled.statuses)
     statuses = (polled.statuses[a.id] for a in project.assertions if a.id in polled.statuses)
     outcome = polled.finish([_unless_older(status, since) for status in statuses])
     if elsewhere := [assertion for assertion, _ in polled.account.desired.in_pipeline]:

@@ -16,11 +16,12 @@ from airflow_dq_provider.dmf.results.results_query import Cursor, read_measureme
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.learning.freshness import CHANGE_HISTORY_WINDOW
 from airflow_dq_provider.metrics.binding import BoundAssertion, bind_all, tables_of
-from airflow_dq_provider.model.assertion import FreshnessAssertion
+from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
 from airflow_dq_provider.model.platforms import LAST_MODIFIED, METADATA
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.outcomes import baselines
+from airflow_dq_provider.spec.placement import why_no_dmf_sees_its_rows
 
 _MOST_POINTS = 2000
 _LOOKBACK = 2 * CHANGE_HISTORY_WINDOW
@@ -28,13 +29,7 @@ _LOOKBACK = 2 * CHANGE_HISTORY_WINDOW
 
 def seed(account: AccountState, history: History, warehouse: SnowflakeAdapter, now: datetime) -> None:
     """Seed each assertion that has no seed yet. A seed is only learned from: it is no result, and is not reported."""
-    learned = [
-        assertion
-        for assertion in account.project.assertions
-        if assertion.learned
-        and assertion.entity.can_have_dmfs
-        and (not isinstance(assertion, FreshnessAssertion) or assertion.source in (LAST_MODIFIED, METADATA))
-    ]
+    learned = [one for one in account.project.assertions if one.learned and _may_have_been_measured(one)]
     known = baselines.seeds(history, learned)
     new = [assertion for assertion in learned if assertion.id not in known]
     bindings = bind_all(new, SnowflakeCatalog(warehouse, tables_of(new))).bound
@@ -52,6 +47,17 @@ def seed(account: AccountState, history: History, warehouse: SnowflakeAdapter, n
         )
         points[bound.assertion.id] = max(points[bound.assertion.id], dict(usable[-_MOST_POINTS:]), key=len)
     history.append(baselines.seed_entry(bound.assertion, points[bound.assertion.id]) for bound in bindings)
+
+
+def _may_have_been_measured(assertion: Assertion) -> bool:
+    """Whether some DMF could have given the values that it learns from, even if it runs by query itself."""
+    if not assertion.entity.can_have_dmfs or assertion.groups or why_no_dmf_sees_its_rows(assertion):
+        return False
+    if isinstance(assertion, FreshnessAssertion):
+        return assertion.source in (LAST_MODIFIED, METADATA) and not (
+            assertion.reading or assertion.expression or assertion.query
+        )
+    return True
 
 
 def _sources(bound: BoundAssertion, account: AccountState) -> Iterator[tuple[Association, Encoding]]:

@@ -119,7 +119,8 @@ class StatusReader:
         if association.filter:
             message = f"{result.verdict.message}; someone has filtered its DMF to {association.filter}"
             result = replace(result, verdict=replace(result.verdict, message=message))
-        if not result.is_failure and may_stand_for_null(match.dmf, newest.row, self.metadata.get(table)):
+        lets_through = not result.is_failure or result.verdict.only_warns
+        if lets_through and may_stand_for_null(match.dmf, newest.row, self.metadata.get(table)):
             return self._in_doubt(match, binding, newest, "its DMF gave 0, which is also how Snowflake stores NULL")
         if not runs_on_changes(table, self.account):
             result = self.rows.later.get(binding.key, result)
@@ -180,6 +181,7 @@ class StatusReader:
         table = match.dmf.bound.table.name
         own = self.rows.newest.get(binding.key)
         facts: list[object] = [binding.key, binding.detail["rule"], own and own.at]
+        facts += sorted(self.rows.earlier[binding.key].accepted)[-1:]
         if runs_on_changes(table, self.account):
             for read in (self.metadata[table], *self._also_read(match).values()):
                 facts += [read.created, read.ddl, read.token or read.altered] if read else [self.now]

@@ -1,7 +1,7 @@
 // The rows of assertions and of their tables.
 
 const isTrouble = (assertion) => RANK[assertion.state] < RANK.learning;
-const failedPart = (assertion) => assertion.partitions?.slice(0, 1).find((part) => RANK[part.status] < RANK.warn);
+const failedPart = (assertion) => assertion.partitions?.slice(0, 1).find((part) => RANK[part.status] <= RANK.warn);
 
 function tally(assertions) {
   const counts = new Map();
@@ -46,8 +46,10 @@ function assertionBody(assertion) {
     { class: "body" },
     assertion.description && el("p", {}, assertion.description),
     assertion.traces ? plots(assertion) : el("p", { class: "quiet" }, `No results in the last ${counted(data.days, "day")}.`),
+    assertion.groups && failingGroups(assertion),
     facts([
       ["Rule", assertion.rule],
+      ["Warns unless", assertion.warnRule],
       ["Rows where", assertion.filter && el("code", {}, assertion.filter)],
       ["Latest", latest && `${latest.message} · ${instant(latest.at)} · ${readerName(latest.reader)}`],
       ["Schedule", assertion.schedule],
@@ -58,6 +60,7 @@ function assertionBody(assertion) {
       ["Tags", assertion.tags?.map((tag) => el("span", { class: "tag" }, tag))],
       ["Id", el("code", {}, assertion.id)],
     ]),
+    query("Query", assertion.sql),
     query("Failing rows", latest?.query),
     query("Failing rows of the partition", failedPart(assertion)?.query),
     readers && results("Latest from each source", "Source", readers, (row) => readerName(row.reader)),
@@ -73,7 +76,7 @@ function query(label, sql) {
 
 // Each reader has a series of its own, with its own baseline, so they are never joined into one line.
 function plots(assertion) {
-  const width = Math.max(300, document.querySelector("main").clientWidth - 90);
+  const width = chartWidth();
   const holder = el("div", {}, chart(assertion, assertion.traces[0], width));
   if (assertion.traces.length === 1) return holder;
   const buttons = assertion.traces.map((trace, index) => {

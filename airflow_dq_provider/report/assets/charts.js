@@ -9,7 +9,9 @@ function pointsOf(assertion, trace) {
     value: values[index] || null,
     lower: lowers[index] || assertion.lower,
     upper: uppers[index] || assertion.upper,
-    message: trace.messages[index],
+    message: trace.messages?.[index],
+    warnLower: assertion.warn?.lower,
+    warnUpper: assertion.warn?.upper,
   }));
 }
 
@@ -20,7 +22,7 @@ function rangeOf(points) {
   const [least, most] = [Math.min(...values), Math.max(...values)];
   // A bound that is far away would flatten the line, so it is left off the chart.
   const reach = most > least ? 3 * (most - least) : Infinity;
-  const near = numbers("lower", "upper").filter((bound) => bound >= least - reach && bound <= most + reach);
+  const near = numbers("lower", "upper", "warnLower", "warnUpper").filter((bound) => bound >= least - reach && bound <= most + reach);
   const [low, high] = [Math.min(least, ...near), Math.max(most, ...near)];
   const margin = (high - low) * 0.1 || Math.abs(high) * 0.1 || 1;
   return [low - margin, high + margin];
@@ -43,7 +45,7 @@ function runsOf(points, belongs) {
   return runs.filter((run) => run.length);
 }
 
-function marks(points, scale, size) {
+function marks(points, scale, size, joined = true) {
   const { x, y, low, high } = scale;
   const path = (pairs) => `M${pairs.map(([across, value]) => `${across} ${y(Number(value))}`).join("L")}`;
   const shapes = [];
@@ -57,15 +59,19 @@ function marks(points, scale, size) {
       if (edge.length) shapes.push(svg("path", { class: "edge", d: path(edge) }));
     }
   }
-  for (const run of runsOf(points, (point) => point.value)) {
+  for (const bound of [points[0].warnLower, points[0].warnUpper].filter((one) => one > low && one < high)) {
+    shapes.push(svg("path", { class: "edge warn", d: path([[scale.left, bound], [scale.right, bound]]) }));
+  }
+  for (const run of runsOf(points, (point) => joined && point.value)) {
     shapes.push(svg("path", { class: "line", d: `${path(run.map((point) => [x(point.at), point.value]))}h0` }));
   }
   for (const point of points) {
     const { tone } = STATES[point.status];
+    const broke = point.status === "fail" || point.status === "warn";
     if (!point.value) {
       shapes.push(svg("rect", { class: `dot ${tone}`, x: x(point.at) - 1, y: scale.bottom - 3 * size, width: 2, height: 3 * size }));
-    } else if (point.status === "fail" || point === points.at(-1) || points.length < 12) {
-      const radius = point.status === "fail" ? size * 1.25 : size;
+    } else if (broke || point === points.at(-1) || points.length < 12) {
+      const radius = broke ? size * 1.25 : size;
       shapes.push(svg("circle", { class: `dot ${tone}`, cx: x(point.at), cy: y(Number(point.value)), r: radius }));
     }
   }
@@ -79,8 +85,16 @@ function sparkline(assertion) {
   return fill(chart, {}, marks(points, scales(points, { left: 3, right: 176, top: 2, bottom: 34 }), 2));
 }
 
+function tickLabel(value, unit, step, format) {
+  if (unit === "s") return duration(value);
+  if (!isTime(unit)) return format.format(value) + (unit === "%" ? unit : "");
+  const [day, clock = "00:00:00"] = moment(value, unit).split(/[ T]/);
+  return step >= DAY ? day : step >= 60 ? `${day.slice(5)} ${clock.slice(0, 5)}` : clock;
+}
+
 function valueTicks(low, high, unit) {
-  const base = unit === "s" ? ([DAY, 3600, 60].find((size) => high >= 3 * size) ?? 1) : 1;
+  const extent = isTime(unit) ? high - low : unit === "s" ? high : 0;
+  const base = [DAY, 3600, 60].find((size) => extent >= 3 * size) ?? 1;
   const rough = (high - low) / 5 / base;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = base * power * [1, 2, 5, 10].find((multiple) => multiple * power >= rough * 0.999);
@@ -90,7 +104,7 @@ function valueTicks(low, high, unit) {
   const format = new Intl.NumberFormat("en", { notation, maximumSignificantDigits: digits });
   return Array.from({ length: 6 }, (_, index) => (first + index) * step + 0)
     .filter((value) => value <= high)
-    .map((value) => [value, unit === "s" ? duration(value) : format.format(value) + (unit ?? "")]);
+    .map((value) => [value, tickLabel(value, unit, step, format)]);
 }
 
 function axes(points, scale, unit) {
@@ -114,9 +128,11 @@ function axes(points, scale, unit) {
   return [...rows, ...labels];
 }
 
+const chartWidth = () => Math.max(300, document.querySelector("main").clientWidth - 90);
+
 function chart(assertion, trace, width) {
   const points = pointsOf(assertion, trace);
-  const scale = scales(points, { left: 68, right: width - 10, top: 8, bottom: 178 });
+  const scale = scales(points, { left: isTime(assertion.unit) ? 80 : 68, right: width - 10, top: 8, bottom: 178 });
   const cursor = svg("path", { class: "cursor" });
   const readout = el("figcaption");
   const drawing = svg(
@@ -124,15 +140,14 @@ function chart(assertion, trace, width) {
     { viewBox: `0 0 ${width} 202`, tabindex: 0, role: "slider", "aria-valuemin": 1, "aria-valuemax": points.length },
     axes(points, scale, assertion.unit),
     cursor,
-    marks(points, scale, 3),
+    marks(points, scale, 3, !trace.failuresOnly),
   );
   drawing.setAttribute("aria-label", `History of ${assertion.name}. The arrow keys move through it`);
   let current;
   function show(index) {
     current = Math.min(points.length - 1, Math.max(0, index));
     const { at, status, value, lower, upper, message } = points[current];
-    const bounds = boundsText(lower, upper, assertion.unit);
-    const words = [instant(at), value ? bounds && `expected ${bounds}` : message].filter(Boolean).join(" · ");
+    const words = [instant(at), value ? expectedText({ ...assertion, lower, upper }) : message].filter(Boolean).join(" · ");
     const amount = value && figure(value, assertion.unit);
     readout.replaceChildren(badge(status), amount ? el("b", {}, amount) : "", el("span", {}, words));
     cursor.setAttribute("d", `M${scale.x(at)} ${scale.top}V${scale.bottom}`);

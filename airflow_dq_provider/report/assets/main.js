@@ -6,8 +6,9 @@ const ALL_OPEN = 40;
 const chosenStates = new Set();
 
 for (const assertion of data.assertions) {
-  const { table, name, id, type, rule, owner, tags, description, latest } = assertion;
-  assertion.text = [table, name, id, type, rule, owner, tags?.join(" "), description, latest?.message].join(" ").toLowerCase();
+  const { table, name, id, type, rule, owner, tags, description, latest, groups } = assertion;
+  const keys = groups?.flatMap(({ key }) => key).join(" ");
+  assertion.text = [table, name, id, type, rule, owner, tags?.join(" "), description, latest?.message, keys].join(" ").toLowerCase();
 }
 const order = (one, other) => (one < other ? -1 : one > other ? 1 : 0);
 data.assertions.sort((a, b) => RANK[a.state] - RANK[b.state] || order(a.table.toLowerCase(), b.table.toLowerCase()));

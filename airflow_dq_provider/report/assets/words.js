@@ -19,7 +19,7 @@ const STATES = {
   published: { label: "Published", tone: "good", mark: "✓" },
 };
 const RANK = Object.fromEntries(Object.keys(STATES).map((state, index) => [state, index]));
-const VERDICTS = { p: "pass", f: "fail", n: "no_data", l: "learning", e: "error" };
+const VERDICTS = { p: "pass", f: "fail", w: "warn", n: "no_data", l: "learning", e: "error" };
 const DAY = 86400;
 
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
@@ -30,9 +30,25 @@ function duration(seconds) {
   return `${Number((seconds / size).toFixed(seconds < 10 * size ? 1 : 0))} ${unit}`;
 }
 
+// The unit of a value in seconds since 1970 is "time" and a zone. It is written as the assertion's own messages have it.
+const isTime = (unit) => Boolean(unit?.startsWith("time "));
+
+function moment(seconds, unit) {
+  const date = new Date(seconds * 1000);
+  if (Number.isNaN(date.getTime())) return `${seconds} seconds since 1970`;
+  try {
+    // Swedish writes ISO 8601.
+    return date.toLocaleString("sv-SE", { timeZone: unit.slice("time ".length) }).replace(/ 00:00:00$/, "");
+  } catch {
+    return date.toISOString(); // The browser does not know the zone.
+  }
+}
+
 // From text, since a JavaScript number would lose digits.
 function figure(text, unit) {
   if (unit === "s") return duration(Number(text));
+  if (unit === "groups") return counted(Number(text), "group");
+  if (isTime(unit)) return moment(Number(text), unit);
   return text.replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ",")) + (unit ?? "");
 }
 
@@ -51,7 +67,16 @@ const minuteOf = formatter({ ...DATE, ...CLOCK });
 
 const readerName = (reader) => ({ dmf: "DMF", cli: "command line" })[reader] ?? reader.replace(":", " ");
 
-function boundsText(lower, upper, unit) {
+function boundsText({ lower, upper, strict }, unit) {
   if (lower && upper) return lower === upper ? figure(lower, unit) : `${figure(lower, unit)} to ${figure(upper, unit)}`;
-  return lower ? `at least ${figure(lower, unit)}` : upper ? `at most ${figure(upper, unit)}` : null;
+  if (!lower && !upper) return null;
+  const bound = figure(lower || upper, unit);
+  if (isTime(unit)) return strict ? `${lower ? "after" : "before"} ${bound}` : `${bound} or ${lower ? "later" : "earlier"}`;
+  return strict ? `${lower ? "more" : "less"} than ${bound}` : `at ${lower ? "least" : "most"} ${bound}`;
+}
+
+function expectedText(scale) {
+  if (scale.unit === "groups") return "expected none to fail";
+  const [own, stricter] = [scale, scale.warn ?? {}].map((bounds) => boundsText(bounds, scale.unit));
+  return [own && `expected ${own}`, stricter && `warns unless ${stricter}`].filter(Boolean).join(", ");
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
@@ -13,6 +14,7 @@ from airflow_dq_provider.sandbox.snowflake.catalog.directory import ACCOUNT, USE
 from airflow_dq_provider.sandbox.snowflake.catalog.securable import ROLE
 from airflow_dq_provider.sandbox.snowflake.listener import HOST, Listener
 from airflow_dq_provider.sandbox.snowflake.protocol import Protocol
+from airflow_dq_provider.sandbox.snowflake.rows_read import rows_read
 from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.runtime.sessions import Session
@@ -105,6 +107,10 @@ class SnowflakeServer:
 
     def execute(self, sql: str) -> list[tuple[Any, ...]]:
         return run_script(self.account, sql)
+
+    def rows_read(self, statement: str) -> Counter[str]:
+        """Estimate how many rows of each table a statement reads, if only conditions on numbers and times save any."""
+        return rows_read(self.account, statement)
 
     def advance(self, duration: timedelta) -> None:
         """Move the DMF clock forward, running each scheduled time on the way."""

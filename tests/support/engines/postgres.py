@@ -1,6 +1,7 @@
 """The test run's own PostgreSQL, whose sessions are in Auckland's zone."""
 
 import io
+import json
 
 import pyarrow as pa
 import pyarrow.csv
@@ -16,6 +17,7 @@ _TYPES = {
     "string": "TEXT",
     "bool": "BOOLEAN",
     "date32[day]": "DATE",
+    "time64[us]": "TIME",
 }
 
 
@@ -24,7 +26,19 @@ def _type(arrow):
         return f"NUMERIC({arrow.precision}, {arrow.scale})"
     if pa.types.is_timestamp(arrow):
         return "TIMESTAMPTZ" if arrow.tz else "TIMESTAMP"
-    return _TYPES[str(arrow)]
+    if pa.types.is_list(arrow):
+        return f"{_type(arrow.value_type)}[]"
+    return "JSONB" if pa.types.is_struct(arrow) or arrow == pa.json_() else _TYPES[str(arrow)]
+
+
+def _for_csv(column):
+    """A struct is held as JSON, and an array is written in braces."""
+    if column.type == pa.json_():
+        return column.cast(pa.string())
+    if not pa.types.is_nested(column.type):
+        return column
+    texts = [None if value is None else json.dumps(value, default=str) for value in column.to_pylist()]
+    return pa.array([text and "{" + text[1:-1] + "}" for text in texts], pa.string())
 
 
 class Postgres(Engine):
@@ -55,7 +69,8 @@ class Postgres(Engine):
                 session.execute(f'CREATE SCHEMA IF NOT EXISTS "{schema}"; DROP TABLE IF EXISTS {target} CASCADE')
                 session.execute(f"CREATE TABLE {target} ({columns})")
                 text = io.BytesIO()
-                pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=False))
+                flat = pa.table(list(map(_for_csv, table.columns)), table.column_names)
+                pyarrow.csv.write_csv(flat, text, pyarrow.csv.WriteOptions(include_header=False))
                 with session.cursor().copy(f"COPY {target} FROM STDIN (FORMAT CSV)") as copy:
                     copy.write(text.getvalue())
         return {"platform": self.platform, "connections": {self.platform: self.url(database)}}

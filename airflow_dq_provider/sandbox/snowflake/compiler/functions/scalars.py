@@ -204,6 +204,8 @@ def element(container: Value, key: Value) -> Value:
         raise errors.argument_types("GET", container.type, key.type)
     if key.family is Family.NUMBER:
         path = f"'$[' || CAST({key.sql} AS BIGINT) || ']'"
+    elif isinstance(key.constant, str) and key.constant.isdecimal():  # In a pointer, it would also find an element.
+        path = f"'$.\"{key.constant}\"'"
     else:
         path = f"'/' || replace(replace({cast(key, types.TEXT).sql}, '~', '~0'), '/', '~1')"
     return Value(f"json_extract({container.sql}, {path})", types.VARIANT)

@@ -34,7 +34,7 @@ def _clock(call: Call) -> Value:
 
 @function("CURRENT_ACCOUNT CURRENT_ACCOUNT_NAME CURRENT_ORGANIZATION_NAME CURRENT_REGION CURRENT_VERSION", 0)
 @function("CURRENT_USER CURRENT_ROLE CURRENT_WAREHOUSE CURRENT_DATABASE CURRENT_SCHEMA CURRENT_SESSION", 0)
-@function("LAST_QUERY_ID", 0)
+@function("LAST_QUERY_ID CURRENT_SECONDARY_ROLES", 0)
 def _about_session(call: Call) -> Value:
     call.scope.compilation.mark_nondeterministic(call.name)
     session = call.scope.compilation.session
@@ -43,6 +43,7 @@ def _about_session(call: Call) -> Value:
         "CURRENT_VERSION": VERSION,
         "CURRENT_USER": USER,
         "CURRENT_ROLE": session.role,
+        "CURRENT_SECONDARY_ROLES": '{"roles":"","value":""}',
         "CURRENT_WAREHOUSE": session.active_warehouse,
         "CURRENT_DATABASE": session.namespace.database,
         "CURRENT_SCHEMA": session.namespace.schema,

@@ -1,0 +1,125 @@
+"""Judges each group of the assertions that were measured by group or by period."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from airflow_dq_provider.checks.groups.lost import lost_groups, lost_warning
+from airflow_dq_provider.checks.groups.periods import judge_latest
+from airflow_dq_provider.checks.groups.slices import GroupSlices, Slices
+from airflow_dq_provider.checks.groups.verdicts import GroupVerdict, of_all_groups
+from airflow_dq_provider.checks.memory import Memory
+from airflow_dq_provider.checks.selection import Selection
+from airflow_dq_provider.freshness.columns import observation_of
+from airflow_dq_provider.freshness.windows import judge_observation
+from airflow_dq_provider.metrics.judge import judge
+from airflow_dq_provider.metrics.rule import Rule, rule_of
+from airflow_dq_provider.metrics.time_filters import periods_of
+from airflow_dq_provider.model.acceptance import can_be_accepted
+from airflow_dq_provider.model.assertion import Assertion, ComparisonAssertion, FreshnessAssertion, NumberAssertion
+from airflow_dq_provider.model.problems import Problem
+from airflow_dq_provider.model.result import GroupKey, Status, Verdict
+from airflow_dq_provider.model.values import to_micros
+
+
+class Measured(NamedTuple):
+    selection: Selection
+    """Of a comparison whose sides were measured apart, that of our side."""
+    slices: Slices
+
+    @classmethod
+    def read(cls, assertion: Assertion, answers: Mapping[Selection, Mapping[str, Any]]) -> Measured:
+        """``answers`` has one selection, or one for each side of a comparison."""
+        slices, *other = (Slices.read(one, answer) for one, answer in answers.items())
+        if other and isinstance(assertion, ComparisonAssertion):
+            slices = slices.minus(other[0], percentage=assertion.percentage)
+        return cls(next(iter(answers)), slices)
+
+
+class Judged(NamedTuple):
+    verdict: Verdict
+    groups: list[GroupVerdict]
+    """Those that history must remember, for the next run or for ``accept``."""
+    warnings: list[Problem]
+
+
+def judge_groups(measured: Mapping[str, Measured], memory: Memory) -> dict[str, Judged]:
+    """Both mappings are by assertion id. History is read once for all of them."""
+    wanted = {own: dict(_judged_groups(one)) for own, one in measured.items()}
+    assertions = {own: memory.bound[own].assertion for own in measured}
+    unjudged: dict[str, list[GroupKey]] = defaultdict(list)
+    remembering = {own: wanted[own] for own, one in assertions.items() if one.groups and one.needs_history}
+    for lost in list(lost_groups(remembering, memory)):
+        if lost.was_failing and _failure_outlasts_rows(assertions[lost.assertion_id], measured[lost.assertion_id]):
+            wanted[lost.assertion_id][lost.key] = GroupSlices()
+        elif lost.was_in_previous_run:
+            unjudged[lost.assertion_id].append(lost.key)
+    of_freshness = [
+        (own, key) for own in wanted if isinstance(assertions[own], FreshnessAssertion) for key in wanted[own]
+    ]
+    probes = memory.group_probes(of_freshness)
+    earlier = memory.group_baselines(
+        [(own, key) for own in wanted if assertions[own].needs_history for key in wanted[own]]
+    )
+    accepted = memory.accepted_periods([(own, key) for own in wanted if assertions[own].per for key in wanted[own]])
+
+    def verdict_of(own: str, rule: Rule, key: GroupKey, group: GroupSlices) -> Verdict:
+        selection, slices = measured[own]
+        bound, whole = selection.bound, group.by_period.get(None, slices.empty)
+        if probe := probes.get((own, key)):
+            values = [whole.values[aggregate] for aggregate in selection.aggregates]
+            return judge_observation(probe, observation_of(probe, bound.dialect, values, to_micros(memory.now)))
+        assert selection.split
+        if selection.split.periods and None not in group.by_period:
+            assert bound.time_column
+            by_period = {index: one.measurement for index, one in group.by_period.items() if index is not None}
+            numbering = periods_of(bound.assertion, bound.time_column)
+            normal = accepted.get((own, key), {})
+            periods, empty = selection.split.periods, slices.empty.measurement
+            return judge_latest(rule, numbering, periods, by_period, empty, normal, must_arrive=group.is_expected)
+        return judge(rule, whole.measurement, earlier.get((own, key)))
+
+    judged = {}
+    for own, assertion in assertions.items():
+        rule = rule_of(assertion)
+        groups = [
+            GroupVerdict(key, verdict_of(own, rule, key, one), one.stands_for) for key, one in wanted[own].items()
+        ]
+        if assertion.groups:
+            verdict = of_all_groups(assertion, groups, measured[own].slices.passing)
+            remembered = [one for one in groups if _is_remembered(assertion, one.verdict)]
+            judged[own] = Judged(verdict, remembered, [lost_warning(assertion, unjudged[own])] if unjudged[own] else [])
+        else:
+            judged[own] = Judged(groups[0].verdict, [], [])
+    return judged
+
+
+def _failure_outlasts_rows(assertion: Assertion, measured: Measured) -> bool:
+    """Under ``last_pass``, losing the rest of its rows does not mend a group. It needs a value, for ``accept``."""
+    assert assertion.groups
+    is_empty = assertion.groups.min_rows <= 1  # Otherwise it may only be small.
+    lasts = isinstance(assertion, NumberAssertion) and assertion.from_last_pass
+    return lasts and is_empty and measured.slices.empty.measurement.value is not None
+
+
+def _is_remembered(assertion: Assertion, verdict: Verdict) -> bool:
+    """Under ``per`` the table holds the earlier values, so only what ``accept`` may ask for is kept."""
+    return assertion.needs_history or (can_be_accepted(assertion) and verdict.status in (Status.FAIL, Status.NO_DATA))
+
+
+def _judged_groups(measured: Measured) -> Iterator[tuple[GroupKey, GroupSlices]]:
+    """Leave out the small groups, and those that had rows only in earlier periods unless that makes their number 0."""
+    selection, slices = measured
+    assert selection.split
+    grouping, periods = selection.bound.assertion.groups, selection.split.periods
+    latest = periods[-1] if periods else None
+    for key, group in slices.groups.items():
+        is_absent = not group.by_period.keys() & {latest, None}
+        if is_absent and group.is_expected:
+            yield key, group
+        elif is_absent and slices.empty.measurement.value is None:
+            continue
+        elif not grouping or group.size(latest) >= grouping.min_rows or (periods and None in group.by_period):
+            yield key, group

@@ -1,0 +1,84 @@
+"""Works out since when an assertion has been failing, for one reader and partition."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from airflow_dq_provider.history.access import HistoryAccess
+from airflow_dq_provider.history.entries import PASSING, Entry
+from airflow_dq_provider.history.spans import Span, spans_with
+from airflow_dq_provider.model.batches import batches
+
+_SERIES_A_QUERY = 100
+
+
+class Subject(NamedTuple):
+    assertion_id: str
+    reader: str
+    partition: str | None
+
+
+class Streak(NamedTuple):
+    last: int
+    """The time of the latest result."""
+    failing_since: int | None
+
+
+def with_failing_since(access: HistoryAccess, entries: Sequence[Entry]) -> list[Entry]:
+    """Return the entries, with ``failing_since`` in the detail of each result that is a failure."""
+    results = sorted((entry for entry in entries if entry.kind == "result"), key=lambda entry: entry.at)
+    streaks = read_streaks(access, {_subject(entry) for entry in results if entry.status not in PASSING})
+    starts = {}
+    for entry in results:
+        before = streaks.get(_subject(entry), Streak(entry.at, None))
+        if entry.status not in PASSING:
+            starts[entry.key] = min(entry.at, entry.at if before.failing_since is None else before.failing_since)
+        if entry.at >= before.last:  # A late result says nothing of how the table is now.
+            streaks[_subject(entry)] = Streak(entry.at, starts.get(entry.key))
+    return [replace(e, detail={**e.detail, "failing_since": starts[e.key]}) if e.key in starts else e for e in entries]
+
+
+def read_streaks(access: HistoryAccess, subjects: Collection[Subject]) -> dict[Subject, Streak]:
+    spans: dict[Subject, list[Span]] = defaultdict(list)
+    for partition in {subject.partition for subject in subjects}:
+        ids = {subject.assertion_id for subject in subjects if subject.partition == partition}
+        where = "SCOPE = 'table'" if partition is None else "SCOPE = 'partition' AND PARTITION_KEY = %s"
+        for span in spans_with(access, "ASSERTION_ID", ids, where, [] if partition is None else [partition]):
+            spans[Subject(span.assertion_id, span.reader, partition)].append(span)
+    streaks, unknown = {}, dict[Span, int]()
+    for subject in spans.keys() & set(subjects):
+        own = spans[subject]
+        newest = max(own, key=lambda span: (span.last, span.failing_since is not None))
+        # If the newest span fails, a pass of its own since the failures began came late, as a backfill's does.
+        passes = (span.last_passed for span in own if span is not newest or span.failing_since is None)
+        passed = max((at for at in passes if at is not None), default=None)
+        if newest.failing_since is not None and (passed is None or passed <= newest.failing_since):
+            streaks[subject] = Streak(newest.last, newest.failing_since)
+        else:
+            streaks[subject] = Streak(newest.last, None)
+            unknown |= {span: span.first if passed is None else passed + 1 for span in own}
+    for subject, since in _first_results(access, {span: at for span, at in unknown.items() if at <= span.last}):
+        known = streaks[subject].failing_since
+        streaks[subject] = streaks[subject]._replace(failing_since=since if known is None else min(known, since))
+    return streaks
+
+
+def _first_results(access: HistoryAccess, starts: Mapping[Span, int]) -> Iterable[tuple[Subject, int]]:
+    """Yield the time of each span's first result from a given time on."""
+    for batch in batches(starts, _SERIES_A_QUERY):
+        parts = (
+            f"SELECT {place} AS PLACE, MIN(AT_MICROS) AS SINCE FROM {access.results} WHERE SERIES = %s AND READER = %s "
+            f"AND AT_MICROS BETWEEN {starts[span]} AND {span.last} AND {access.ours_unindexed}"
+            for place, span in enumerate(batch)
+        )
+        for row in access.store.query(" UNION ALL ".join(parts), [value for span in batch for value in span[:2]]):
+            if row["SINCE"] is not None:
+                span = batch[row["PLACE"]]
+                yield Subject(span.assertion_id, span.reader, span.partition), row["SINCE"]
+
+
+def _subject(entry: Entry) -> Subject:
+    return Subject(entry.assertion_id, entry.reader, entry.partition)

@@ -1,0 +1,36 @@
+"""The table that an assertion or a publication is about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from airflow_dq_provider.model.names import Name, TableRef
+from airflow_dq_provider.model.platforms import PLATFORMS
+from airflow_dq_provider.model.tables import ColumnType, TableKind
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """The dataset under test. ``columns`` and ``kind`` are what ``meta`` declares, for compiling offline."""
+
+    urn: str
+    platform: str
+    table: TableRef
+    columns: tuple[tuple[Name, ColumnType], ...] = ()
+    kind: TableKind = TableKind.TABLE
+    qualified: bool = False
+    """The files name the table itself, rather than leave it to be read off a URN."""
+    conn: str | None = field(default=None, repr=False)
+    """The entry's own connection, in place of the platform's."""
+    stands_for: str | None = None
+    """If the table holds new data for another while that is checked, the name of that other."""
+
+    @property
+    def label(self) -> str:
+        """What a warning calls the table."""
+        return self.stands_for or str(self.table)
+
+    @property
+    def can_have_dmfs(self) -> bool:
+        """Whether the table is in the account that ``apply`` connects to."""
+        return self.platform in PLATFORMS and PLATFORMS[self.platform].has_dmfs and not self.conn

@@ -1,0 +1,4 @@
+name: dbt_shop
+profile: dbt_shop
+models:
+  +materialized: table

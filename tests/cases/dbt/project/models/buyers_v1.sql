@@ -1,0 +1,1 @@
+select id, country from {{ source('shop', 'customers') }} where id is not null

@@ -1,0 +1,1 @@
+select * from {{ source('shop', 'orders') }} where id is not null

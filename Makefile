@@ -11,7 +11,7 @@ export DO_NOT_TRACK := 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 export SODA_CORE_TELEMETRY_ENABLED := false
 
-.PHONY: install demo airflow test test-slow test-spark test-tools test-airflow2 test-install test-live lint bench lock clean
+.PHONY: install demo airflow test test-slow test-spark test-tools test-airflow2 test-install test-live lint docs bench lock clean
 
 install: .venv/.installed
 
@@ -48,6 +48,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/mkdocs build --strict --quiet
 
 bench: install $(if $(filter tools_speed,$(BENCHMARKS)),.venv-soda/.installed .venv-gx/.installed) \
 		$(if $(filter dbt_speed,$(BENCHMARKS)),.venv-dbt/.installed)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import getpass
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from airflow_dq_provider.checks.partition import Partition
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.outcomes import accepting
+from airflow_dq_provider.spec.flags import user_name
 
 
 class Accepted(NamedTuple):
@@ -33,7 +33,7 @@ def accept(
     session: Session, *, partition: str | None, as_of: datetime | None, by: str | None, reason: str | None
 ) -> Accepted:
     """Take the latest failed value of each selected assertion as its new normal. No table is read."""
-    project, by = session.project, by or _login_name()
+    project, by = session.project, user_name(by)
     if not project.assertions:
         raise invalid(None, "there is nothing to accept, since no enabled assertion is selected.")
     accepted, problems = accepting.accept(
@@ -45,10 +45,3 @@ def accept(
         reason=reason or "",
     )
     return Accepted(accepted, by, reason, [*project.warnings, *problems])
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container may run as a user that has no name.
-        return "unknown"

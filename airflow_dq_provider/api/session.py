@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from airflow_dq_provider.adapters.connections import Connections
     from airflow_dq_provider.history.store import History
     from airflow_dq_provider.model.assertion import Assertion
-    from airflow_dq_provider.outcomes.services import Services
+    from airflow_dq_provider.outcomes.services import Services, TaskRun
     from airflow_dq_provider.spec.wildcards import Matches
 
 Source = str | PathLike[str] | Sequence[Mapping[str, Any]]
@@ -41,6 +41,7 @@ class Access:
     datahub_conn: str | None = None
     task: str | None = None
     """The Airflow task or component that is running. Without one, Snowflake's and DataHub's own settings count too."""
+    task_run: TaskRun | None = None
 
 
 def load(source: Source, options: Options, subject: Subject = "assertion", access: Access | None = None) -> Project:
@@ -150,7 +151,7 @@ class Session:
             from airflow_dq_provider.datahub.connection import open_datahub
 
             datahub = open_datahub(self.access.datahub_conn, outside_airflow=self.connections.outside_airflow)
-        return Services(connections, history, datahub)
+        return Services(connections, history, datahub, task_run=self.access.task_run)
 
     def _history(self) -> History | None:
         from airflow_dq_provider.history import databases

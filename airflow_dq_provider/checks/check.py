@@ -53,6 +53,7 @@ from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Measurement, Result, Status, Verdict
 from airflow_dq_provider.model.values import digest, to_micros, utc_now
+from airflow_dq_provider.outcomes.mutes import mark_muted
 from airflow_dq_provider.outcomes.outcome import Outcome, history_problems, record_and_report
 from airflow_dq_provider.outcomes.services import Run, Services
 
@@ -142,7 +143,7 @@ class Check:
             entries_of(one, groups.get(one.assertion.id, ()), self._memory, at_given_time=at_given_time)
             for one in results
         )
-        return outcome, [entry for own in entries for entry in own]
+        return mark_muted(outcome, self._history, self.now), [entry for own in entries for entry in own]
 
     def _judge_all(self, submitted: Mapping[str, str]) -> dict[str, Judged]:
         """Give every assertion its verdict. Return what more is known of those with groups or periods, by id."""

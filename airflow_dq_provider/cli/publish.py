@@ -8,7 +8,7 @@ import click
 
 from airflow_dq_provider.cli.invocation import Invocation, project_command
 from airflow_dq_provider.cli.report import Report, styled
-from airflow_dq_provider.cli.verdicts import print_then_report
+from airflow_dq_provider.cli.verdict_text import print_then_report
 from airflow_dq_provider.model.values import counted, describe_instant
 
 if TYPE_CHECKING:

@@ -29,6 +29,8 @@ Kind = Literal[
     "accepted",
     "mute",
     "alert",
+    "explanation",
+    "quarantine",
     # History's own records.
     "lease",
     "subscription",

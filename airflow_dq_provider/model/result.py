@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from airflow_dq_provider.model.acceptance import accept_command, can_be_accepted
 from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.mute import Mute
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.values import join_names, json_number
 
@@ -107,6 +108,7 @@ class Result:
     """When its reader's present run of failures began, if history says."""
     is_backfill: bool = False
     """Whether its task has already judged the assertion as of a later time."""
+    mute: Mute | None = None
 
     @property
     def status(self) -> Status:
@@ -127,7 +129,7 @@ class Result:
 
     @property
     def blocks(self) -> bool:
-        return self.is_failure and self.severity == "error"
+        return self.is_failure and self.severity == "error" and not self.mute
 
     @property
     def accept_command(self) -> str | None:
@@ -156,6 +158,9 @@ class Result:
             "partition": self.partition,
             "reused": self.reused,
             "failing_since": self.failing_since.isoformat() if self.failing_since else None,
+            "muted_until": self.mute.until.isoformat() if self.mute else None,
+            "muted_by": self.mute.by if self.mute else None,
+            "mute_reason": self.mute.reason if self.mute else None,
             "failing_rows_query": self.rows_query if self.is_failure else None,
             "accept_command": self.accept_command,
             "downstream": list(self.assertion.downstream) if self.is_failure else [],

@@ -11,7 +11,13 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from airflow.providers.common.compat.sdk import AirflowFailException, BaseOperator, conf
+from airflow.providers.common.compat.sdk import (
+    AirflowException,
+    AirflowFailException,
+    BaseOperator,
+    conf,
+    get_current_context,
+)
 
 from airflow_dq_provider.operators.links import DataHubLink
 
@@ -21,7 +27,7 @@ if TYPE_CHECKING:
     from airflow_dq_provider.api.session import Access, Session
     from airflow_dq_provider.model.problems import Problem
     from airflow_dq_provider.model.project import Project
-    from airflow_dq_provider.outcomes.services import Services
+    from airflow_dq_provider.outcomes.services import Services, TaskRun
     from airflow_dq_provider.spec.loader import Subject
     from airflow_dq_provider.spec.settings import Options
 
@@ -42,6 +48,16 @@ def warn_of_empty_arguments(operator: BaseOperator, *, strict: bool = False) -> 
         if strict:
             raise AirflowFailException(message)
         operator.log.warning("%s", message)
+
+
+def _current_task_run() -> TaskRun | None:
+    from airflow_dq_provider.outcomes.services import TaskRun
+
+    try:
+        ti = get_current_context()["ti"]
+    except (AirflowException, RuntimeError):  # Someone's own code has called execute(), outside a running task.
+        return None
+    return TaskRun(ti.dag_id, ti.task_id, ti.run_id, -1 if ti.map_index is None else ti.map_index)
 
 
 class ProjectOperator(BaseOperator):
@@ -184,6 +200,7 @@ class ProjectOperator(BaseOperator):
             *(many(self.conn_id), self.snowflake_conn_id, self.role, self.warehouse, self.history_conn_id),
             datahub_conn=self.datahub_conn_id,
             task=f"{self.dag_id}.{self.task_id}",
+            task_run=_current_task_run(),
         )
 
     def _load(self) -> Project:

@@ -92,7 +92,7 @@ def record_and_report(
             if services.datahub:
                 history.load(*REPORTING_STATE)
                 history.outbox.subscribe(destination_of(services.datahub), reader)
-            stored = [entry for entry in history.append(entries) if entry.kind == "result"]
+            stored = [entry for entry in history.append(_with_task_run(entries, services)) if entry.kind == "result"]
             outcome.recorded = len(stored)
             outcome.results = _with_failing_since(outcome.results, stored, reader, history)
     except ServiceError as error:
@@ -106,6 +106,14 @@ def record_and_report(
 
         services.outbox.append(partial(Reporter(services.datahub, history, project).deliver, reader, entries))
     return outcome
+
+
+def _with_task_run(entries: Sequence[Entry], services: Services) -> Iterable[Entry]:
+    """Say in each result which task instance recorded it, so that the page can link to its log."""
+    if services.task_run is None:
+        return entries
+    task_run = services.task_run._asdict()
+    return (replace(e, detail={**e.detail, "task_run": task_run}) if e.kind == "result" else e for e in entries)
 
 
 def _with_failing_since(results: list[Result], stored: Sequence[Entry], reader: str, history: History) -> list[Result]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from uuid import uuid4
 
 from airflow_dq_provider.adapters.base import Adapter
@@ -46,6 +46,13 @@ class Run:
     id: str = field(default_factory=lambda: uuid4().hex)
 
 
+class TaskRun(NamedTuple):
+    dag_id: str
+    task_id: str
+    run_id: str
+    map_index: int
+
+
 def first_start(history: History, run: Run) -> datetime:
     """Return when this run's first try began. On the first try, record the current time."""
     entry = history.find("start", run.id)
@@ -63,6 +70,8 @@ class Services:
     """The DataHub to report to, if any."""
     outbox: list[Callable[[], tuple[int, list[Problem]]]] = field(default_factory=list)
     """Reports that wait until the verdicts have been shown. Each returns how many results it sent, and its problems."""
+    task_run: TaskRun | None = None
+    """The Airflow task instance that is running, if any. It is recorded with each result."""
 
     @property
     def snowflake(self) -> SnowflakeAdapter:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import getpass
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta, timezone
 
 from airflow_dq_provider.model.errors import invalid
-from airflow_dq_provider.model.values import as_datetime, parse_duration, parse_moment
+from airflow_dq_provider.model.values import as_datetime, parse_duration, parse_moment, utc_now
 
 
 def instant(given: str | datetime | None, name: str) -> datetime | None:
@@ -35,6 +36,24 @@ def positive_duration(given: float | str | timedelta, name: str) -> timedelta:
     if (length := duration(given, name)) <= timedelta(0):
         raise invalid(None, f"{name} must be longer than nothing. Give a duration such as '10m', or leave it out.")
     return length
+
+
+def end_time(given: str, name: str) -> datetime:
+    """Parse a time, or a duration from now. The duration needs its unit, since 2030 or 3 could mean anything."""
+    if parse_moment(given) and (moment := instant(given, name)):
+        return moment
+    if parse_duration(given) is None or not given.strip()[-1].isalpha():
+        advice = "Write a time such as 2030-01-04T09:00:00Z, or a duration such as '3 days'."
+        raise invalid(None, f"{name} '{given}' is neither a time nor a duration. {advice}")
+    return (utc_now() + positive_duration(given, name)).replace(microsecond=0) + timedelta(seconds=1)
+
+
+def user_name(given: str | None) -> str:
+    """Return the name that was given, or else the login name."""
+    try:
+        return given or getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user that has no name.
+        return "unknown"
 
 
 def count(given: int | str | None, name: str) -> int | None:

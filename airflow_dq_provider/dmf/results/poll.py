@@ -24,6 +24,7 @@ from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status, Verdict
 from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
+from airflow_dq_provider.outcomes.mutes import mark_muted
 from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
 from airflow_dq_provider.outcomes.records import DMF_READER, status_series, to_entry, verdict_of
 from airflow_dq_provider.outcomes.services import REPORTING_STATE, Run, Services
@@ -37,7 +38,7 @@ class Poll:
         self.account = account = read_account_state(project, warehouse)
         raise_on_errors([*project.warnings, *account.desired.problems])
         history = services.require_history()
-        history.load("table", "binding", *(REPORTING_STATE if services.datahub else ()))
+        history.load("table", "binding", "mute", *(REPORTING_STATE if services.datahub else ()))
         bindings.record_tables(
             history, {match.dmf.bound.table.name for match in account.all_matches() if match.serving}
         )
@@ -87,7 +88,8 @@ class Poll:
         """Record and report the new rows, and any change in the status of the assertions of ``results``."""
         remember_failed_changes(self._services.require_history(), self.entries)
         entries = [*self.entries, *self._status_changes(self.statuses[result.assertion.id] for result in results)]
-        return record_and_report(Outcome(results, self._problems), entries, DMF_READER, self._project, self._services)
+        outcome = mark_muted(Outcome(results, self._problems), self._services.history)
+        return record_and_report(outcome, entries, DMF_READER, self._project, self._services)
 
     def _status_changes(self, statuses: Iterable[DmfStatus]) -> Iterator[Entry]:
         """Yield an entry for each change of status that no new row shows, or DataHub would keep the old status."""

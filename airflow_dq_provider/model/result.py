@@ -109,6 +109,8 @@ class Result:
     is_backfill: bool = False
     """Whether its task has already judged the assertion as of a later time."""
     mute: Mute | None = None
+    recorded: bool = True
+    """False if it is kept out of history and DataHub, because production runs another version of its assertion."""
 
     @property
     def status(self) -> Status:

@@ -2,11 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from airflow_dq_provider.model.names import Name, TableRef
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.tables import ColumnType, TableKind
+
+
+class TableKey(NamedTuple):
+    """A table's name in lower case, as in its URN, so that the spellings of different tools match."""
+
+    platform: str
+    parts: tuple[str, ...]
+
+    @classmethod
+    def of(cls, platform: str, name: Sequence[Name]) -> TableKey:
+        return cls(platform, tuple(part.text.lower() for part in name if part.text))
+
+
+class Dependency(NamedTuple):
+    """``table`` is made from ``source``."""
+
+    table: TableKey
+    source: TableKey
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +44,10 @@ class Entity:
     """The entry's own connection, in place of the platform's."""
     stands_for: str | None = None
     """If the table holds new data for another while that is checked, the name of that other."""
+
+    @property
+    def key(self) -> TableKey:
+        return TableKey.of(self.platform, self.table)
 
     @property
     def label(self) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.entity import Dependency
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.files import FileTables
 from airflow_dq_provider.model.names import SchemaName
@@ -75,6 +76,8 @@ class Project:
     """Whether a warning about the files stops the run."""
     imported: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
     """The entry that each check of another tool was translated to, by its assertion's id."""
+    dependencies: tuple[Dependency, ...] = field(default=(), repr=False)
+    """Which tables are made from which, by dbt's manifests and the file of ``--collected``."""
 
     @property
     def assertions(self) -> list[Assertion]:

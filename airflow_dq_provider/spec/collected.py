@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.entity import Dependency, TableKey
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.names import ObjectName, TableRef, split_name
+from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.model.publication import Publication
 
@@ -57,10 +59,15 @@ def object_name(written: str) -> ObjectName | None:
     return ObjectName(*(part.stored for part in parts)) if len(parts) == 3 else None
 
 
+def dependencies_in(collected: Mapping[str, Any]) -> list[Dependency]:
+    key = cache(lambda written: TableKey.of(SNOWFLAKE.name, split_name(written)))
+    return [Dependency(key(edge["name"]), key(edge["upstream"])) for edge in collected["dependencies"]]
+
+
 def with_downstream(
-    assertions: Iterable[Assertion], publications: Iterable[Publication], file: Path
+    assertions: Iterable[Assertion], publications: Iterable[Publication], collected: Mapping[str, Any]
 ) -> list[Assertion]:
-    downstream = Downstream(read_collected(file), ((read, one.target) for one in publications for read in one.reads))
+    downstream = Downstream(collected, ((read, one.target) for one in publications for read in one.reads))
     names_of = cache(lambda table: tuple(downstream.of(table)))
     return [
         replace(one, downstream=names_of(one.entity.table)) if one.entity.can_have_dmfs else one for one in assertions

@@ -8,10 +8,12 @@ from importlib import import_module
 from typing import Any
 
 from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.entity import Dependency, TableKey
 from airflow_dq_provider.model.errors import InvalidInputError
+from airflow_dq_provider.model.names import TableRef, split_name
 from airflow_dq_provider.model.problems import Problem, UnsupportedCheck
 from airflow_dq_provider.spec.entries import EntryReader
-from airflow_dq_provider.spec.importers.base import Check, Context, refused
+from airflow_dq_provider.spec.importers.base import Check, Context, MadeFrom, refused
 from airflow_dq_provider.spec.includes import Include
 from airflow_dq_provider.spec.nodes import Members, Node, node_of
 from airflow_dq_provider.spec.project_files import check_exists
@@ -27,8 +29,10 @@ HOW_TO_SKIP = Problem(
 )
 
 
-def read_includes(includes: Iterable[Include], reader: EntryReader) -> Iterator[tuple[Assertion, Mapping[str, Any]]]:
-    """Yield each assertion with the entry that it was made from. The rest goes to the reader's problems."""
+def read_includes(
+    includes: Iterable[Include], reader: EntryReader, dependencies: list[Dependency]
+) -> Iterator[tuple[Assertion, Mapping[str, Any]]]:
+    """Yield each assertion with the entry that it was made from. The rest is a dependency or a problem."""
     inherited = {key: pair for key, pair in reader.defaults.items() if key in INHERITED_DEFAULTS}
     if "schedule" in inherited and "timezone" in reader.defaults:
         inherited["schedule"] = _with_zone(reader.defaults)
@@ -39,12 +43,19 @@ def read_includes(includes: Iterable[Include], reader: EntryReader) -> Iterator[
             if isinstance(item, Check):
                 for assertion in _assertions(item, own, known):
                     yield assertion, item.keys
+            elif isinstance(item, MadeFrom):
+                dependencies.append(_dependency(item, reader))
             else:
                 own.problems.append(item)
         reader.problems.extend(map(_skipped, own.problems) if include.skip_unsupported else own.problems)
         if not include.skip_unsupported and any(isinstance(one, UnsupportedCheck) for one in own.problems):
             reader.problems.append(HOW_TO_SKIP)
         own.problems.clear()
+
+
+def _dependency(made: MadeFrom, reader: EntryReader) -> Dependency:
+    tables = (TableRef.of(split_name(name)) for name in (made.table, made.source))
+    return Dependency(*(TableKey.of(made.platform, reader.renames.table(table)) for table in tables))
 
 
 def _with_zone(defaults: Members) -> tuple[Node, Node]:
@@ -55,7 +66,7 @@ def _with_zone(defaults: Members) -> tuple[Node, Node]:
     return key, replace(schedule, value={"timezone": defaults["timezone"]} | schedule.value)
 
 
-def _translated(include: Include, reader: EntryReader) -> Iterator[Check | Problem]:
+def _translated(include: Include, reader: EntryReader) -> Iterator[Check | Problem | MadeFrom]:
     settings = reader.settings
     context = Context(settings.platform, include.default_schema, include.variables, settings.files)
     try:

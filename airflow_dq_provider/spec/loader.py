@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from airflow_dq_provider.model.assertion import Assertion
+from airflow_dq_provider.model.entity import Dependency
 from airflow_dq_provider.model.errors import InvalidInputError, invalid, raise_on_errors
 from airflow_dq_provider.model.problems import Location, Problem, UnsupportedCheck, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.publication import Publication
-from airflow_dq_provider.spec.collected import with_downstream
+from airflow_dq_provider.spec.collected import dependencies_in, read_collected, with_downstream
 from airflow_dq_provider.spec.entries import MAX_ASSERTIONS, TOO_MANY, EntryReader, TextBudget
 from airflow_dq_provider.spec.foreign_files import foreign_file_problem
 from airflow_dq_provider.spec.given_files import unread_file_problems
@@ -69,9 +70,10 @@ def load_project(
     reader = EntryReader(
         configuration.settings, configuration.renames, configuration.defaults, problems, {}, TextBudget(), rules
     )
+    dependencies: list[Dependency] = []
     with _without_garbage_collection():
         read, publications = _read_files(files, reader)
-        imported = list(read_includes(includes, reader))
+        imported = list(read_includes(includes, reader, dependencies))
     read += [assertion for assertion, _ in imported]
     if len(read) > MAX_ASSERTIONS:
         raise invalid(read[MAX_ASSERTIONS].location, TOO_MANY)
@@ -86,7 +88,9 @@ def load_project(
     raise_on_errors(problems)
     problems += unread_file_problems(configuration, loaded)
     if options.collected:
-        loaded = with_downstream(loaded, publications, options.collected)
+        collected = read_collected(options.collected)
+        loaded = with_downstream(loaded, publications, collected)
+        dependencies += dependencies_in(collected)
     named_publications = [one for one in publications if Path(one.location.file) in named]
     if subject == "publication" and not named_publications:
         raise invalid(None, f"{path} holds no publications. List them under 'publications'.")
@@ -107,6 +111,7 @@ def load_project(
         *(configuration.settings, tuple(loaded), selected, partial, warnings, tuple(publications), chosen),
         strict=options.strict,
         imported={assertion.id: keys for assertion, keys in imported},
+        dependencies=tuple(dependencies),
     )
 
 
@@ -158,11 +163,17 @@ def load_entries(entries: Sequence[Any], options: Options, find: TableFinder | N
     problems += place(loaded, configuration.settings.style).problems
     raise_on_errors(problems)
     problems += unread_file_problems(configuration, loaded)
+    dependencies: list[Dependency] = []
     if options.collected:
-        loaded = with_downstream(loaded, (), options.collected)
+        collected = read_collected(options.collected)
+        loaded, dependencies = with_downstream(loaded, (), collected), dependencies_in(collected)
     selected, _ = _select(loaded, [], options, "assertion", problems, unexpanded)
     warnings = raise_on_errors(problems, strict=options.strict)
-    return Project(configuration.settings, tuple(loaded), selected, "it has no files", warnings, strict=options.strict)
+    return Project(
+        *(configuration.settings, tuple(loaded), selected, "it has no files", warnings),
+        strict=options.strict,
+        dependencies=tuple(dependencies),
+    )
 
 
 def _with_tables(

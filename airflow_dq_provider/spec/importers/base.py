@@ -24,6 +24,14 @@ class Check(NamedTuple):
     keys: dict[str, Any]
 
 
+class MadeFrom(NamedTuple):
+    """Says that one table is made from another. The names are written as an ``entity`` is."""
+
+    platform: str
+    table: str
+    source: str
+
+
 class NotSupportedError(DataQualityError):
     """One check cannot be carried over. ``attempt`` reports it, and reading goes on."""
 

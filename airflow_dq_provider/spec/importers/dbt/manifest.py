@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
-from airflow_dq_provider.model.names import TableRef, split_name
+from airflow_dq_provider.model.names import TableRef, quoted, split_name
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Location
-from airflow_dq_provider.spec.importers.base import Context, NotSupportedError
+from airflow_dq_provider.spec.importers.base import Context, MadeFrom, NotSupportedError
 from airflow_dq_provider.spec.importers.dbt.names import table_name
 from airflow_dq_provider.spec.nodes import parse_documents
 from airflow_dq_provider.spec.shapes import child
@@ -107,6 +107,18 @@ class Manifest:
                 name = name if self.context.files.find(TableRef.of(split_name(name))) else None
             self._entities[key] = name and self.context.entity(name) if self.context.default_schema else name
         return self._entities[key]
+
+    def lineage(self) -> Iterator[MadeFrom]:
+        """Yield what each model and snapshot reads. A node without a table, if ephemeral say, goes by its id."""
+
+        def name(node: DbtNode) -> str:
+            try:
+                return self.entity(node) or quoted(node["unique_id"])
+            except NotSupportedError:
+                return quoted(node["unique_id"])
+
+        for node in (*self.enabled("model"), *self.enabled("snapshot")):
+            yield from (MadeFrom(self.platform, name(node), name(parent)) for parent in self.parents(node))
 
     def is_file(self, node: DbtNode) -> bool:
         """Whether it is a source that dbt reads with SQL such as ``read_csv('orders.csv')``."""

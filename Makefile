@@ -11,7 +11,7 @@ export DO_NOT_TRACK := 1
 export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 export SODA_CORE_TELEMETRY_ENABLED := false
 
-.PHONY: install demo airflow test test-slow test-spark test-tools test-airflow2 test-install test-live lint docs bench lock clean
+.PHONY: install demo airflow test test-slow test-spark test-tools test-airflow2 test-install test-live lint docs reference bench lock clean
 
 install: .venv/.installed
 
@@ -51,6 +51,9 @@ lint: install
 
 docs: install
 	$(BIN)/mkdocs build --strict --quiet
+
+reference: install
+	$(BIN)/python -m scripts.write_reference
 
 bench: install $(if $(filter tools_speed,$(BENCHMARKS)),.venv-soda/.installed .venv-gx/.installed) \
 		$(if $(filter dbt_speed,$(BENCHMARKS)),.venv-dbt/.installed)

@@ -7,7 +7,7 @@ editing a row makes ``apply`` replace that metric's DMFs.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from airflow_dq_provider.metrics.periods import Periods, instant_micros
@@ -35,6 +35,8 @@ class Metric:
     unit: Unit
     value: Callable[[Scope], str | Ratio]
     """An aggregate over the scope's rows, or over ``source``. A percentage is a ratio, not yet multiplied by 100."""
+    about: str = field(kw_only=True)
+    """What it measures, for the manual's list of metrics."""
     accepts: tuple[Family, ...] | None = None
     zero_on_no_rows: bool = False
     source: Sql | None = None
@@ -55,16 +57,21 @@ class Metric:
     """For a metric of repeated values: its value as an aggregate over ``copies``."""
 
 
+def _as_percentage(count: str) -> str:
+    return f"`{count}` as a percentage of all rows."
+
+
 def _counting(
     stem: str,
     test: Sql,
     accepts: tuple[Family, ...] | None,
     system_types: tuple[str, ...] = (),
     *,
+    where: str,
     in_datahub: bool = False,
     compares_rows: bool = False,
 ) -> dict[str, Metric]:
-    """Two metrics: the count of the rows that meet a test, and their share of all rows."""
+    """Two metrics: the count of the rows that meet a test, and their share of all. ``where`` is the test in words."""
 
     def counted_rows(scope: Scope) -> str:
         return scope.where(test(scope))
@@ -76,6 +83,7 @@ def _counting(
             accepts,
             zero_on_no_rows=True,
             counted_rows=counted_rows,
+            about=f"The number of rows where the column is {where}.",
             system=f"{stem.upper()}_COUNT" if system_types else None,
             system_types=system_types,
             in_datahub=in_datahub,
@@ -88,6 +96,7 @@ def _counting(
             accepts,
             zero_on_no_rows=True,
             counted_rows=counted_rows,
+            about=_as_percentage(f"{stem}_count"),
             in_datahub=in_datahub,
             compares_rows=compares_rows,
         ),
@@ -110,7 +119,7 @@ def _outlier(reach: int) -> Sql:
     return test
 
 
-def _extreme(aggregate: str) -> Metric:
+def _extreme(aggregate: str, about: str) -> Metric:
     def value(scope: Scope) -> str | Ratio:
         found = f"{aggregate}({scope.kept(scope.x)})"
         if scope.type.time_kind:  # In seconds since 1970.
@@ -118,7 +127,7 @@ def _extreme(aggregate: str) -> Metric:
         # A driver would widen the 32-bit float 0.1 to 0.100000001.
         return scope.dialect.as_text(found) if scope.dialect.is_single_float(scope.type) else found
 
-    return Metric("column", value, (*_NUMBERS, *_TIMES), extreme_of=lambda scope: scope.x, skips_nan=True)
+    return Metric("column", value, (*_NUMBERS, *_TIMES), extreme_of=lambda scope: scope.x, skips_nan=True, about=about)
 
 
 def _sum(scope: Scope) -> str:
@@ -180,7 +189,7 @@ def copies(scope: Scope, selected: Sequence[str] = (), groups: str = "") -> str:
     return scope.dialect.subquery(f"SELECT {', '.join(columns)} FROM {scope.rows} GROUP BY {keys}")
 
 
-def _repeats(stem: str, count: Callable[[Scope, str], str]) -> dict[str, Metric]:
+def _repeats(stem: str, count: Callable[[Scope, str], str], about: str) -> dict[str, Metric]:
     """Two metrics: a count of repeats, given the column that has each value's copies, and its share of all rows."""
 
     def number(scope: Scope) -> str:
@@ -201,10 +210,13 @@ def _repeats(stem: str, count: Callable[[Scope, str], str]) -> dict[str, Metric]
         in_datahub=False,
         compares_rows=True,
         of_copies=number,
+        about=about,
     )
     return {
         f"{stem}_count": metric,
-        f"{stem}_percentage": replace(metric, unit="percentage", value=share, of_copies=share),
+        f"{stem}_percentage": replace(
+            metric, unit="percentage", value=share, of_copies=share, about=_as_percentage(f"{stem}_count")
+        ),
     }
 
 
@@ -225,51 +237,132 @@ def _present_and(test: Sql) -> Sql:
 
 
 _VARCHAR = ("VARCHAR",)
-_DUPLICATES = _repeats("duplicate", lambda s, times: s.dialect.count_if(f"{times} > 1"))
+_OUTLIER = (
+    "beyond a quartile by more than {} times that quartile's distance from the median. With fewer than "
+    "100 values, none is"
+)
+_DUPLICATES = _repeats(
+    "duplicate",
+    lambda s, times: s.dialect.count_if(f"{times} > 1"),
+    "The number of different values that occur more than once: 1 for `a, a, a`. NULL is a value.",
+)
 METRICS: dict[str, Metric] = {
-    "row_count": Metric("count", lambda s: s.count(), zero_on_no_rows=True, system="ROW_COUNT"),
-    **_counting("null", lambda s: f"{s.column} IS NULL", None, SCALAR_TYPES, in_datahub=True),
-    **_counting(
-        "empty", lambda s: f"{s.column} IS NULL OR {s.dialect.empty_if_blank(_spelling(s))} = ''", None, in_datahub=True
+    "row_count": Metric(
+        "count", lambda s: s.count(), zero_on_no_rows=True, system="ROW_COUNT", about="The number of rows."
     ),
-    **_counting("negative", lambda s: f"{s.x} < 0", _NUMBERS, _NUMBER_TYPES, in_datahub=True),
-    **_counting("zero", lambda s: f"{s.x} = 0", _NUMBERS, _NUMBER_TYPES, in_datahub=True),
-    **_counting("blank", lambda s: f"{s.dialect.empty_if_blank(_spelling(s))} = ''", _TEXT, _VARCHAR),
-    **_counting("untrimmed_string", _untrimmed, _TEXT, _VARCHAR),
-    **_counting("invalid_numeric_type_cast", _present_and(lambda s: s.dialect.is_not_a_number(s.x)), _TEXT, _VARCHAR),
-    **_counting("invalid_json", _present_and(lambda s: s.dialect.is_not_json(s.x)), _TEXT, _VARCHAR),
+    **_counting("null", lambda s: f"{s.column} IS NULL", None, SCALAR_TYPES, where="NULL", in_datahub=True),
+    **_counting(
+        "empty",
+        lambda s: f"{s.column} IS NULL OR {s.dialect.empty_if_blank(_spelling(s))} = ''",
+        None,
+        where="NULL, empty or only spaces",
+        in_datahub=True,
+    ),
+    **_counting("negative", lambda s: f"{s.x} < 0", _NUMBERS, _NUMBER_TYPES, where="below zero", in_datahub=True),
+    **_counting("zero", lambda s: f"{s.x} = 0", _NUMBERS, _NUMBER_TYPES, where="zero", in_datahub=True),
+    **_counting(
+        "blank",
+        lambda s: f"{s.dialect.empty_if_blank(_spelling(s))} = ''",
+        _TEXT,
+        _VARCHAR,
+        where="empty or only spaces. NULL is not blank",
+    ),
+    **_counting("untrimmed_string", _untrimmed, _TEXT, _VARCHAR, where="text that starts or ends with a space"),
+    **_counting(
+        "invalid_numeric_type_cast",
+        _present_and(lambda s: s.dialect.is_not_a_number(s.x)),
+        _TEXT,
+        _VARCHAR,
+        where="text that cannot be read as a number",
+    ),
+    **_counting(
+        "invalid_json",
+        _present_and(lambda s: s.dialect.is_not_json(s.x)),
+        _TEXT,
+        _VARCHAR,
+        where="text that is not valid JSON",
+    ),
     # A DATE is left to a custom DMF, because the system one would read it in a zone that we do not choose.
-    **_counting("future_timestamp", lambda s: s.dialect.is_after(s.x, s.type, s.timezone, s.now), _TIMES, _ZONED_TYPES),
+    **_counting(
+        "future_timestamp",
+        lambda s: s.dialect.is_after(s.x, s.type, s.timezone, s.now),
+        _TIMES,
+        _ZONED_TYPES,
+        where="later than the time of the check",
+    ),
     # Snowflake publishes neither its title case nor its quartile method, so its DMFs might disagree with a query.
-    **_counting("case_format_violation", lambda s: s.dialect.is_mixed_case(_spelling(s)), _TEXT),
-    **_counting("outlier", _outlier(3), _NUMBERS, compares_rows=True),
-    **_counting("extreme_outlier", _outlier(6), _NUMBERS, compares_rows=True),
-    "unique_count": Metric("count", _distinct, zero_on_no_rows=True, system="UNIQUE_COUNT"),
+    **_counting(
+        "case_format_violation",
+        lambda s: s.dialect.is_mixed_case(_spelling(s)),
+        _TEXT,
+        where="text that is not all upper case, all lower case or title case",
+    ),
+    **_counting("outlier", _outlier(3), _NUMBERS, where=_OUTLIER.format(3), compares_rows=True),
+    **_counting("extreme_outlier", _outlier(6), _NUMBERS, where=_OUTLIER.format(6), compares_rows=True),
+    "unique_count": Metric(
+        "count",
+        _distinct,
+        zero_on_no_rows=True,
+        system="UNIQUE_COUNT",
+        about="The number of different values, not counting NULL.",
+    ),
     "unique_percentage": Metric(
         "percentage",
         lambda s: Ratio(_distinct(s), s.count()),
         counted_rows=lambda s: _repeated(s, f" OR {s.column} IS NULL"),
         compares_rows=True,
+        about=_as_percentage("unique_count"),
     ),
     **_DUPLICATES,
     "duplicate_count": replace(
         _DUPLICATES["duplicate_count"], value=lambda s: "COUNT(*)", source=_duplicates, system="DUPLICATE_COUNT"
     ),
-    **_repeats("surplus_row", lambda s, times: f"COALESCE(SUM(GREATEST({times} - 1, 0)), 0)"),
-    "min": _extreme("MIN"),
-    "max": _extreme("MAX"),
-    "sum": Metric("column", _sum, _NUMBERS, in_datahub=False),
-    "mean": Metric("fraction", _mean, _NUMBERS),
-    "median": Metric("fraction", _median, _NUMBERS, skips_nan=True),
-    "percentile": Metric("fraction", _percentile, _NUMBERS, skips_nan=True, in_datahub=False),
-    "stddev": Metric("fraction", lambda s: s.dialect.stddev(s.kept(s.x), s.type), _NUMBERS),
-    "min_length": Metric("length", lambda s: f"MIN({s.kept(_length(s))})", _HAVE_LENGTHS, extreme_of=_length),
-    "max_length": Metric("length", lambda s: f"MAX({s.kept(_length(s))})", _HAVE_LENGTHS, extreme_of=_length),
+    **_repeats(
+        "surplus_row",
+        lambda s, times: f"COALESCE(SUM(GREATEST({times} - 1, 0)), 0)",
+        "The number of rows that repeat an earlier value: 2 for `a, a, a`. NULL is a value.",
+    ),
+    "min": _extreme("MIN", "The smallest value."),
+    "max": _extreme("MAX", "The largest value."),
+    "sum": Metric("column", _sum, _NUMBERS, about="The sum of the values.", in_datahub=False),
+    "mean": Metric("fraction", _mean, _NUMBERS, about="The average of the values."),
+    "median": Metric(
+        "fraction", _median, _NUMBERS, about="The middle value, or the average of the middle two.", skips_nan=True
+    ),
+    "percentile": Metric(
+        "fraction",
+        _percentile,
+        _NUMBERS,
+        about="With `percentile: 95`, the 95th percentile. It is exact, and interpolated between two values.",
+        skips_nan=True,
+        in_datahub=False,
+    ),
+    "stddev": Metric(
+        "fraction",
+        lambda s: s.dialect.stddev(s.kept(s.x), s.type),
+        _NUMBERS,
+        about="The sample standard deviation. It needs at least two values.",
+    ),
+    "min_length": Metric(
+        "length",
+        lambda s: f"MIN({s.kept(_length(s))})",
+        _HAVE_LENGTHS,
+        about="The shortest length, in characters or in the elements of an array.",
+        extreme_of=_length,
+    ),
+    "max_length": Metric(
+        "length",
+        lambda s: f"MAX({s.kept(_length(s))})",
+        _HAVE_LENGTHS,
+        about="The longest length, in characters or in the elements of an array.",
+        extreme_of=_length,
+    ),
     "missing_period_count": Metric(
         "count",
         lambda s: _periods(s).missing_sql(s.dialect, s.x, s.kept),
         _TIMES,
         counted_rows=lambda s: _periods(s).gaps_sql(s.dialect, s.x, s.rows),
+        about="With `period: day`, the number of days without a row, between the first value and the last.",
         in_datahub=False,
     ),
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
 
@@ -33,6 +33,8 @@ class Operator:
     subject: Literal["any", "equatable", "ordered", "number", "text", "length", "truth"]
     test: Test
     words: str
+    about: str = field(kw_only=True)
+    """When it holds, for the manual's list of conditions."""
     wire: str | None = None
     """DataHub's operator, where it has one."""
     holds: NumberTest | None = None
@@ -54,16 +56,33 @@ def _standard(template: str) -> Test:
     return lambda _, x, arguments: _fill(template, x.sql, arguments)
 
 
-def _comparison(symbol: str, wire: str, compare: Callable[[Decimal, Decimal], bool]) -> Operator:
+def _comparison(symbol: str, wire: str, compare: Callable[[Decimal, Decimal], bool], name: str) -> Operator:
     subject: Literal["equatable", "ordered"] = "equatable" if symbol in ("=", "<>") else "ordered"
     test = _standard(f"{{x}} {symbol} {{0}}")
     fault = {"=": "should be {0} and is not", "<>": "should not be {0} and is"}.get(symbol, "")
-    return Operator("value", subject, test, f"{symbol} {{0}}", wire, lambda x, a: compare(x, a[0]), fault=fault)
+    return Operator(
+        "value",
+        subject,
+        test,
+        f"{symbol} {{0}}",
+        wire,
+        lambda x, a: compare(x, a[0]),
+        fault=fault,
+        about=f"The value is {name} `value`.",
+    )
 
 
-def _on_length(takes: Literal["value", "range"], comparison: str, short_for: str) -> Operator:
+def _on_length(takes: Literal["value", "range"], comparison: str, short_for: str, bound: str) -> Operator:
     words, test = f"length {comparison.lower()}", _standard(f"{{x}} {comparison}")
-    return Operator(takes, "length", test, words, on_length=short_for, fault=f"should have a {words} and does not")
+    return Operator(
+        takes,
+        "length",
+        test,
+        words,
+        on_length=short_for,
+        fault=f"should have a {words} and does not",
+        about=f"The length, in characters or in the elements of an array, is {bound}.",
+    )
 
 
 EXCLUDED_ENDS = {"min": ("min",), "max": ("max",), "both": ("min", "max")}
@@ -92,7 +111,15 @@ def _ranges(exclude: str | None) -> dict[str, Operator]:
     outside = _standard(f"({{x}} {'<=' if low else '<'} {{0}} OR {{x}} {'>=' if high else '>'} {{1}})")
     return {
         range_operator("between", exclude): Operator(
-            "range", "ordered", inside, words, None if ends else "BETWEEN", is_inside, excluded=ends
+            "range",
+            "ordered",
+            inside,
+            words,
+            None if ends else "BETWEEN",
+            is_inside,
+            excluded=ends,
+            about="The value is from `min` to `max`. Both ends are in the range, unless `exclude` is `min`, `max` or "
+            "`both`.",
         ),
         range_operator("not_between", exclude): Operator(
             "range",
@@ -102,19 +129,28 @@ def _ranges(exclude: str | None) -> dict[str, Operator]:
             holds=lambda x, limits: not is_inside(x, limits),
             fault=f"should not be {words} and is",
             excluded=ends,
+            about="The value is outside the range that `between` would accept.",
         ),
     }
 
 
 OPERATORS: dict[str, Operator] = {
-    "equal_to": _comparison("=", "EQUAL_TO", operator.eq),
-    "not_equal_to": _comparison("<>", "NOT_EQUAL_TO", operator.ne),
-    "greater_than": _comparison(">", "GREATER_THAN", operator.gt),
-    "greater_than_or_equal_to": _comparison(">=", "GREATER_THAN_OR_EQUAL_TO", operator.ge),
-    "less_than": _comparison("<", "LESS_THAN", operator.lt),
-    "less_than_or_equal_to": _comparison("<=", "LESS_THAN_OR_EQUAL_TO", operator.le),
+    "equal_to": _comparison("=", "EQUAL_TO", operator.eq, "equal to"),
+    "not_equal_to": _comparison("<>", "NOT_EQUAL_TO", operator.ne, "different from"),
+    "greater_than": _comparison(">", "GREATER_THAN", operator.gt, "greater than"),
+    "greater_than_or_equal_to": _comparison(">=", "GREATER_THAN_OR_EQUAL_TO", operator.ge, "at least"),
+    "less_than": _comparison("<", "LESS_THAN", operator.lt, "less than"),
+    "less_than_or_equal_to": _comparison("<=", "LESS_THAN_OR_EQUAL_TO", operator.le, "at most"),
     **{name: row for exclude in (None, *EXCLUDED_ENDS) for name, row in _ranges(exclude).items()},
-    "in": Operator("list", "equatable", _standard("{x} IN ({all})"), "in ({all})", "IN", lambda x, a: x in a),
+    "in": Operator(
+        "list",
+        "equatable",
+        _standard("{x} IN ({all})"),
+        "in ({all})",
+        "IN",
+        lambda x, a: x in a,
+        about="The value is one of those in the list.",
+    ),
     "not_in": Operator(
         "list",
         "equatable",
@@ -123,8 +159,11 @@ OPERATORS: dict[str, Operator] = {
         "NOT_IN",
         lambda x, a: x not in a,
         fault="should not be in ({all}) and is",
+        about="The value is none of those in the list.",
     ),
-    "is_null": Operator("nothing", "any", _standard("{x} IS NULL"), "is null", "NULL", lambda x, a: False),
+    "is_null": Operator(
+        "nothing", "any", _standard("{x} IS NULL"), "is null", "NULL", lambda x, a: False, about="The value is NULL."
+    ),
     "is_not_null": Operator(
         "nothing",
         "any",
@@ -133,15 +172,32 @@ OPERATORS: dict[str, Operator] = {
         "NOT_NULL",
         lambda x, a: True,
         fault="should not be null and is",
+        about="The value is not NULL.",
     ),
     "is_true": Operator(
-        "nothing", "truth", lambda sql, x, _: sql.as_boolean(*x), "is true", "IS_TRUE", lambda x, a: x != 0
+        "nothing",
+        "truth",
+        lambda sql, x, _: sql.as_boolean(*x),
+        "is true",
+        "IS_TRUE",
+        lambda x, a: x != 0,
+        about="The value is true, or a number other than zero.",
     ),
     "is_false": Operator(
-        "nothing", "truth", lambda sql, x, _: f"NOT {sql.as_boolean(*x)}", "is false", "IS_FALSE", lambda x, a: x == 0
+        "nothing",
+        "truth",
+        lambda sql, x, _: f"NOT {sql.as_boolean(*x)}",
+        "is false",
+        "IS_FALSE",
+        lambda x, a: x == 0,
+        about="The value is false, or zero.",
     ),
     "multiple_of": Operator(
-        "value", "number", lambda sql, x, a: sql.is_multiple(*x, Decimal(a[0])), "is a multiple of {0}"
+        "value",
+        "number",
+        lambda sql, x, a: sql.is_multiple(*x, Decimal(a[0])),
+        "is a multiple of {0}",
+        about="The number is a whole multiple of `value`, such as 0.05.",
     ),
     "contains": Operator(
         "value",
@@ -149,6 +205,7 @@ OPERATORS: dict[str, Operator] = {
         lambda sql, x, a: sql.contains(x.sql, *a),
         "contains {0}",
         "CONTAIN",
+        about="The text contains `value`, which has no wildcards.",
         fault="should contain {0} and does not",
     ),
     "starts_with": Operator(
@@ -157,6 +214,7 @@ OPERATORS: dict[str, Operator] = {
         lambda sql, x, a: sql.starts_with(x.sql, *a),
         "starts with {0}",
         "START_WITH",
+        about="The text starts with `value`, which has no wildcards.",
         fault="should start with {0} and does not",
     ),
     "ends_with": Operator(
@@ -165,6 +223,7 @@ OPERATORS: dict[str, Operator] = {
         lambda sql, x, a: sql.ends_with(x.sql, *a),
         "ends with {0}",
         "END_WITH",
+        about="The text ends with `value`, which has no wildcards.",
         fault="should end with {0} and does not",
     ),
     "matches_regex": Operator(
@@ -173,6 +232,7 @@ OPERATORS: dict[str, Operator] = {
         lambda sql, x, a: sql.matches(x.sql, *a),
         "matches {0}",
         "REGEX_MATCH",
+        about="The whole text matches the regular expression in `value`.",
         fault="should match {0} and does not",
     ),
     "contains_regex": Operator(
@@ -181,6 +241,7 @@ OPERATORS: dict[str, Operator] = {
         lambda sql, x, a: sql.matches(x.sql, *a),
         "contains a match for {0}",
         fault="should contain a match for {0} and does not",
+        about="Some part of the text matches the regular expression in `value`.",
     ),
     "not_empty": Operator(
         "nothing",
@@ -188,6 +249,7 @@ OPERATORS: dict[str, Operator] = {
         lambda sql, x, _: f"{sql.empty_if_blank(x.sql)} <> ''",
         "is not empty",
         fault="should not be empty and is",
+        about="The text has a character other than a space, or the array has an element.",
     ),
     "not_blank": Operator(
         "nothing",
@@ -195,12 +257,17 @@ OPERATORS: dict[str, Operator] = {
         lambda sql, x, _: f"NOT ({sql.matches(x.sql, sql.pattern(_BLANK))})",
         "is not blank",
         fault="should not be blank and is",
+        about="The text has a character that is not white space of any kind, such as a tab or a line end.",
     ),
-    "length_greater_than": _on_length("value", "> {0}", "greater_than"),
-    "length_less_than": _on_length("value", "< {0}", "less_than"),
-    "length_between": _on_length("range", "BETWEEN {0} AND {1}", "between"),
+    "length_greater_than": _on_length("value", "> {0}", "greater_than", "greater than `value`"),
+    "length_less_than": _on_length("value", "< {0}", "less_than", "less than `value`"),
+    "length_between": _on_length("range", "BETWEEN {0} AND {1}", "between", "from `min` to `max`"),
     "references": Operator(
-        "reference", "equatable", lambda sql, x, a: sql.is_among([x.sql], a[0], a[1:]), "is in {0}.{1}"
+        "reference",
+        "equatable",
+        lambda sql, x, a: sql.is_among([x.sql], a[0], a[1:]),
+        "is in {0}.{1}",
+        about="The value occurs in the column `field` of the table `entity`, like a foreign key.",
     ),
 }
 NULL_TESTS = ("is_null", "is_not_null")

@@ -20,8 +20,13 @@ ARGUMENTS = ("entity", "operation_type", "custom_operation_type", "source_type",
 class ReportOperationOperator(BaseOperator):
     """Tells DataHub that a table has changed, for sensors with the source ``datahub_operation`` to see.
 
-    The arguments are those of ``DataHubHook.report_operation``, and are all templated.
-
+    :param entity: The table, as ``DATABASE.SCHEMA.TABLE`` or as a DataHub dataset URN.
+    :param operation_type: INSERT (the default), UPDATE, DELETE, CREATE, ALTER, DROP or UNKNOWN.
+    :param custom_operation_type: A name of your own for the operation.
+    :param source_type: Where the report comes from: DATA_PROCESS or DATA_PLATFORM.
+    :param occurred_at: When the table changed. The default is now.
+    :param rows: How many rows were written. A sensor does not count an operation of 0 rows as a change.
+    :param platform: The kind of database that holds the table. The default is ``snowflake``.
     :param datahub_conn_id: The DataHub connection.
     """
 

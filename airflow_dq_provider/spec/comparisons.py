@@ -36,7 +36,10 @@ AGAINST = (
         }
     )
     .shape()
-    .about("The other side. What it leaves out is as on this side, except filters and window.")
+    .about(
+        "The table to compare with. Keys that you leave out are copied from this assertion, except `filters` "
+        "and `window`."
+    )
 )
 _COLUMN_KEYS = ("field", "key", "fields")
 

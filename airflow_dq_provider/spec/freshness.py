@@ -62,20 +62,31 @@ FRESHNESS_KEYS: dict[str, Shape] = {
     "sensitivity": SENSITIVITY,
     "since_last_check": BOOLEAN.about("There must be a change since the previous check by the same task or command."),
     "cron": scalars.CRON.about(
-        "Deadlines. With 0 8 * * *, the table must have changed since 08:00 on the day before the latest 08:00."
+        "The deadlines for loads. With `0 8 * * *`, a check after 08:00 on Tuesday passes if the table "
+        "changed after 08:00 on Monday."
     ),
     **HOLIDAY_KEYS,
-    "source_type": choice(platforms.SOURCES, {"last_modified_field": LAST_MODIFIED}).about("What shows a change."),
-    "last_modified_field": scalars.COLUMN,
+    "source_type": choice(platforms.SOURCES, {"last_modified_field": LAST_MODIFIED}).about(
+        "How to tell when the table last changed."
+    ),
+    "last_modified_field": scalars.COLUMN.about("The column that says when each row was loaded or changed."),
     "last_modified_expression": scalars.UNPARSED_SQL.about("SQL that gives each row's time, in place of a column."),
     "last_modified_query": scalars.UNPARSED_SQL.about(
         "One read-only query that returns the time of the latest change."
     ),
-    "date_as": choice(["start_of_day", "end_of_day"]).about("The time that a DATE stands for. By default its start."),
-    "as_of": Shape(_moment, {"type": "string"}).about("The lookback ends here, and not at the evaluation time."),
-    "high_watermark_field": scalars.COLUMN,
-    "operation_types": list_of(choice([*OPERATION_TYPES, *WRITES]), or_one=True),
-    "custom_operation_types": list_of(NON_BLANK, or_one=True),
+    "date_as": choice(["start_of_day", "end_of_day"]).about(
+        "Whether a DATE counts as the start of its day (the default) or as the end."
+    ),
+    "as_of": Shape(_moment, {"type": "string"}).about(
+        "Count `lookback_interval` back from this fixed time, instead of from now."
+    ),
+    "high_watermark_field": scalars.COLUMN.about("A column whose maximum rises with each load, such as an id."),
+    "operation_types": list_of(choice([*OPERATION_TYPES, *WRITES]), or_one=True).about(
+        "For `audit_log` and `datahub_operation`: the kinds of write that count as a change."
+    ),
+    "custom_operation_types": list_of(NON_BLANK, or_one=True).about(
+        "For `datahub_operation`: the names of your own operations that count as a change."
+    ),
     "user_name": NON_BLANK.about("Only this user's statements count."),
     "freshness_type": choice(["cron", "interval"]).about("Accepted for files written for DataHub 1.1, and not needed."),
 }

@@ -80,47 +80,79 @@ _INEQUALITY = choice(["GREATER_THAN", "GREATER_THAN_OR_EQUAL_TO", "LESS_THAN", "
 _SEVERITY_RULE = Record(
     {"severity": _SEVERITY, "operator": _INEQUALITY, "value": NUMBER}, ("severity", "operator", "value")
 ).shape()
-_CONDITION = CONDITION.about("What must hold.")
-_CHANGE = choice(["absolute", "percentage"]).about("Judge the change since the previous measurement.")
+_CONDITION = CONDITION.about("What must be true for the assertion to pass, such as `{type: greater_than, value: 0}`.")
+_CHANGE = choice(["absolute", "percentage"]).about(
+    "Apply the condition to the change since the previous measurement, instead of to the value itself."
+)
 _ANOMALY_DETECTION = scalar_or(
     Shape(lambda node, key: BOOLEAN.read(node, key) and "medium", BOOLEAN.schema),
     Record({"sensitivity": SENSITIVITY}).shape(lambda values, _: values.get("sensitivity", "medium")),
 )
 
 _COMMON: dict[str, Shape] = {
-    "type": TYPE,
-    "entity": ENTITIES.about("DATABASE.SCHEMA.TABLE, where TABLE may hold *, a name from files, or a dataset URN."),
-    "platform": choice(PLATFORMS).about("Where a plain entity lives."),
-    "conn": scalars.CONNECTION.about("A connection id or a URL, in place of the platform's."),
-    "use": _USE.about("Take the keys of a rule, built in or from 'rules'. The entry's own keys win."),
-    "name": TEXT.about("The label in output. It also tells two assertions of one kind apart."),
-    "id": TEXT.about("Used as the id, unchanged."),
-    "id_raw": TEXT.about("Mixed into the id in place of the name."),
-    "description": TEXT,
-    "meta": META.about("Free for your own use, apart from the keys that start with entity_."),
-    "schedule": _SCHEDULE.about("When Snowflake measures. All of a table's DMFs share one schedule."),
-    "timezone": scalars.ZONE.about("The zone of cron ticks, and of DATE and zone-less values."),
-    "for_each": Record({"entity": list_of(ENTITIES), "field": list_of(FIELD)}).shape().about("One for each of them."),
-    "severity": choice(["error", "warn"], {"warning": "warn"}).about("A warning is reported and blocks nothing."),
-    "on_no_data": choice(["pass", "no_data"]).about("'pass' turns no_data into a pass."),
-    "zero_on_pass": BOOLEAN.about(
-        "Give the value of a pass as 0, as dbt does. Its message and history keep the number."
+    "type": TYPE.about("The kind of assertion. It decides which other keys are allowed."),
+    "entity": ENTITIES.about(
+        "The table to check: `DATABASE.SCHEMA.TABLE`, a name from the setting `files`, or a DataHub dataset "
+        "URN. Use `*` in the table's name to check every table that matches."
     ),
-    "enabled": BOOLEAN,
-    "tags": list_of(NON_BLANK, or_one=True, may_be_empty=True),
-    "owner": TEXT.about("Shown with every failure."),
-    "runbook": TEXT.about("Shown with every failure."),
+    "platform": choice(PLATFORMS).about(
+        "The kind of database that holds the table. The default is the setting `platform`."
+    ),
+    "conn": scalars.CONNECTION.about(
+        "An Airflow connection id or a URL, if this table is not on the platform's usual connection."
+    ),
+    "use": _USE.about(
+        "Copy the keys of a rule, which is built in or defined under `rules`. Keys that you write beside "
+        "`use` override those of the rule."
+    ),
+    "name": TEXT.about(
+        "The label shown in results. It is part of the assertion's id, so renaming starts a new history."
+    ),
+    "id": TEXT.about("The assertion's id, if you do not want a computed one."),
+    "id_raw": TEXT.about("Text that goes into the computed id instead of `name`, so that you can rename freely."),
+    "description": TEXT.about("A longer explanation, which is sent to DataHub."),
+    "meta": META.about(
+        "Anything that you want to keep with the assertion. Only the keys that start with `entity_` are read: "
+        "they describe the table, so that it can be compiled without a connection."
+    ),
+    "schedule": _SCHEDULE.about(
+        "When the assertion is measured, by its DMF or by a DAG from `monitor_dags`. All the DMFs of a table "
+        "share one schedule. With `manual` it never becomes a DMF."
+    ),
+    "timezone": scalars.ZONE.about(
+        "The time zone of cron expressions, dates, and timestamps that have no zone. The default is UTC."
+    ),
+    "for_each": Record({"entity": list_of(ENTITIES), "field": list_of(FIELD)})
+    .shape()
+    .about("Repeat the assertion for every combination of these tables and columns."),
+    "severity": choice(["error", "warn"], {"warning": "warn"}).about(
+        "With `warn`, a failure is reported but does not fail the task. The default is `error`."
+    ),
+    "on_no_data": choice(["pass", "no_data"]).about(
+        "With `pass`, the assertion passes when there is nothing to measure. By default that gives `no_data`, "
+        "which blocks."
+    ),
+    "zero_on_pass": BOOLEAN.about(
+        "Report the value as 0 when the assertion passes, as dbt does. The message and the history keep the "
+        "real number."
+    ),
+    "enabled": BOOLEAN.about("With `false`, the assertion is not run. Its history is kept."),
+    "tags": list_of(NON_BLANK, or_one=True, may_be_empty=True).about(
+        "Labels to select by, as in `--select tag:finance`. They are sent to DataHub too."
+    ),
+    "owner": TEXT.about("The person or team to contact. It is shown with every failure."),
+    "runbook": TEXT.about("A link or a note that says what to do. It is shown with every failure."),
     "incident": scalar_or(
         Shape(lambda node, key: Incident(*[BOOLEAN.read(node, key)] * 2), BOOLEAN.schema),
         Record({"raise": BOOLEAN, "resolve": BOOLEAN}).shape(
             lambda values, _: Incident(values.get("raise", True), values.get("resolve", True))
         ),
-    ).about("Raise a DataHub incident on a failure, and resolve it on a pass."),
+    ).about("Raise a DataHub incident when the assertion fails, and resolve it when it passes again."),
     "failure_severity_config": Record(
         {"default_severity": _SEVERITY, "rules": list_of(_SEVERITY_RULE, may_be_empty=True)}
     )
     .shape()
-    .about("How DataHub grades a failure. It does not decide what blocks."),
+    .about("The severity that DataHub shows for a failure. It has no effect on whether a task fails."),
 }
 
 
@@ -135,7 +167,9 @@ def _warn(bound: str, shape: Shape, other: str) -> Shape:
     """Return the shape of ``warn``, which holds the same key as the assertion's own bound."""
     advice = dict.fromkeys((other, "type", "value", "min", "max"), f"For this assertion, warn holds a '{bound}'.")
     record = Record({bound: shape}, (bound,), advice=advice)
-    return record.shape(lambda values, _: values[bound]).about("A stricter bound. Breaking it alone is a warning.")
+    return record.shape(lambda values, _: values[bound]).about(
+        "A second, stricter bound. A value that breaks only this one gives a warning and blocks nothing."
+    )
 
 
 METRIC_OPTIONS = {
@@ -147,7 +181,9 @@ METRIC_OPTIONS = {
 """The keys that only some metrics take, and those metrics."""
 _ROWS = {"filters": scalars.FILTERS, **TIME_KEYS}
 _ROW_BOUNDS = {
-    "failure_threshold": THRESHOLD.about("How many rows or values, or what percentage of the rows, may fail."),
+    "failure_threshold": THRESHOLD.about(
+        "How many failing rows are allowed, such as `{type: percentage, value: 0.5}`. By default none is."
+    ),
     "warn": _warn("failure_threshold", THRESHOLD, "condition"),
     "limit": LIMIT,
 }
@@ -155,17 +191,37 @@ _BOUNDS = {"condition": _CONDITION, "warn": _warn("condition", CONDITION, "failu
 _NUMBER_BOUNDS = {
     **_BOUNDS,
     "change_type": _CHANGE,
-    "baseline": choice(["previous", "last_pass"]).about("What a change is measured from. By default previous."),
+    "baseline": choice(["previous", "last_pass"]).about(
+        "What `change_type` compares with: the previous value (the default), or the last one that passed."
+    ),
 }
-_ONE_FIELD = {"field": FIELD, **READING_KEYS}
+_ONE_FIELD = {
+    "field": FIELD.about(
+        "The column to check. `references` and the metrics of duplicates also take a list of columns."
+    ),
+    **READING_KEYS,
+}
 _METRIC_KEYS = {
-    "exclude_nulls": BOOLEAN.about("For duplicates and surplus rows: leave out the rows with a NULL among the fields."),
-    "percentile": Shape(_percentile, NUMBER.schema).about("For the metric percentile: which one, from 0 to 100."),
-    "period": PERIOD.about("For missing_period_count."),
+    "exclude_nulls": BOOLEAN.about(
+        "For the metrics of duplicates and surplus rows: with `true`, a row that has a NULL in any of the "
+        "columns is not a repeat."
+    ),
+    "percentile": Shape(_percentile, NUMBER.schema).about(
+        "For `metric: percentile`: which percentile to measure, from 0 to 100."
+    ),
+    "period": PERIOD.about("For `metric: missing_period_count`: the length of each period."),
 }
 _COMPARISON = {"against": AGAINST, **_ROWS, **_NUMBER_BOUNDS}
-_COMPARED_METRIC = {"metric": with_metric_advice(choice(["row_count", *FIELD_METRICS, DISTRIBUTION]))}
-_DIFFERENCE = {"difference": choice(["absolute", "percentage"]).about("A percentage is of the other side's value.")}
+_COMPARED_METRIC = {
+    "metric": with_metric_advice(choice(["row_count", *FIELD_METRICS, DISTRIBUTION])).about(
+        "What to compare: `row_count`, a metric of a column, or `distribution`."
+    )
+}
+_DIFFERENCE = {
+    "difference": choice(["absolute", "percentage"]).about(
+        "Give the difference as a plain number (the default), or as a percentage of the other side's value."
+    )
+}
 
 
 def _variant(keys: dict[str, Shape], *required: str) -> Record:
@@ -174,15 +230,24 @@ def _variant(keys: dict[str, Shape], *required: str) -> Record:
 
 VARIANTS: dict[str, Record] = {
     "volume": _variant(
-        {"metric": choice(["row_count"], {"row_count_total": "row_count"}), **_NUMBER_BOUNDS, **_ROWS, **GROUP_KEYS},
+        {
+            "metric": choice(["row_count"], {"row_count_total": "row_count"}).about(
+                "Optional, since a volume is always the number of rows."
+            ),
+            **_NUMBER_BOUNDS,
+            **_ROWS,
+            **GROUP_KEYS,
+        },
         "condition",
     ),
     "field": _variant(
         {
             **_ONE_FIELD,
             "condition": _CONDITION,
-            "exclude_nulls": BOOLEAN.about("With false, a NULL fails the condition."),
-            "field_transform": choice(["length"]),
+            "exclude_nulls": BOOLEAN.about(
+                "By default rows where the column is NULL are skipped. With `false` they fail."
+            ),
+            "field_transform": choice(["length"]).about("Apply the condition to the length of the value."),
             **_ROW_BOUNDS,
             **_ROWS,
             **GROUP_KEYS,
@@ -192,7 +257,9 @@ VARIANTS: dict[str, Record] = {
     "field metric": _variant(
         {
             **_ONE_FIELD,
-            "metric": with_metric_advice(choice(FIELD_METRICS)),
+            "metric": with_metric_advice(choice(FIELD_METRICS)).about(
+                "What to measure, such as `null_count` or `mean`."
+            ),
             **_METRIC_KEYS,
             "limit": LIMIT,
             **_NUMBER_BOUNDS,
@@ -204,7 +271,9 @@ VARIANTS: dict[str, Record] = {
     "row": _variant(
         {
             "expression": scalars.UNPARSED_SQL.about("A SQL condition that each row must meet."),
-            "exclude_nulls": BOOLEAN.about("With false, a row fails where the expression is NULL."),
+            "exclude_nulls": BOOLEAN.about(
+                "By default rows where the expression is NULL are skipped. With `false` they fail."
+            ),
             **_ROW_BOUNDS,
             **_ROWS,
             **GROUP_KEYS,
@@ -213,7 +282,9 @@ VARIANTS: dict[str, Record] = {
     ),
     "aggregate": _variant(
         {
-            "expression": scalars.UNPARSED_SQL.about("A SQL aggregate that makes one number of the rows."),
+            "expression": scalars.UNPARSED_SQL.about(
+                "A SQL aggregate that gives one number, such as `SUM(amount) / COUNT(*)`."
+            ),
             **_NUMBER_BOUNDS,
             **_ROWS,
             **GROUP_KEYS,
@@ -248,7 +319,9 @@ VARIANTS: dict[str, Record] = {
     "comparison by key": _variant(
         {
             **_COMPARISON,
-            "key": scalars.COLUMNS.about("The columns that pair the rows of the two sides."),
+            "key": scalars.COLUMNS.about(
+                "The columns that identify a row, used to match it with a row of the other table."
+            ),
             "fields": scalars.COLUMNS.about("The columns to compare. Without any, only the keys are compared."),
         },
         "against",
@@ -264,15 +337,31 @@ VARIANTS: dict[str, Record] = {
         }
     ),
     "schema": _variant(
-        {"condition": SCHEMA_CONDITION, "warn": _warn("condition", SCHEMA_CONDITION, "failure_threshold")}, "condition"
+        {
+            "condition": SCHEMA_CONDITION.about(
+                "The columns that the table must have. `contains` allows other columns too, and `exact_match` does not."
+            ),
+            "warn": _warn("condition", SCHEMA_CONDITION, "failure_threshold"),
+        },
+        "condition",
     ),
     "dmf": _variant(
         {
-            "function": NON_BLANK.about("DATABASE.SCHEMA.FUNCTION, or the bare name of a system DMF."),
-            "fields": list_of(COLUMN, or_one=True, may_be_empty=True),
-            "predicate": scalars.LAMBDA.about("For ACCEPTED_VALUES: what a value must meet."),
-            "expectation": scalars.EXPECTATION.about("A raw Snowflake expectation, such as VALUE < 5."),
-            "anomaly_detection": _ANOMALY_DETECTION.about("Snowflake's own, for ROW_COUNT and FRESHNESS."),
+            "function": NON_BLANK.about(
+                "The DMF to attach: `DATABASE.SCHEMA.FUNCTION`, or just the name of one of Snowflake's own."
+            ),
+            "fields": list_of(COLUMN, or_one=True, may_be_empty=True).about(
+                "The columns to pass to the function, if it takes any."
+            ),
+            "predicate": scalars.LAMBDA.about(
+                "For the function ACCEPTED_VALUES: the SQL condition that each value must meet."
+            ),
+            "expectation": scalars.EXPECTATION.about(
+                "A Snowflake expectation such as `VALUE < 5`, instead of a `condition`."
+            ),
+            "anomaly_detection": _ANOMALY_DETECTION.about(
+                "Turn on Snowflake's own anomaly detection. Only ROW_COUNT and FRESHNESS have it."
+            ),
             **_BOUNDS,
         },
         "function",

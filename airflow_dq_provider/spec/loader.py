@@ -41,8 +41,10 @@ DOCUMENT = Record(
         "namespace": TEXT.about("Accepted for DataHub's sake. It has no effect."),
         "defaults": DEFAULTS,
         "rules": RULES,
-        "assertions": list_of(_ENTRY, may_be_empty=True),
-        "publications": list_of(Shape(lambda node, _: node, PUBLICATION.schema), may_be_empty=True),
+        "assertions": list_of(_ENTRY, may_be_empty=True).about("The checks."),
+        "publications": list_of(Shape(lambda node, _: node, PUBLICATION.schema), may_be_empty=True).about(
+            "Tables and views that readers see only after they pass their checks."
+        ),
     },
     ("version",),
 )

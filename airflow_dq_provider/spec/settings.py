@@ -108,29 +108,62 @@ def _history(node: Node, key: str) -> str:
     return urls.history_conn(NON_BLANK.read(node, key).strip(), Path(node.file).parent, (".db", ".sqlite", ".sqlite3"))
 
 
-VERSION = Shape(_version, {"enum": [1, "1"]})
-DEFAULTS = Shape(_defaults, {"$ref": "#/definitions/defaults"}).about("Entry keys for every entry that can have them.")
+VERSION = Shape(_version, {"enum": [1, "1"]}).about("The version of the file format, which is 1.")
+DEFAULTS = Shape(_defaults, {"$ref": "#/definitions/defaults"}).about(
+    "Default values for the keys of assertions. Each applies only to the assertions that take that key."
+)
 _KEYS: dict[str, Shape] = {
-    "project": NON_BLANK.about("Projects never touch each other's objects."),
-    "dmf_schema": dotted("DATABASE.SCHEMA").about("An existing schema that holds the DMFs and the history."),
-    "style": choice(["native", "datahub"]),
-    "execute_as_role": dotted("ROLE").about("Attach with SELECT alone, without owning the tables."),
-    "datahub": Record({"env": choice(DATAHUB_ENVS), "platform_instance": NON_BLANK}).shape(),
+    "project": NON_BLANK.about(
+        "The project's name. A project never changes another's DMFs, and only a named one removes its own."
+    ),
+    "dmf_schema": dotted("DATABASE.SCHEMA").about(
+        "An existing Snowflake schema, as `DATABASE.SCHEMA`. It holds the DMFs, and also the history unless "
+        "you set `history`."
+    ),
+    "style": choice(["native", "datahub"]).about(
+        "How DMFs are named and what they return. Use `datahub` only if DataHub's own Snowflake ingestion "
+        "reads the results. The default is `native`."
+    ),
+    "execute_as_role": dotted("ROLE").about(
+        "A Snowflake role that runs the DMFs. It needs only SELECT on the tables, so you need not own them."
+    ),
+    "datahub": Record({"env": choice(DATAHUB_ENVS), "platform_instance": NON_BLANK})
+    .shape()
+    .about("The environment (`PROD` by default) and the platform instance in your tables' DataHub URNs."),
     "defaults": DEFAULTS,
-    "platform": choice(PLATFORMS).about("That of each plain entity that names none. By default snowflake."),
-    "connections": Record(dict.fromkeys(PLATFORMS, CONNECTION)).shape().about("A connection id or a URL, by platform."),
-    "history": Shape(_history, NON_BLANK.schema).about("A SQLite file, or a PostgreSQL or SQLite connection."),
-    "keep_history": DURATION.about("The nightly sync deletes older results, unless something still needs them."),
-    "skip_unchanged": BOOLEAN.about("check reuses a measurement where nothing that it reads has changed."),
+    "platform": choice(PLATFORMS).about(
+        "The kind of database that holds the tables, unless an assertion says otherwise. The default is `snowflake`."
+    ),
+    "connections": Record(dict.fromkeys(PLATFORMS, CONNECTION))
+    .shape()
+    .about("An Airflow connection id or a URL for each platform, such as `{postgres: orders_db}`."),
+    "history": Shape(_history, NON_BLANK.schema).about(
+        "Where to keep results: a SQLite file that ends in `.db`, `.sqlite` or `.sqlite3`, or the connection "
+        "id or URL of a PostgreSQL or SQLite database. The default is `dmf_schema`."
+    ),
+    "keep_history": DURATION.about(
+        "How long to keep results, such as `400 days`. The nightly sync deletes older ones that nothing needs "
+        "any more. Without this setting it deletes nothing."
+    ),
+    "skip_unchanged": BOOLEAN.about(
+        "With `true`, `check` reuses the last measurement if the data has not changed since."
+    ),
     "files": FILES,
     "include": INCLUDE,
-    "query_timeout": DURATION.about("A statement that runs for longer is cancelled."),
+    "query_timeout": DURATION.about(
+        "Cancel any statement that runs for longer than this, such as `10 minutes`. The default is 6 hours."
+    ),
     "publish_to": list_of(dotted("DATABASE.SCHEMA"), or_one=True, may_be_empty=True).about(
-        "The only schemas that publications may be in."
+        "The only schemas that `publish` may write to, each as `DATABASE.SCHEMA`."
     ),
 }
 _ENVIRONMENT = Record(
-    _KEYS | {"rename": Shape(_renames, {"type": "object", "additionalProperties": {"type": "string"}})}
+    _KEYS
+    | {
+        "rename": Shape(_renames, {"type": "object", "additionalProperties": {"type": "string"}}).about(
+            "Databases or schemas that have another name in this environment, such as `{sales: sales_dev}`."
+        )
+    }
 )
 _FILE = Record(
     {
@@ -139,7 +172,7 @@ _FILE = Record(
         "rules": RULES,
         "environments": Shape(
             members_of, {"type": "object", "additionalProperties": {"anyOf": [_ENVIRONMENT.schema, {"type": "null"}]}}
-        ),
+        ).about("Named sets of settings that override the others. Choose one with `--env`."),
     }
 )
 _FLAGS = {

@@ -68,7 +68,7 @@ WINDOW = Record(
     {
         "field": COLUMN,
         "last": scalars.DURATION.about("How far back it reaches, such as 7 days."),
-        "offset": Shape(_offset, {"type": ["string", "number"]}).about("Moves both ends back."),
+        "offset": Shape(_offset, {"type": ["string", "number"]}).about("Move the whole window back by this long."),
         "read_as": _READ_TIME_AS,
     },
     ("field", "last"),
@@ -81,20 +81,25 @@ _GROUP_VALUE = optional(VALUE.schema)
 _GROUP_KEY = Shape(_group_key, {"anyOf": [_GROUP_VALUE, {"type": "array", "items": _GROUP_VALUE}]})
 
 TIME_KEYS = {
-    "window": WINDOW.about("Keeps the rows of a span of time that ends at the evaluation time."),
-    "per": _PER.about("Judges the latest whole period. Earlier periods are taken from the table itself."),
+    "window": WINDOW.about("Check only recent rows, such as `{field: created_at, last: 7 days}`."),
+    "per": _PER.about(
+        "Check only the latest complete hour, day, week or month, such as `{field: created_at, period: day}`. "
+        "Changes and learned bounds compare it with the table's earlier periods."
+    ),
 }
 GROUP_KEYS = {
-    "group_by": COLUMNS.about("Each group is judged alone."),
-    "min_group_rows": Shape(_row_count, NUMBER.schema).about("Smaller groups are left out."),
-    "expected_groups": list_of(_GROUP_KEY).about("One that is absent is judged as a group without rows."),
+    "group_by": COLUMNS.about("Check each value of these columns separately, such as each country."),
+    "min_group_rows": Shape(_row_count, NUMBER.schema).about("Skip the groups that have fewer rows than this."),
+    "expected_groups": list_of(_GROUP_KEY).about(
+        "Groups that should be there. One that is missing is checked as a group with no rows."
+    ),
 }
 READING_KEYS = {
     "path": Shape(_path, {"type": "string", "minLength": 1}).about(
-        "Looks inside a JSON or struct field, as in ship.items[0].town."
+        "Check a value inside a JSON or struct column, such as `ship.items[0].town`."
     ),
     "read_as": choice(READ_AS, {"string": "text", "datetime": "timestamp", "bool": "boolean"}).about(
-        "Reads the field as this type."
+        "Convert the column to this type before checking it."
     ),
 }
 

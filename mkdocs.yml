@@ -1,0 +1,77 @@
+site_name: airflow-dq-provider
+site_description: Data quality checks for Apache Airflow, written in YAML
+use_directory_urls: false
+hooks: [scripts/mkdocs_hooks.py]
+watch: [README.md, CONTRIBUTING.md, dags]
+
+theme:
+  name: material
+  font: false  # Otherwise each page would load fonts from Google.
+  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  palette:
+    - {media: "(prefers-color-scheme: light)", scheme: default, primary: teal}
+    - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal}
+
+plugins: [search]
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+
+# With --strict, each of these warnings fails the build.
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+nav:
+  - Start:
+      - quickstart.md
+      - concepts.md
+  - Writing checks:
+      - projects.md
+      - assertions.md
+      - freshness.md
+      - groups.md
+      - comparisons.md
+      - columns.md
+      - rules.md
+      - learning.md
+      - metadata.md
+  - Running checks:
+      - commands.md
+      - airflow.md
+      - python.md
+      - dmfs.md
+      - publishing.md
+      - platforms.md
+      - files.md
+      - spark.md
+      - unchanged.md
+  - When a check fails:
+      - page.md
+      - accepting.md
+      - datahub.md
+  - Checks from other tools:
+      - importing.md
+      - dbt.md
+      - soda.md
+      - odcs.md
+  - Testing and operating:
+      - ci.md
+      - sandbox.md
+      - live-tests.md
+      - privileges.md
+      - history.md
+      - upgrading.md
+  - Reference:
+      - reference/assertion-keys.md
+      - reference/metrics.md
+      - reference/settings.md
+      - reference/commands.md
+      - reference/operators.md
+      - formats.md
+  - About:
+      - benchmarks.md
+      - architecture.md

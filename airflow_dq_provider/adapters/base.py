@@ -13,7 +13,7 @@ from itertools import takewhile
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
-from airflow_dq_provider.adapters import airflow_connections
+from airflow_dq_provider.adapters import airflow_connections, governance
 from airflow_dq_provider.adapters.catalog import ListedCatalog
 from airflow_dq_provider.adapters.database import Database, Row
 from airflow_dq_provider.metrics.binding import Catalog
@@ -98,6 +98,14 @@ class Adapter(Database):
         The database and the schema are empty where the files leave them out. Listing too many does no harm.
         """
         raise NotImplementedError
+
+    def tables_in_views(self, names: Sequence[ObjectName]) -> dict[ObjectName, set[ObjectName]]:
+        """Return the tables that each of these reads, if it is a view. They are none if its SQL cannot be read."""
+        return governance.tables_in_views(self, self.dialect, names)
+
+    def masked_columns(self, name: ObjectName) -> set[str] | None:
+        """Return those of a table's columns that have a mask, in lower case. None on a platform without masks."""
+        return governance.masked_columns(self, self.dialect, name)
 
     def find_file(self, ref: TableRef) -> FileTable | None:
         return self.target.files.find(ref) if self.platform.reads_files else None

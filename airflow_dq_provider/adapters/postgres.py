@@ -66,6 +66,9 @@ class PostgresDialect(Dialect):
         # With E, a backslash escapes whatever standard_conforming_strings says.
         return "E" + super().text(text.replace("\\", "\\\\")) if "\\" in text else super().text(text)
 
+    def computed_once(self, query: str) -> str:
+        return self.subquery(f"{query} OFFSET 0")  # This keeps the planner from merging it into the outer query.
+
     def pattern(self, regex: str) -> str:
         return self.text(anchored(regex, _REGEX))
 

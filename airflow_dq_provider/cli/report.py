@@ -26,6 +26,7 @@ _ALWAYS = {
     "cost": "tables",
     "check": "results",
     "results": "results",
+    "explain": "explanations",
     "publish run": "publications",
     "publish status": "publications",
     "publish history": "history",

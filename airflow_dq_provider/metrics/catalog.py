@@ -43,6 +43,8 @@ class Metric:
     """Its own FROM clause, for a metric that needs grouping."""
     counted_rows: Sql | None = None
     """What follows FROM to give the rows that it counts."""
+    counted_test: Sql | None = None
+    """The test for those rows, if the metric is their number or their share."""
     extreme_of: Sql | None = None
     """For a minimum or maximum, the value that each row contributes."""
     skips_nan: bool = False
@@ -83,6 +85,7 @@ def _counting(
             accepts,
             zero_on_no_rows=True,
             counted_rows=counted_rows,
+            counted_test=test,
             about=f"The number of rows where the column is {where}.",
             system=f"{stem.upper()}_COUNT" if system_types else None,
             system_types=system_types,
@@ -96,6 +99,7 @@ def _counting(
             accepts,
             zero_on_no_rows=True,
             counted_rows=counted_rows,
+            counted_test=test,
             about=_as_percentage(f"{stem}_count"),
             in_datahub=in_datahub,
             compares_rows=compares_rows,

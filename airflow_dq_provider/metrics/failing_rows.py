@@ -54,7 +54,7 @@ def failing_rows_query(bound: BoundAssertion, at: datetime, partition: str | Non
         rows = plain.where(plain.kept(failing_expression(assertion, plain)))  # The filter may guard it from an error.
     elif isinstance(assertion, DmfAssertion) and bound.predicate:
         rows = scope.where(f"NOT {bound.predicate}")
-    elif isinstance(assertion, DmfAssertion) and (name := _metric_behind(assertion, scope)):
+    elif isinstance(assertion, DmfAssertion) and (name := metric_behind(assertion, scope)):
         rows = _metric_rows(name, assertion, scope)
     return f"SELECT * FROM {rows}"
 
@@ -67,7 +67,7 @@ def _comparison_query(assertion: ComparisonAssertion, scopes: list[Scope]) -> st
     return widest_gaps_query(BothSides(*scopes), assertion.fields[0].text)
 
 
-def _metric_behind(assertion: DmfAssertion, scope: Scope) -> str | None:
+def metric_behind(assertion: DmfAssertion, scope: Scope) -> str | None:
     """Return the metric that looks at the same rows as a system DMF, if one is known to."""
     name = re.sub("_percent$", "_count", assertion.system_name.lower())
     metric = METRICS.get(name)

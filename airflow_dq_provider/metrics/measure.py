@@ -180,7 +180,7 @@ def _without_limit(bound: BoundAssertion, scope: Scope) -> Measure:
     join = None
     if isinstance(assertion, RowAssertion):
         reference = bound.reference if scope.dialect.joins_references else None
-        join, joined = _joined(reference, scope) if reference else (None, None)
+        join, joined = reference_join(reference, scope) if reference else (None, None)
         test = failing_test(assertion, bound, scope, joined)
         failing = (
             _values_where(test, assertion, scope) if assertion.threshold.type == "distinct_count" else scope.count(test)
@@ -300,7 +300,7 @@ def _value_test(assertion: RowAssertion, bound: BoundAssertion, scope: Scope) ->
     return test
 
 
-def _joined(reference: Reference, scope: Scope) -> tuple[str, str]:
+def reference_join(reference: Reference, scope: Scope) -> tuple[str, str]:
     """A join to the other table's distinct values, and the test of whether a row found one."""
     own = [key.sql for key in scope.keys]
     # Two whole numbers can equal one float, and the join would then double the row for every other assertion.

@@ -121,6 +121,10 @@ class Dialect(ABC):
         """A query as something to select from."""
         return f"({query}) AS DQ_ROWS"
 
+    def computed_once(self, query: str) -> str:
+        """A ``subquery`` whose columns are not computed again for each row that a join makes of one."""
+        return self.subquery(query)
+
     def one_column(self, query: str) -> str:
         """A user's query as a source with the one column DQ_RESULT. The statement fails if it returns several."""
         empty = "SELECT NULL AS DQ_RESULT FROM (SELECT 1 AS DQ_ONE) AS DQ_NONE WHERE FALSE"

@@ -111,10 +111,10 @@ def parse_query(written: str, platform: str = _SNOWFLAKE) -> Fragment:
     return _fragment(written, text, tree, platform, offset=0, width=None if starred else len(tree.selects))
 
 
-def tables_read(definition: str) -> set[tuple[Name, ...]]:
+def tables_read(definition: str, platform: str = _SNOWFLAKE) -> set[tuple[Name, ...]]:
     """Return the tables in a view's query or in its CREATE statement. The set is empty if it cannot be parsed."""
     try:
-        tree = _parse(definition.strip().rstrip(";"))
+        tree = _parse(definition.strip().rstrip(";"), platform)
     except SqlRefusedError:
         return set()
     query = tree.expression if isinstance(tree, exp.Create) else tree

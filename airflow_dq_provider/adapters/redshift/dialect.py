@@ -18,6 +18,7 @@ class RedshiftDialect(PostgresDialect):
     has_correlated_subqueries = False
     sorts_to_group = False
 
+    computed_once = Dialect.computed_once
     count_if = Dialect.count_if
     upper = Dialect.upper
     lower = Dialect.lower

@@ -12,7 +12,7 @@ from typing import Any
 from airflow_dq_provider.adapters.airflow_connections import UnknownConnectionError
 from airflow_dq_provider.adapters.base import Adapter, LineageName
 from airflow_dq_provider.adapters.database import Row, upper_cased
-from airflow_dq_provider.adapters.snowflake import audit_log, change_sources, errors, listing
+from airflow_dq_provider.adapters.snowflake import audit_log, change_sources, errors, listing, views
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, invalid
@@ -37,6 +37,10 @@ class SnowflakeAdapter(Adapter):
 
     def list_tables(self, database: str, schema: str, names: Sequence[str] | None) -> list[Table]:
         return listing.list_tables(self, database, schema, names)
+
+    def tables_in_views(self, names: Sequence[ObjectName]) -> dict[ObjectName, set[ObjectName]]:
+        found = views.read_definitions(self, names)
+        return {name: views.tables_in(sql, name) for name, (metadata, sql) in found.items() if metadata.is_view or sql}
 
     def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
         return (change_sources.read_metadata if source == METADATA else audit_log.read_log)(self, probes, now)

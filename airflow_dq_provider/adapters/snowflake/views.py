@@ -55,7 +55,7 @@ def read_view_graph(
 
     def read_level(level: set[ObjectName]) -> dict[ObjectName, set[ObjectName]]:
         objects.update(read_definitions(warehouse, level))
-        return {name: _tables_in(objects[name].definition, name) for name in level & objects.keys()}
+        return {name: tables_in(objects[name].definition, name) for name in level & objects.keys()}
 
     return ViewGraph(objects, walk(names, read_level, stop_at))
 
@@ -97,7 +97,7 @@ def full_name(parts: Sequence[Name], home: Sequence[str]) -> ObjectName:
     return ObjectName(*home[: 3 - len(parts)], *(part.stored for part in parts))
 
 
-def _tables_in(definition: str | None, view: ObjectName) -> set[ObjectName]:
+def tables_in(definition: str | None, view: ObjectName) -> set[ObjectName]:
     if not definition:
         return set()
     from airflow_dq_provider.sql.parsing import tables_read

@@ -12,8 +12,9 @@ from airflow_dq_provider.api import accepting, dmfs, verdicts
 from airflow_dq_provider.api.runs import CheckRun, PlanRun, check_run, plan_run
 from airflow_dq_provider.api.session import Access, Session, Source
 from airflow_dq_provider.checks.check import CheckOptions
-from airflow_dq_provider.model.errors import raise_on_errors
+from airflow_dq_provider.model.errors import invalid, raise_on_errors
 from airflow_dq_provider.model.problems import Problem, suggest
+from airflow_dq_provider.model.routes import Origin
 from airflow_dq_provider.outcomes.outcome import send_reports
 from airflow_dq_provider.outcomes.services import Run
 from airflow_dq_provider.spec.flags import count, duration, empty_among, instant, many
@@ -68,6 +69,7 @@ def check(
     no_record: bool = False,
     show_rows: int = 0,
     skip_unchanged: bool | None = None,
+    alert: bool = False,
     **flags: Unpack[SharedFlags],
 ) -> CheckRun:
     """Evaluate every assertion by query. Bad data raises nothing until ``raise_for_failures`` is called.
@@ -79,12 +81,13 @@ def check(
     :param no_record: Write nothing to history.
     :param show_rows: Fetch up to this many rows of each failure.
     :param skip_unchanged: Reuse a measurement where nothing that it reads has changed. By default as ``dq.yml`` says.
+    :param alert: Tell the routes in ``dq.yml`` what has started failing, and what has recovered.
     :raises InvalidInputError: The assertions or the arguments are wrong, and nothing was checked.
     :raises ServiceError: Nothing could be checked, for example because the database is down.
     """
     if not isinstance(skip_unchanged, bool | None):
         raise TypeError("skip_unchanged takes True or False.")
-    with _session(source, flags, frames) as session:
+    with _session(source, flags, frames, _origin("check", alert=alert, no_record=no_record)) as session:
         shown = count(show_rows, "show_rows") or 0
         options = CheckOptions(instant(now, "now"), partition, not no_record, shown, skip_unchanged=skip_unchanged)
         return check_run(
@@ -98,6 +101,7 @@ def results(
     wait: bool = False,
     since: str | datetime | None = None,
     timeout: float | str | timedelta = "1 hour",
+    alert: bool = False,
     **flags: Unpack[SharedFlags],
 ) -> CheckRun:
     """Record and report new results of Snowflake's DMFs, and return each DMF assertion's latest.
@@ -105,9 +109,10 @@ def results(
     :param wait: End with a current result for each assertion, by query where no DMF gives one in time.
     :param since: Older results do not count. With ``wait`` it is by default now.
     :param timeout: How long to wait, in seconds or as a duration.
+    :param alert: Tell the routes in ``dq.yml`` what has started failing, and what has recovered.
     """
     after, limit = instant(since, "since"), duration(timeout, "timeout")
-    with _session(source, flags) as session:
+    with _session(source, flags, alerts_from=_origin("results", alert=alert, no_record=False)) as session:
         outcome = verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, Run(), after)
         return check_run(send_reports(outcome, session.services), strict=session.project.strict)
 
@@ -162,7 +167,15 @@ def _sync_options(flags: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
     return {key: value for key, value in flags.items() if key not in own}, SyncOptions(**own)
 
 
-def _session(source: Source, flags: Mapping[str, Any], frames: Mapping[str, Any] | None = None) -> Session:
+def _origin(command: str, *, alert: bool, no_record: bool) -> Origin | None:
+    if alert and no_record:
+        raise invalid(None, "alert must record what it has sent, so it cannot go with no_record.")
+    return Origin.of_command(command) if alert else None
+
+
+def _session(
+    source: Source, flags: Mapping[str, Any], frames: Mapping[str, Any] | None = None, alerts_from: Origin | None = None
+) -> Session:
     for key in flags.keys() - SharedFlags.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument '{key}'.{suggest(key, SharedFlags.__annotations__, most=0)}")
     for key, value in (("files", flags.get("files")), ("frames", frames)):
@@ -194,5 +207,6 @@ def _session(source: Source, flags: Mapping[str, Any], frames: Mapping[str, Any]
         history_conn=str(flags["history_conn"]) if flags.get("history_conn") else None,
         datahub=flags.get("datahub", False),
         **{key: flags.get(key) for key in ("role", "warehouse", "datahub_conn")},
+        alerts_from=alerts_from,
     )
     return Session.open(source, options, access)

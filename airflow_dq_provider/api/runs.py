@@ -32,13 +32,16 @@ class CheckResult:
     message: str
     severity: Literal["error", "warn"]
     blocks: bool
-    """True for ``fail``, ``no_data`` and ``error``, unless the severity is ``warn``."""
+    """True for ``fail``, ``no_data`` and ``error``, unless the severity is ``warn`` or it is muted."""
     measured_at: datetime | None
     failing_rows_query: str | None
     rows: Sequence[Mapping[str, Any]] = ()
     """Some of the failing rows, if ``show_rows`` asked for them."""
     reused: bool = False
     """True if ``skip_unchanged`` judged an earlier measurement, because nothing that it reads has changed."""
+    failing_since: datetime | None = None
+    """When the present run of failures began, if there is a history."""
+    muted_until: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -128,4 +131,5 @@ def _as_json(members: Mapping[str, Any]) -> dict[str, Any]:
 def _result(result: Result) -> CheckResult:
     members = result.to_json()
     members.update(blocks=result.blocks, measured_at=result.measured_at, rows=result.rows)
+    members.update(failing_since=result.failing_since, muted_until=result.mute and result.mute.until)
     return CheckResult(**{own.name: members[own.name] for own in fields(CheckResult)})

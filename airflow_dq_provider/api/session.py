@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -11,8 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.assertion import ComparisonAssertion
-from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.errors import CancelledError, ServiceError, invalid
+from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.project import Project, Settings
+from airflow_dq_provider.model.routes import Origin
 from airflow_dq_provider.spec.arguments import project_of
 from airflow_dq_provider.spec.loader import Subject, load_entries, load_project
 from airflow_dq_provider.spec.settings import Options, settings_of
@@ -21,9 +24,11 @@ if TYPE_CHECKING:
     from airflow_dq_provider.adapters.connections import Connections
     from airflow_dq_provider.history.store import History
     from airflow_dq_provider.model.assertion import Assertion
+    from airflow_dq_provider.outcomes.alerts.alerter import Alerter
     from airflow_dq_provider.outcomes.services import Services, TaskRun
     from airflow_dq_provider.spec.wildcards import Matches
 
+log = logging.getLogger(__name__)
 Source = str | PathLike[str] | Sequence[Mapping[str, Any]]
 """A YAML file or a folder of them, or the entries of an ``assertions`` list."""
 
@@ -42,6 +47,8 @@ class Access:
     task: str | None = None
     """The Airflow task or component that is running. Without one, Snowflake's and DataHub's own settings count too."""
     task_run: TaskRun | None = None
+    alerts_from: Origin | None = None
+    """The task or the command that sends alerts, if the run is to send them."""
 
 
 def load(source: Source, options: Options, subject: Subject = "assertion", access: Access | None = None) -> Project:
@@ -87,6 +94,9 @@ class Session:
 
     def __init__(self, project: Project, access: Access, folder: Path = Path()) -> None:
         """``folder`` is what the paths of database files in ``access`` are relative to."""
+        if access.alerts_from and not access.task and not project.settings.alerts:
+            unrouted = warning(None, "no alert can be sent, because dq.yml has no routes. Add them under 'alerts'.")
+            project = replace(project, warnings=(*project.warnings, unrouted))
         self.project, self.access, self.folder = project, access, folder
 
     @classmethod
@@ -104,11 +114,26 @@ class Session:
     def __enter__(self) -> Session:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        if "services" in vars(self):
-            self.services.close()
-        elif "connections" in vars(self):
-            self.connections.close()
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        try:
+            if isinstance(error, ServiceError) and not isinstance(error, CancelledError):
+                self.alert_of_fault(error)
+        finally:
+            if "services" in vars(self):
+                self.services.close()
+            elif "connections" in vars(self):
+                self.connections.close()
+
+    def alert_of_fault(self, error: ServiceError, *, final: bool = False) -> None:
+        """Tell the routes that the run ended without results, unless its alerts have gone already.
+
+        ``final`` says that the task will not be retried, however many tries it has left.
+        """
+        if self.access.alerts_from and self.project.settings.alerts and self.services.alerter:
+            from airflow_dq_provider.outcomes.alerts.alerter import Findings
+
+            for problem in self.services.alerter.send(Findings(fault=str(error), ends_in_fault=not final)).problems:
+                log.warning("%s", problem)
 
     def cancel(self) -> None:
         """Stop the running statements. It may be called from a signal handler or another thread."""
@@ -151,7 +176,18 @@ class Session:
             from airflow_dq_provider.datahub.connection import open_datahub
 
             datahub = open_datahub(self.access.datahub_conn, outside_airflow=self.connections.outside_airflow)
-        return Services(connections, history, datahub, task_run=self.access.task_run)
+        return Services(connections, history, datahub, task_run=self.access.task_run, alerter=self._alerter(history))
+
+    def _alerter(self, history: History | None) -> Alerter | None:
+        origin, routes = self.access.alerts_from, self.project.settings.alerts
+        if not (origin and routes):
+            return None
+        from airflow_dq_provider.outcomes.alerts.alerter import Alerter
+        from airflow_dq_provider.outcomes.services import HISTORY_ADVICE
+
+        if history is None:
+            raise invalid(routes[0].location, f"alerts need a history, to know what is new. {HISTORY_ADVICE}")
+        return Alerter(self.project, history, origin)
 
     def _history(self) -> History | None:
         from airflow_dq_provider.history import databases

@@ -282,7 +282,7 @@ class Check:
 
     def _with_rows(self, result: Result) -> Result:
         assertion = result.assertion
-        if result.status is not Status.FAIL or not result.rows_query or isinstance(assertion, SchemaAssertion):
+        if result.status is not Status.FAIL or not result.failing_rows_query or isinstance(assertion, SchemaAssertion):
             return result
         adapter = self._services.adapter(assertion.entity)
         return with_rows(result, self._bound[assertion.id], adapter, self._options.show_rows)

@@ -63,7 +63,7 @@ class StoredAnswers:
             return {}
         versions = self._read_versions(queries)
         try:
-            stored = self._history.get("measurement", {query.key for query in versions}) if versions else {}
+            stored = self._history.get("measurement", {query.key for query in versions}, and_load="mute")
         except CancelledError:
             raise
         except ServiceError as error:

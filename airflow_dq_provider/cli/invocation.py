@@ -19,6 +19,7 @@ import click
 from airflow_dq_provider.cli.report import BAD_INPUT, FAULT, Report
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, invalid
 from airflow_dq_provider.model.problems import Problem
+from airflow_dq_provider.model.routes import Origin
 
 if TYPE_CHECKING:
     from airflow_dq_provider.api.session import Session
@@ -51,6 +52,9 @@ _SHARED = (
     click.option("--strict", is_flag=True, help="Exit with 2 on any warning about the files."),
     click.option("--format", "format_", type=click.Choice(["text", "json", "junit"]), default="text"),
 )
+alert_option = click.option(
+    "--alert", is_flag=True, help="Tell the routes in dq.yml what has started failing, and what has recovered."
+)
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,7 @@ class Invocation:
     default_schema: str | None = None
     var: Sequence[str] = ()
     skip_unsupported: bool = False
+    alerts_from: Origin | None = None
     text_output: TextIO | None = None
     """Stdout, if the format is text. In the other formats it takes one document, at the end."""
 
@@ -100,6 +105,7 @@ class Invocation:
             skip_unsupported=self.skip_unsupported,
         )
         access = Access(self.conn, None, self.role, self.warehouse, self.history_conn, self.datahub, self.datahub_conn)
+        access = dataclasses.replace(access, alerts_from=self.alerts_from)
         return Session.open(self.path, options, access, subject, offline=offline)
 
 
@@ -132,6 +138,9 @@ def project_command(name: str, *, path_required: bool = True) -> Callable[[Calla
         @functools.wraps(work)
         def callback(format_: str, **flags: Any) -> int:
             flags["text_output"] = sys.stdout if format_ == "text" else None
+            flags["alerts_from"] = Origin.of_command(name) if flags.pop("alert", False) else None
+            if flags["alerts_from"] and flags.get("no_record"):
+                raise click.UsageError("--alert must record what it has sent, so it cannot go with --no-record.")
             invocation = Invocation(**{field.name: flags.pop(field.name) for field in dataclasses.fields(Invocation)})
             return run_command(name, format_, lambda: work(invocation, **flags))
 

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from airflow_dq_provider.metrics.wording import describe_groups
 from airflow_dq_provider.model.problems import Problem
-from airflow_dq_provider.model.result import Result, Status
+from airflow_dq_provider.model.result import Result, Status, distinct_names
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _GROUPS_LISTED = 100
@@ -17,16 +17,17 @@ _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 
 
 def to_junit(command: str, results: Sequence[Result], problems: Sequence[Problem]) -> str:
-    """A suite for each table. What blocks nothing, a warning or ``learning``, is a skipped test with its message."""
+    """A suite for each table. What blocks nothing, such as a warning, is a skipped test with its message."""
     root = Element("testsuites", name=f"airflow-dq {command}")
     by_table: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         by_table[str(result.assertion.entity.table)].append(result)
+    names = distinct_names(results)
     for table, own in by_table.items():
         suite = SubElement(root, "testsuite", name=_clean(table))
         for result in own:
             place = result.assertion.location
-            case = _case(suite, table, result.assertion.name, file=_clean(place.file), line=str(place.line))
+            case = _case(suite, table, names[result.assertion.id], file=_clean(place.file), line=str(place.line))
             if tag := _tag(result):
                 child = SubElement(case, tag, type=result.status.value, message=_clean(result.verdict.message))
                 child.text = _clean(_explanation(result))
@@ -50,7 +51,7 @@ def _explanation(result: Result) -> str:
 
 
 def _tag(result: Result) -> str | None:
-    if result.status is Status.ERROR:
+    if result.status is Status.ERROR and not result.mute:
         return "error"
     if result.blocks:
         return "failure"

@@ -47,6 +47,7 @@ _COMMANDS = {
     "sandbox": "sandbox.sandbox",
     "schema": "files.schema",
     "suggest": "suggest.suggest",
+    "test-alerts": "alerts.test_alerts",
     "unmute": "mute.unmute",
     "validate": "files.validate",
 }

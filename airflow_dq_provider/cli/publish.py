@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airflow_dq_provider.cli.invocation import Invocation, project_command
+from airflow_dq_provider.cli.invocation import Invocation, alert_option, project_command
 from airflow_dq_provider.cli.report import Report, styled
 from airflow_dq_provider.cli.verdict_text import print_then_report
 from airflow_dq_provider.model.values import counted, describe_instant
@@ -18,6 +18,7 @@ _COLOURS = {"published": "green", "in_sync": "green", "unpublished": "yellow"}
 
 
 @project_command("publish run")
+@alert_option
 @click.option("-m", "--message", metavar="TEXT", help="Why, for the history.")
 @click.option("--republish", is_flag=True, help="Publish a definition that has changed.")
 @click.option("--adopt", is_flag=True, help="Take over, and overwrite, an object that this project never published.")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import textwrap
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import click
@@ -14,7 +14,8 @@ import click
 from airflow_dq_provider.cli.invocation import Invocation
 from airflow_dq_provider.cli.report import ALL_WELL, BAD_DATA, BAD_INPUT, FAULT, Report, styled
 from airflow_dq_provider.model.problems import strict_errors
-from airflow_dq_provider.model.result import Result, Status
+from airflow_dq_provider.model.result import Result, Status, distinct_names
+from airflow_dq_provider.model.values import counted
 
 if TYPE_CHECKING:
     from airflow_dq_provider.outcomes.outcome import Outcome
@@ -24,13 +25,13 @@ _GROUPS_LISTED = 20
 
 
 def print_then_report(outcome: Outcome, services: Services, invocation: Invocation, also: Sequence[str] = ()) -> Report:
-    """Print the verdicts and the lines in ``also``, report to DataHub, and return what is left to say.
+    """Print the verdicts and the lines in ``also``, send alerts and reports, and return what is left to say.
 
     A JSON or JUnit document also tells how the reporting went, so there the failures go to stderr first.
     """
     from airflow_dq_provider.outcomes.outcome import send_reports
 
-    if not services.outbox:
+    if not (services.outbox or services.alerter):
         return described(outcome, also, strict=invocation.strict)
     if out := invocation.text_output:
         early = _verdict_lines(outcome.results)
@@ -46,7 +47,8 @@ def print_then_report(outcome: Outcome, services: Services, invocation: Invocati
 def described(outcome: Outcome, also: Sequence[str] = (), *, strict: bool = False) -> Report:
     lines = [*_verdict_lines(outcome.results), *also]
     lines.append(f"{_counts(outcome)}. Recorded {outcome.recorded}, and reported {outcome.reported} to DataHub.")
-    faulty = outcome.service_errors or any(result.status is Status.ERROR for result in outcome.results)
+    lines[-1] += f" Sent {counted(outcome.alerts_sent, 'alert')}." if outcome.alerts_sent else ""
+    faulty = outcome.service_errors or any(one.status is Status.ERROR and not one.mute for one in outcome.results)
     refusals = strict_errors(outcome.problems) if strict else ()
     status = FAULT if faulty else BAD_INPUT if refusals else BAD_DATA if outcome.bad_data else ALL_WELL
     return Report(
@@ -59,21 +61,37 @@ def described(outcome: Outcome, also: Sequence[str] = (), *, strict: bool = Fals
 
 
 def _counts(outcome: Outcome) -> str:
-    return ", ".join(f"{count} {status}" for status, count in outcome.counts().items() if count) or "No results"
+    counts = ", ".join(f"{count} {status}" for status, count in outcome.counts().items() if count) or "No results"
+    muted = sum(bool(result.mute) and result.is_failure for result in outcome.results)
+    return f"{counts} ({muted} muted)" if muted else counts
 
 
 def _verdict_lines(results: list[Result]) -> list[str]:
-    by_table: dict[str, list[Result]] = defaultdict(list)
-    for result in results:
-        by_table[str(result.assertion.entity.table)].append(result)
-    return [line for table, own in by_table.items() for line in (styled(table), *map(_result_lines, own))]
+    """Return the new failures, then those that still fail, then the muted ones and then the rest, each by table."""
+    names, tables = distinct_names(results), {table: at for at, table in enumerate(dict.fromkeys(map(_table, results)))}
+    ordered = sorted(results, key=lambda one: (_urgency(one), tables[_table(one)]))
+    return [
+        line
+        for table, own in groupby(ordered, _table)
+        for line in (styled(table), *(_result_lines(one, names[one.assertion.id]) for one in own))
+    ]
 
 
-def _result_lines(result: Result) -> str:
+def _table(result: Result) -> str:
+    return str(result.assertion.entity.table)
+
+
+def _urgency(result: Result) -> int:
+    return 3 if not result.is_failure else 2 if result.mute else 0 if result.is_new_failure else 1
+
+
+def _result_lines(result: Result, label: str) -> str:
     from airflow_dq_provider.metrics.wording import describe_groups
 
     colour = "green" if result.status is Status.PASS else "red" if result.blocks else "yellow"
-    label = result.assertion.name + (" (warning)" if result.is_failure and not result.blocks else "")
+    if result.is_failure:
+        marks = {"new": result.is_new_failure, "warning": result.severity == "warn", "muted": result.mute}
+        label += "".join(f" ({mark})" for mark, applies in marks.items() if applies)
     label += " (reused)" if result.reused else ""
     heading = f"  {styled(f'{result.status.value:8}', colour)} {styled(f'{label} - {result.verdict.message}')}"
     groups = describe_groups(result.assertion, result.verdict, _GROUPS_LISTED)

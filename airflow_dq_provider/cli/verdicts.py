@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import click
 
-from airflow_dq_provider.cli.invocation import Invocation, project_command
+from airflow_dq_provider.cli.invocation import Invocation, alert_option, project_command
 from airflow_dq_provider.cli.report import Report
 from airflow_dq_provider.cli.verdict_text import print_then_report
 from airflow_dq_provider.spec.flags import duration, instant
 
 
 @project_command("check")
+@alert_option
 @click.option("--now", metavar="TIME", help="The evaluation time, such as 2024-03-10T12:00:00Z.")
 @click.option("--partition", metavar="SQL", help="A condition that is joined to each assertion's filters.")
 @click.option("--no-record", is_flag=True, help="Write nothing to history.")
@@ -41,6 +42,7 @@ def check(
 
 
 @project_command("results")
+@alert_option
 @click.option("--wait", is_flag=True, help="Be a gate: end with a current result for each assertion.")
 @click.option("--since", metavar="TIME", help="Older results do not count. With --wait, by default now.")
 @click.option("--timeout", default="1 hour", metavar="DURATION", help="How long to wait. By default an hour.")

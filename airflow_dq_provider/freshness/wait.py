@@ -19,6 +19,7 @@ from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status, Verdict
 from airflow_dq_provider.model.values import counted, from_micros, utc_now
+from airflow_dq_provider.outcomes.mutes import mutes_of
 from airflow_dq_provider.outcomes.outcome import Outcome, history_problems, record_and_report
 from airflow_dq_provider.outcomes.records import series_of, to_entry
 from airflow_dq_provider.outcomes.services import Run, Services
@@ -123,6 +124,7 @@ class FreshnessWait:
         """
         self._project, self._run = project, run
         self._assertions = {assertion.id: assertion for assertion in project.assertions}
+        self._mutes = mutes_of(self._assertions, services.history)
         now = utc_now()
         on_tables = filter(reads_a_table, project.assertions)
         bindings, known = (
@@ -139,11 +141,7 @@ class FreshnessWait:
         probes = probes_at(started, resolved, self._series, services.history, run, changed_after)
         self.polling = PollState(
             {self._series[assertion_id].key: probe for assertion_id, probe in probes.items()},
-            frozenset(
-                self._series[assertion_id].key
-                for assertion_id in probes
-                if self._assertions[assertion_id].severity == "error"
-            ),
+            frozenset(self._series[assertion_id].key for assertion_id in probes if self._can_block(assertion_id)),
             first_poll=(now, {self._series[own].key: one for own, one in known.items()}) if known else None,
         )
 
@@ -154,9 +152,10 @@ class FreshnessWait:
 
     @property
     def is_over(self) -> bool:
-        return self.polling.is_over or any(
-            self._assertions[assertion_id].severity == "error" for assertion_id in self._missing
-        )
+        return self.polling.is_over or any(map(self._can_block, self._missing))
+
+    def _can_block(self, assertion_id: str) -> bool:
+        return self._assertions[assertion_id].severity == "error" and assertion_id not in self._mutes
 
     @property
     def has_polled(self) -> bool:
@@ -164,7 +163,8 @@ class FreshnessWait:
 
     def finish(self, services: Services) -> Outcome:
         """Record and report the results of the last poll."""
-        results = list(map(self._result, self._assertions.values()))
+        mutes = self._mutes | mutes_of(self._assertions, services.history)  # Some may have been set during the wait.
+        results = [replace(self._result(one), mute=mutes.get(own)) for own, one in self._assertions.items()]
         if self.is_over and any(result.blocks for result in results):
             # An error ended the wait early, so tables that are still stale are left out rather than failed.
             results = [result for result in results if result.status not in (Status.FAIL, Status.NO_DATA)]

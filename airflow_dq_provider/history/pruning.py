@@ -85,7 +85,7 @@ class Pruner:
         )
         conditions = (
             f"RECORDED_MICROS < {end} AND (KIND IN ('start', 'progress', 'lease', 'measurement') "
-            "OR KIND = 'standing' AND STATUS = 'sound')",
+            "OR KIND = 'standing' AND STATUS = 'sound' OR KIND = 'alert' AND STATUS = 'sound' AND SERIES = '')",
             f"KIND IN ('attempt', 'intent', 'publication') AND {superseded}",
         )
         for condition in conditions:

@@ -33,7 +33,7 @@ class State:
     def load(self, *kinds: Kind) -> None:
         """Read all entries of these kinds in one statement, so that ``current`` and ``get`` need none."""
         if wanted := sorted(set(kinds) - self._whole_kinds):
-            entries = self._select(f"KIND IN ({marks(wanted)})", wanted)
+            entries = self._select((f"KIND IN ({marks(wanted)})", wanted))
             for kind in wanted:
                 self._cached[kind] = {entry.key: entry for entry in entries if entry.kind == kind}
             self._whole_kinds.update(wanted)
@@ -43,10 +43,10 @@ class State:
         self.load(kind)
         return self._cached[kind]
 
-    def get(self, kind: Kind, keys: Collection[str]) -> dict[str, Entry]:
-        """Return the entries that have these keys. They are cached."""
+    def get(self, kind: Kind, keys: Collection[str], *, and_load: Kind | None = None) -> dict[str, Entry]:
+        """Return the entries that have these keys. They are cached. ``and_load`` spares ``load`` its own statement."""
         if kind not in self._whole_kinds:
-            self._refresh(kind, {key for key in keys if (kind, key) not in self._asked_for})
+            self._refresh(kind, {key for key in keys if (kind, key) not in self._asked_for}, and_load)
         return {key: entry for key in keys if (entry := self._cached[kind].get(key))}
 
     def find(self, kind: Kind, key: str) -> Entry | None:
@@ -136,15 +136,26 @@ class State:
         for entry in entries:
             self._cached[entry.kind][entry.key] = entry
 
-    def _refresh(self, kind: Kind, keys: Collection[str]) -> None:
+    def _refresh(self, kind: Kind, keys: Collection[str], and_load: Kind | None = None) -> None:
         for batch in batches(keys, KEYS_A_QUERY):
-            found = self._select(f"KIND = %s AND ENTRY_KEY IN ({marks(batch)})", [kind, *batch])
+            wanted = [(f"KIND = %s AND ENTRY_KEY IN ({marks(batch)})", [kind, *batch])]
+            if and_load and and_load not in self._whole_kinds:
+                found = self._select(*wanted, ("KIND = %s", [and_load]))
+                self._whole_kinds.add(and_load)
+            else:
+                found = self._select(*wanted)
             for key in batch:
                 self._cached[kind].pop(key, None)
                 self._asked_for.add((kind, key))
             self._remember(found)
 
-    def _select(self, where: str, values: Sequence[Any]) -> list[Entry]:
+    def _select(self, *conditions: tuple[str, Sequence[Any]]) -> list[Entry]:
+        """Return the entries that meet each condition, given with its values. With OR, no index would be used."""
         access = self._access
-        rows = access.read(lambda: f"SELECT {_ALL} FROM {access.state} WHERE {access.ours} AND {where}", values)
+
+        def query() -> str:
+            parts = (f"SELECT {_ALL} FROM {access.state} WHERE {access.ours} AND {where}" for where, _ in conditions)
+            return " UNION ALL ".join(parts)
+
+        rows = access.read(query, [value for _, values in conditions for value in values])
         return sorted(map(Entry.from_row, rows), key=lambda entry: (entry.at, entry.recorded, entry.source))

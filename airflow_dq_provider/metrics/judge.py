@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.rule import RowWords, Rule, stricter
-from airflow_dq_provider.model.bounds import Learned
+from airflow_dq_provider.model.bounds import Condition, Learned
 from airflow_dq_provider.model.result import Measurement, Status, Verdict
 from airflow_dq_provider.model.values import EXACT, from_micros, rounded
 from airflow_dq_provider.sql import quoting
@@ -75,7 +75,16 @@ def _judge_by_own_bound(rule: Rule, measurement: Measurement, earlier: Baseline,
     why = "" if rule.condition.operator == conditions.ANYTHING else f" ({expected})"
     message = f"{subject}: {_at_least(rule, value)}{rule.show(value)}{rule.suffix}{history}{why}"
     message += f"; {measurement.note}" if measurement.note else ""
-    return Verdict(status, message, value, measured, previous, lower=lower, upper=upper)
+    too_few = status is Status.FAIL and rule.unit == "count" and _is_below(rule.condition, value, lower, upper)
+    return Verdict(status, message, value, measured, previous, lower=lower, upper=upper, too_few=too_few)
+
+
+def _is_below(condition: Condition, value: Decimal, lower: Decimal | None, upper: Decimal | None) -> bool:
+    """Whether a failed value is under what is expected of it. ``lower`` and ``upper`` are its learned bounds."""
+    if lower is not None or upper is not None:
+        return lower is not None and value < lower
+    has_floor = condition.operator in ("greater_than", "greater_than_or_equal_to", "between", "equal_to", "in")
+    return has_floor and all(value <= limit for limit in conditions.numbers(condition))
 
 
 def _judge_rows(rule: Rule, words: RowWords, measurement: Measurement, rows: int | None) -> Verdict:

@@ -15,6 +15,7 @@ from airflow_dq_provider.model.names import SchemaName
 from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.publication import Publication
+from airflow_dq_provider.model.routes import Route
 from airflow_dq_provider.model.values import digest
 
 
@@ -41,6 +42,8 @@ class Settings:
     keep_history: float | None = None
     """For how many seconds results are kept. None keeps them all."""
     skip_unchanged: bool = False
+    alerts: tuple[Route, ...] = ()
+    page_url: str | None = None
 
     @cached_property
     def owner(self) -> str:

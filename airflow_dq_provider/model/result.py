@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,7 +14,7 @@ from airflow_dq_provider.model.acceptance import accept_command, can_be_accepted
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.mute import Mute
 from airflow_dq_provider.model.names import ObjectName
-from airflow_dq_provider.model.values import join_names, json_number
+from airflow_dq_provider.model.values import describe_instant, join_names, json_number
 
 
 class Status(str, Enum):
@@ -81,6 +82,8 @@ class Verdict:
     """Set only for a schema assertion."""
     groups: tuple[Group, ...] | None = None
     """Under ``group_by``, up to 100 of the groups that ``value`` counts, the worst first."""
+    too_few: bool = False
+    """Whether it fails because a count is too low."""
     only_warns: bool = False
     """It failed the assertion's ``warn`` bound, and not its own."""
 
@@ -109,6 +112,10 @@ class Result:
     is_backfill: bool = False
     """Whether its task has already judged the assertion as of a later time."""
     mute: Mute | None = None
+    overdue: bool = False
+    """Whether it has no time because its DMF's latest result is too old to count."""
+    explanation: Sequence[str] = ()
+    """Where the failing rows gather, on request."""
     recorded: bool = True
     """False if it is kept out of history and DataHub, because production runs another version of its assertion."""
 
@@ -134,6 +141,23 @@ class Result:
         return self.is_failure and self.severity == "error" and not self.mute
 
     @property
+    def is_new_failure(self) -> bool:
+        return self.failing_since is not None and self.failing_since == self.measured_at
+
+    @property
+    def slice(self) -> str | None:
+        """What tells it from its assertion's other results, each of which fails and recovers by itself.
+
+        That is its partition and, for a backfill, which says nothing of the table today, its time.
+        """
+        return f"{self.partition} as of {self.measured_at}" if self.is_backfill else self.partition
+
+    @property
+    def failing_rows_query(self) -> str | None:
+        """When a count is too low, the fault lies with rows that are not there."""
+        return self.rows_query if self.is_failure and not self.verdict.too_few else None
+
+    @property
     def accept_command(self) -> str | None:
         """The command that takes a failed value as the new normal, if there is one to take."""
         has_value = self.verdict.measured is not None or self.verdict.groups
@@ -145,44 +169,63 @@ class Result:
         return replace(self, verdict=self.verdict.noted(note))
 
     def to_brief_json(self) -> dict[str, Any]:
-        return {**self.assertion.to_json(), "status": self.status.value, "value": json_number(self.value)}
+        return {
+            **self.assertion.to_json(),
+            "status": self.status.value,
+            "value": json_number(self.value),
+            "message": self.verdict.message,
+            "severity": self.severity,
+            "owner": self.assertion.owner,
+            "runbook": self.assertion.runbook,
+        }
 
     def to_json(self) -> dict[str, Any]:
         return {
             **self.to_brief_json(),
             "measured_at": self.measured_at.isoformat() if self.measured_at else None,
-            "message": self.verdict.message,
             "lower": json_number(self.verdict.lower),
             "upper": json_number(self.verdict.upper),
-            "severity": self.severity,
-            "owner": self.assertion.owner,
-            "runbook": self.assertion.runbook,
             "partition": self.partition,
             "reused": self.reused,
             "failing_since": self.failing_since.isoformat() if self.failing_since else None,
             "muted_until": self.mute.until.isoformat() if self.mute else None,
             "muted_by": self.mute.by if self.mute else None,
             "mute_reason": self.mute.reason if self.mute else None,
-            "failing_rows_query": self.rows_query if self.is_failure else None,
+            "failing_rows_query": self.failing_rows_query,
             "accept_command": self.accept_command,
             "downstream": list(self.assertion.downstream) if self.is_failure else [],
             **({} if self.verdict.groups is None else {"groups": [one.to_json() for one in self.verdict.groups]}),
             **({"rows": list(self.rows)} if self.rows else {}),
         }
 
-    def explain(self) -> str:
-        heading = f"{self.status.value} {self.assertion.entity.table} '{self.assertion.name}': {self.verdict.message}"
-        return "\n  ".join([heading, *self.details()])
+    def explain(self, name: str | None = None) -> str:
+        heading = f"{self.status.value} {self.assertion.entity.table} '{name or self.assertion.name}'"
+        return "\n  ".join([f"{heading}: {self.verdict.message}", *self.details()])
 
     def details(self) -> list[str]:
-        """Return a failure's owner, runbook, failing-rows query and downstream tables, one on each line."""
-        notes = {"owner": self.assertion.owner, "runbook": self.assertion.runbook}
+        """Return what on-call needs to know of a failure, such as since when it fails and its owner, line by line."""
+        assertion = self.assertion
         # Freshness that reads no column has no rows to blame.
-        notes["failing rows"] = (
-            self.rows_query
-            if self.assertion.fields or self.assertion.sql or self.assertion.type != "freshness"
-            else None
-        )
-        notes["downstream"] = join_names(self.assertion.downstream)
-        notes["if the value is right"] = self.accept_command
-        return [f"{label}: {note}" for label, note in notes.items() if note and self.is_failure]
+        has_rows = assertion.fields or assertion.sql or assertion.type != "freshness"
+        notes = {
+            "muted": self.mute,
+            "failing since": self.failing_since and describe_instant(self.failing_since),
+            "owner": assertion.owner,
+            "runbook": assertion.runbook,
+            "failing rows": has_rows and self.failing_rows_query,
+            "downstream": join_names(assertion.downstream),
+            "if the value is right": self.accept_command,
+        }
+        return [*self.explanation, *(f"{label}: {note}" for label, note in notes.items() if note and self.is_failure)]
+
+
+def distinct_names(results: Sequence[Result]) -> dict[str, str]:
+    """Return each assertion's name by its id, with its columns where ``for_each`` gave several on a table one name."""
+    assertions = {result.assertion.id: result.assertion for result in results}.values()
+    counts = Counter((one.entity.urn, one.name) for one in assertions)
+    return {
+        one.id: f"{one.name} [{', '.join(map(str, one.fields))}]"
+        if one.fields and counts[one.entity.urn, one.name] > 1
+        else one.name
+        for one in assertions
+    }

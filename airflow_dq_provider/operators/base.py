@@ -12,11 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import (
-    AirflowException,
     AirflowFailException,
     BaseOperator,
     conf,
-    get_current_context,
 )
 
 from airflow_dq_provider.operators.links import DataHubLink
@@ -27,7 +25,7 @@ if TYPE_CHECKING:
     from airflow_dq_provider.api.session import Access, Session
     from airflow_dq_provider.model.problems import Problem
     from airflow_dq_provider.model.project import Project
-    from airflow_dq_provider.outcomes.services import Services, TaskRun
+    from airflow_dq_provider.outcomes.services import Services
     from airflow_dq_provider.spec.loader import Subject
     from airflow_dq_provider.spec.settings import Options
 
@@ -48,16 +46,6 @@ def warn_of_empty_arguments(operator: BaseOperator, *, strict: bool = False) -> 
         if strict:
             raise AirflowFailException(message)
         operator.log.warning("%s", message)
-
-
-def _current_task_run() -> TaskRun | None:
-    from airflow_dq_provider.outcomes.services import TaskRun
-
-    try:
-        ti = get_current_context()["ti"]
-    except (AirflowException, RuntimeError):  # Someone's own code has called execute(), outside a running task.
-        return None
-    return TaskRun(ti.dag_id, ti.task_id, ti.run_id, -1 if ti.map_index is None else ti.map_index)
 
 
 class ProjectOperator(BaseOperator):
@@ -200,7 +188,6 @@ class ProjectOperator(BaseOperator):
             *(many(self.conn_id), self.snowflake_conn_id, self.role, self.warehouse, self.history_conn_id),
             datahub_conn=self.datahub_conn_id,
             task=f"{self.dag_id}.{self.task_id}",
-            task_run=_current_task_run(),
         )
 
     def _load(self) -> Project:
@@ -213,7 +200,7 @@ class ProjectOperator(BaseOperator):
         return load(source, self._options(), self._subject, self._access())
 
     @contextmanager
-    def _opened(self) -> Iterator[Session]:
+    def _opened(self, access: Access | None = None) -> Iterator[Session]:
         """Bad files fail the task for good. Anything else that is raised is Airflow's to retry."""
         from airflow_dq_provider.api.session import Session
         from airflow_dq_provider.model.errors import InvalidInputError
@@ -222,7 +209,7 @@ class ProjectOperator(BaseOperator):
             warn_of_empty_arguments(self, strict=self.strict)
             self._arguments_checked = True
         try:
-            with Session(self._load(), self._access(), dag_folder(self)) as self._session:
+            with Session(self._load(), access or self._access(), dag_folder(self)) as self._session:
                 yield self._session
         except InvalidInputError as error:
             raise AirflowFailException(str(error)) from None

@@ -74,7 +74,7 @@ class CheckAssertionsOperator(VerdictOperator):
             )
             self.defer(trigger=trigger, method_name="execute_complete")
 
-        with self._opened() as session:
+        with self._opened_for(context, record=not self.no_record) as session:
             options = CheckOptions(
                 evaluation_time(now, context),
                 self.partition,

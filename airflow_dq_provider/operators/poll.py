@@ -70,7 +70,7 @@ class PollDmfResultsOperator(VerdictOperator):
             )
             self.defer(trigger=trigger, method_name="execute_complete")
 
-        with self._opened() as session:
+        with self._opened_for(context) as session:
             after = instant(since, "since")
             if self.wait:
                 timeout = None if waited else duration(self.timeout, "timeout")

@@ -55,7 +55,7 @@ class PublishOperator(VerdictOperator):
         from airflow_dq_provider.publish.publisher import PublishOptions
 
         by_hand = getattr(context.get("dag_run"), "run_type", "manual") == "manual"
-        with self._opened() as session:
+        with self._opened_for(context) as session:
             if not isinstance(self.republish, bool) or not isinstance(self.adopt, bool):
                 # A template is not filled in here, and as text even "False" would allow an overwrite.
                 raise invalid(None, "republish and adopt take True or False, and are not templated.")
@@ -73,6 +73,7 @@ class PublishOperator(VerdictOperator):
                     result.outcome,
                     session.services,
                     gate=True,
+                    retries=not result.refused,
                     members=lambda: {"publications": [attempt.to_json() for attempt in result.attempts]},
                     notes=[attempt.explain() for attempt in result.attempts],
                 )

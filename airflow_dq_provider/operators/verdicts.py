@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.common.compat.sdk import AirflowFailException
@@ -13,6 +15,7 @@ from airflow_dq_provider.operators.links import DataHubLink
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
 
+    from airflow_dq_provider.api.session import Session
     from airflow_dq_provider.model.result import Result
     from airflow_dq_provider.outcomes.outcome import Outcome
     from airflow_dq_provider.outcomes.services import Run, Services
@@ -33,10 +36,27 @@ def run_of(context: Context) -> Run:
 
 
 class VerdictOperator(ProjectOperator):
-    """Internal. An operator whose work ends in results."""
+    """Internal. An operator whose work ends in results.
+
+    :param alert: Tell the routes in ``dq.yml`` what has started failing, and what has recovered.
+    :param explain: Find where the failing rows gather, and say so in the exception and the alert. This costs up to
+        three more scans for each failure, and shows values of the table's other columns.
+    """
 
     operator_extra_links = (DataHubLink(),)
     _checked: tuple[Sequence[Result], Services] | None = None
+
+    def __init__(self, *, alert: bool = True, explain: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.alert = alert
+        self.explain = explain
+
+    def _opened_for(self, context: Context, *, record: bool = True) -> AbstractContextManager[Session]:
+        """Open a session whose results say which task instance they came from, and that sends alerts."""
+        from airflow_dq_provider.operators.origin import origin_of, task_run_of
+
+        origin = origin_of(context, run_of(context)) if self.alert and record else None
+        return self._opened(replace(self._access(), task_run=task_run_of(context), alerts_from=origin))
 
     def _conclude(
         self,
@@ -46,12 +66,14 @@ class VerdictOperator(ProjectOperator):
         *,
         gate: bool,
         remember: bool = True,
+        retries: bool = True,
         members: Callable[[], Mapping[str, Any]] = dict,
         notes: Sequence[str] = (),
     ) -> dict[str, Any]:
         """Bad data fails the task for good, since a retry would see the same. A fault is Airflow's to retry.
 
         What ``members`` returns, once DataHub has been told, joins the summary. ``notes`` join the exception.
+        Without ``retries``, the caller turns a fault into a failure that is not retried.
         """
         from airflow_dq_provider.model.errors import ServiceError
         from airflow_dq_provider.model.problems import Problem, refusal_lines
@@ -62,7 +84,9 @@ class VerdictOperator(ProjectOperator):
             (self.log.warning if result.is_failure else self.log.info)("%s", result.explain())
             for row in result.rows:
                 self.log.warning("  %s", row)
-        send_reports(outcome, services)
+        refusals = refusal_lines(outcome.problems) if self.strict else []
+        final = refusals or (gate and outcome.bad_data)
+        send_reports(outcome, services, ends_in_fault=bool(outcome.failures(gate=gate)) and retries and not final)
         history = None if outcome.history_outage else services.history
         try:
             failing, recovered = transitions(outcome.results, history, run_of(context), remember=remember)
@@ -77,17 +101,16 @@ class VerdictOperator(ProjectOperator):
             "blocking": len(blockers),
             "recorded": outcome.recorded,
             "reported": outcome.reported,
+            "alerts_sent": outcome.alerts_sent,
             "newly_failing": [result.to_brief_json() for result in failing[:_LISTED_IN_XCOM]],
             "recovered": [result.to_brief_json() for result in recovered[:_LISTED_IN_XCOM]],
             "earlier_failures": [result.to_brief_json() for result in outcome.earlier_failures[:_LISTED_IN_XCOM]],
             **members(),
         }
-        refusals = refusal_lines(outcome.problems) if self.strict else []
         lines = [*outcome.failures(gate=gate), *refusals]
         if not lines:
             return summary
         self._push_summary(context, summary)
-        final = refusals or (gate and outcome.bad_data)
         raise (AirflowFailException if final else ServiceError)("\n".join([*lines, *notes]))
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:

@@ -66,6 +66,17 @@ def mark_muted(outcome: Outcome, history: History | None, at: datetime | None = 
     return outcome
 
 
+def mutes_of(assertion_ids: Iterable[str], history: History | None) -> dict[str, Mute]:
+    """Return the mutes of these assertions by id, or none if history cannot be read."""
+    try:
+        mutes = Mutes(history) if history else None
+    except CancelledError:
+        raise
+    except ServiceError:  # Recording the results meets the same fault, and reports it.
+        return {}
+    return {own: mute for own in assertion_ids if mutes and (mute := mutes.covering(own))}
+
+
 def _entry_of(mute: Mute) -> Entry:
     detail = {"until": to_micros(mute.until), "reason": mute.reason, "by": mute.by, "partition": mute.partition}
     key = digest(mute.assertion_id, mute.partition, length=32)

@@ -14,7 +14,7 @@ from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.project import Project
-from airflow_dq_provider.model.result import Result, Status
+from airflow_dq_provider.model.result import Result, Status, distinct_names
 from airflow_dq_provider.model.values import digest, from_micros
 from airflow_dq_provider.outcomes.services import HISTORY_ADVICE, REPORTING_STATE, Run, Services, destination_of
 
@@ -26,6 +26,7 @@ class Outcome:
     """Warnings, and an error for each service that failed after the results were computed."""
     recorded: int = 0
     reported: int = 0
+    alerts_sent: int = 0
     earlier_failures: list[Result] = field(default_factory=list)
     """DMF results that failed since the previous poll, and that ``results`` no longer shows. They block nothing."""
     history_outage: ServiceError | None = None
@@ -52,7 +53,8 @@ class Outcome:
 
     def failures(self, *, gate: bool = True) -> list[str]:
         """Return the failure message's lines: the blocking results if ``gate`` is true, and the services' errors."""
-        blockers = [result.explain() for result in self.results if gate and result.blocks]
+        names = distinct_names(self.results)
+        blockers = [result.explain(names[result.assertion.id]) for result in self.results if gate and result.blocks]
         heading = [f"{len(blockers)} of {len(self.results)} assertions block:"] if blockers else []
         return [*heading, *blockers, *map(str, self.service_errors)]
 
@@ -62,6 +64,7 @@ class Outcome:
             "earlier_failures": [one.to_json() for one in self.earlier_failures],
             "recorded": self.recorded,
             "reported": self.reported,
+            "alerts_sent": self.alerts_sent,
         }
 
 
@@ -128,8 +131,20 @@ def _with_failing_since(results: list[Result], stored: Sequence[Entry], reader: 
     return [replace(result, failing_since=began(result)) if result.is_failure else result for result in results]
 
 
-def send_reports(outcome: Outcome, services: Services) -> Outcome:
-    """Send the run's results to DataHub. Call it after showing the verdicts, so that a slow DataHub delays none."""
+def send_reports(outcome: Outcome, services: Services, *, ends_in_fault: bool = False) -> Outcome:
+    """Send the run's alerts, and then its results to DataHub. Call it after showing the verdicts, to delay none.
+
+    ``ends_in_fault`` says that the run is a task which will fail in a way that Airflow retries.
+    """
+    if services.alerter:
+        from airflow_dq_provider.outcomes.alerts.alerter import Findings
+
+        fault, is_down = " ".join(map(str, outcome.service_errors)) or None, bool(outcome.history_outage)
+        alerted = services.alerter.send(
+            Findings(outcome.results, outcome.earlier_failures, fault, is_down, ends_in_fault)
+        )
+        outcome.alerts_sent += alerted.sent
+        outcome.problems += alerted.problems
     while services.outbox:
         sent, problems = services.outbox.pop(0)()
         outcome.reported += sent
@@ -137,23 +152,18 @@ def send_reports(outcome: Outcome, services: Services) -> Outcome:
     return outcome
 
 
-def _slice_of(result: Result) -> str | None:
-    """A backfill fails and recovers by itself, as a partition does, and says nothing of the table today."""
-    return f"{result.partition} as of {result.measured_at}" if result.is_backfill else result.partition
-
-
 def transitions(
     results: Sequence[Result], history: History | None, run: Run, *, remember: bool = True
 ) -> tuple[list[Result], list[Result]]:
     """Return the results that newly fail and those that recovered, since this reader's previous run.
 
-    A retry of the run returns the same ones.
+    A retry of the run returns the same ones. Muted results are in neither, until their mutes end.
     """
-    keys = [digest(run.reader, result.assertion.id, _slice_of(result), length=32) for result in results]
+    keys = [digest(run.reader, result.assertion.id, result.slice, length=32) for result in results]
     last_states = history.get("standing", keys) if history else {}
     changed, entries = [], []
     for key, result in zip(keys, results, strict=True):
-        if result.measured_at is None:
+        if result.measured_at is None or result.mute:
             continue
         before = last_states.get(key)
         state = "failing" if result.is_failure else "sound"

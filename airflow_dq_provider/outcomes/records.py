@@ -41,6 +41,7 @@ def to_entry(result: Result, reader: str, series: str, source: str, **others: An
         "name": result.assertion.name,
         "severity": result.severity,
         "only_warns": verdict.only_warns or None,
+        "too_few": verdict.too_few or None,
         "groups": verdict.groups and [[_key_text(key), s.value, _text(value)] for key, s, value in verdict.groups],
         "message": verdict.message,
         "previous": _text(verdict.previous),
@@ -48,7 +49,7 @@ def to_entry(result: Result, reader: str, series: str, source: str, **others: An
         "upper": _text(verdict.upper),
         "columns": verdict.columns and [list(names) for names in verdict.columns],
         "partition": result.partition,
-        "rows_query": result.rows_query if result.is_failure else None,
+        "rows_query": result.failing_rows_query,
         "downstream": list(result.assertion.downstream[:_DOWNSTREAM_KEPT]) or None if result.is_failure else None,
         **others,
     }
@@ -97,10 +98,8 @@ def group_key_of(entry: Entry) -> GroupKey | None:
 def verdict_of(entry: Entry) -> Verdict:
     listed = entry.detail.get("groups")
     groups = None if listed is None else tuple(Group(_key(key), Status(s), _number(value)) for key, s, value in listed)
-    only_warns = entry.detail.get("only_warns", False)
-    return Verdict(
-        Status(entry.status), entry.detail["message"], _number(entry.value), groups=groups, only_warns=only_warns
-    )
+    flags = {name: entry.detail.get(name, False) for name in ("only_warns", "too_few")}
+    return Verdict(Status(entry.status), entry.detail["message"], _number(entry.value), groups=groups, **flags)
 
 
 def result_of(entry: Entry, assertion: Assertion) -> Result:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
     from airflow_dq_provider.datahub.client import DataHubClient
     from airflow_dq_provider.model.problems import Problem
+    from airflow_dq_provider.outcomes.alerts.alerter import Alerter
 
 HISTORY_ADVICE = "Write 'history: .dq/history.db' or set dmf_schema in dq.yml, or give a history connection."
 REPORTING_STATE: tuple[Kind, ...] = ("subscription", "definition", "refusal", "incident")
@@ -72,6 +73,8 @@ class Services:
     """Reports that wait until the verdicts have been shown. Each returns how many results it sent, and its problems."""
     task_run: TaskRun | None = None
     """The Airflow task instance that is running, if any. It is recorded with each result."""
+    alerter: Alerter | None = None
+    """Set if the run sends alerts, and its project has routes for them."""
 
     @property
     def snowflake(self) -> SnowflakeAdapter:

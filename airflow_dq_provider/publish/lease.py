@@ -8,12 +8,12 @@ import socket
 import threading
 
 from airflow_dq_provider.history import leases
+from airflow_dq_provider.history.processes import Process
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.model.threads import in_thread
 from airflow_dq_provider.model.values import describe_instant
-from airflow_dq_provider.publish.processes import Process
 
 log = logging.getLogger(__name__)
 SECONDS = 300

@@ -197,12 +197,13 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
 
     def _poll(self, context: Context, observations: Mapping[str, Any] | None, deadline: datetime) -> bool:
         """Poll once, and return whether the wait is over. A retryable error is logged, and the wait continues."""
-        with _bypass_soft_fail(), self._opened() as session:
+        with _bypass_soft_fail(), self._opened_for(context) as session:
             try:
                 with _ending_soon_after(deadline, session.project.settings.query_timeout):
                     over = self._poll_tables(context, session.project, session.services, observations, deadline)
             except ServiceError as error:
                 if not error.retryable:
+                    session.alert_of_fault(error, final=True)
                     raise _CannotWaitError(str(error)) from None
                 self._last_error = str(error)
                 self._log_failed_poll(str(error), deadline)
@@ -257,12 +258,12 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
         The poke, reschedule and deferrable modes all end here.
         """
         wait, timed_out = self._wait, f"Timed out after {timedelta(seconds=self.timeout)}."
-        if wait is None or not wait.has_polled:
-            raise ServiceError(f"{timed_out} {self._last_error}")
-        with _bypass_soft_fail(), self._opened() as session:
+        with _bypass_soft_fail(), self._opened_for(context) as session:
+            if wait is None or not wait.has_polled:
+                raise ServiceError(f"{timed_out} {self._last_error}")
             outcome = wait.finish(session.services)
             try:
-                return self._conclude(context, outcome, session.services, gate=True)
+                return self._conclude(context, outcome, session.services, gate=True, retries=not wait.is_over)
             except (AirflowFailException, ServiceError) as error:
                 if wait.is_over and any(result.blocks for result in outcome.results):
                     raise _CannotWaitError(str(error)) from None

@@ -25,6 +25,7 @@ from airflow_dq_provider.spec.nodes import Members, Node, node_of, parse_documen
 from airflow_dq_provider.spec.placement import place
 from airflow_dq_provider.spec.project_files import SETTINGS_FILES, check_exists, find_settings, yaml_files
 from airflow_dq_provider.spec.publications import PUBLICATION, clashes, read_publication
+from airflow_dq_provider.spec.routes import route_warnings
 from airflow_dq_provider.spec.rules import RULES, RuleBook
 from airflow_dq_provider.spec.selection import choose
 from airflow_dq_provider.spec.settings import DEFAULTS, VERSION, Options, configure, given_include, without_extensions
@@ -106,6 +107,8 @@ def load_project(
     if subject == "publication" or not is_part:  # Otherwise a target's assertions may be in a file that was not read.
         problems += near_miss_warnings(chosen, publications, loaded)
     problems += configuration.renames.unused_rule_problems()
+    if not (is_part or unexpanded or options.from_format):
+        problems += route_warnings(configuration.settings.alerts, loaded)
     partial = unlisted or _why_partial(path, settings_file, configuration.settings.project, options)
     partial = partial or _why_some_unread(configuration.includes, options, problems)
     warnings = raise_on_errors(problems, strict=options.strict)

@@ -22,6 +22,7 @@ from airflow_dq_provider.spec.entries import check_defaults
 from airflow_dq_provider.spec.file_tables import FILES, frame_table, laid_over
 from airflow_dq_provider.spec.includes import FORMAT, INCLUDE, READING_KEYS, Include
 from airflow_dq_provider.spec.nodes import Members, Node, node_of, parse_documents
+from airflow_dq_provider.spec.routes import ALERTS, PAGE_URL
 from airflow_dq_provider.spec.rules import RULES
 from airflow_dq_provider.spec.scalars import CONNECTION, DURATION, dotted
 from airflow_dq_provider.spec.shapes import (
@@ -148,6 +149,8 @@ _KEYS: dict[str, Shape] = {
     "skip_unchanged": BOOLEAN.about(
         "With `true`, `check` reuses the last measurement if the data has not changed since."
     ),
+    "alerts": ALERTS,
+    "page_url": PAGE_URL,
     "files": FILES,
     "include": INCLUDE,
     "query_timeout": DURATION.about(
@@ -229,6 +232,8 @@ def configure(file: Path | None, options: Options, problems: list[Problem]) -> C
         query_timeout=float(values["query_timeout"]) if "query_timeout" in values else None,
         keep_history=float(values["keep_history"]) if "keep_history" in values else None,
         skip_unchanged=values.get("skip_unchanged", False),
+        alerts=values.get("alerts", ()),
+        page_url=values.get("page_url"),
     )
     includes = [one.with_flags(given) for one in values.get("include", ())]
     if not includes and not options.from_format:

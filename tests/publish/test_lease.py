@@ -11,9 +11,10 @@ from contextlib import contextmanager, nullcontext
 
 import pytest
 
+from airflow_dq_provider.history import processes
 from airflow_dq_provider.history.leases import Leases
 from airflow_dq_provider.outcomes.services import Run
-from airflow_dq_provider.publish import lease, processes
+from airflow_dq_provider.publish import lease
 from airflow_dq_provider.sandbox import NetworkError
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET, WIDER
 

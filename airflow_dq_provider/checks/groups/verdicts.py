@@ -56,6 +56,7 @@ def of_all_groups(assertion: Assertion, judged: Sequence[GroupVerdict], passing:
         Decimal(number),
         groups=tuple(Group(one.key, one.verdict.status, one.verdict.value) for one in listed),
         only_warns=not blocking,
+        too_few=all(one.verdict.too_few for one in listed),
     )
 
 

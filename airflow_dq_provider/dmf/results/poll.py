@@ -141,4 +141,4 @@ def _unless_older(status: DmfStatus, since: datetime | None) -> Result:
     if status.silent or not since or not result.measured_at or result.measured_at >= since:
         return result
     message = f"no result since {describe_instant(since)}: the latest is from {describe_instant(result.measured_at)}"
-    return Result(result.assertion, Verdict(Status.NO_DATA, message), None)
+    return Result(result.assertion, Verdict(Status.NO_DATA, message), None, overdue=True)

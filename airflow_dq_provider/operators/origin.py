@@ -1,0 +1,35 @@
+"""Describes the running task for history and for alerts, with the addresses of its log and of the page."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import airflow
+from airflow.providers.common.compat.sdk import conf
+
+from airflow_dq_provider.model.routes import Origin
+from airflow_dq_provider.outcomes.services import Run, TaskRun
+from airflow_dq_provider.provider_info import SECTION
+
+if TYPE_CHECKING:
+    from airflow.providers.common.compat.sdk import Context
+
+
+def task_run_of(context: Context) -> TaskRun:
+    ti = context["ti"]
+    return TaskRun(ti.dag_id, ti.task_id, ti.run_id, -1 if ti.map_index is None else ti.map_index)
+
+
+def origin_of(context: Context, run: Run) -> Origin:
+    ti = context["ti"]
+    may_retry = getattr(ti, "try_number", 1) <= getattr(ti, "max_tries", 0)
+    name = f"the task {ti.dag_id}.{ti.task_id}"
+    return Origin(run.reader, run.id, name, getattr(ti, "log_url", None), _page_url(), may_retry)
+
+
+def _page_url() -> str | None:
+    """Return the page's address, if this Airflow shows the page and knows its own address."""
+    if airflow.__version__.startswith("2.") or not conf.get(SECTION, "projects", fallback=None):
+        return None
+    base = conf.get("api", "base_url", fallback=None) or ""
+    return f"{base.rstrip('/')}/plugin/data-quality" if base.startswith(("http://", "https://")) else None

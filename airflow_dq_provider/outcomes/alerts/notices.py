@@ -1,0 +1,96 @@
+"""What an alert says about one result. A notice is kept in history until it has been sent."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from airflow_dq_provider.metrics.rule import rule_of
+from airflow_dq_provider.model.assertion import FreshnessAssertion
+from airflow_dq_provider.model.result import Result, Status
+from airflow_dq_provider.model.routes import Origin
+from airflow_dq_provider.model.values import describe_duration, to_micros, utc_now
+
+_DATABASE_ERROR = re.compile(r"(could not be (?:measured|read)):.*", re.DOTALL)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    """Without an ``assertion_id``, it is about a whole run that could not do its work."""
+
+    status: str
+    message: str
+    at: int
+    origin: str
+    log_url: str | None = None
+    assertion_id: str = ""
+    name: str = ""
+    table: str = ""
+    partition: str | None = None
+    severity: str = "error"
+    since: int | None = None
+    owner: str | None = None
+    runbook: str | None = None
+    explanation: list[str] = field(default_factory=list)
+    made_from: list[str] = field(default_factory=list)
+    """The tables upstream of this one on which a failure blocked in the same run."""
+
+    @property
+    def is_failure(self) -> bool:
+        return self.status not in (Status.PASS, Status.LEARNING)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Notice:
+        return cls(**{key: value for key, value in stored.items() if key in cls.__dataclass_fields__})
+
+
+def notice_of(result: Result, name: str, origin: Origin, made_from: Sequence[str], *, show_values: bool) -> Notice:
+    assertion, at = result.assertion, result.measured_at or utc_now()
+    return Notice(
+        status=result.status.value,
+        message=result.verdict.message if show_values else _without_row_values(result),
+        at=to_micros(at),
+        origin=origin.name,
+        log_url=origin.log_url,
+        assertion_id=assertion.id,
+        name=name,
+        table=str(assertion.entity.table),
+        partition=result.partition,
+        severity=result.severity,
+        since=to_micros(result.failing_since or at) if result.is_failure else None,
+        owner=assertion.owner,
+        runbook=assertion.runbook,
+        explanation=list(result.explanation),
+        made_from=list(made_from),
+    )
+
+
+def notice_of_run(fault: str | None, origin: Origin, *, show_values: bool) -> Notice:
+    """Return the notice that a run ended in a fault or, with None, that it worked."""
+    now = to_micros(utc_now())
+    if fault is None:
+        status, message = Status.PASS, "it works again"
+    else:
+        status, message = Status.ERROR, fault if show_values else "it could not finish. Its log says why."
+    return Notice(status=status.value, message=message, at=now, since=now, origin=origin.name, log_url=origin.log_url)
+
+
+def _without_row_values(result: Result) -> str:
+    """Return the result's message without the keys of groups, or a database's error, which may quote a value."""
+    verdict, assertion = result.verdict, result.assertion
+    if result.status is Status.ERROR or not assertion.groups:
+        return _DATABASE_ERROR.sub(r"\1. The log has the database's message.", verdict.message)
+    counts = verdict.message.partition("; ")[0]
+    worst = next((group.value for group in verdict.groups or () if group.value is not None), None)
+    if worst is None:
+        return counts
+    if isinstance(assertion, FreshnessAssertion):
+        return f"{counts}; the stalest last changed {describe_duration(worst // 60 * 60)} before the check"
+    rule = rule_of(assertion)
+    bound = "outside its learned bounds" if rule.learned else f"expected {rule}"
+    return f"{counts}; the worst is at {rule.show(worst)}{rule.suffix} ({bound})"

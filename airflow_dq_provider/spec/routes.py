@@ -62,7 +62,7 @@ _ROUTE = Record(
         "recipients": list_of(Shape(_address, NON_BLANK.schema), or_one=True).about(
             "The email addresses to write to, for a connection of the type smtp."
         ),
-        "show_values": BOOLEAN.about("Also send the keys of failing groups and the database's own error messages."),
+        "show_values": BOOLEAN.about("Also send the keys of failing groups, which are values from the table."),
     },
     ("to",),
 )

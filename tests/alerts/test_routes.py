@@ -108,7 +108,7 @@ def test_no_row_value_is_sent_unless_the_route_asks(orders):
     assert "Confidential" not in text
     assert "1 of 1 group by region fails; the worst is at 1 (expected row_count > 5)" in text
     assert "ERROR orders: query" in text
-    assert trusted.count("Confidential") >= 2
+    assert "Confidential" in trusted
 
 
 def test_a_flood_is_one_short_message_that_counts_the_rest(orders):

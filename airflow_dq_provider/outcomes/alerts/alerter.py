@@ -145,7 +145,7 @@ class _News:
         concerned = any(one.id in wanted and _takes(route, one.severity) for one in own)
         is_for_all = not (route.select or route.owners or route.severities)
         if fault is None or ((concerned or is_for_all) and not self.will_retry):
-            return notice_of_run(fault, self._origin, show_values=route.show_values)
+            return notice_of_run(fault, self._origin)
         return None
 
     @cached_property

@@ -67,7 +67,7 @@ def _folded(failures: Sequence[Notice]) -> Iterator[tuple[Notice, list[Notice]]]
     blocking = {notice.table for notice in failures if notice.severity == "error"}
     sources = blocking - {notice.table for notice in failures if blocking.intersection(notice.made_from)}
     below: dict[str, list[Notice]] = defaultdict(list)
-    in_full = []
+    in_full: list[Notice] = []
     for notice in failures:
         source = next((table for table in notice.made_from if table in sources), None)
         (in_full if source is None else below[source]).append(notice)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -12,8 +11,6 @@ from airflow_dq_provider.model.assertion import FreshnessAssertion
 from airflow_dq_provider.model.result import Result, Status
 from airflow_dq_provider.model.routes import Origin
 from airflow_dq_provider.model.values import describe_duration, to_micros, utc_now
-
-_DATABASE_ERROR = re.compile(r"(could not be (?:measured|read)):.*", re.DOTALL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +50,7 @@ def notice_of(result: Result, name: str, origin: Origin, made_from: Sequence[str
     assertion, at = result.assertion, result.measured_at or utc_now()
     return Notice(
         status=result.status.value,
-        message=result.verdict.message if show_values else _without_row_values(result),
+        message=result.verdict.message if show_values else _without_group_keys(result),
         at=to_micros(at),
         origin=origin.name,
         log_url=origin.log_url,
@@ -70,21 +67,19 @@ def notice_of(result: Result, name: str, origin: Origin, made_from: Sequence[str
     )
 
 
-def notice_of_run(fault: str | None, origin: Origin, *, show_values: bool) -> Notice:
+def notice_of_run(fault: str | None, origin: Origin) -> Notice:
     """Return the notice that a run ended in a fault or, with None, that it worked."""
-    now = to_micros(utc_now())
-    if fault is None:
-        status, message = Status.PASS, "it works again"
-    else:
-        status, message = Status.ERROR, fault if show_values else "it could not finish. Its log says why."
-    return Notice(status=status.value, message=message, at=now, since=now, origin=origin.name, log_url=origin.log_url)
+    status, message = (Status.PASS, "It works again.") if fault is None else (Status.ERROR, fault)
+    return Notice(
+        status=status.value, message=message, at=to_micros(utc_now()), origin=origin.name, log_url=origin.log_url
+    )
 
 
-def _without_row_values(result: Result) -> str:
-    """Return the result's message without the keys of groups, or a database's error, which may quote a value."""
+def _without_group_keys(result: Result) -> str:
+    """The keys of groups are the only values of single rows that a result's message can hold."""
     verdict, assertion = result.verdict, result.assertion
     if result.status is Status.ERROR or not assertion.groups:
-        return _DATABASE_ERROR.sub(r"\1. The log has the database's message.", verdict.message)
+        return verdict.message
     counts = verdict.message.partition("; ")[0]
     worst = next((group.value for group in verdict.groups or () if group.value is not None), None)
     if worst is None:

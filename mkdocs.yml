@@ -2,7 +2,7 @@ site_name: airflow-dq-provider
 site_description: Data quality checks for Apache Airflow, written in YAML
 use_directory_urls: false
 hooks: [scripts/mkdocs_hooks.py]
-watch: [README.md, CONTRIBUTING.md, dags]
+watch: [README.md, CHANGELOG.md, CONTRIBUTING.md, dags]
 
 theme:
   name: material
@@ -27,8 +27,15 @@ validation:
 
 nav:
   - Start:
+      - Overview: index.md
       - quickstart.md
       - concepts.md
+  - Guides:
+      - guides/gate-a-load.md
+      - guides/sync-dmfs.md
+      - guides/check-files.md
+      - guides/from-dbt.md
+      - guides/production.md
   - Writing checks:
       - projects.md
       - assertions.md
@@ -73,5 +80,8 @@ nav:
       - reference/operators.md
       - formats.md
   - About:
+      - Changelog: repository/CHANGELOG.md
+      - Comparison and test status: repository/README.md
       - benchmarks.md
       - architecture.md
+      - Contributing: repository/CONTRIBUTING.md

@@ -1,4 +1,4 @@
-"""What the manual shows must work."""
+"""Each example that stands alone in the manual must work. ``test_walkthroughs.py`` follows the other pages."""
 
 import json
 import re
@@ -12,28 +12,17 @@ import yaml
 from airflow.providers.common.compat.sdk import DAG
 
 from airflow_dq_provider import operators
-from airflow_dq_provider.metrics.catalog import FIELD_METRICS
-from airflow_dq_provider.metrics.conditions import OPERATORS
-from airflow_dq_provider.spec.language import ALL_KEYS
+from tests.docs.pages import PAGES, blocks, name_of
 from tests.support.command import invoke
 from tests.support.engines import spark
 from tests.support.files import HOURLY, ORDERS_URN, ROOT, volume
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHOP, MART = ROOT / "dags" / "shop", ROOT / "dags" / "mart"
 API = "import airflow_dq_provider as dq"
 MANIFEST = {"metadata": {"dbt_schema_version": "dbt/manifest/v12.json", "adapter_type": "snowflake"}}
 MANIFEST |= {"nodes": {}, "sources": {}, "macros": {}}
 INCLUDED = {"dbt": ("manifest.json", MANIFEST), "soda": ("checks.yml", {"checks for orders": ["row_count > 0"]})}
 COMMAND = re.compile(r"\bairflow-dq (?!sandbox|demo)([^\n;']+)")
-
-
-def blocks(language):
-    return [
-        block
-        for page in PAGES
-        for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-    ]
 
 
 @pytest.fixture
@@ -116,14 +105,7 @@ def test_the_pre_commit_hook_validates_the_folder_that_it_is_given(example):
     assert invoke(*hook["entry"].split()[1:], *use["args"]).status == 0
 
 
-def test_every_key_condition_and_metric_is_in_the_manual():
-    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    written = (name for name, operator in OPERATORS.items() if not operator.excluded)
-    words = {re.sub(r"_(count|percentage|or_equal_to)$", "", word) for word in (*ALL_KEYS, *written, *FIELD_METRICS)}
-    assert {word for word in words if word not in manual} <= {"freshness_type"}
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         file = page.parent / target if target else page

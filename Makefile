@@ -25,7 +25,7 @@ test: install
 	@$(BIN)/python -m compileall -q airflow_dq_provider
 	$(BIN)/pytest -n 2 --dist loadfile
 
-test-slow: install
+test-slow: install .venv-fab/.installed
 	$(BIN)/pytest -n 2 --dist loadfile -m 'slow and not spark'
 
 test-spark: install
@@ -63,9 +63,11 @@ lock: | $(UV)
 	$(UV) lock
 	$(UV) pip compile --quiet pyproject.toml .ci/airflow2.in --extra sandbox --extra postgres --extra openlineage \
 		--python-version 3.11 --no-header --no-annotate --output-file .ci/airflow2.txt
+	$(UV) sync --quiet --all-extras --python '>=3.11,<3.14'
+	$(UV) pip install --dry-run --python .venv apache-airflow-providers-fab 2>&1 | sed -n 's/^ + //p' > .ci/fab.txt
 
 clean:
-	rm -rf .venv .venv-airflow2 .venv-dbt .venv-soda .venv-gx .tools .tools-compose
+	rm -rf .venv .venv-airflow2 .venv-dbt .venv-fab .venv-soda .venv-gx .tools .tools-compose
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -78,6 +80,12 @@ $(UV):
 .venv-airflow2/.installed: pyproject.toml .ci/airflow2.txt | $(UV)
 	$(UV) venv --quiet --clear --python '>=3.11,<3.13' $(@D)
 	$(UV) pip install --quiet --compile-bytecode --python $(@D) --requirement .ci/airflow2.txt --editable .
+	@touch $@
+
+# What the FAB auth manager needs beyond .venv. Only the API server that tests the page under FAB has it on its path.
+.venv-fab/.installed: .ci/fab.txt .venv/.installed
+	rm -rf $(@D)
+	$(UV) pip install --quiet --compile-bytecode --python .venv --no-deps --target $(@D) --requirement $<
 	@touch $@
 
 # The tools that tests and benchmarks compare us with. Each gets our version of DuckDB, so that all run on one engine.

@@ -29,6 +29,6 @@ def publication_history(session: Session, trigger: str | None, *, errors: bool, 
     return [one for one in runs if trigger in (None, one.trigger) and (one.error or not errors)][:limit]
 
 
-def report(session: Session, days: int, links: Sequence[Link] = ()) -> Page:
+def report(session: Session, days: int, links: Sequence[Link] = (), airflow_url: str | None = None) -> Page:
     project, services = session.project, session.services
-    return build_page(project, services, overview(project, services), days=days, links=links)
+    return build_page(project, services, overview(project, services), days=days, links=links, airflow_url=airflow_url)

@@ -18,7 +18,9 @@ from airflow_dq_provider.metrics.wording import describe_warning
 from airflow_dq_provider.model.assertion import Assertion, SqlAssertion
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import to_micros
+from airflow_dq_provider.outcomes.mutes import Mutes
 from airflow_dq_provider.report import rules
+from airflow_dq_provider.report.decisions import describe_mutes, latest_acceptances
 from airflow_dq_provider.report.groups import failing_groups
 from airflow_dq_provider.report.health import Health, HealthAssessor, latest_by_reader, only_warns
 from airflow_dq_provider.report.traces import packed
@@ -44,6 +46,8 @@ def page_content(project: Project, history: History, now: datetime, days: int) -
     detailed = [one.id for one in project.selected if _needs_failures(one, traces.get(one.id, {}))]
     failures = _by_assertion(page_queries.latest_failures(history, detailed, shown, _FAILURES))
     assessor = HealthAssessor(place(project.loaded, project.settings.style), now)
+    history.load("mute", "accepted")
+    mutes, accepted = describe_mutes(Mutes(history).all), latest_acceptances(history, since)
     assertions, grouped = {}, []
     for assertion in project.selected:
         rule, by_reader = rule_of(assertion), traces.get(assertion.id, {})
@@ -56,7 +60,12 @@ def page_content(project: Project, history: History, now: datetime, days: int) -
             "readers": [_result(entry) for entry in entries if len(entries) > 1],
             "partitions": list(map(_result, partitions[assertion.id])),
             "traces": [_trace(*one, failures[assertion.id]) for one in _in_order(by_reader, health.latest)],
+            "mutes": mutes.get(assertion.id),
+            "accepted": accepted.get(assertion.id),
         }
+        whole = next((mute for mute in mutes.get(assertion.id, ()) if mute["partition"] is None), None)
+        if whole and members["state"] in ("fail", "error", "no_data", "silent", "warn"):
+            members |= {"state": "muted", "unmuted": {"state": members["state"], "at": whole["until"]}}
         assertions[assertion.id] = _without_empty(members)
         if assertion.groups and health.latest:
             grouped.append(health.latest)

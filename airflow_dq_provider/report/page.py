@@ -21,7 +21,16 @@ from airflow_dq_provider.report.publications import describe_publications
 
 DAYS = 90
 Json = Sequence[Mapping[str, Any]]
-_SCRIPTS = ("elements.js", "words.js", "charts.js", "groups.js", "assertions.js", "publications.js", "main.js")
+_SCRIPTS = (
+    "elements.js",
+    "words.js",
+    "charts.js",
+    "groups.js",
+    "mutes.js",
+    "assertions.js",
+    "publications.js",
+    "main.js",
+)
 _PASSWORD_IN_URL = re.compile(r'(://[^\s/:@"\\]*):[^\s/@"\\]+@')
 
 
@@ -46,10 +55,13 @@ def build_page(
     *,
     days: int = DAYS,
     links: Sequence[Link] = (),
+    airflow_url: str | None = None,
 ) -> Page:
     """Build the page from history, and measure nothing. ``publications`` are their statuses and runs, as JSON."""
     content = page_content(project, services.require_history(), utc_now(), days)
     content["publications"] = describe_publications(*publications)
+    content["airflow"] = airflow_url
+    content["source"] = next((link.name for link in links if link.current), None)
     return Page(render(content, links), Counter(assertion["state"] for assertion in content["assertions"]))
 
 
@@ -62,17 +74,30 @@ def render(content: Mapping[str, Any], links: Sequence[Link] = ()) -> str:
     return _document(title, links, _asset("body.html") + scripts)
 
 
-def notice(heading: str, lines: Sequence[str], links: Sequence[Link] = ()) -> str:
-    """Return a page that says why there is nothing to show."""
+def with_mute_buttons(page: str) -> str:
+    """Return a page as those who may mute see it."""
+    return page.replace("<html ", "<html data-may-mute ", 1)
+
+
+def notice(
+    heading: str, lines: Sequence[str], links: Sequence[Link] = (), *, reloads: bool = False, login: str | None = None
+) -> str:
+    """Return a page that says why there is nothing to show. It may load itself again, or go on to a ``login``."""
     paragraphs = "".join(f"<p>{html.escape(line)}</p>" for line in lines)
-    return _document("Data quality", links, f'<main class="notice"><h1>{html.escape(heading)}</h1>{paragraphs}</main>')
+    if login:
+        paragraphs += f'<p><a id="login" href="{html.escape(login)}">Log in</a></p>'
+    busy = ' aria-busy="true"' if reloads else ""
+    body = f'<main class="notice"{busy}><h1>{html.escape(heading)}</h1>{paragraphs}</main>'
+    return _document("Data quality", links, body)
 
 
 def _document(title: str, links: Sequence[Link], body: str) -> str:
-    style, theme = _asset("page.css"), _asset("theme.js")
+    style, first = _asset("page.css"), _asset("theme.js") + _asset("frame.js")
+    # Only in Airflow does a page have links, and only there may it make a request: to set or lift a mute.
+    requests = "connect-src 'self'; " if links else ""
     policy = (
-        f"default-src 'none'; script-src {_hash(theme)} {_hash(_script())}; style-src {_hash(style)}; "
-        "img-src data:; base-uri 'none'; form-action 'none'"
+        f"default-src 'none'; script-src {_hash(first)} {_hash(_script())}; style-src {_hash(style)}; "
+        f"{requests}img-src data:; base-uri 'none'; form-action 'none'"
     )
     anchors = "".join(
         f'<a href="{html.escape(link.href)}" aria-current="{str(link.current).lower()}">{html.escape(link.name)}</a>'
@@ -84,7 +109,7 @@ def _document(title: str, links: Sequence[Link], body: str) -> str:
         f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         '<meta name="referrer" content="no-referrer">\n<link rel="icon" href="data:,">\n'
-        f"<title>{html.escape(title)}</title>\n<style>{style}</style>\n<script>{theme}</script>\n</head>\n"
+        f"<title>{html.escape(title)}</title>\n<style>{style}</style>\n<script>{first}</script>\n</head>\n"
         f"<body>\n{navigation}\n{body}\n</body>\n</html>\n"
     )
 

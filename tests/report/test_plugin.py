@@ -1,12 +1,12 @@
-"""The page in Airflow's own API server."""
+"""What the plugin answers, without a server around it."""
 
 import json
+import re
+import time
 from contextlib import closing
 
 import airflow
 import pytest
-import requests
-from playwright.sync_api import expect
 
 from airflow_dq_provider.history.databases import in_sqlite
 from airflow_dq_provider.history.store import History
@@ -16,10 +16,8 @@ from airflow_dq_provider.plugin import DataQualityPlugin
 from airflow_dq_provider.plugin.pages import Pages
 from airflow_dq_provider.spec.loader import load_project
 from tests.report.example import entry
-from tests.support.files import Files, volume
-from tests.support.stack import Stack
+from tests.support.files import volume
 
-pytestmark = pytest.mark.slow
 PROJECTS = "AIRFLOW__DQ_PROVIDER__PROJECTS"
 
 
@@ -34,16 +32,6 @@ def record(files, status):
     }
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("server")
-    files = Files(folder / "shop")
-    files.write(volume(name="orders arrive"))
-    variables = record(files, Status.FAIL) | {PROJECTS: "shop"}
-    with Stack(folder / "home", folder, ("api-server",), **variables) as stack:
-        yield stack
-
-
 @pytest.fixture
 def configured(files, monkeypatch):
     files.write(volume())
@@ -51,49 +39,21 @@ def configured(files, monkeypatch):
         monkeypatch.setenv(name, value)
 
 
-@pytest.mark.parametrize("path", ["/", "/?project=shop", "/?project=other"])
-@pytest.mark.parametrize("headers", [{}, {"Accept": "text/html"}])
-def test_without_a_login_it_answers_401(server, path, headers):
-    response = requests.get(f"{server.url}/data-quality{path}", headers=headers, timeout=60)
-    assert response.status_code == 401
-    assert "orders" not in response.text
-
-
-def test_only_a_real_token_opens_it(server):
-    def get(token, path="/"):
-        return requests.get(
-            f"{server.url}/data-quality{path}", headers={"Authorization": f"Bearer {token}"}, timeout=60
-        )
-
-    assert get("made-up").status_code in (401, 403)
-    assert "orders arrive" in get(server.token).text
-    assert get(server.token).headers["Cache-Control"] == "no-store"
-    assert [get(server.token, path).status_code for path in ("/?project=other", "/docs")] == [404, 404]
-
-
-def test_it_is_in_the_menu_and_takes_airflows_theme(server, browser):
-    with browser.new_context(color_scheme="light") as context:
-        context.add_cookies([{"name": "_token", "value": server.token, "url": server.url}])
-        context.add_init_script("localStorage.setItem('theme', 'dark')")
-        page = context.new_page()
-        page.goto(server.url)
-        page.get_by_role("link", name="Data quality").click()
-        frame = page.frame_locator("iframe")
-        expect(frame.locator("h1")).to_have_text("1 assertion is failing", timeout=60_000)
-        assert frame.locator("html").get_attribute("data-theme") == "dark"
-        frame.locator("#search").fill("nothing is called this")
-        expect(frame.locator("#found")).to_have_text("Nothing matches.")
-
-
 @pytest.mark.usefixtures("configured")
-def test_a_page_is_reused_for_as_long_as_the_setting_says(files, monkeypatch):
-    kept, uncached = Pages(), Pages()
-    assert '"state":"pass"' in kept.get(None).html
-    monkeypatch.setenv("AIRFLOW__DQ_PROVIDER__PAGE_CACHE_SECONDS", "0")
-    uncached.get(None)
+def test_a_page_is_reused_for_as_long_as_the_setting_says(files, monkeypatch, clock):
+    def state(*link, **options):
+        return re.search('"state":"(.*?)"', pages.get(None, *link, **options).html)[1]
+
+    pages = Pages()
+    assert state() == "pass"
     record(files, Status.FAIL)
-    assert '"state":"pass"' in kept.get(None).html
-    assert '"state":"fail"' in uncached.get(None).html
+    clock(seconds=60)
+    assert (state(), state("the id in an alert")) == ("pass", "fail")
+    record(files, Status.PASS)
+    assert (state(), state(not_before=time.time())) == ("fail", "pass")
+    record(files, Status.FAIL)
+    monkeypatch.setenv("AIRFLOW__DQ_PROVIDER__PAGE_CACHE_SECONDS", "0")
+    assert state() == "fail"
 
 
 @pytest.mark.usefixtures("configured")

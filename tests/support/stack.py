@@ -132,15 +132,21 @@ class Stack:
             return requests.get(f"{self.url}/api/v2/monitor/health", timeout=30).ok
         return False
 
+    def password_of(self, user):
+        return json.loads((self.home / "simple_auth_manager_passwords.json.generated").read_text())[user]
+
     @property
     def password(self):
-        return json.loads((self.home / "simple_auth_manager_passwords.json.generated").read_text())["admin"]
+        return self.password_of("admin")
+
+    def token_of(self, user):
+        login = {"username": user, "password": self.password_of(user)}
+        return requests.post(f"{self.url}/auth/token", json=login, timeout=60).json()["access_token"]
 
     @property
     def token(self):
         if self._token is None:
-            login = {"username": "admin", "password": self.password}
-            self._token = requests.post(f"{self.url}/auth/token", json=login, timeout=60).json()["access_token"]
+            self._token = self.token_of("admin")
         return self._token
 
     def api(self, method, path, body=None):

@@ -1,6 +1,6 @@
 // The rows of assertions and of their tables.
 
-const isTrouble = (assertion) => RANK[assertion.state] < RANK.learning;
+const isTrouble = (assertion) => RANK[assertion.state] < RANK.muted;
 const failedPart = (assertion) => assertion.partitions?.slice(0, 1).find((part) => RANK[part.status] <= RANK.warn);
 
 function tally(assertions) {
@@ -12,13 +12,14 @@ function tally(assertions) {
 function assertionRow(assertion, withTable) {
   const { latest, note, state } = assertion;
   const part = failedPart(assertion);
-  const unsound = ["fail", "error", "no_data", "warn"].includes(state);
+  const unsound = ["fail", "error", "no_data", "warn", "muted"].includes(state);
   const lasting = unsound && assertion.since < latest.at;
   const words = [
     el("span", { class: "name" }, withTable && el("code", {}, assertion.table), el("b", {}, assertion.name)),
     latest && (unsound || !note) && el("span", { class: "message" }, headlineOf(assertion)),
     !latest && !part && assertion.partitions && el("span", { class: "message" }, partitionWords(assertion.partitions[0])),
     note && el("span", { class: "message" }, note),
+    mutesOf(assertion).map((mute) => el("span", { class: "message decision" }, muteWords(mute))),
     part && el("span", { class: "message part" }, `Its latest partition did not pass: ${part.partition}`),
   ];
   const side = [
@@ -44,6 +45,7 @@ function assertionBody(assertion) {
   return el(
     "div",
     { class: "body" },
+    muteControls(assertion),
     assertion.description && el("p", {}, assertion.description),
     assertion.traces ? plots(assertion) : el("p", { class: "quiet" }, `No results in the last ${counted(data.days, "day")}.`),
     assertion.groups && failingGroups(assertion),

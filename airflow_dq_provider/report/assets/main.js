@@ -6,6 +6,7 @@ const ALL_OPEN = 40;
 const chosenStates = new Set();
 
 for (const assertion of data.assertions) {
+  endMutes(assertion);
   const { table, name, id, type, rule, owner, tags, description, latest, groups } = assertion;
   const keys = groups?.flatMap(({ key }) => key).join(" ");
   assertion.text = [table, name, id, type, rule, owner, tags?.join(" "), description, latest?.message, keys].join(" ").toLowerCase();
@@ -24,6 +25,7 @@ function headline(counts) {
   if (some("warn")) return say(some("warn"), "has a warning", "have warnings");
   if (behind) return `${counted(behind, "publication")} ${behind === 1 ? "is" : "are"} behind`;
   if (data.assertions.some(failedPart)) return "A partition did not pass";
+  if (some("muted")) return `Nothing needs attention, and ${say(some("muted"), "is", "are")} failing but muted`;
   if (some("learning")) return `Nothing is failing, and ${say(some("learning"), "is", "are")} still learning`;
   return some("pass") ? `Every ${data.unselected ? "selected " : ""}assertion passes` : "Nothing is being checked";
 }

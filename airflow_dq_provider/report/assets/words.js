@@ -9,6 +9,7 @@ const STATES = {
   warn: { label: "Warning", tone: "warn", mark: "▲" },
   overdue: { label: "Overdue", tone: "unknown", mark: "?" },
   unchecked: { label: "No result", tone: "unknown", mark: "?" },
+  muted: { label: "Muted", tone: "muted", mark: "◌" },
   learning: { label: "Learning", tone: "learn", mark: "…" },
   pass: { label: "Passing", tone: "good", mark: "✓" },
   disabled: { label: "Disabled", tone: "idle", mark: "–" },

@@ -1,0 +1,104 @@
+"""The page in Airflow's own API server and UI, under the simple auth manager and under FAB."""
+
+import os
+import re
+from contextlib import contextmanager
+
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from airflow_dq_provider.outcomes.mutes import Mutes
+from tests.report.servers import FAB, FabPageServer, PageServer
+
+pytestmark = pytest.mark.slow
+FROM_PAGE = {"X-Requested-With": "airflow-dq"}
+SLOW = {"timeout": 90_000}
+
+
+@pytest.fixture(scope="module", params=[PageServer, FabPageServer], ids=["simple", "fab"])
+def server(request, tmp_path_factory):
+    if request.param is FabPageServer and not FAB.exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("FAB is not installed: make .venv-fab/.installed")
+    with request.param(tmp_path_factory.mktemp("server")) as started:
+        yield started
+
+
+def mutes_in(server):
+    with server.history() as history:
+        return Mutes(history).all
+
+
+@contextmanager
+def logged_in(browser, server, user, path):
+    """Opens an address while logged out, and fills in the form that Airflow shows."""
+    with browser.new_context(color_scheme="light") as context:
+        context.set_default_timeout(SLOW["timeout"])
+        context.add_init_script("localStorage.setItem('theme', 'dark')")
+        page = context.new_page()
+        page.goto(server.url + path)
+        page.fill("[name=username]", user)
+        page.fill("[name=password]", server.password_of(user))
+        page.press("[name=password]", "Enter")
+        yield page, page.frame_locator("iframe")
+
+
+def test_only_a_real_login_opens_it(server):
+    def get(path="/", **headers):
+        return requests.get(f"{server.url}/data-quality{path}", headers=headers, timeout=60)
+
+    for path in ("/", "/?project=shop", "/?project=other"):
+        for answer in (get(path), get(path, Accept="text/html")):
+            assert (answer.status_code, "orders" in answer.text) == (401, False)
+    assert get(Authorization="Bearer made-up").status_code in (401, 403)
+    login = {"Authorization": f"Bearer {server.token_of('viewer')}"}
+    shown = get("/?project=shop", **login)
+    assert ("orders arrive" in shown.text, shown.headers["Cache-Control"]) == (True, "no-store")
+    assert [get(path, **login).status_code for path in ("/?project=other", "/docs")] == [404, 404]
+
+
+def test_the_routes_refuse_other_users_other_sites_and_bad_input(server):
+    tokens = {user: server.token_of(user) for user in ("viewer", "editor")}
+    wanted = {"project": "shop", "assertion": server.assertion.id, "until": "1 day", "reason": "known"}
+
+    def post(user, route="mute", headers=FROM_PAGE, **changes):
+        address, cookies = f"{server.url}/data-quality/{route}", {"_token": tokens[user]} if user else {}
+        return requests.post(address, json=wanted | changes, headers=headers, cookies=cookies, timeout=60)
+
+    for route in ("mute", "unmute", "mute?dag_id=a"):
+        assert (post(None, route).status_code, post("viewer", route).status_code) == (401, 403)
+        for headers in ({}, *(FROM_PAGE | {"Sec-Fetch-Site": site} for site in ("cross-site", "same-site"))):
+            assert post("editor", route, headers).status_code == 403
+    bad = [{"reason": " "}, {"until": "2020-01-01T00:00:00Z"}, {"until": "soon"}, {"partition": "a = 1; b"}]
+    assert [post("editor", **changes).status_code for changes in bad] == [400] * 4
+    assert [post("editor", **{key: "absent"}).status_code for key in ("project", "assertion")] == [404, 404]
+    assert mutes_in(server) == []
+
+
+def test_an_editor_mutes_and_unmutes_and_a_viewer_only_sees_it(server, browser):
+    link = f"?project=sales&assertion={server.assertion.id}"
+    with logged_in(browser, server, "editor", f"/plugin/data-quality{link}") as (_, frame):
+        frame.locator("#search").fill("orders arrive")
+        frame.locator("#tables .assertion > summary").click()
+        opened = frame.locator(".assertion[open]")
+        opened.get_by_role("button", name="Mute…").click()
+        opened.get_by_label("Reason").fill("<b>supplier</b> is late")
+        opened.get_by_role("button", name="Mute", exact=True).click()
+        expect(frame.locator("h1")).to_have_text("20 assertions are failing", **SLOW)
+        (mute,) = mutes_in(server)
+        assert (mute.by, mute.reason, round((mute.until - mute.at).total_seconds() / 3600)) == (
+            "editor",
+            "<b>supplier</b> is late",
+            24,
+        )
+        with logged_in(browser, server, "viewer", f"/data-quality/{link}") as (seen, _):
+            seen.locator("#search").fill("orders arrive")
+            seen.locator("#tables .assertion > summary").click()
+            expect(seen.locator(".mute")).to_contain_text(
+                re.compile("Muted by editor until .*: <b>supplier</b> is late"), **SLOW
+            )
+            assert seen.get_by_role("button", name="mute").filter(has_not_text="Muted").count() == 0
+        frame.locator("#tables .assertion > summary").click()
+        opened.get_by_role("button", name="Unmute").click()
+        expect(frame.locator("h1")).to_have_text("21 assertions are failing", **SLOW)
+        assert mutes_in(server) == []

@@ -13,6 +13,7 @@ theme:
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal}
 
 plugins: [search]
+extra_css: [site.css]
 
 markdown_extensions:
   - pymdownx.superfences
@@ -35,6 +36,7 @@ nav:
       - guides/sync-dmfs.md
       - guides/check-files.md
       - guides/from-dbt.md
+      - guides/on-call.md
       - guides/production.md
   - Writing checks:
       - projects.md
@@ -46,6 +48,7 @@ nav:
       - rules.md
       - learning.md
       - metadata.md
+      - collecting.md
   - Running checks:
       - commands.md
       - airflow.md
@@ -57,7 +60,9 @@ nav:
       - spark.md
       - unchanged.md
   - When a check fails:
+      - alerts.md
       - page.md
+      - muting.md
       - accepting.md
       - datahub.md
   - Checks from other tools:

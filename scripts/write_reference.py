@@ -67,7 +67,8 @@ def form_in_words(form: JsonSchema) -> str:
     if words := list(dict.fromkeys(map(str, form.get("enum", ())))):
         return "a [metric](metrics.md#metrics)" if "null_count" in words else listed(words, "or")
     if form.get("type") == "array":
-        return "a list"
+        items = alternatives(form["items"])
+        return f"a list of {form_in_words(items[0])}" if len(items) == 1 and "properties" in items[0] else "a list"
     if keys := form.get("properties"):
         return "`{" + ", ".join(keys) + "}`"
     kind = form.get("type", "object")

@@ -70,14 +70,19 @@ def _include(values: dict[str, Any], node: Node) -> Include:
 
 FORMAT = choice(FORMATS)
 READING_KEYS = {
-    "default_schema": Shape(_default_schema, {"type": "string"}).about("DATABASE.SCHEMA, for bare table names."),
-    "variables": Shape(_variables, {"type": "object", "additionalProperties": TEXT.schema}).about("For Soda."),
+    "default_schema": Shape(_default_schema, {"type": "string"}).about(
+        "The `DATABASE.SCHEMA` of tables that are named without one."
+    ),
+    "variables": Shape(_variables, {"type": "object", "additionalProperties": TEXT.schema}).about(
+        "Values for Soda's variables."
+    ),
     "skip_unsupported": BOOLEAN.about("Warn of the checks that cannot be carried over, and run the rest."),
 }
 INCLUDE = list_of(
-    Record({"from": FORMAT, "path": NON_BLANK.about("Relative to dq.yml."), **READING_KEYS}, ("from", "path")).shape(
-        _include
-    ),
+    Record(
+        {"from": FORMAT, "path": NON_BLANK.about("Where the checks are, relative to `dq.yml`."), **READING_KEYS},
+        ("from", "path"),
+    ).shape(_include),
     may_be_empty=True,
 ).about("Checks that were written for dbt, for Soda or as ODCS contracts.")
 

@@ -88,10 +88,10 @@ _SCHEDULE = scalar_or(
 )
 PUBLICATION = Record(
     {
-        "target": scalars.dotted("DATABASE.SCHEMA.NAME").about("What readers query. Its schema must exist."),
-        "kind": choice(["table", "view"]).about("By default a table."),
+        "target": scalars.dotted("DATABASE.SCHEMA.NAME").about("The table or view to publish. Its schema must exist."),
+        "kind": choice(["table", "view"]).about("What to create. The default is a table."),
         "sql": scalars.QUERY.about("One read-only query. A bare table name is in the target's schema."),
-        "sql_file": Shape(_sql_file, NON_BLANK.schema).about("A file that holds the query, from this file's folder."),
+        "sql_file": Shape(_sql_file, NON_BLANK.schema).about("A file that holds the query, relative to this file."),
         "schedule": _SCHEDULE.about("When the DAG from monitor_dags publishes it."),
         "tags": list_of(NON_BLANK, or_one=True, may_be_empty=True),
     },

@@ -20,7 +20,7 @@ _ENTRY = {"$ref": "#/definitions/assertion"}
 RULES = Shape(
     lambda node, key: members_of(node, key, "positive: {type: field, condition: ...}"),
     {"type": "object", "additionalProperties": {"anyOf": [_ENTRY, {"type": "array", "items": _ENTRY, "minItems": 1}]}},
-).about("Entries, or lists of them, that any file of the project can take by name with 'use'.")
+).about("Reusable checks, by name. An assertion in any file of the project can copy one with `use`.")
 
 
 class _Rule(NamedTuple):

@@ -64,7 +64,9 @@ SCHEMA_CONDITION = Record(
         "columns": list_of(_COLUMN),
         "in_order": BOOLEAN.about("The listed columns must come in this order."),
         "forbidden": list_of(NON_BLANK, or_one=True).about("Columns that must be absent. * is any run of characters."),
-        "unchanged": list_of(choice(CHANGES), or_one=True).about("What may not differ from the previous check."),
+        "unchanged": list_of(choice(CHANGES), or_one=True).about(
+            "The kinds of change to a column that fail, compared with the previous check."
+        ),
     },
     ("type",),
 ).shape(_schema)

@@ -19,7 +19,7 @@ from airflow_dq_provider.spec.shapes import NON_BLANK, NUMBER, Record, Shape, ch
 
 TIME_READINGS = ("date", "timestamp", "epoch_seconds", "epoch_milliseconds")
 PERIOD = choice(PERIODS, {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"})
-_READ_TIME_AS = choice(TIME_READINGS).about("For a time that is held as text or as a number.")
+_READ_TIME_AS = choice(TIME_READINGS).about("How to read the column, if it holds its times as text or as numbers.")
 _QUOTED = r'"(?:[^"]|"")+"'
 _STEP = re.compile(rf"\.(?P<member>{_QUOTED}|[\w$@#-]+)|\[(?:(?P<position>[0-9]{{1,9}})|(?P<bracketed>{_QUOTED}))\]")
 
@@ -67,7 +67,7 @@ _ADVICE = dict.fromkeys(("column", "column_name", "timestamp_column"), "Write 'f
 WINDOW = Record(
     {
         "field": COLUMN,
-        "last": scalars.DURATION.about("How far back it reaches, such as 7 days."),
+        "last": scalars.DURATION.about("How far back the window reaches, such as 7 days."),
         "offset": Shape(_offset, {"type": ["string", "number"]}).about("Move the whole window back by this long."),
         "read_as": _READ_TIME_AS,
     },

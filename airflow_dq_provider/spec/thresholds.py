@@ -56,7 +56,7 @@ def _limit(node: Node, key: str) -> int:
 
 
 THRESHOLD = Record({"type": choice(THRESHOLD_TYPES), "value": NUMBER, "condition": CONDITION}).shape(_threshold)
-LIMIT = Shape(_limit, NUMBER.schema).about("The count stops at this number.")
+LIMIT = Shape(_limit, NUMBER.schema).about("Report at most this number, even if more rows fail.")
 
 
 def thresholds_of(entry: ParsedEntry) -> tuple[Threshold, Threshold | None]:

@@ -10,12 +10,15 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
 from airflow_dq_provider.adapters import airflow_connections, governance
 from airflow_dq_provider.adapters.catalog import ListedCatalog
 from airflow_dq_provider.adapters.database import Database, Row
+from airflow_dq_provider.adapters.writers.split import Output, Split, Written
+from airflow_dq_provider.adapters.writers.tables import TableWriter
 from airflow_dq_provider.metrics.binding import Catalog
 from airflow_dq_provider.model.errors import DataQualityError, invalid
 from airflow_dq_provider.model.files import FileTable, FileTables
@@ -81,6 +84,7 @@ class Adapter(Database):
 
     platform: ClassVar[Platform]
     dialect: Dialect
+    table_writer: ClassVar[type[TableWriter]]
 
     def __init__(self, target: Target) -> None:
         super().__init__(self.platform.title, target.timeout)
@@ -149,6 +153,16 @@ class Adapter(Database):
         return None
 
     def fetch(self, query_id: str) -> list[Row]:
+        raise NotImplementedError
+
+    # Quarantine
+
+    def write_tables(self, split: Split, outputs: Sequence[Output[ObjectName]]) -> Written:
+        """Replace the rows of the bad and the good table, which are given in that order."""
+        return self.in_one_session(lambda query: self.table_writer(query, self.dialect).write(split, outputs))
+
+    def write_files(self, split: Split, outputs: Sequence[Output[Path]]) -> Written:
+        """The same for Parquet files, on a platform that reads files."""
         raise NotImplementedError
 
     # Connecting

@@ -12,7 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from contextvars import copy_context
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from airflow_dq_provider.adapters.time_limits import STATEMENT_SECONDS, TimeLimit, describe_seconds
 from airflow_dq_provider.model.batches import is_refusal
@@ -22,6 +22,7 @@ from airflow_dq_provider.model.threads import in_thread
 T = TypeVar("T")
 R = TypeVar("R")
 Row = dict[str, Any]
+DriverCall = Callable[[Callable[[], Any]], Any]
 
 log = logging.getLogger(__name__)
 _INTERRUPTS, _SECONDS_TO_STOP = 3, 2
@@ -34,6 +35,12 @@ _BAD_LOGIN = re.compile(
     "|pg_hba.conf|permission.denied|(role|user|database) .+ does not exist",
     re.IGNORECASE,
 )
+
+
+class Query(Protocol):
+    """Sends statements as one request, and returns its rows with upper-cased names."""
+
+    def __call__(self, *statements: str) -> list[Row]: ...
 
 
 class Database(ABC):
@@ -85,6 +92,10 @@ class Database(ABC):
             cursor.execute(*((sql, parameters) if parameters else (sql,)))
             return rows_of(cursor)
 
+    def _execute_bare(self, session: Any, statements: Sequence[str]) -> list[Row]:
+        """The same for ``in_one_session``, without the transaction that an adapter may put around its queries."""
+        return self._execute(session, ";\n".join(statements), None)
+
     def _disconnect(self, session: Any) -> None:
         session.close()
 
@@ -108,6 +119,33 @@ class Database(ABC):
     def run_outside_transaction(self, sql: str) -> None:
         """Run a statement such as VACUUM, without the transaction that an adapter may put around its queries."""
         self._with_session(lambda session: Database._execute(self, session, sql, None))
+
+    def query_script(self, *statements: str) -> list[Row]:
+        """A ``Query`` that uses any free session."""
+        return upper_cased(self._with_session(lambda session: self._execute_bare(session, statements)))
+
+    def in_one_session(self, work: Callable[[Query], R]) -> R:
+        """Do work whose statements must share a session, as a transaction's do. The time limit is for them all."""
+        return self._with_own_session(
+            lambda session, call: work(lambda *sql: upper_cased(call(partial(self._execute_bare, session, sql))))
+        )
+
+    def _with_own_session(self, work: Callable[[Any, DriverCall], R]) -> R:
+        """``work`` gets a session that is closed afterwards, and a function through which to call the driver.
+
+        That function classifies errors. Once nobody waits for the work it refuses, so that no COMMIT can follow a kill.
+        """
+        abandoned = threading.Event()
+
+        def call(driver: Callable[[], Any]) -> Any:
+            if abandoned.is_set() or self._cancelled:
+                raise CancelledError("The run was cancelled.")
+            try:
+                return driver()
+            except Exception as error:
+                raise self._classify(error) from None
+
+        return self._with_session(lambda session: work(session, call), abandoned)
 
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Do the work for several items at once, and return the results in order."""
@@ -144,36 +182,40 @@ class Database(ABC):
             self._closings += 1
         self._close(sessions)
 
-    def _with_session(self, work: Callable[[Any], R]) -> R:
+    def _with_session(self, work: Callable[[Any], R], abandoned: threading.Event | None = None) -> R:
+        """With ``abandoned``, which is set if the wait is given up, the session is not used again."""
         closings, session = self._closings, self._borrow()
         future, reusable = None, False
         try:
             future = in_thread(partial(work, session), "statement")
-            self._await_statement(future, session)
+            self._await_statement(future, session, abandoned)
             error = future.exception()
             if error is None:
                 reusable = True
                 return future.result()
             if self._cancelled:
                 raise CancelledError("The run was cancelled.")
-            failure = self._classify(error) if isinstance(error, Exception) else error
+            is_ours = isinstance(error, DataQualityError)
+            failure = self._classify(error) if isinstance(error, Exception) and not is_ours else error
             reusable = isinstance(failure, ServiceError) and is_refusal(failure)
             raise failure from None
         finally:
             with self._lock:
                 self._busy.remove(session)
-                if kept := reusable and closings == self._closings:
+                if kept := reusable and not abandoned and closings == self._closings:
                     self._idle.append(session)
             if future and not kept:
                 future.add_done_callback(lambda _: self._close([session]))
 
-    def _await_statement(self, future: Future[Any], session: Any) -> None:
+    def _await_statement(self, future: Future[Any], session: Any, abandoned: threading.Event | None) -> None:
         seconds = self.statement_seconds
         limit = TimeLimit.after(seconds, f"within query_timeout ({describe_seconds(seconds)})")
         try:
             if not self._ends_in_time(future, limit):
                 raise QueryTimeoutError(f"{self.title} gave no answer {limit.words}, so the query was cancelled.")
         except BaseException:
+            if abandoned:
+                abandoned.set()
             # An interrupt that arrives before the statement has started is lost, so it is repeated.
             for _ in range(_INTERRUPTS):
                 if future.done() or not self._try_to_interrupt([session]):

@@ -16,6 +16,7 @@ from airflow_dq_provider.adapters.database import Row, one_line, rows_of
 from airflow_dq_provider.adapters.spark import errors
 from airflow_dq_provider.adapters.spark.catalog import DescribedCatalog, list_tables
 from airflow_dq_provider.adapters.spark.dialect import SparkDialect
+from airflow_dq_provider.adapters.writers.spark import SparkWriter
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName, TableRef
@@ -97,6 +98,7 @@ class _Session:
 class DatabricksAdapter(Adapter):
     platform = PLATFORMS["databricks"]
     dialect = DatabricksDialect()
+    table_writer = SparkWriter
     connect_seconds = 600  # A warehouse that has stopped takes minutes to start.
 
     def catalog(self, refs: Iterable[TableRef]) -> DescribedCatalog:

@@ -15,6 +15,8 @@ from airflow_dq_provider.adapters.base import Adapter, LineageName
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, one_line, without_values
 from airflow_dq_provider.adapters.time_limits import LOCK_SECONDS
+from airflow_dq_provider.adapters.writers.postgres import PostgresWriter
+from airflow_dq_provider.adapters.writers.tables import TableWriter
 from airflow_dq_provider.model.errors import ServiceError, StatementError, UnpopulatedViewError
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import PLATFORMS
@@ -190,6 +192,7 @@ class PostgresDialect(Dialect):
 class PostgresAdapter(Adapter):
     platform = PLATFORMS["postgres"]
     dialect: Dialect = PostgresDialect()
+    table_writer: ClassVar[type[TableWriter]] = PostgresWriter
     threads = 4
 
     def list_tables(self, database: str, schema: str, names: Sequence[str] | None) -> list[Table]:
@@ -271,6 +274,9 @@ class PostgresAdapter(Adapter):
             if not committed:
                 with suppress(Exception):  # The statement's own error says more.
                     super()._execute(session, "ROLLBACK", None)
+
+    def _execute_bare(self, session: Any, statements: Sequence[str]) -> list[Row]:
+        return super()._execute(session, ";\n".join(statements), None)
 
     def _begin(self) -> str:
         # The server's limit is a little later than ours. It is for when this process dies and cannot cancel.

@@ -78,6 +78,8 @@ def history(invocation: Invocation, trigger: str | None, errors: bool, limit: in
 
 def _size(attempt: Attempt) -> list[str]:
     rows = [] if attempt.rows is None else [counted(attempt.rows, "row")]
+    if attempt.quarantined is not None:
+        rows.append(f"{attempt.quarantined:,} {'quarantined' if attempt.status == 'published' else 'bad'}")
     return rows if attempt.seconds is None else [*rows, f"{attempt.seconds:.1f} s"]
 
 

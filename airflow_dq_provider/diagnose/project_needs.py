@@ -57,7 +57,8 @@ class ProjectNeeds:
         published = {target.assumed for target in targets}
         self._gating = _reading_tables(a for a in project.loaded if a.enabled and a.entity.table.assumed in published)
         self._refs = list(dict.fromkeys([*tables_of([*self._checked, *self._gating]), *sources, *targets]))
-        self._catalog = SnowflakeCatalog(self._warehouse, self._refs, self._history)
+        for_bad_rows = [one.quarantine_to for one in self._publications if one.quarantine_to]
+        self._catalog = SnowflakeCatalog(self._warehouse, self._refs, [*self._history, *for_bad_rows])
         self._unpublished = {one.target for one in project.publications} - self._catalog.tables.keys()
         self._governance = {one.target: self._read_governance(one) for one in self._publications}
         try:
@@ -109,6 +110,12 @@ class ProjectNeeds:
             for schema in filter(None, [self._schema, None if is_theirs else SchemaName(*publication.target[:2])]):
                 yield from schema_usage(role, _PUBLISH, schema)
                 yield RequiredGrant(role, _PUBLISH, Privilege(create, "SCHEMA", schema))
+            if publication.quarantine_to:
+                schema = SchemaName(*publication.quarantine_to[:2])
+                yield from schema_usage(role, _PUBLISH, schema)
+                yield RequiredGrant(role, _PUBLISH, Privilege("CREATE TABLE", "SCHEMA", schema))
+                if bad_rows := self._catalog.tables.get(publication.quarantine_to):
+                    yield from table_access(role, _PUBLISH, bad_rows, "INSERT", "DELETE")
             if table:
                 yield from table_access(role, _PUBLISH, table, *(() if table.kind.is_view else ("INSERT", "DELETE")))
             yield from self._table_grants(role, _PUBLISH, (source.table for source in publication.sources))

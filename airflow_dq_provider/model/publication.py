@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from graphlib import TopologicalSorter
 from typing import Any, Literal
 
@@ -23,6 +24,10 @@ class Publication:
     location: Location
     schedule: Schedule | None = None
     tags: tuple[str, ...] = ()
+    quarantine_to: ObjectName | None = None
+    """The table for the rows that break a row condition. Without one, such rows block the publication."""
+    max_bad_percentage: Decimal = Decimal(1)
+    """With a larger share of such rows it is blocked all the same."""
 
     @property
     def target(self) -> ObjectName:

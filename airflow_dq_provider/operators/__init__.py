@@ -5,6 +5,7 @@ from airflow_dq_provider.operators.collect import CollectMetadataOperator
 from airflow_dq_provider.operators.operation import ReportOperationOperator
 from airflow_dq_provider.operators.poll import PollDmfResultsOperator
 from airflow_dq_provider.operators.publish import PublishOperator
+from airflow_dq_provider.operators.quarantine import QuarantineOperator
 from airflow_dq_provider.operators.sync import ApplyDmfsOperator, CompileAssertionsOperator, RegisterAssertionsOperator
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "CompileAssertionsOperator",
     "PollDmfResultsOperator",
     "PublishOperator",
+    "QuarantineOperator",
     "RegisterAssertionsOperator",
     "ReportOperationOperator",
 ]

@@ -69,12 +69,16 @@ class Gate:
         references = IndirectReferences(self._target, self._spellings, self._services.snowflake)
         return list(references.problems(self._assertions)) if self._has_old_data else []
 
+    def on_stage(self, stage: ObjectName) -> list[Assertion]:
+        """Return the assertions that can check a stage, made to read it in place of the target."""
+        return [self._on_stage(assertion, stage) for assertion in self._assertions]
+
     def check(self, stage: Stage, source: str, show_rows: int) -> Outcome:
         """Evaluate the assertions on the stage, and record nothing."""
         if not self._assertions:
             message = f"no assertion checks the rows of {self._publication.name}, so nothing can hold it back."
             return Outcome([], [warning(self._publication.location, message)])
-        staged = replace(self._project, selected=tuple(self._on_stage(a, stage.name) for a in self._assertions))
+        staged = replace(self._project, selected=tuple(self.on_stage(stage.name)))
         options = CheckOptions(show_rows=show_rows, series=self._series)
         outcome, entries = Check(staged, self._services, options, Run(self._reader, source)).evaluate()
         self._groups = [entry for entry in entries if entry.group is not None]

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from functools import cached_property, partial
 
 from airflow_dq_provider.adapters.snowflake.views import read_view_graph
+from airflow_dq_provider.adapters.writers.tables import WritePlan
 from airflow_dq_provider.datahub.client import DataHubClient
 from airflow_dq_provider.model.errors import (
     DataQualityError,
@@ -24,7 +25,7 @@ from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import counted, to_micros, utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome
 from airflow_dq_provider.outcomes.services import Run, Services
-from airflow_dq_provider.publish import dmfs, stages
+from airflow_dq_provider.publish import dmfs, quarantined, stages
 from airflow_dq_provider.publish.datahub_events import report_publication
 from airflow_dq_provider.publish.gate import Gate
 from airflow_dq_provider.publish.lease import Lease, LeaseError
@@ -69,6 +70,9 @@ class Publisher:
         self._project, self._services = context.project, context.services
         self._warehouse, self._history = context.services.snowflake, context.services.require_history()
         self._source = f"{context.run.id}/{attempt.id}"
+        self._bad_rows: quarantined.BadRows | None = None
+        self._keeps_bad_rows = False
+        """They could not be written to their table, so their stage stays."""
 
     @cached_property
     def _gate(self) -> Gate:
@@ -103,6 +107,9 @@ class Publisher:
             return target
         stage = stages.name_of(self._publication, self._project.settings, target.interrupted)
         stages.drop(self._warehouse, self._publication.kind, stage)
+        if self._publication.quarantine_to:
+            flagged = stages.flagged_name_of(self._publication, self._project.settings, target.interrupted)
+            stages.drop(self._warehouse, "table", flagged)
         return read_targets([self._publication], self._services)[0]
 
     def _publish(self, lease: Lease) -> None:
@@ -117,12 +124,15 @@ class Publisher:
             log.info("Building %s", self._publication.name)
             stage = stages.build(self._warehouse, self._publication, self._project.settings, self.attempt.id)
             self.attempt = replace(self.attempt, rows=stage.rows, stage=str(stage.name))
+            stage = self._without_bad_rows(stage) if self._publication.quarantine_to else stage
             self._source = self._source_of_earlier_try(upstream) or self._source
             swapped = self._swap(stage, upstream, lease) if self._passes(stage) else None
         except DataQualityError as error:
             self._fail(error)
         if stage:
             gate.record(self.outcome, self._source, published=bool(swapped))
+        if self._bad_rows:  # It is none of the project's assertions, so history and DataHub do not get it.
+            self.outcome.results.append(self._bad_rows.result())
         if stage and swapped:
             self._after_swap(stage, *swapped)
         elif stage and lease.lost and self.attempt.status == "error":
@@ -130,6 +140,13 @@ class Publisher:
             self._drop(stage)
         elif self._target.ours and self._target.version and not lease.lost:
             self._attach_again(self._target.version)
+
+    def _without_bad_rows(self, stage: Stage) -> Stage:
+        flagged = stages.flagged_name_of(self._publication, self._project.settings, self.attempt.id)
+        conditions = self._gate.on_stage(stage.name)
+        self._bad_rows = bad = quarantined.take_out(self._publication, stage, flagged, conditions, self._warehouse)
+        self.attempt = replace(self.attempt, rows=stage.rows - bad.count, quarantined=bad.count)
+        return replace(stage, rows=stage.rows - bad.count)
 
     def _fail(self, error: DataQualityError) -> None:
         self.refused = isinstance(error, InvalidInputError)
@@ -161,6 +178,9 @@ class Publisher:
         warnings = self.outcome.problems
         self.outcome = self._gate.check(stage, self._source, self._context.options.show_rows)
         self.outcome.problems += warnings
+        if self._bad_rows and (share := self._bad_rows.result()).blocks:
+            self.attempt = replace(self.attempt, status="blocked", error=f"Held back: {share.verdict.message}.")
+            return False
         if blockers := [f"'{result.assertion.name}'" for result in self.outcome.results if result.blocks]:
             error = f"Held back by {counted(len(blockers), 'assertion')}: {', '.join(blockers)}."
             error += " The view is unchanged, so its readers already see this data." if self._gate.is_live else ""
@@ -180,6 +200,7 @@ class Publisher:
             raise ServiceError("a run that started later has published it meanwhile, and that data stays.")
         raise_on_errors(target.overwrite_problems(republish=options.republish, adopt=options.adopt))
         swap = plan_swap(target, stage, self._warehouse, self._context.role, self._project.settings.owner)
+        bad_rows_plan = self._bad_rows.plan(self._warehouse) if self._bad_rows else None
         version = Version(
             self.attempt.id,
             self._source,
@@ -199,8 +220,7 @@ class Publisher:
         try:
             # Whoever takes the lease after this finds our intent, and drops our stage.
             lease.confirm()
-            if swap.statement:
-                self._warehouse.query(swap.statement)
+            self._send_swap(swap, bad_rows_plan)
         except (StatementError, LeaseError):
             self._history.append([version.to_entry(publication, REFUSED)])
             lease.confirm()  # If that is why the statement failed, say so.
@@ -209,6 +229,20 @@ class Publisher:
             raise ServiceError(f"{error} Readers have either the old data or the new, whole.") from None
         self.attempt = replace(self.attempt, status="published", error=None, stage=None)
         return swap, replace(version, published=to_micros(utc_now()))
+
+    def _send_swap(self, swap: Swap, plan: WritePlan | None) -> None:
+        """Bad rows go in the swap's transaction. DDL has none, so then they follow, and only if the swap was done."""
+        bad = self._bad_rows
+        if bad and plan and swap.statement and not swap.creates and not plan.replacements:
+            bad.write(plan, self._warehouse, [swap.statement])
+            return
+        if swap.statement:
+            self._warehouse.query(swap.statement)
+        if bad and plan:
+            self.attempt, self._keeps_bad_rows = replace(self.attempt, status="published"), True
+            with self._on_failure(f"its bad rows are only in {bad.flagged}"):
+                self.outcome.problems += bad.write(plan, self._warehouse)
+                self._keeps_bad_rows = False
 
     def _after_swap(self, stage: Stage, swap: Swap, version: Version) -> None:
         """Attach DMFs, record and clean up. Readers have the new data, whatever fails from here on."""
@@ -227,6 +261,8 @@ class Publisher:
     def _drop(self, stage: Stage) -> None:
         with self._on_failure("its stage stays"):
             stages.drop(self._warehouse, self._publication.kind, stage.name)
+            if self._bad_rows and not self._keeps_bad_rows:
+                stages.drop(self._warehouse, "table", self._bad_rows.flagged)
 
     def _report(self, datahub: DataHubClient, swap: Swap, rows: int, at: datetime) -> tuple[int, list[Problem]]:
         try:

@@ -18,7 +18,7 @@ from airflow_dq_provider.publish.snapshots import ObjectSnapshot, Snapshots
 
 Trigger = Literal["manual", "scheduled"]
 _UNFINISHED = "It has not ended: it was cut off, or is still running."
-_ATTEMPT_MEMBERS = ("trigger", "rows", "warehouse", "message", "error", "stage")
+_ATTEMPT_MEMBERS = ("trigger", "rows", "warehouse", "message", "error", "stage", "quarantined")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,8 @@ class Attempt:
     rows: int | None = None
     stage: str | None = None
     """Where the data that was not published can be inspected."""
+    quarantined: int | None = None
+    """Under ``quarantine_to``, how many bad rows it found. They are not among ``rows``."""
 
     @property
     def seconds(self) -> float | None:
@@ -80,7 +82,7 @@ def attempts(history: History, publications: Sequence[Publication], count: int |
             from_micros(entry.at),
             status=entry.status,
             ended_at=from_micros(entry.detail["ended"]) if entry.detail["ended"] else None,
-            **{name: entry.detail[name] for name in _ATTEMPT_MEMBERS},
+            **{name: entry.detail.get(name) for name in _ATTEMPT_MEMBERS},
         )
         for entry in reversed(history.latest_in("attempt", by_series, count or sys.maxsize))
     ]

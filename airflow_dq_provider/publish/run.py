@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from graphlib import CycleError
@@ -19,7 +19,8 @@ from airflow_dq_provider.model.publication import upstreams
 from airflow_dq_provider.model.values import digest, utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome
 from airflow_dq_provider.outcomes.services import Run, Services
-from airflow_dq_provider.publish import stages
+from airflow_dq_provider.publish import quarantined, stages
+from airflow_dq_provider.publish.gate import Gate
 from airflow_dq_provider.publish.publisher import Publisher, PublishOptions, RunContext
 from airflow_dq_provider.publish.records import Attempt
 from airflow_dq_provider.publish.targets import TargetState, read_targets
@@ -54,6 +55,7 @@ def publish(project: Project, services: Services, options: PublishOptions, run: 
     for one in targets.values():
         problems += one.overwrite_problems(republish=options.republish, adopt=options.adopt)
     raise_on_errors([*problems, *_missing_schemas(warehouse, staging, targets.values())])
+    raise_on_errors(problem for one in targets.values() for problem in _quarantine_problems(one, project, services))
     (session,) = warehouse.query("SELECT CURRENT_ROLE() AS ROLE_NAME, CURRENT_WAREHOUSE() AS WAREHOUSE_NAME")
     context = RunContext(project, services, options, run, session["ROLE_NAME"])
     stages.drop_old(warehouse, project.settings)
@@ -72,6 +74,13 @@ def publish(project: Project, services: Services, options: PublishOptions, run: 
     return result
 
 
+def _quarantine_problems(target: TargetState, project: Project, services: Services) -> list[Problem]:
+    if not target.publication.quarantine_to:
+        return []
+    assertions = Gate(target, project, services).target_assertions
+    return quarantined.problems_before_building(target.publication, assertions, services.snowflake)
+
+
 def _in_order(project: Project, warehouse: SnowflakeAdapter) -> Mapping[ObjectName, set[ObjectName]]:
     """Return the targets in order, each with those that it reads, even through views that are not in the files."""
     publications, targets = project.publications, {publication.target for publication in project.publications}
@@ -84,10 +93,12 @@ def _in_order(project: Project, warehouse: SnowflakeAdapter) -> Mapping[ObjectNa
 
 
 def _missing_schemas(
-    warehouse: SnowflakeAdapter, staging: SchemaName, targets: Iterable[TargetState]
+    warehouse: SnowflakeAdapter, staging: SchemaName, targets: Collection[TargetState]
 ) -> Iterator[Problem]:
     wanted: dict[SchemaName, Location | None] = {staging: None}
     wanted |= {SchemaName(*one.name[:2]): one.publication.location for one in targets if not one.table}
+    publications = (one.publication for one in targets)
+    wanted |= {SchemaName(*one.quarantine_to[:2]): one.location for one in publications if one.quarantine_to}
     for schema, location in wanted.items():
         if not schema_is_visible(warehouse, schema):
             advice = f"Create it, or correct {'the target' if location else 'dmf_schema'}."

@@ -46,8 +46,13 @@ def name_of(publication: Publication, settings: Settings, attempt: str) -> Objec
     return settings.require_dmf_schema().object(f"{_prefix(settings)}{label_of(publication.target.name)}_{attempt}")
 
 
+def flagged_name_of(publication: Publication, settings: Settings, attempt: str) -> ObjectName:
+    """Under ``quarantine_to``, the second stage, which keeps the bad rows too."""
+    return name_of(publication, settings, f"ALL_{attempt}")
+
+
 def build(warehouse: SnowflakeAdapter, publication: Publication, settings: Settings, attempt: str) -> Stage:
-    """Create a stage for this attempt alone. Nothing writes to it again, so what is checked is what is published."""
+    """Create a stage for this attempt alone. No other writes to it, so what is checked is what is published."""
     name = name_of(publication, settings, attempt)
     kind = "VIEW" if publication.kind == "view" else "TRANSIENT TABLE"
     warehouse.query(f"CREATE {kind} {name} AS\n{publication.sql}")

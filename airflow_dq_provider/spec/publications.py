@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from graphlib import CycleError
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from airflow_dq_provider.spec.language import SCHEDULES
 from airflow_dq_provider.spec.nodes import Members, Node
 from airflow_dq_provider.spec.shapes import (
     NON_BLANK,
+    NUMBER,
     Record,
     Shape,
     by_type,
@@ -75,6 +77,13 @@ def _sql_file(node: Node, key: str) -> Fragment:
     return query
 
 
+def _percentage(node: Node, key: str) -> Decimal:
+    number: Decimal = NUMBER.read(node, key)
+    if not 0 <= number <= 100:
+        raise invalid(node.location, f"{key} is a percentage of the rows, so give a number from 0 to 100.")
+    return number
+
+
 _PERIOD = choice(["daily", "weekly"])
 _SCHEDULE = scalar_or(
     Shape(lambda node, key: _as_cron({"type": _PERIOD.read(node, key)}, node), _PERIOD.schema),
@@ -94,6 +103,12 @@ PUBLICATION = Record(
         "sql_file": Shape(_sql_file, NON_BLANK.schema).about("A file that holds the query, relative to this file."),
         "schedule": _SCHEDULE.about("When the DAG from monitor_dags publishes it."),
         "tags": list_of(NON_BLANK, or_one=True, may_be_empty=True),
+        "quarantine_to": scalars.dotted("DATABASE.SCHEMA.NAME").about(
+            "A table for the rows that break a row condition. The other rows are then checked and published."
+        ),
+        "max_bad_percentage": Shape(_percentage, NUMBER.schema).about(
+            "With quarantine_to, a larger share of bad rows still blocks the publication. By default 1."
+        ),
     },
     ("target",),
 )
@@ -147,7 +162,7 @@ def _build(values: dict[str, Any], node: Node, settings: Settings, renames: Rena
     query = parse_query(written.rewrite(lambda mention: _qualified_name(mention, home)))
     sources = (entity(m.parts) for m in query.mentions if m.kind == "table" and len(m.parts) == 3)
     schedule = values.get("schedule")
-    return Publication(
+    publication = Publication(
         target,
         values.get("kind", "table"),
         (renames.rules and renames.sql(query, home.database)) or query.text,
@@ -156,6 +171,25 @@ def _build(values: dict[str, Any], node: Node, settings: Settings, renames: Rena
         replace(schedule, timezone=schedule.timezone or "UTC") if schedule and schedule.kind != "manual" else None,
         values.get("tags", ()),
     )
+    if "quarantine_to" in values:
+        return _with_quarantine(publication, entity(values["quarantine_to"]).table.assumed, values, node, settings)
+    if "max_bad_percentage" in values:
+        message = "max_bad_percentage limits the rows that go to quarantine_to. Add that key, or remove this one."
+        raise invalid(child(node, "max_bad_percentage").location, message)
+    return publication
+
+
+def _with_quarantine(
+    publication: Publication, table: ObjectName, values: dict[str, Any], node: Node, settings: Settings
+) -> Publication:
+    location = child(node, "quarantine_to").location
+    if publication.kind == "view":
+        raise invalid(location, "a view stores no rows, so none can be taken out of it. Make its kind table.")
+    if table in (publication.target, *publication.reads):
+        raise invalid(location, f"{table} is the publication's target, or its query reads it. Choose another table.")
+    _check_target(table, settings, location)
+    limit = values.get("max_bad_percentage", publication.max_bad_percentage)
+    return replace(publication, quarantine_to=table, max_bad_percentage=limit)
 
 
 def _qualified_name(mention: Mention, home: TableRef) -> str | None:
@@ -177,12 +211,16 @@ def _check_target(target: ObjectName, settings: Settings, location: Location) ->
 
 
 def clashes(publications: Sequence[Publication]) -> Iterator[Problem]:
-    """Yield an error for each target that is published twice, and for publications that read each other in a cycle."""
+    """Yield an error for each table that is written twice, and for publications that read each other in a cycle."""
     first: dict[ObjectName, Publication] = {}
     for publication in publications:
         other = first.setdefault(publication.target, publication)
         if other is not publication:
             yield Problem(publication.location, f"{publication.name} is published at {other.location} too. Keep one.")
+    for publication in publications:
+        table = publication.quarantine_to
+        if table and (other := first.setdefault(table, publication)) is not publication:
+            yield Problem(publication.location, f"{table} is written at {other.location} too. Choose another table.")
     try:
         upstreams(publications)
     except CycleError as error:

@@ -14,6 +14,7 @@ from airflow_dq_provider.adapters.bigquery.change_sources import read_log, read_
 from airflow_dq_provider.adapters.bigquery.dialect import BigQueryDialect, column_type
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, one_line, without_numbers, without_values
+from airflow_dq_provider.adapters.writers.bigquery import BigQueryWriter
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName
@@ -55,6 +56,7 @@ class _Columns(dict[str, ColumnType]):
 class BigQueryAdapter(Adapter):
     platform = PLATFORMS["bigquery"]
     dialect = BigQueryDialect()
+    table_writer = BigQueryWriter
 
     def list_tables(self, database: str, schema: str, names: Sequence[str] | None) -> list[Table]:
         project = database.lower()

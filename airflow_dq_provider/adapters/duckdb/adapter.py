@@ -1,4 +1,4 @@
-"""DuckDB, in memory or on a database file, which is opened read-only."""
+"""DuckDB, in memory or on a database file, which is opened read-only unless a quarantine writes to it."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ from airflow_dq_provider.adapters.duckdb.errors import reader_error
 from airflow_dq_provider.adapters.duckdb.files import describe_file
 from airflow_dq_provider.adapters.duckdb.locations import secrets_of
 from airflow_dq_provider.adapters.duckdb.readers import describe, require_distinct_names
+from airflow_dq_provider.adapters.writers.duckdb import DuckDbParquetWriter, DuckDbWriter
+from airflow_dq_provider.adapters.writers.split import Output, Split, Written
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError
 from airflow_dq_provider.model.files import FRAME, FileTable
@@ -35,6 +37,7 @@ _WHOLE_COLUMNS = f"pandas_analyze_sample = {2**62}"
 class DuckDbAdapter(Adapter):
     platform = PLATFORMS["duckdb"]
     dialect = SQL
+    table_writer = DuckDbWriter
     threads = 1  # One statement already uses every core.
 
     def __init__(self, target: Target) -> None:
@@ -45,6 +48,7 @@ class DuckDbAdapter(Adapter):
         self._registered: dict[str, Any] = {}
         """The session that each frame was last given to."""
         self._shares_writer = False
+        self._writes = False
         self._spill: TemporaryDirectory[str] | None = None
 
     def list_tables(self, database: str, schema: str, names: Sequence[str] | None) -> list[Table]:
@@ -92,6 +96,17 @@ class DuckDbAdapter(Adapter):
             return file_dataset(file)
         return LineageName(f"duckdb://{self._database()}", self.dialect.shown(name))
 
+    def write_tables(self, split: Split, outputs: Sequence[Output[ObjectName]]) -> Written:
+        self.close()  # DuckDB opens a file in only one way at a time.
+        self._writes = True
+        try:
+            return super().write_tables(split, outputs)
+        finally:
+            self._writes = False
+
+    def write_files(self, split: Split, outputs: Sequence[Output[Path]]) -> Written:
+        return self.in_one_session(lambda query: DuckDbParquetWriter(query, self.dialect).write(split, outputs))
+
     def _database(self) -> str:
         if self.target.conn and not self.target.url:
             return str(self._hook().get_database()).partition("?")[0]
@@ -107,7 +122,7 @@ class DuckDbAdapter(Adapter):
         import duckdb
 
         try:
-            session = self._open(read_only=self._database() != _MEMORY)
+            session = self._open(read_only=self._database() != _MEMORY and not self._writes)
         except duckdb.ConnectionException:
             # This process has the file open for writing, and DuckDB opens a file in only one way at a time.
             session, self._shares_writer = self._open(read_only=False), True
@@ -156,6 +171,9 @@ class DuckDbAdapter(Adapter):
         finally:
             if self._shares_writer:
                 session.execute("ROLLBACK")
+
+    def _execute_bare(self, session: Any, statements: Sequence[str]) -> list[Row]:
+        return rows_of(session.execute(";\n".join(statements)))
 
     def _interrupt(self, session: Any) -> None:
         session.interrupt()

@@ -17,6 +17,7 @@ from airflow_dq_provider.adapters.database import Row, rows_of, without_values
 from airflow_dq_provider.adapters.postgres import PostgresAdapter, add_driver_defaults
 from airflow_dq_provider.adapters.redshift.change_sources import read_log
 from airflow_dq_provider.adapters.redshift.dialect import RedshiftDialect
+from airflow_dq_provider.adapters.writers.postgres import RedshiftWriter
 from airflow_dq_provider.model.errors import ServiceError, StatementError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName
@@ -37,6 +38,7 @@ _SPELLINGS = {"float": "real", "binary varying": "varbinary", "varbyte": "varbin
 class RedshiftAdapter(PostgresAdapter):
     platform = PLATFORMS["redshift"]
     dialect = RedshiftDialect()
+    table_writer = RedshiftWriter
     connect_seconds = 180  # A serverless workgroup may have to resume.
 
     def __init__(self, target: Target) -> None:

@@ -15,6 +15,7 @@ from airflow_dq_provider.adapters.database import Row, upper_cased
 from airflow_dq_provider.adapters.snowflake import audit_log, change_sources, errors, listing, views
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
+from airflow_dq_provider.adapters.writers.snowflake import SnowflakeWriter
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, invalid
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
 from airflow_dq_provider.model.names import ObjectName, TableRef
@@ -30,6 +31,7 @@ _BAD_LOGINS = ("Incorrect username or password", "JWT token is invalid", "specif
 class SnowflakeAdapter(Adapter):
     platform = SNOWFLAKE
     dialect = SnowflakeDialect()
+    table_writer = SnowflakeWriter
     connect_seconds = 180  # The connector allows two minutes for signing in through a browser.
 
     def catalog(self, refs: Iterable[TableRef]) -> SnowflakeCatalog:
@@ -126,6 +128,13 @@ class SnowflakeAdapter(Adapter):
 
     def _connect(self) -> Any:
         return self._connector()
+
+    def _execute_bare(self, session: Any, statements: Sequence[str]) -> list[Row]:
+        if len(statements) == 1:
+            return super()._execute_bare(session, statements)
+        with session.cursor() as cursor:
+            cursor.execute(";\n".join(statements), num_statements=len(statements))
+        return []
 
     def _connection_error(self, error: Exception) -> DataQualityError:
         retryable = not any(words in str(error) for words in _BAD_LOGINS)

@@ -5,20 +5,24 @@ from __future__ import annotations
 import logging
 import re
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from datetime import timezone
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from uuid import uuid4
 
 from airflow_dq_provider.adapters.base import Adapter, LineageName, Target, file_dataset
-from airflow_dq_provider.adapters.database import Row, one_line
+from airflow_dq_provider.adapters.database import DriverCall, Row, one_line, upper_cased
 from airflow_dq_provider.adapters.spark import errors, files, paths, sessions
 from airflow_dq_provider.adapters.spark.catalog import DescribedCatalog, columns_in, list_tables
 from airflow_dq_provider.adapters.spark.dialect import SparkDialect
 from airflow_dq_provider.adapters.spark.versions import Listing, listing_of, read_versions
+from airflow_dq_provider.adapters.writers.spark import SparkParquetWriter, SparkWriter
+from airflow_dq_provider.adapters.writers.split import Output, Split, Written
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError, invalid
 from airflow_dq_provider.model.files import FRAME, FileTable
@@ -42,6 +46,7 @@ class _Slot(NamedTuple):
 class SparkAdapter(Adapter):
     platform = PLATFORMS["spark"]
     dialect = SparkDialect()
+    table_writer = SparkWriter
     threads = 4
     connect_seconds = 600  # It may have to start Java, or wait for a cluster.
 
@@ -95,6 +100,23 @@ class SparkAdapter(Adapter):
             return file_dataset(FileTable(TableRef.exactly(name), "", re.sub("^file:/+", "/", location)))
         server = urlsplit(self._connection_url()).netloc if self.target.conn else "local"
         return LineageName(f"spark://{server}", self.dialect.shown(name))
+
+    def write_files(self, split: Split, outputs: Sequence[Output[Path]]) -> Written:
+        def write(slot: _Slot, call: DriverCall) -> Written:
+            writer = SparkParquetWriter(
+                lambda *sql: upper_cased(call(partial(self._execute_bare, slot, sql))),
+                self.dialect,
+                lambda *arguments: call(partial(self._save, slot, *arguments)),
+            )
+            return writer.write(split, outputs)
+
+        return self._with_own_session(write)
+
+    def _save(self, slot: _Slot, query: str, metadata: Mapping[str, Any], url: str) -> None:
+        """Spark keeps a column's metadata in that of the file, and has no other way to add to it."""
+        frame = self._tagged(slot).sql(query)
+        first, *others = (frame[self.dialect.quoted(name)] for name in frame.columns)
+        frame.select(first.alias(frame.columns[0], metadata=dict(metadata)), *others).coalesce(1).write.parquet(url)
 
     def close(self) -> None:
         super().close()

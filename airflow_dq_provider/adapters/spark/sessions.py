@@ -33,6 +33,7 @@ SETTINGS = {
     "spark.sql.parquet.filterPushdown": "false",
     "spark.sql.csv.filterPushdown.enabled": "false",
     "spark.sql.json.filterPushdown.enabled": "false",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",  # In the default, INT96, a time has no zone.
     "spark.sql.runSQLOnFiles": "true",
     # One part of a statement waits for another's scan, however long that takes.
     "spark.sql.broadcastTimeout": "-1",

@@ -6,8 +6,9 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from airflow_dq_provider.sandbox.errors import NetworkError
@@ -15,17 +16,18 @@ from airflow_dq_provider.sandbox.snowflake import errors, wire
 from airflow_dq_provider.sandbox.snowflake.bindings import bind
 from airflow_dq_provider.sandbox.snowflake.catalog.namespace import Namespace
 from airflow_dq_provider.sandbox.snowflake.catalog.securable import ROLE
-from airflow_dq_provider.sandbox.snowflake.results import Result
+from airflow_dq_provider.sandbox.snowflake.results import Result, status
 from airflow_dq_provider.sandbox.snowflake.runtime.account import Account
 from airflow_dq_provider.sandbox.snowflake.runtime.execution import Execution
 from airflow_dq_provider.sandbox.snowflake.runtime.queries import Query
 from airflow_dq_provider.sandbox.snowflake.runtime.sessions import DEFAULT_PARAMETERS, VERSION, Session
 from airflow_dq_provider.sandbox.snowflake.statements.dispatch import close_session, run_statement
-from airflow_dq_provider.sandbox.snowflake.tokens import parse_name, split
+from airflow_dq_provider.sandbox.snowflake.tokens import Reader, parse_name, split
 
 Json = dict[str, Any]
 
 _LONG_POLL_SECONDS = 45  # The connector gives up on a silent socket after 60.
+_POLL_SECONDS = 0.02
 _IDLE_SECONDS = 4 * 3600
 _IN_PROGRESS, _IN_PROGRESS_ASYNC = "333333", "333334"
 _QUERY_PATH = re.compile(r"/(?:monitoring/)?queries/([\w-]+)(/result|/abort-request)?")
@@ -148,14 +150,36 @@ class Protocol:
         try:
             self._before(execution, body["sqlText"])
             statements = list(split(body["sqlText"]))
-            _require_one(len(statements), int(settings["MULTI_STATEMENT_COUNT"]))
+            _require_count(len(statements), int(settings["MULTI_STATEMENT_COUNT"]))
             if body.get("describeOnly"):
                 raise errors.not_modelled("describing a statement without running it")
             bindings = body.get("bindings")
+            if len(statements) > 1:
+                if bindings:
+                    raise errors.not_modelled("bound values in a request of several statements")
+                return self._run_each(execution, statements)
             return run_statement(execution, bind(statements[0], bindings) if bindings else statements[0])
         finally:
             if timer is not None:
                 timer.cancel()
+
+    def _run_each(self, request: Execution, statements: Sequence[Reader]) -> Result:
+        """Each statement is a query of its own. The first to fail ends the request, and leaves any transaction open."""
+        for statement in statements:
+            request.check()
+            own = Execution(request.session)
+            query = self._account.queries.start(own, own.id, partial(run_statement, own, statement))
+            try:
+                while not query.done.wait(_POLL_SECONDS):
+                    request.check()
+            except errors.SqlError:
+                own.cancel()
+                query.done.wait()
+                raise
+            if query.error:
+                raise query.error
+            request.children.append(own.id)
+        return status("Multiple statements executed successfully.")
 
     def _about_query(self, session: Session, query_id: str, action: str | None) -> Json | None:
         query = self._account.queries.get(query_id)
@@ -178,14 +202,12 @@ def _namespace(session: Session, database: str | None, schema: str) -> Namespace
         return Namespace(database, schema if rights.find_schema((database, schema)) else None)
 
 
-def _require_one(count: int, desired: int) -> None:
+def _require_count(count: int, desired: int) -> None:
     if count == 0:
         raise errors.compilation("Empty SQL statement.", 900, "42000")
     if desired not in (0, count):
         message = f"Actual statement count {count} did not match the desired statement count {desired}."
         raise errors.SqlError(message, 8, "0A000")
-    if count > 1:
-        raise errors.not_modelled("several statements in one request")
 
 
 def _start_timeout(execution: Execution, seconds: int) -> threading.Timer | None:
@@ -223,6 +245,7 @@ def _outcome(query: Query, session: Session) -> Json:
     return _success(
         {
             **wire.encode(query.result),
+            **({"resultIds": ",".join(query.execution.children)} if query.execution.children else {}),
             "queryId": query.execution.id,
             "parameters": _parameters(session),
             "finalDatabaseName": session.namespace.database,

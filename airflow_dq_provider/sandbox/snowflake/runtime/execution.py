@@ -36,6 +36,7 @@ class Execution:
         self.started = now()
         self.access = Access()
         self.answer_lost = False
+        self.children: list[str] = []  # In a request of several statements, the id of each.
         self._stopped = threading.Event()
         self._stop_reason = errors.cancelled()
         self._connection: duckdb.DuckDBPyConnection | None = None

@@ -21,6 +21,7 @@ class RunningStatement(Protocol):
 
     id: str
     answer_lost: bool
+    children: list[str]
 
     @property
     def session_id(self) -> int: ...

@@ -20,7 +20,7 @@ x-image: &image
     AIRFLOW__CORE__PARALLELISM: "4"
     AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS: "true"
     AIRFLOW__DATABASE__SQL_ALCHEMY_CONN: postgresql+psycopg2://airflow:airflow@postgres/airflow
-    AIRFLOW__DQ_PROVIDER__PROJECTS: shop
+    AIRFLOW__DQ_PROVIDER__PROJECTS: shop,mart
   volumes:
     - ./dags:/opt/airflow/dags:ro
     - logs:/opt/airflow/logs

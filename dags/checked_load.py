@@ -23,6 +23,7 @@ with DAG(
         exclude="a plausible number of orders",  # That one is about the whole table.
         partition="ordered_on = '{{ ds }}'",
         datahub_conn_id="datahub_rest_default",
+        explain=True,
         deferrable=True,
     )
 

@@ -1,5 +1,7 @@
 """Keeps Snowflake's DMFs and DataHub in step with the assertion files, and reports what the DMFs measured.
 
+When an assertion starts failing or recovers, the last task alerts the routes in `dq.yml`.
+
 To run it on other files, trigger it with `{"path": "my_checks", "dmf_schema": "governance.dq"}`.
 """
 
@@ -36,7 +38,7 @@ with DAG(
     apply_dmfs = ApplyDmfsOperator(task_id="apply")
     register = RegisterAssertionsOperator(task_id="register")
     poll_results = PollDmfResultsOperator(
-        task_id="poll", datahub_conn_id="datahub_rest_default", trigger_rule="all_done"
+        task_id="poll", explain=True, datahub_conn_id="datahub_rest_default", trigger_rule="all_done"
     )
 
     @task

@@ -7,7 +7,8 @@ case "$1" in
   sandbox)
     dags="$AIRFLOW__CORE__DAGS_FOLDER"
     # Its certificate goes in the shared folder too.
-    TMPDIR="$SANDBOX_FOLDER" exec airflow-dq sandbox --load "$dags/shop/load.sql" --load "$dags/mart/load.sql" >"$variables"
+    TMPDIR="$SANDBOX_FOLDER" exec airflow-dq sandbox \
+      --load "$dags/shop/load.sql" --load "$dags/shop/recent.sql" --load "$dags/mart/load.sql" >"$variables"
     ;;
   sandbox-is-up)
     source "$variables"

@@ -9,16 +9,23 @@ import signal
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 from airflow_dq_provider.sandbox import Sandbox
+from scripts.example_history import DAGS, load_examples
 from tests.support.stack import Stack
 
-DAGS = Path(__file__).parents[1] / "dags"
 SETTINGS = {
-    "AIRFLOW__DQ_PROVIDER__PROJECTS": "shop",
+    "AIRFLOW__DQ_PROVIDER__PROJECTS": "shop,mart",
     "AIRFLOW__DQ_PROVIDER__PAGE_CACHE_SECONDS": "5",
     "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "30",
 }
+ADVICE = """\
+1. Trigger the DAG nightly_dmf_sync, and then open Data quality in the menu. It shows four weeks of results.
+2. Trigger break_or_mend. It breaks some orders, so its check fails. The alert, with the cause, appears here.
+3. Trigger break_or_mend again. It mends the orders, and a second alert says that they have recovered.
+
+The other DAGs are examples to copy. Each describes itself under Dag Docs."""
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -35,18 +42,16 @@ def main() -> None:
         del os.environ[name]
     for ending in ENDINGS:
         signal.signal(ending, stop)
-    print("Starting Airflow, which takes about half a minute.", flush=True)
+    print("Starting Airflow, which takes about a minute.", flush=True)
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory(prefix="airflow-dq-") as home, Sandbox() as sandbox:
-        for project in ("shop", "mart"):
-            sandbox.load(str(DAGS / project / "load.sql"))
+        with patch.dict(os.environ, sandbox.environment, AIRFLOW_HOME=str(Path(home, "setup"))):
+            load_examples(sandbox)
         variables = Path(home, "sandbox.sh")
         variables.write_text("".join(f"export {k}={shlex.quote(v)}\n" for k, v in sandbox.environment.items()))
         with Stack(home, DAGS, **sandbox.environment, **SETTINGS) as stack:
             print(
                 f"Airflow:  {stack.url}\nLogin:    admin\nPassword: {stack.password}\n\n"
-                "Trigger nightly_dmf_sync, and then open Data quality in the menu.\n"
-                "checked_load passes for the logical date 2026-03-02, and blocks on a day without orders, like today.\n"
-                "landing_file checks a CSV file, loads it into DuckDB and checks the table.\n"
+                f"{ADVICE}\n"
                 f"To reach the same sandbox from a shell: source {variables}\n"
                 "Ctrl-C stops it all, and discards its data.",
                 flush=True,

@@ -50,6 +50,7 @@ from airflow_dq_provider.model.errors import (
 from airflow_dq_provider.model.freshness import FreshnessProbe
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Problem, warning
+from airflow_dq_provider.model.progress import tracked
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Measurement, Result, Status, Verdict
 from airflow_dq_provider.model.values import digest, to_micros, utc_now
@@ -212,7 +213,11 @@ class Check:
         def run(scan: TableScan) -> dict[Selection, Answer]:
             return scan.run(submitted.get(digest(scan.statement.sql)) if submitted and _can_wait(scan) else None)
 
-        answers = (part for adapter, scans in self._scans.items() for part in adapter.map(run, scans))
+        answers = (
+            part
+            for adapter, scans in self._scans.items()
+            for part in adapter.map(*tracked(f"Scanning tables in {adapter.title}", run, scans))
+        )
         measured = {selection: answer for part in answers for selection, answer in part.items()}
         if self._options.record:
             self._reuse.remember(measured, submitted)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import logging
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
+from airflow_dq_provider.cli.progress import progress_on_stderr
 from airflow_dq_provider.cli.report import BAD_INPUT, FAULT, Report
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, invalid
 from airflow_dq_provider.model.problems import Problem
@@ -156,7 +156,7 @@ def run_command(command: str, format_: str, work: Callable[[], Report]) -> int:
     os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "ERROR")  # For if a connection has to be looked up.
     out = sys.stdout
     # Airflow and its providers print and log to stdout, which here is for data alone.
-    with redirect_stdout(sys.stderr), _progress_on_stderr():
+    with redirect_stdout(sys.stderr), progress_on_stderr(command):
         try:
             report = work()
         except InvalidInputError as error:
@@ -170,18 +170,3 @@ def run_command(command: str, format_: str, work: Callable[[], Report]) -> int:
     report.command = command
     report.show(format_, out)
     return report.status
-
-
-@contextmanager
-def _progress_on_stderr() -> Iterator[None]:
-    logger, handler = logging.getLogger("airflow_dq_provider"), logging.StreamHandler(sys.stderr)
-    before = logger.level, logger.propagate
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(before[0])
-        logger.propagate = before[1]

@@ -12,69 +12,53 @@ from importlib import import_module
 import click
 
 from airflow_dq_provider import __version__
+from airflow_dq_provider.cli.commands import EXAMPLES, JOBS, PLACES
 from airflow_dq_provider.cli.empty_values import refuse_empty_values
 from airflow_dq_provider.cli.report import BAD_INPUT, Report
 from airflow_dq_provider.model.problems import Problem
 
 _INTERRUPTED = 130
-_COMMANDS = {
-    "accept": "accept.accept",
-    "apply": "sync.apply",
-    "assertions": "compatible.assertions",
-    "backtest": "backtest.backtest",
-    "check": "verdicts.check",
-    "collect": "collect.collect",
-    "compile": "files.compile_",
-    "convert": "convert.convert",
-    "cost": "account.cost",
-    "coverage": "collect.coverage",
-    "demo": "demo.demo",
-    "destroy": "sync.destroy",
-    "diff": "diff.diff",
-    "doctor": "account.doctor",
-    "explain": "explain.explain",
-    "export": "export.export",
-    "history": "history.history",
-    "import": "suggest.import_",
-    "init": "init.init",
-    "mute": "mute.mute",
-    "plan": "sync.plan",
-    "publish": "publish.publish",
-    "quarantine": "quarantine.quarantine",
-    "register": "sync.register",
-    "report": "page.report",
-    "results": "verdicts.results",
-    "sandbox": "sandbox.sandbox",
-    "schema": "files.schema",
-    "suggest": "suggest.suggest",
-    "test-alerts": "alerts.test_alerts",
-    "unmute": "mute.unmute",
-    "validate": "files.validate",
-}
-"""Where in this package each command is."""
 
 
 class _Commands(click.Group):
     """Imports a command only when it is asked for, so that none is slow to start because of the others."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_COMMANDS)
+        return sorted(PLACES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         # For a name that is unknown, click suggests the nearest among those that are loaded.
-        for name in {cmd_name} if cmd_name in _COMMANDS else _COMMANDS:
+        for name in {cmd_name} if cmd_name in PLACES else PLACES:
             if name not in self.commands:
-                module, member = _COMMANDS[name].split(".")
+                module, member = PLACES[name].split(".")
                 command = getattr(import_module(f"{__package__}.{module}"), member)
                 refuse_empty_values(command)
+                _add_example(command, name)
                 self.add_command(command, name)
         return self.commands.get(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, PLACES))
+        for job, names in JOBS.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), one.get_short_help_str(200)) for name, one in commands.items()])
+
+
+def _add_example(command: click.Command, name: str) -> None:
+    if isinstance(command, click.Group):
+        for own, subcommand in command.commands.items():
+            _add_example(subcommand, f"{name} {own}")
+    lines = (f"airflow-dq {own} {rest}".strip() for own, rest in EXAMPLES.items() if f"{own} ".startswith(f"{name} "))
+    command.epilog = "Example:\n\n\b\n" + "\n".join(lines)  # Click does not wrap a paragraph that starts with \b.
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(__version__, prog_name="airflow-dq")
 def cli() -> None:
-    """Data quality assertions in YAML, enforced by Snowflake and reported to DataHub.
+    """Check data with assertions in YAML: in files, PostgreSQL, Spark, Snowflake and more.
+
+    To begin, run 'airflow-dq init FILE.csv'. Every command's --help has an example.
 
     Exit status: 0 all well; 1 a blocking fail or no_data; 2 bad files or flags, and nothing done; 3 an error result or
     a service failure.

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from airflow_dq_provider.cli.invocation import Invocation
+from airflow_dq_provider.cli.progress import end_progress
 from airflow_dq_provider.cli.report import ALL_WELL, BAD_DATA, BAD_INPUT, FAULT, Report, styled
 from airflow_dq_provider.model.problems import strict_errors
 from airflow_dq_provider.model.result import Result, Status, distinct_names
@@ -39,6 +40,7 @@ def print_then_report(outcome: Outcome, services: Services, invocation: Invocati
         early = [*_verdict_lines([result for result in outcome.results if result.is_failure]), f"{_counts(outcome)}."]
     early += also
     if early:
+        end_progress()
         click.echo("\n".join(early), out, err=not out)
     report = described(send_reports(outcome, services), also, strict=invocation.strict)
     return replace(report, lines=report.lines[len(early) :]) if out else report

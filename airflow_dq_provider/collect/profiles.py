@@ -19,6 +19,7 @@ from airflow_dq_provider.collect.request import Sampling
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.progress import tracked
 from airflow_dq_provider.model.tables import Family
 from airflow_dq_provider.model.values import from_micros, json_number
 from airflow_dq_provider.sql import quoting
@@ -41,7 +42,7 @@ def add_profiles(
         except StatementError as error:
             reader.note_gap("profile", table.name, error)
 
-    reader.warehouse.map(profile, inventory.tables.values())
+    reader.warehouse.map(*tracked("Profiling tables", profile, inventory.tables.values()))
 
 
 def _profile(reader: Reader, table: Relation, withheld: Withheld, sampling: Sampling) -> None:

@@ -84,15 +84,22 @@ class VerdictOperator(ProjectOperator):
             (self.log.warning if result.is_failure else self.log.info)("%s", result.explain())
             for row in result.rows:
                 self.log.warning("  %s", row)
-        refusals = refusal_lines(outcome.problems) if self.strict else []
-        final = refusals or (gate and outcome.bad_data)
-        send_reports(outcome, services, ends_in_fault=bool(outcome.failures(gate=gate)) and retries and not final)
         history = None if outcome.history_outage else services.history
         try:
             failing, recovered = transitions(outcome.results, history, run_of(context), remember=remember)
         except ServiceError as error:
             failing, recovered = transitions(outcome.results, None, run_of(context))
             outcome.problems.append(Problem(None, str(error)))
+        if self.explain and self._session:
+            from airflow_dq_provider.operators.explanations import add_explanations
+
+            # A failure that neither the exception nor an alert will mention is not worth its scans.
+            wanted = [*failing, *(result for result in outcome.results if gate and result.blocks)]
+            for result in add_explanations(self._session, outcome, wanted, record=remember):
+                self.log.warning("'%s': %s", result.assertion.name, " ".join(result.explanation))
+        refusals = refusal_lines(outcome.problems) if self.strict else []
+        final = refusals or (gate and outcome.bad_data)
+        send_reports(outcome, services, ends_in_fault=bool(outcome.failures(gate=gate)) and retries and not final)
         self._log_problems(outcome.problems)
         blockers = [result for result in outcome.results if result.blocks]
         self._link(context, services, (result.assertion.entity.urn for result in (*blockers, *outcome.results)))

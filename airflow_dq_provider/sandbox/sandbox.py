@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from airflow_dq_provider.sandbox.errors import SandboxError
 
 if TYPE_CHECKING:
+    from airflow_dq_provider.sandbox.alerts import AlertInbox
     from airflow_dq_provider.sandbox.datahub import DataHubServer
     from airflow_dq_provider.sandbox.snowflake.server import SnowflakeServer
 
@@ -18,7 +19,7 @@ _EXTRA_MODULES = ("duckdb", "pyarrow", "cryptography", "certifi", "graphql")
 
 
 class Sandbox:
-    """A Snowflake account and a DataHub on free loopback ports, served by threads of this process.
+    """A Snowflake account, a DataHub and an inbox for alerts on free loopback ports, served by threads of this process.
 
     :param latency_ms: Delay before each statement that a client sends, as a network would add.
     :param scheduler: Whether DMFs run by themselves, on the clock and after changes.
@@ -26,6 +27,7 @@ class Sandbox:
 
     snowflake: SnowflakeServer
     datahub: DataHubServer
+    alerts: AlertInbox
 
     def __init__(self, latency_ms: float = 0, scheduler: bool = True) -> None:
         if latency_ms < 0:
@@ -40,6 +42,7 @@ class Sandbox:
         _require_extra()
         _require_duckdb_2()
         # Imported here so that the package can be imported quickly, and without the extra.
+        from airflow_dq_provider.sandbox.alerts import AlertInbox
         from airflow_dq_provider.sandbox.datahub import DataHubServer
         from airflow_dq_provider.sandbox.snowflake.server import SnowflakeServer
 
@@ -47,6 +50,7 @@ class Sandbox:
             self.snowflake = servers.enter_context(SnowflakeServer(self._latency_ms, self._scheduler))
             # With a clock of its own, DataHub would refuse the results that `advance` makes.
             self.datahub = servers.enter_context(DataHubServer(clock=self.snowflake.account.monitor.now))
+            self.alerts = servers.enter_context(closing(AlertInbox()))
             self._servers = servers.pop_all()
         return self
 
@@ -64,6 +68,7 @@ class Sandbox:
         return {
             "AIRFLOW_CONN_SNOWFLAKE_DEFAULT": json.dumps(self.snowflake.airflow_connection),
             "AIRFLOW_CONN_DATAHUB_REST_DEFAULT": json.dumps(datahub),
+            "AIRFLOW_CONN_DATA_ALERTS": json.dumps(self.alerts.airflow_connection),
             "DATAHUB_GMS_URL": self.datahub.url,
             "DATAHUB_GMS_TOKEN": self.datahub.token,
             "DATAHUB_TELEMETRY_ENABLED": "false",

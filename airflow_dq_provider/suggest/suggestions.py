@@ -13,6 +13,7 @@ from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.collect.request import NameParts, Patterns
 from airflow_dq_provider.model.errors import ServiceError, StatementError, invalid
 from airflow_dq_provider.model.problems import Problem
+from airflow_dq_provider.model.progress import tracked
 from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.suggest.column_stats import measure_columns
 from airflow_dq_provider.suggest.draft import Section
@@ -57,7 +58,7 @@ def suggest(
         entries = [entry for rule in RULES for entry in rule(evidence)]
         return Section(table.name, entries, _notes(evidence, withheld.get(table.name, {})), adapter.platform)
 
-    sections = adapter.map(propose, inventory.tables.values())
+    sections = adapter.map(*tracked("Reading tables", propose, inventory.tables.values()))
     if len(refusals) == len(sections):
         raise ServiceError(min(refusals))
     return sections, [*finder.warnings, *warnings, *reader.warnings()]

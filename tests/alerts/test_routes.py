@@ -130,6 +130,13 @@ def test_a_task_alerts_by_itself_and_its_retry_does_not(orders):
     assert text.endswith("From the task dag.other: http://127.0.0.1/log/three")
 
 
+def test_with_explain_the_exception_and_the_alert_say_where_the_rows_gather(orders):
+    lines = (f"{n},{-1 if n % 4 == 0 else 1},{['North', 'East', 'South', 'West'][n % 4]}\n" for n in range(400))
+    orders.files.text("id,amount,region\n" + "".join(lines), "orders.csv")
+    assert [orders.task("one", "plain"), orders.task("one", "explained", explain=True)] == ["failed", "failed"]
+    assert ["region is 'North'" in text for text in (*orders.receiver.texts(), orders.error)] == [False, True, True]
+
+
 def test_an_error_is_held_back_while_a_retry_may_mend_it(orders):
     orders.checks(rows("gone"), volume())
     assert (orders.task("one", tries_left=1), orders.receiver.posts) == ("fault", [])

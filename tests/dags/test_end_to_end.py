@@ -49,7 +49,11 @@ def test_each_example_runs_and_a_killed_triggerer_neither_loses_a_change_nor_rep
     assert states == dict.fromkeys(runs, "success"), stack.task_logs() + stack.log("scheduler")
     assert len(shop.associations()) == 6
     assert stack.rows("SELECT * FROM import_error") == []
-    assert {dag for (dag,) in stack.rows("SELECT dag_id FROM dag")} == BY_HAND | BY_ASSET | {"dbt_rebuild"}
+    assert {dag for (dag,) in stack.rows("SELECT dag_id FROM dag")} == BY_HAND | BY_ASSET | {
+        "dbt_rebuild",
+        "break_or_mend",
+        "split_orders",
+    }
 
     run = stack.trigger("wait_for_orders", logical_date=shop.execute("SELECT CURRENT_TIMESTAMP()")[0][0].isoformat())
     stack.until(lambda: stack.tasks("wait_for_orders", run).get("orders_have_changed") == ("deferred", 1), "it defers")

@@ -89,7 +89,14 @@ def repository(tmp_path):
 
 
 @pytest.mark.parametrize(("source", "scheme", "python"), [("wheel", "", "3.13"), ("repository", "git+", "3.12")])
-def test_the_demo_runs_outside_the_checkout(environment, request, source, scheme, python):
-    own = environment(python)
-    own.install(f"airflow-dq-provider[sandbox] @ {scheme}{request.getfixturevalue(source).as_uri()}")
+def test_the_first_commands_and_the_demo_run_outside_the_checkout(environment, request, source, scheme, python):
+    own, address = environment(python), f"{scheme}{request.getfixturevalue(source).as_uri()}"
+    own.install(f"airflow-dq-provider @ {address}")
+    shutil.copy(ROOT / "dags" / "landing" / "orders.csv", own.folder)
+    own.run("airflow-dq", "init", "orders.csv", "--folder", "checks")
+    assert " pass." in own.run("airflow-dq", "check", "checks")
+    assert " pass" in own.run("airflow-dq", "report", "checks", "-o", "page.html")
+    assert not (own.folder / "home").exists()
+
+    own.install(f"airflow-dq-provider[sandbox] @ {address}")
     assert "FAILURE" in own.run("airflow-dq", "demo")

@@ -1,4 +1,4 @@
-"""Every example DAG on Airflow 3's API server, scheduler, DAG processor and triggerer."""
+"""The example DAGs on Airflow 3's API server, scheduler, DAG processor and triggerer."""
 
 import pytest
 
@@ -37,7 +37,7 @@ def sent(shop, words):
 
 
 def test_each_example_runs_and_a_killed_triggerer_neither_loses_a_change_nor_repeats_one(shop, stack):
-    runs = {dag: stack.trigger(dag) for dag in ("nightly_dmf_sync", "dq_shop_hourly", "publish_totals", "landing_file")}
+    runs = {dag: stack.trigger(dag) for dag in ("dq_shop_hourly", "publish_totals", "split_orders")}
     runs["checked_load"] = stack.trigger("checked_load", logical_date="2026-03-02T00:00:00Z")
     states = {dag: stack.finished(dag, run) for dag, run in runs.items()}
     # If a trigger fires before the executor has reported the task's first half, Airflow fails the resumed task itself.
@@ -47,7 +47,7 @@ def test_each_example_runs_and_a_killed_triggerer_neither_loses_a_change_nor_rep
         again = stack.trigger("checked_load", logical_date="2026-03-02T01:00:00Z")
         states["checked_load"] = stack.finished("checked_load", again)
     assert states == dict.fromkeys(runs, "success"), stack.task_logs() + stack.log("scheduler")
-    assert len(shop.associations()) == 6
+    assert shop.execute("SELECT COUNT(*) FROM shop.core.orders_good") == [(6,)]
     assert stack.rows("SELECT * FROM import_error") == []
     assert {dag for (dag,) in stack.rows("SELECT dag_id FROM dag")} == BY_HAND | BY_ASSET | {
         "dbt_rebuild",

@@ -93,9 +93,9 @@ def test_the_first_commands_and_the_demo_run_outside_the_checkout(environment, r
     own, address = environment(python), f"{scheme}{request.getfixturevalue(source).as_uri()}"
     own.install(f"airflow-dq-provider @ {address}")
     shutil.copy(ROOT / "dags" / "landing" / "orders.csv", own.folder)
-    own.run("airflow-dq", "init", "orders.csv", "--folder", "checks")
-    assert " pass." in own.run("airflow-dq", "check", "checks")
-    assert " pass" in own.run("airflow-dq", "report", "checks", "-o", "page.html")
+    own.run("airflow-dq", "init", "orders.csv", "--folder", "project")
+    assert " pass." in own.run("airflow-dq", "check", "project")
+    assert " pass" in own.run("airflow-dq", "report", "project", "-o", "page.html")
     assert not (own.folder / "home").exists()
 
     own.install(f"airflow-dq-provider[sandbox] @ {address}")

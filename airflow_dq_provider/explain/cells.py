@@ -203,12 +203,13 @@ class _Statement:
 
     def _ranked(self, cells: str, within: str, scores: Sequence[str], tests: Sequence[str]) -> str:
         """Return a source with a row for each question and each cell that passes its test, ranked in DQ_PLACE."""
-        order = f"{_choice('DQ_QUESTION', scores)} DESC, DQ_COLUMN, DQ_VALUE"
-        return self._sql.subquery(
-            f"SELECT *, ROW_NUMBER() OVER (PARTITION BY DQ_QUESTION, {within} ORDER BY {order}) AS DQ_PLACE\n"
+        scored = self._sql.subquery(
+            f"SELECT *, {_choice('DQ_QUESTION', scores)} AS DQ_SCORE\n"
             f"FROM {cells} CROSS JOIN {_numbers('DQ_QUESTION', len(self._questions))}\n"
             f"WHERE {_choice('DQ_QUESTION', tests)}"
         )
+        place = f"ROW_NUMBER() OVER (PARTITION BY DQ_QUESTION, {within} ORDER BY DQ_SCORE DESC, DQ_COLUMN, DQ_VALUE)"
+        return self._sql.subquery(f"SELECT *, {place} AS DQ_PLACE FROM {scored}")
 
     def _has_column(self, question: Question) -> str:
         return f"DQ_COLUMN IN ({', '.join(str(self._number[one]) for one in self._own[question])})"

@@ -49,6 +49,8 @@ def plan(session: Session, options: SyncOptions) -> Plan:
     """Return what ``apply`` would change. With ``options.destroy``, what ``destroy`` would."""
     from airflow_dq_provider.dmf.deploy import sync
 
+    if session.services.history:
+        session.services.history.stop_writing()
     return sync.plan(session.project, session.services, options)
 
 

@@ -67,6 +67,7 @@ def check(
     now: str | datetime | None = None,
     partition: str | None = None,
     no_record: bool = False,
+    as_production: bool = False,
     show_rows: int = 0,
     skip_unchanged: bool | None = None,
     alert: bool = False,
@@ -79,6 +80,7 @@ def check(
     :param now: The evaluation time. Without a zone it is UTC.
     :param partition: A SQL condition that is joined to each assertion's filters.
     :param no_record: Write nothing to history.
+    :param as_production: Record even the assertions that differ from those that production last ran.
     :param show_rows: Fetch up to this many rows of each failure.
     :param skip_unchanged: Reuse a measurement where nothing that it reads has changed. By default as ``dq.yml`` says.
     :param alert: Tell the routes in ``dq.yml`` what has started failing, and what has recovered.
@@ -90,9 +92,8 @@ def check(
     with _session(source, flags, frames, _origin("check", alert=alert, no_record=no_record)) as session:
         shown = count(show_rows, "show_rows") or 0
         options = CheckOptions(instant(now, "now"), partition, not no_record, shown, skip_unchanged=skip_unchanged)
-        return check_run(
-            send_reports(verdicts.check(session, Run(), options), session.services), strict=session.project.strict
-        )
+        outcome = verdicts.check(session, Run(), options, as_production=as_production is True)
+        return check_run(send_reports(outcome, session.services), strict=session.project.strict)
 
 
 def results(
@@ -102,6 +103,8 @@ def results(
     since: str | datetime | None = None,
     timeout: float | str | timedelta = "1 hour",
     alert: bool = False,
+    no_record: bool = False,
+    as_production: bool = False,
     **flags: Unpack[SharedFlags],
 ) -> CheckRun:
     """Record and report new results of Snowflake's DMFs, and return each DMF assertion's latest.
@@ -110,10 +113,16 @@ def results(
     :param since: Older results do not count. With ``wait`` it is by default now.
     :param timeout: How long to wait, in seconds or as a duration.
     :param alert: Tell the routes in ``dq.yml`` what has started failing, and what has recovered.
+    :param no_record: Write nothing to history, and report nothing to DataHub.
+    :param as_production: Record even the assertions that differ from those that production last ran.
     """
     after, limit = instant(since, "since"), duration(timeout, "timeout")
-    with _session(source, flags, alerts_from=_origin("results", alert=alert, no_record=False)) as session:
-        outcome = verdicts.gate(session, Run(), after, limit) if wait else verdicts.results(session, Run(), after)
+    with _session(source, flags, alerts_from=_origin("results", alert=alert, no_record=no_record)) as session:
+        record, forced = not no_record, as_production is True
+        if wait:
+            outcome = verdicts.gate(session, Run(), after, limit, record=record, as_production=forced)
+        else:
+            outcome = verdicts.results(session, Run(), after, record=record, as_production=forced)
         return check_run(send_reports(outcome, session.services), strict=session.project.strict)
 
 

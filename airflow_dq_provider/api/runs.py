@@ -42,6 +42,8 @@ class CheckResult:
     failing_since: datetime | None = None
     """When the present run of failures began, if there is a history."""
     muted_until: datetime | None = None
+    recorded: bool = True
+    """False under ``no_record``, or if production runs another version of the assertion."""
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,6 @@ def _as_json(members: Mapping[str, Any]) -> dict[str, Any]:
 
 def _result(result: Result) -> CheckResult:
     members = result.to_json()
-    members.update(blocks=result.blocks, measured_at=result.measured_at, rows=result.rows)
     members.update(failing_since=result.failing_since, muted_until=result.mute and result.mute.until)
+    members.update(blocks=result.blocks, measured_at=result.measured_at, rows=result.rows, recorded=result.recorded)
     return CheckResult(**{own.name: members[own.name] for own in fields(CheckResult)})

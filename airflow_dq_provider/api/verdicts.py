@@ -9,12 +9,17 @@ from typing import TYPE_CHECKING
 
 from airflow_dq_provider.api.session import Session
 from airflow_dq_provider.checks.check import Check, CheckOptions
+from airflow_dq_provider.checks.deployed import FileOrigin, unrecorded
+from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome
-from airflow_dq_provider.outcomes.services import Run, first_start
+from airflow_dq_provider.outcomes.services import Run, Services, first_start
 
 if TYPE_CHECKING:
     from airflow_dq_provider.dmf.results.gate import PendingResults
+
+_TRIAL_RUN = "__airflow_temporary_run_"
+"""How the id of a run of ``airflow tasks test`` begins."""
 
 
 def check(
@@ -24,6 +29,7 @@ def check(
     *,
     defer: Callable[[datetime, dict[str, str]], None] | None = None,
     submitted: Mapping[str, str] | None = None,
+    as_production: bool = False,
 ) -> Outcome:
     """Evaluate every assertion by query.
 
@@ -32,17 +38,24 @@ def check(
     """
     if options.skip_unchanged is None:
         options = replace(options, skip_unchanged=session.project.settings.skip_unchanged)
+    options = replace(options, origin=_origin(session, record=options.record, as_production=as_production))
+    if not options.record and session.services.history:
+        session.services.history.stop_writing()
     planned = Check(session.project, session.services, options, run)
     if defer and (started := planned.submit()):
         defer(planned.now, started)
     return planned.finish(submitted)
 
 
-def results(session: Session, run: Run, since: datetime | None = None) -> Outcome:
+def results(
+    session: Session, run: Run, since: datetime | None = None, *, record: bool = True, as_production: bool = False
+) -> Outcome:
     """Record and report new DMF results, and return each DMF assertion's latest."""
     from airflow_dq_provider.dmf.results.poll import poll
 
-    return poll(session.project, session.services, run, since)
+    origin, services = _for_polling(session, record=record, as_production=as_production)
+    outcome = poll(session.project, services, run, since, origin)
+    return outcome if record else replace(outcome, results=unrecorded(outcome.results))
 
 
 def gate(
@@ -53,6 +66,8 @@ def gate(
     poll_interval: float = 30,
     *,
     defer: Callable[[datetime, PendingResults], None] | None = None,
+    record: bool = True,
+    as_production: bool = False,
 ) -> Outcome:
     """``results --wait``: return a current result for each assertion, by query where no DMF gives one in time.
 
@@ -61,13 +76,34 @@ def gate(
     """
     from airflow_dq_provider.dmf.results.gate import current_results, pending_results, wait
 
-    started, project, services = utc_now(), session.project, session.services
+    started, project = utc_now(), session.project
+    origin, services = _for_polling(session, record=record, as_production=as_production)
     # All tries of a task wait for the same results.
     since = since or (first_start(services.require_history(), run) if session.access.task else started)
     if timeout is not None:
-        pending = pending_results(project, services, since, started + timeout)
+        pending = pending_results(project, services, since, started + timeout, origin)
         if defer and pending.cursors:
             defer(since, pending)
         wait(services.snowflake, *pending, poll_interval)
         services.require_history().clear_cache()  # Other runs may have recorded results meanwhile.
-    return current_results(project, services, since, run)
+    outcome = current_results(project, services, since, run, origin)
+    return outcome if record else replace(outcome, results=unrecorded(outcome.results))
+
+
+def _origin(session: Session, *, record: bool, as_production: bool) -> FileOrigin:
+    if as_production and not record:
+        raise invalid(None, "--as-production records results, and --no-record forbids that. Leave one out.")
+    task_run = session.access.task_run
+    if session.access.task and not (task_run and task_run.run_id.startswith(_TRIAL_RUN)):
+        return FileOrigin.TASK
+    return FileOrigin.PRODUCTION if as_production else FileOrigin.UNKNOWN
+
+
+def _for_polling(session: Session, *, record: bool, as_production: bool) -> tuple[FileOrigin, Services]:
+    """A poll that writes nothing has nothing to keep from production, so it takes its files as they are."""
+    origin = _origin(session, record=record, as_production=as_production)
+    if record:
+        return origin, session.services
+    if session.services.history:
+        session.services.history.stop_writing()
+    return FileOrigin.PRODUCTION, replace(session.services, datahub=None)

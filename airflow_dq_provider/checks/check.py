@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from airflow_dq_provider.adapters.change_sources import failure
+from airflow_dq_provider.checks.deployed import FileOrigin
 from airflow_dq_provider.checks.entries import entries_of
 from airflow_dq_provider.checks.groups.failing_rows import rows_of_groups
 from airflow_dq_provider.checks.groups.judging import Judged, Measured, judge_groups
@@ -16,6 +17,7 @@ from airflow_dq_provider.checks.groups.periods import describe_latest
 from airflow_dq_provider.checks.memory import Memory
 from airflow_dq_provider.checks.partition import Partition
 from airflow_dq_provider.checks.plan import ScanPlan, far_sides
+from airflow_dq_provider.checks.recording import record_results
 from airflow_dq_provider.checks.reuse import Reuse
 from airflow_dq_provider.checks.row_counts import RowCounts, no_rows_warnings
 from airflow_dq_provider.checks.scans import Answer, TableScan
@@ -55,7 +57,7 @@ from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Measurement, Result, Status, Verdict
 from airflow_dq_provider.model.values import digest, to_micros, utc_now
 from airflow_dq_provider.outcomes.mutes import mark_muted
-from airflow_dq_provider.outcomes.outcome import Outcome, history_problems, record_and_report
+from airflow_dq_provider.outcomes.outcome import Outcome, history_problems
 from airflow_dq_provider.outcomes.services import Run, Services
 
 _NO_HISTORY = "the history does not exist, so no assertion has a baseline. Check its place, or record a run."
@@ -73,6 +75,7 @@ class CheckOptions:
     """The ids of assertions whose DMF gave no result in time. Their changes continue the DMF's series."""
     skip_unchanged: bool | None = None
     """For None, the command ``check`` fills in the project's setting."""
+    origin: FileOrigin = FileOrigin.UNKNOWN
 
 
 class Check:
@@ -85,6 +88,8 @@ class Check:
         self._partition = Partition(options.partition, [*project.assertions, *far])
         self._verdicts: dict[str, Verdict] = {}
         self._history, self._history_exists = services.history, True
+        if self._history and (options.record or services.datahub):
+            self._history.read_along("deployed")
         self._history_outage: ServiceError | None = None
         self._row_counts: dict[str, RowCounts] = {}
         raise_on_errors(history_problems(project.assertions, services))
@@ -121,8 +126,8 @@ class Check:
     def finish(self, submitted: Mapping[str, str] | None = None) -> Outcome:
         """Evaluate, record and report."""
         outcome, entries = self.evaluate(submitted)
-        recording = self._services if self._options.record else replace(self._services, history=None)
-        return record_and_report(outcome, entries, self._run.reader, self._project, recording)
+        origin, record = self._options.origin, self._options.record
+        return record_results(outcome, entries, self._run.reader, self._project, self._services, origin, record=record)
 
     def evaluate(self, submitted: Mapping[str, str] | None = None) -> tuple[Outcome, list[Entry]]:
         """Return the results, and the history entries that would record them."""

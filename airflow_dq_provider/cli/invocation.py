@@ -50,7 +50,6 @@ _SHARED = (
     click.option("--var", multiple=True, metavar="NAME=VALUE", help="A variable of Soda's. May be repeated."),
     click.option("--skip-unsupported", is_flag=True, help="Warn of checks that cannot be carried over, and go on."),
     click.option("--strict", is_flag=True, help="Exit with 2 on any warning about the files."),
-    click.option("--format", "format_", type=click.Choice(["text", "json", "junit"]), default="text"),
 )
 alert_option = click.option(
     "--alert", is_flag=True, help="Tell the routes in dq.yml what has started failing, and what has recovered."
@@ -131,7 +130,9 @@ def _variables(flags: Sequence[str]) -> dict[str, str]:
     return variables
 
 
-def project_command(name: str, *, path_required: bool = True) -> Callable[[Callable[..., Report]], click.Command]:
+def project_command(
+    name: str, *, path_required: bool = True, more_formats: Sequence[str] = ()
+) -> Callable[[Callable[..., Report]], click.Command]:
     """A command that takes PATH and the shared flags as an ``Invocation``, and its own flags by name."""
 
     def decorate(work: Callable[..., Report]) -> click.Command:
@@ -144,7 +145,9 @@ def project_command(name: str, *, path_required: bool = True) -> Callable[[Calla
             invocation = Invocation(**{field.name: flags.pop(field.name) for field in dataclasses.fields(Invocation)})
             return run_command(name, format_, lambda: work(invocation, **flags))
 
-        for option in reversed((click.argument("path", required=path_required), *_SHARED)):
+        formats = click.Choice(["text", "json", "junit", *more_formats])
+        format_option = click.option("--format", "format_", type=formats, default="text")
+        for option in reversed((click.argument("path", required=path_required), *_SHARED, format_option)):
             option(callback)
         return click.command(name.split()[-1])(callback)
 

@@ -1,4 +1,4 @@
-"""What a command has to say, and the three formats that it can say it in."""
+"""What a command has to say, and the formats that it can say it in."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ ALL_WELL, BAD_DATA, BAD_INPUT, FAULT = range(4)
 # A program that reads these members finds them, empty, when the command fails too.
 _ALWAYS = {
     "backtest": "points",
+    "diff": "differences",
     "init": "files",
     "validate": "assertions",
     "plan": "changes",
@@ -42,6 +43,8 @@ class Report:
     problems: Sequence[Problem] = ()
     results: Sequence[Result] = ()
     status: int = ALL_WELL
+    markdown: Sequence[str] = ()
+    """In place of ``lines``, for a command that has that format."""
 
     def show(self, format_: str, out: TextIO) -> None:
         """Data goes to ``out``. Problems are for people, so as text they go to stderr."""
@@ -56,10 +59,14 @@ class Report:
             from airflow_dq_provider.cli.junit import to_junit
 
             click.echo(to_junit(self.command, self.results, self.problems), out)
-        elif self.lines:
-            click.echo("\n".join(self.lines), out)
+        elif lines := self.markdown if format_ == "markdown" else self.lines:
+            click.echo("\n".join(lines), out)
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def styled(text: str, colour: str | None = None, *, dim: bool = False) -> str:
     """Users' text stays text: it cannot steer the terminal."""
-    return click.style(_CONTROL.sub(lambda match: repr(match[0])[1:-1], text), fg=colour, dim=dim or None)
+    return click.style(printable(text), fg=colour, dim=dim or None)

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 
 _MARKS = {"create_function": "+", "attach": "+", "schedule": "~", "update": "~"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
+_NOT_COVERED = (
+    "A plan covers only the DMFs in Snowflake. It leaves out severity, warn bounds, bounds that depend on history and "
+    "assertions without a DMF. To review every edit, run: airflow-dq diff PATH --base GIT_REF"
+)
 _show_sql = click.option("--show-sql", is_flag=True, help="Print each change's statements.")
 _prune_copies = click.option("--prune-copies", is_flag=True, help="Remove our DMFs from clones and renamed tables.")
 _allow_mass_removal = click.option(
@@ -46,6 +50,7 @@ def _sync_flags(work: Callable[..., Report]) -> Callable[..., Report]:
 def plan(invocation: Invocation, exit_code: bool, show_sql: bool, **flags: bool) -> Report:
     """Show what apply would change, and change nothing."""
     report = _synced(invocation, dry_run=True, show_sql=show_sql, **flags)
+    report.lines.append(styled(_NOT_COVERED, dim=True))
     report.status = max(report.status, BAD_DATA if exit_code and report.members["changes"] else ALL_WELL)
     return report
 
@@ -99,6 +104,7 @@ def _described(planned: Plan, state: str, in_step: str, *, show_sql: bool) -> Re
             lines += [styled(textwrap.indent(f"{sql};", " " * 6), dim=True) for sql in change.statements if show_sql]
     lines += listed_with_reasons(IN_PIPELINE, planned.in_pipeline)
     lines += listed_with_reasons("Pending:", planned.pending)
+    lines += listed_with_reasons("Edited since production last ran or applied them:", planned.edited)
     failed = bool(planned.failures())
     summary = f"{counted(len(planned.changes), 'change')} {state}{_runs(planned.changes)}."
     lines.append(summary if planned.changes or failed else in_step)

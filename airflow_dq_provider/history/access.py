@@ -1,6 +1,7 @@
 """Finds out what format one owner's history is in, and creates or upgrades it when there is something to write.
 
-Reading never creates or alters a table. A history that is still in format 1, or whose new tables this role may not
+Reading never creates or alters a table, but it takes in the rows that release 0.1.0 has added, unless the run is
+read-only. A history that is still in format 1, or whose new tables this role may not
 use, is read and written as release 0.1.0 did. That is slower and gives the same answers.
 """
 
@@ -55,6 +56,8 @@ class HistoryAccess:
         """Whether any reader reports to a DataHub."""
         self.refusal: StatementError | None = None
         """Why this role could not upgrade the history, or use its new tables."""
+        self.read_only = False
+        """Whether writes are skipped. State that is put is then only kept in memory."""
         self._found: Found | None = None
         self._upgraded = False
 
@@ -93,19 +96,23 @@ class HistoryAccess:
 
         ``query`` is called once it is known what ``state`` and ``latest`` are.
         """
+        if self.read_only and self.store.file and not self.store.file.exists():
+            self._found = Found.NOTHING
         if self._found in (None, Found.FORMAT_2):
             try:
-                return self._read_format_2(query(), values)
+                return self._read_format_2(query, values)
             except StatementError as error:
                 if error.retryable:
                     raise
                 if not self._fall_back():
                     # Another run may have created the tables just now.
-                    return self._read_or_explain(query(), values)
+                    return self._read_or_explain(query, values)
         return self.store.query(query(), values) if self.in_format_1 else []
 
-    def write(self, action: Callable[[], T]) -> T:
+    def write(self, action: Callable[[], T]) -> T | None:
         """Do something that writes, after creating or upgrading the history if need be."""
+        if self.read_only:
+            return None
         self.prepare()
         try:
             return action()
@@ -119,7 +126,7 @@ class HistoryAccess:
 
     def prepare(self) -> None:
         exists = self.exists()
-        if self._found is Found.FORMAT_2 or self.refusal:
+        if self._found is Found.FORMAT_2 or self.refusal or self.read_only:
             return
         try:
             schema.create(self.store, exists=exists)
@@ -147,8 +154,8 @@ class HistoryAccess:
         for query, values in self.store.as_queries(columns, rows):
             self.store.insert(RESULTS, columns, query, values)
 
-    def _read_format_2(self, query: str, values: Sequence[Any]) -> list[Row]:
-        statement = f"SELECT * FROM ({self._facts()}) AS FACTS LEFT JOIN ({query}) AS WANTED ON 1 = 1"
+    def _read_format_2(self, query: Callable[[], str], values: Sequence[Any]) -> list[Row]:
+        statement = f"SELECT * FROM ({self._facts()}) AS FACTS LEFT JOIN ({query()}) AS WANTED ON 1 = 1"
         rows = self.store.query(statement, values)
         facts = rows[0]
         if facts["STORED_FORMAT"] is None:
@@ -160,7 +167,11 @@ class HistoryAccess:
                 retryable=False,
             )
         self.shared, self.subscribed = bool(facts["SHARED"]), bool(facts["SUBSCRIPTIONS"])
-        if facts["OLD_ROWS"] or (facts["OPEN_BATCHES"] and not self._upgraded):
+        needs_upgrade = facts["OLD_ROWS"] or (facts["OPEN_BATCHES"] and not self._upgraded)
+        if needs_upgrade and self.read_only:
+            if self._found is None and self._fall_back():
+                return self.store.query(query(), values) if self.in_format_1 else []
+        elif needs_upgrade:
             try:
                 Upgrade(self.store, self.owner, self.ours).run(shared=self.shared)
             except StatementError as error:
@@ -202,7 +213,7 @@ class HistoryAccess:
         self._found, self.refusal = Found.FORMAT_1, error
         log.info("This run uses the history in format 1, which is slower. %s", self._advice(error))
 
-    def _read_or_explain(self, query: str, values: Sequence[Any]) -> list[Row]:
+    def _read_or_explain(self, query: Callable[[], str], values: Sequence[Any]) -> list[Row]:
         try:
             return self._read_format_2(query, values)
         except StatementError as error:

@@ -6,6 +6,7 @@ import random
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from airflow_dq_provider.adapters import airflow_connections
@@ -45,6 +46,8 @@ class HistoryDatabase:
     """The DMF schema, if history is kept there."""
     proof_of_absence: str | None = None
     """A query that returns a row if the table, when the database says that it is missing, is not merely hidden."""
+    file: Path | None = None
+    """For SQLite, which creates it on connecting."""
 
     @property
     def in_dmf_schema(self) -> bool:
@@ -136,7 +139,7 @@ def in_dmf_schema(connections: Connections, schema: SchemaName) -> HistoryDataba
 def in_sqlite(path: str, timeout: float = _STATEMENT_SECONDS) -> HistoryDatabase:
     from airflow_dq_provider.adapters.sqlite import SqliteDatabase
 
-    return HistoryDatabase(SqliteDatabase(path, timeout), dialects.Sqlite())
+    return HistoryDatabase(SqliteDatabase(path, timeout), dialects.Sqlite(), file=Path(path))
 
 
 def open_history_database(conn: str, connections: Connections) -> HistoryDatabase:

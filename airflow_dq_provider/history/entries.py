@@ -31,6 +31,7 @@ Kind = Literal[
     "alert",
     "explanation",
     "quarantine",
+    "deployed",
     # History's own records.
     "lease",
     "subscription",

@@ -24,15 +24,21 @@ class State:
         self._cached: dict[Kind, dict[str, Entry]] = defaultdict(dict)
         self._whole_kinds: set[Kind] = set()
         self._asked_for: set[tuple[Kind, str]] = set()
+        self._read_along: set[Kind] = set()
 
     def clear_cache(self) -> None:
         """Clear the cache, so that the next read sees what other runs have written."""
         self._cached, self._whole_kinds, self._asked_for = defaultdict(dict), set(), set()
         self._access.forget()
 
+    def read_along(self, kind: Kind) -> None:
+        """Have the next read of a whole kind take in this one too, which saves a statement."""
+        self._read_along.add(kind)
+
     def load(self, *kinds: Kind) -> None:
         """Read all entries of these kinds in one statement, so that ``current`` and ``get`` need none."""
-        if wanted := sorted(set(kinds) - self._whole_kinds):
+        if not self._whole_kinds.issuperset(kinds):
+            wanted = sorted({*kinds, *self._read_along} - self._whole_kinds)
             entries = self._select((f"KIND IN ({marks(wanted)})", wanted))
             for kind in wanted:
                 self._cached[kind] = {entry.key: entry for entry in entries if entry.kind == kind}
@@ -67,7 +73,9 @@ class State:
 
             return map(Entry.from_row, self._access.read(query, [kind, *batch]))
 
-        return oldest_first(entry for batch in batches(series, KEYS_A_QUERY) for entry in read(batch))
+        stored = [entry for batch in batches(series, KEYS_A_QUERY) for entry in read(batch)]
+        unwritten = self._cached[kind].values() if self._access.read_only else ()
+        return oldest_first([*stored, *(entry for entry in unwritten if entry.series in series)])
 
     def put(self, entries: Iterable[Entry]) -> None:
         """Make these the entries for their keys, writing only those that differ from the stored ones."""
@@ -139,9 +147,9 @@ class State:
     def _refresh(self, kind: Kind, keys: Collection[str], and_load: Kind | None = None) -> None:
         for batch in batches(keys, KEYS_A_QUERY):
             wanted = [(f"KIND = %s AND ENTRY_KEY IN ({marks(batch)})", [kind, *batch])]
-            if and_load and and_load not in self._whole_kinds:
-                found = self._select(*wanted, ("KIND = %s", [and_load]))
-                self._whole_kinds.add(and_load)
+            if and_load and (whole := sorted({and_load, *self._read_along} - self._whole_kinds)):
+                found = self._select(*wanted, (f"KIND IN ({marks(whole)})", whole))
+                self._whole_kinds.update(whole)
             else:
                 found = self._select(*wanted)
             for key in batch:

@@ -30,6 +30,16 @@ class History(State):
         self.outbox = Outbox(self.access, self)
         self.leases = Leases(self.access)
 
+    def stop_writing(self) -> None:
+        """From now on send no statement that writes, not even to create or upgrade the history."""
+        self.access.read_only = True
+
+    def read_only_copy(self) -> History:
+        """Return the same history on the same connection, for a part of a run that must leave no trace."""
+        copy = History(self.store, self.access.owner)
+        copy.stop_writing()
+        return copy
+
     def close(self) -> None:
         self.store.database.close()
 
@@ -52,7 +62,7 @@ class History(State):
         stamped = [entry if entry.recorded else replace(entry, recorded=now) for entry in entries]
         self._store(entry for entry in stamped if entry.is_state)
         new = list({entry.key: entry for entry in stamped if not entry.is_state}.values())
-        if not new:
+        if not new or access.read_only:
             return []
         new = streaks.with_failing_since(access, new)
 

@@ -117,7 +117,7 @@ class Result:
     explanation: Sequence[str] = ()
     """Where the failing rows gather, on request."""
     recorded: bool = True
-    """False if it is kept out of history and DataHub, because production runs another version of its assertion."""
+    """False if it is kept out of history, on request or because production runs another version of its assertion."""
 
     @property
     def status(self) -> Status:
@@ -195,6 +195,7 @@ class Result:
             "accept_command": self.accept_command,
             "downstream": list(self.assertion.downstream) if self.is_failure else [],
             **({} if self.verdict.groups is None else {"groups": [one.to_json() for one in self.verdict.groups]}),
+            **({} if self.recorded else {"recorded": False}),
             **({"rows": list(self.rows)} if self.rows else {}),
         }
 

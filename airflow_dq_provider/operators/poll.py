@@ -24,6 +24,7 @@ class PollDmfResultsOperator(VerdictOperator):
     :param fail_on_violation: Fail if an assertion's latest result blocks. By default it is the same as ``wait``.
     :param deferrable: Wait in the triggerer.
     :param poll_interval: Seconds between polls while waiting.
+    :param no_record: Write nothing to history, and report nothing to DataHub.
     """
 
     template_fields: Sequence[str] = (*VerdictOperator.template_fields, "since")
@@ -37,6 +38,7 @@ class PollDmfResultsOperator(VerdictOperator):
         fail_on_violation: bool | None = None,
         deferrable: bool = DEFAULT_DEFERRABLE,
         poll_interval: float = 60,
+        no_record: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -46,6 +48,7 @@ class PollDmfResultsOperator(VerdictOperator):
         self.fail_on_violation = fail_on_violation
         self.deferrable = deferrable
         self.poll_interval = poll_interval
+        self.no_record = no_record
 
     def execute(self, context: Context) -> dict[str, Any]:
         return self._poll(context, self.since, waited=False)
@@ -81,8 +84,9 @@ class PollDmfResultsOperator(VerdictOperator):
                     timeout,
                     self.poll_interval,
                     defer=defer if self.deferrable else None,
+                    record=not self.no_record,
                 )
             else:
-                outcome = verdicts.results(session, run_of(context), after)
+                outcome = verdicts.results(session, run_of(context), after, record=not self.no_record)
             fails = self.wait if self.fail_on_violation is None else self.fail_on_violation
-            return self._conclude(context, outcome, session.services, gate=fails)
+            return self._conclude(context, outcome, session.services, gate=fails, remember=not self.no_record)

@@ -12,16 +12,42 @@ def test_a_plan_reads_as_a_diff_with_what_it_does_to_runs(shop, files, dq):
     dq.apply()
     files.settings(defaults={"schedule": {**HOURLY, "interval": "12 hours"}})
     files.write(volume(value=2), metric(), metric("null_count", "email", entity="shop.core.customers", name="emails"))
-    assert dq("plan", output="text").out.splitlines() == [
+    assert dq("plan", output="text").out.splitlines()[:-1] == [
         "SHOP.CORE.CUSTOMERS",
         "  ~ schedule: runs on '720 MINUTE'",
         "  + attach: measures 'emails' (+2 runs a day)",
         "SHOP.CORE.ORDERS",
         "  ~ schedule: runs on '720 MINUTE' instead of '0 */1 * * * UTC' (-66 runs a day)",
-        "  ~ update: 'volume' now expects row_count > 2",
+        "  ~ update: 'volume' now expects row_count > 2 (was row_count > 0)",
         "  - detach: 'keys' is no longer in the files (-2 runs a day)",
+        "Edited since production last ran or applied them:",
+        "  shop.core.orders 'volume': these files change the condition",
         "5 changes to make (-66 runs a day).",
     ]
+
+
+def test_a_new_function_is_described_by_its_old_and_new_rule(shop, files, dq):
+    files.write(rows("amount", "between", (0, 100)), volume(filters="id > 1"))
+    dq.apply()
+    files.write(rows("amount", "between", (0, 500)), volume(filters="id > 2"))
+    text = dq("plan", output="text").out
+    assert "amount between 0 and 500 in every row (was amount between 0 and 100 in every row)" in text
+    assert "row_count > 0, where id > 2 (was row_count > 0, where id > 1)" in text
+    assert "DQ_" not in text
+
+
+def test_edits_that_change_no_dmf_are_named(shop, files, dq):
+    manual = {"name": "floor", "schedule": {"type": "manual"}}
+    files.write(metric(), volume(value=5000, **manual))
+    dq.apply()
+    files.write(metric(severity="warn"), volume(value=0, **manual))
+    ran = dq("plan")
+    assert ran.json["changes"] == []
+    assert [(one["name"], one["reason"]) for one in ran.json["edited"]] == [
+        ("null_count", "these files change severity"),
+        ("floor", "these files change the condition"),
+    ]
+    assert "airflow-dq diff PATH --base" in dq("plan", output="text").out
 
 
 def test_the_line_that_a_plan_gives_keeps_an_id(shop, files, dq):

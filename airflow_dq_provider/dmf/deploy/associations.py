@@ -31,6 +31,12 @@ class Expectation(NamedTuple):
     expression: str
     tag: ExpectationTag | None
 
+    def means(self, expression: str) -> bool:
+        """Return whether it passes the same values as an expression. Snowflake may not show it as it was written."""
+        from airflow_dq_provider.sql.expectation import equivalent
+
+        return self.expression == expression or equivalent(self.expression, expression)
+
 
 @dataclass(frozen=True, slots=True)
 class Association:

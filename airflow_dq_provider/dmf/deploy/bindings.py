@@ -11,6 +11,7 @@ from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import Association
 from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.history.store import History
+from airflow_dq_provider.metrics.descriptions import describe_rule
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.values import digest, to_micros, utc_now
 from airflow_dq_provider.outcomes import format1
@@ -75,6 +76,7 @@ def _binding(
         "table": list(dmf.bound.table.name),
         "encoding": dmf.encoding.value,
         "rule": dmf.rule.to_json(),
+        "words": describe_rule(assertion),
     }
     if dmf.function:
         detail["function"] = list(dmf.function.name)

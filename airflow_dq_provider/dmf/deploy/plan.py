@@ -68,6 +68,8 @@ class Plan:
     pending: tuple[tuple[Assertion, str], ...] = ()
     absent: frozenset[str] = frozenset()
     """The hashes of attached assertions that the files do not hold."""
+    edited: tuple[tuple[Assertion, str], ...] = ()
+    """The assertions that differ from production's version, each with what differs. Some edits change no DMF."""
 
     def failures(self) -> list[str]:
         errors = [str(problem) for problem in self.problems if problem.level == "error"]
@@ -78,4 +80,5 @@ class Plan:
             "changes": [change.to_json() for change in self.changes],
             "in_pipeline": with_reasons(self.in_pipeline),
             "pending": with_reasons(self.pending),
+            "edited": with_reasons(self.edited),
         }

@@ -11,9 +11,11 @@ from airflow_dq_provider.dmf.compile.compiler import Dmf, Target, stand_in_for
 from airflow_dq_provider.dmf.compile.naming import assertion_hash, label_in
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import Association, Expectation
+from airflow_dq_provider.dmf.deploy.edits import Edits
 from airflow_dq_provider.dmf.deploy.error_messages import suspension_reason
 from airflow_dq_provider.dmf.deploy.matches import Match, is_stale
 from airflow_dq_provider.dmf.deploy.plan import Action, Change, Plan
+from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.tables import Table
@@ -22,10 +24,16 @@ from airflow_dq_provider.spec.schedules import meaning
 
 
 def build_plan(
-    account: AccountState, *, change_shared_schedules: bool = False, destroy: bool = False
+    account: AccountState,
+    bindings: Iterable[Entry] = (),
+    *,
+    change_shared_schedules: bool = False,
+    destroy: bool = False,
 ) -> tuple[Plan, Mapping[ObjectName, set[str]]]:
     """Return the plan, and our functions that it leaves unused, each with the ids of the associations it removes."""
-    planner = _Planner(account, change_shared_schedules, "is being removed" if destroy else "is disabled")
+    planner = _Planner(
+        account, Edits(bindings), change_shared_schedules, "is being removed" if destroy else "is disabled"
+    )
     return planner.plan(), planner.unused_functions()
 
 
@@ -53,15 +61,10 @@ def _readable_name(expectation: Expectation) -> str:
     return label_in(expectation.name).replace("_", " ").lower()
 
 
-def _same_expression(one: str, other: str) -> bool:
-    from airflow_dq_provider.sql.expectation import equivalent
-
-    return one == other or equivalent(one, other)
-
-
 @dataclass
 class _Planner:
     account: AccountState
+    edits: Edits
     change_shared_schedules: bool
     disabled_reason: str
     """The words after a disabled assertion's name in a change's reason, such as "is disabled"."""
@@ -169,7 +172,7 @@ class _Planner:
         for name, dmfs in users.items():
             function, stale = dmfs[0].function, is_stale(dmfs[0], self.account.functions)
             if function and (stale or name not in self.account.functions):
-                reason = f"{name.name} {'changed' if stale else 'is needed'} for {_names(dmfs)}"
+                reason = f"{'the function is replaced' if stale else 'a function is needed'} for {_names(dmfs)}"
                 statements = (*_drop_statements(self.account, name), ddl.create_function(function))
                 self.changes.append(Change(Action.CREATE_FUNCTION, dmfs[0].bound.table.name, reason, statements, name))
 
@@ -184,7 +187,9 @@ class _Planner:
                 continue
             carried = {}
             if association:
-                self._clear(table, association, f"{target} is attached again, as {outdated}", dmfs[0])
+                edits = filter(None, (self.edits.new_rule(dmf, association) for dmf in dmfs))
+                reason = "; ".join(edits) or f"the DMF of {_names(dmfs)} is attached again, as {outdated}"
+                self._clear(table, association, reason, dmfs[0])
                 cleared.add(target)
                 carried = {e.name: e.expression for e in association.expectations if self._must_keep(e)}
             additions.append((ddl.addition(dmfs, self.project.settings, carried), dmfs))
@@ -216,13 +221,9 @@ class _Planner:
         if new := [dmf for dmf, existing in present if not existing]:
             added = ddl.expectations_of(new, self.project.settings.owner, joined=not association.made_by_us)
             update(f"{target} also serves {_names(new)}", ddl.add_expectations(table, target, added))
-        if edited := {
-            existing.name: dmf
-            for dmf, existing in present
-            if existing and not _same_expression(existing.expression, dmf.expression)
-        }:
-            expressions = {name: dmf.expression for name, dmf in edited.items()}
-            reason = "; ".join(f"'{dmf.bound.assertion.name}' now expects {dmf.rule}" for dmf in edited.values())
+        if edited := [(dmf, old) for dmf, old in present if old and not old.means(dmf.expression)]:
+            expressions = {old.name: dmf.expression for dmf, old in edited}
+            reason = "; ".join(self.edits.new_bound(dmf, association, old) for dmf, old in edited)
             update(reason, ddl.change_expectations(table, target, expressions))
         self._update_detection(table, association, dmfs)
         if association.suspended_for == "BY_USER_ACTION" and association.ours_alone:
@@ -299,16 +300,14 @@ class _Planner:
                     # A function cannot be replaced while it is attached anywhere, so detach it before its replacement
                     # exists.
                     if association.ours_alone:
-                        self._clear(table, association, f"{_names([dmf])} changed", dmf)
+                        self._clear(table, association, self.edits.new_function(dmf, association), dmf)
                     return
                 successors.append((dmf.bound.table.name, dmf.target, tag.assertion))
             names.append(expectation.name)
             removal_reason = self.to_remove.get(
                 tag.assertion, f"'{_readable_name(expectation)}' is no longer in the files"
             )
-            reasons.append(
-                f"{_names([successor.dmf])} is now measured by {successor.dmf.target}" if successor else removal_reason
-            )
+            reasons.append(self.edits.new_function(successor.dmf, association) if successor else removal_reason)
         if not names:
             return
         target = association.target

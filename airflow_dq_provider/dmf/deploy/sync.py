@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from dataclasses import dataclass, replace
 
+from airflow_dq_provider.checks.deployed import Deployed
 from airflow_dq_provider.dmf.compile.naming import assertion_hash
 from airflow_dq_provider.dmf.deploy import adoption, bindings, copies, review
 from airflow_dq_provider.dmf.deploy.account_state import AccountState, read_account_state
@@ -38,6 +39,10 @@ class SyncOptions:
 def plan(project: Project, services: Services, options: SyncOptions) -> Plan:
     """Return the plan without changing anything. Raise, with every problem, if no part of it should be run."""
     planned, _, mass_removal = _plan(_with_options(project, options), services, options)
+    if services.history and not options.destroy:
+        deployed = Deployed(services.history, project)
+        edited = ((one, deployed.difference(one)) for one in project.selected)
+        planned = replace(planned, edited=tuple((one, difference) for one, difference in edited if difference))
     return replace(planned, problems=(*planned.problems, warning(None, mass_removal))) if mass_removal else planned
 
 
@@ -52,7 +57,7 @@ def apply(project: Project, services: Services, options: SyncOptions) -> Plan:
         raise invalid(None, f"{mass_removal} Nothing was changed.")
     history, planned, done = services.require_history(), first, list[Change]()
     for rounds_left in reversed(range(_ROUNDS)):
-        executor = _execute(planned, account, services, history)
+        executor = _execute(planned, account, services, history, destroy=options.destroy)
         done += executor.done
         if not executor.raced or not rounds_left:
             break
@@ -87,7 +92,7 @@ def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[P
     """Return the plan, the account state that it is based on, and why it needs --allow-mass-removal if it does."""
     warehouse, history = services.snowflake, services.history
     if history:  # All that the run will ask of history, in one statement.
-        history.load("table", "binding", *(REPORTING_STATE if services.datahub else ()))
+        history.load("table", "binding", "deployed", *(REPORTING_STATE if services.datahub else ()))
     account = read_account_state(
         project, warehouse, bindings.applied_tables(history) if history and not project.partial else []
     )
@@ -104,8 +109,9 @@ def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[P
     pruned = {association.id for copy in copied for association in copy.associations if association.ours_alone}
     account = replace(account, held=_functions_attached_elsewhere(account, services, pruned))
 
+    recorded = list(history.current("binding").values()) if history else []
     planned, unused = build_plan(
-        account, change_shared_schedules=options.change_shared_schedules, destroy=options.destroy
+        account, recorded, change_shared_schedules=options.change_shared_schedules, destroy=options.destroy
     )
     planned = replace(planned, changes=(*copies.prune_changes(copied), *planned.changes))
     uses = {name: ids - pruned for name, ids in read_uses(warehouse, unused).items()}
@@ -114,7 +120,6 @@ def _plan(project: Project, services: Services, options: SyncOptions) -> tuple[P
         planned, account, {c.table.name: a.schedule for c in copied for a in c.associations}
     )
 
-    recorded = list(history.current("binding").values()) if history else []
     renamed = review.changed_ids(planned, account, recorded)
     problems += [
         *planned.problems,
@@ -142,7 +147,9 @@ def _functions_attached_elsewhere(account: AccountState, services: Services, pru
     return {name for name, ids in read_uses(services.snowflake, sorted(stale)).items() if ids - in_this_run - pruned}
 
 
-def _execute(planned: Plan, account: AccountState, services: Services, history: History) -> PlanExecutor:
+def _execute(
+    planned: Plan, account: AccountState, services: Services, history: History, *, destroy: bool
+) -> PlanExecutor:
     # Record the tables before any DDL, so that if this run is interrupted, the next can find all that it attached.
     bindings.record_tables(history, account.desired.tables)
     history.put(bindings.binding_changes(history, account))
@@ -150,6 +157,11 @@ def _execute(planned: Plan, account: AccountState, services: Services, history: 
     executor.run(planned)
     after = executor.account
     history.put(bindings.binding_changes(history, after))
+    deployed = Deployed(history, account.project)
+    if destroy:
+        deployed.note_destroy()
+    else:
+        deployed.note_apply({match.dmf.bound.assertion.id for match in after.all_matches() if match.serving})
     without_dmfs = {name for name in after.tables if not any(a.tags for a in after.attached.get(name, {}).values())}
     bindings.record_tables(
         history, (without_dmfs - set(after.desired.tables)) & set(bindings.applied_tables(history)), "closed"

@@ -14,7 +14,7 @@ from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
-from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.entries import CLI_READER, Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.judge import Baseline, judge
 from airflow_dq_provider.metrics.rule import rule_of
@@ -27,6 +27,7 @@ from airflow_dq_provider.outcomes.outcome import Outcome
 from airflow_dq_provider.outcomes.records import result_of, verdict_of
 from airflow_dq_provider.outcomes.services import Run
 
+_GATE_OF = "gate of "
 _HOLDS_GATES_FOR = timedelta(days=7)
 """How long a failed change that another run has shown still counts for a gate that has not."""
 
@@ -39,10 +40,12 @@ def remember_failed_changes(history: History, entries: Iterable[Entry]) -> None:
         history.put(replace(entry, kind="change_failure") for entry in failed if entry.key not in known)
 
 
-def with_earlier_failures(outcome: Outcome, new: Sequence[Entry], history: History, run: Run, *, gate: bool) -> Outcome:
+def with_earlier_failures(
+    outcome: Outcome, new: Sequence[Entry], history: History, run: Run, *, gate: bool, mark_shown: bool
+) -> Outcome:
     """Return the outcome with each failed change that is still due as a result, and the other failures listed.
 
-    ``new`` are the results that this run has found.
+    ``new`` are the results that this run has found. Without ``mark_shown`` the failed changes stay due for other runs.
     """
     remembered = history.current("change_failure") if any(_is_change(r.assertion) for r in outcome.results) else {}
     accepted = history.get("accepted", {entry.series for entry in remembered.values()})
@@ -51,7 +54,7 @@ def with_earlier_failures(outcome: Outcome, new: Sequence[Entry], history: Histo
     for entry in sorted([*new, *remembered.values()], key=lambda entry: entry.at):
         found[entry.assertion_id][entry.key] = remembered.get(entry.key, entry)
     # On the command line a poll and a gate are one reader, and the gate must still be held back.
-    viewer = replace(run, reader=f"gate of {run.reader}") if gate else run
+    viewer = replace(run, reader=f"{_GATE_OF}{run.reader}") if gate else run
     results, earlier, shown, new_keys = [], [], [], {entry.key for entry in new}
     for latest in outcome.results:
         own = found[latest.assertion.id].values()
@@ -63,7 +66,7 @@ def with_earlier_failures(outcome: Outcome, new: Sequence[Entry], history: Histo
         shown += [_shown_by(viewer, failure) for failure in due]
     problems = [*outcome.problems, *_listed(earlier)]
     try:
-        history.put(shown)
+        history.put(shown if mark_shown else ())
     except ServiceError as error:
         problems.append(Problem(None, str(error)))
     return replace(outcome, results=results, earlier_failures=earlier, problems=list(dict.fromkeys(problems)))
@@ -95,8 +98,14 @@ def _is_due(failure: Entry, latest: Result, run: Run, *, gate: bool) -> bool:
     if not (shown_to := _shown_to(failure)):
         return True
     recent = failure.at > to_micros(utc_now() - _HOLDS_GATES_FOR)
-    applies = shown_to[run.reader] == run.id if run.reader in shown_to else gate and recent
+    # A command may have been run on a branch, and tells nobody on call, so it uses up no failure for the tasks.
+    is_news = gate or (not _is_command(run.reader) and all(map(_is_command, shown_to)))
+    applies = shown_to[run.reader] == run.id if run.reader in shown_to else is_news and recent
     return applies and not _is_made_good(result_of(failure, latest.assertion), latest)
+
+
+def _is_command(reader: str) -> bool:
+    return reader.removeprefix(_GATE_OF) == CLI_READER
 
 
 def _is_made_good(failure: Result, latest: Result) -> bool:

@@ -14,12 +14,14 @@ from airflow_dq_provider.adapters import time_limits
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.metadata import DataChange
 from airflow_dq_provider.checks.check import Check, CheckOptions
+from airflow_dq_provider.checks.deployed import FileOrigin, without
 from airflow_dq_provider.dmf.compile.compiler import SYSTEM, Dmf
 from airflow_dq_provider.dmf.compile.desired_state import other_tables
 from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.associations import entity_arguments
 from airflow_dq_provider.dmf.deploy.matches import Match
 from airflow_dq_provider.dmf.results.earlier_failures import remember_failed_changes, with_earlier_failures
+from airflow_dq_provider.dmf.results.edited import on_the_side, with_own_verdicts
 from airflow_dq_provider.dmf.results.poll import Poll
 from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY, Cursor, without_results
 from airflow_dq_provider.dmf.results.status import runs_on_changes, stop_reason
@@ -48,12 +50,17 @@ class PendingResults(NamedTuple):
     """When they should all have come. After that, a query is likely to be quicker than waiting."""
 
 
-def pending_results(project: Project, services: Services, since: datetime, deadline: datetime) -> PendingResults:
+def pending_results(
+    project: Project, services: Services, since: datetime, deadline: datetime, origin: FileOrigin
+) -> PendingResults:
     """Return the associations that have no current result, and can be expected to give one by the deadline."""
-    polled = Poll(project, services)
+    polled = Poll(project, services, origin)
     cursors: dict[Cursor, None] = {}
     until = polled.now
-    for match in polled.account.all_matches():
+    if polled.edited:
+        edited = pending_results(*on_the_side(project, services, polled.edited), since, deadline, FileOrigin.PRODUCTION)
+        cursors, until = dict.fromkeys(edited.cursors), edited.until
+    for match in _with_statuses(polled):
         if (
             match.serving
             and not _is_current(match, polled, since)
@@ -82,11 +89,25 @@ def wait(warehouse: SnowflakeAdapter, cursors: Sequence[Cursor], deadline: datet
             warehouse.close()
 
 
-def current_results(project: Project, services: Services, since: datetime, run: Run) -> Outcome:
+def current_results(project: Project, services: Services, since: datetime, run: Run, origin: FileOrigin) -> Outcome:
     """Return each assertion's current DMF result, and run a query for each assertion that has none."""
-    polled, history = Poll(project, services), services.require_history()
+
+    def by_these_files(project: Project, services: Services) -> Outcome:
+        return current_results(project, services, since, run, FileOrigin.PRODUCTION)
+
+    polled = Poll(project, services, origin)
+    outcome = _current_results(polled, without(project, polled.edited), services, since, run)
+    return with_own_verdicts(outcome, project, services, polled.edited, by_these_files)
+
+
+def _with_statuses(polled: Poll) -> list[Match]:
+    return [match for match in polled.account.all_matches() if match.dmf.bound.assertion.id in polled.statuses]
+
+
+def _current_results(polled: Poll, project: Project, services: Services, since: datetime, run: Run) -> Outcome:
+    history = services.require_history()
     polled.confirm()
-    current = {m.dmf.bound.assertion.id for m in polled.account.all_matches() if _is_current(m, polled, since)}
+    current = {m.dmf.bound.assertion.id for m in _with_statuses(polled) if _is_current(m, polled, since)}
     others = tuple(assertion for assertion in project.assertions if assertion.id not in current)
     if others and since > polled.now + _CLOCK_SKEW:
         when = describe_instant(since)
@@ -101,7 +122,7 @@ def current_results(project: Project, services: Services, since: datetime, run: 
         outcome.add(_by_query(replace(project, selected=others, warnings=()), polled, services, run))
     results = {result.assertion.id: result for result in outcome.results}
     outcome.results = [results[assertion.id] for assertion in project.assertions]
-    return with_earlier_failures(outcome, polled.entries, history, run, gate=True)
+    return with_earlier_failures(outcome, polled.entries, history, run, gate=True, mark_shown=not polled.edited)
 
 
 def _by_query(project: Project, polled: Poll, services: Services, run: Run) -> Outcome:

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
+from airflow_dq_provider.checks.deployed import Deployed, FileOrigin, without
 from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.account_state import read_account_state
 from airflow_dq_provider.dmf.results.confirm import confirm
 from airflow_dq_provider.dmf.results.earlier_failures import remember_failed_changes, with_earlier_failures
+from airflow_dq_provider.dmf.results.edited import edited_assertions, with_own_verdicts
 from airflow_dq_provider.dmf.results.failing_groups import GROUPS_OF, lacks_groups, name_groups, time_of
 from airflow_dq_provider.dmf.results.hidden import hidden_dmfs
 from airflow_dq_provider.dmf.results.new_results import NewResults
@@ -31,25 +33,41 @@ from airflow_dq_provider.outcomes.services import REPORTING_STATE, Run, Services
 
 
 class Poll:
-    """Creating one reads Snowflake and judges the rows. No result is recorded before ``finish``."""
+    """Creating one reads Snowflake and judges the rows. No result is recorded before ``finish``.
 
-    def __init__(self, project: Project, services: Services) -> None:
-        self._project, self._services, warehouse = project, services, services.snowflake
+    An assertion that the files have in another version than production gets no status here. Its new rows are judged
+    and recorded as production has it, or are left to the task that polls them.
+    """
+
+    def __init__(self, project: Project, services: Services, origin: FileOrigin) -> None:
+        self._services, warehouse = services, services.snowflake
         self.account = account = read_account_state(project, warehouse)
         raise_on_errors([*project.warnings, *account.desired.problems])
         history = services.require_history()
-        history.load("table", "binding", "mute", *(REPORTING_STATE if services.datahub else ()))
+        history.load("table", "binding", "mute", "deployed", *(REPORTING_STATE if services.datahub else ()))
+        deployed = Deployed(history, project)
+        self.edited: dict[str, str] = {}
+        """Why an assertion is not production's, by its id."""
+        if origin is FileOrigin.UNKNOWN:
+            self.edited = edited_assertions(account, deployed, history.current("binding").values())
+        else:
+            deployed.note_run(origin)
+        self._project = without(project, self.edited)
         bindings.record_tables(
             history, {match.dmf.bound.table.name for match in account.all_matches() if match.serving}
         )
         hidden = hidden_dmfs(account, history.current("binding").values(), warehouse)
-        history.put(one for one in bindings.binding_changes(history, account) if one.assertion_id not in hidden)
+        changes = (one for one in bindings.binding_changes(history, account) if one.assertion_id not in hidden)
+        history.put(one for one in changes if one.status != "open" or one.assertion_id not in self.edited)
         self.bindings = history.current("binding")
         # Before the rows are read, so that a change in between is not taken for one that a DMF has missed.
         self.metadata, self.now = read_table_metadata(account, warehouse), utc_now()
-        seed(account, history, warehouse, self.now)
+        seed(replace(account, project=self._project), history, warehouse, self.now)
         recorded = {one.assertion_id: one for one in history.latest_of(DMF_READER, [a.id for a in project.assertions])}
-        self._rows = NewResults(account, history, self.metadata, recorded, self.now)
+        left_to_tasks = {own for own in self.edited if own in recorded and "task_run" in recorded[own].detail}
+        labelled = (deployed.with_deployed_labels(a) if a.id in self.edited else a for a in project.assertions)
+        read = replace(project, selected=tuple(a for a in labelled if a.id not in left_to_tasks))
+        self._rows = NewResults(replace(account, project=read), history, self.metadata, recorded, self.now)
         self._rows.read(warehouse)
         self.entries = self._rows.entries
         """The results that history does not have yet."""
@@ -57,7 +75,7 @@ class Poll:
         unread = (_unread_warning(assertion) for assertion in project.assertions if assertion.id in self._rows.unread)
         self._problems = [*project.warnings, *unread]
         reader = StatusReader(account, self.bindings, self._rows, self._last, hidden, self.metadata, self.now)
-        self.statuses = reader.statuses()
+        self.statuses = reader.statuses(self.edited)
 
     def confirm(self) -> None:
         """Measure by query each assertion whose newest result is in doubt."""
@@ -114,18 +132,28 @@ class Poll:
         return to_entry(restated, DMF_READER, status_series(result.assertion), source, **detail)
 
 
-def poll(project: Project, services: Services, run: Run, since: datetime | None = None) -> Outcome:
+def poll(project: Project, services: Services, run: Run, since: datetime | None, origin: FileOrigin) -> Outcome:
     """Poll once. With ``since``, an assertion whose latest result is older than that gets ``no_data``."""
-    polled = Poll(project, services)
-    polled.confirm()
-    polled.name_failing_groups(polled.statuses)
-    statuses = (polled.statuses[a.id] for a in project.assertions if a.id in polled.statuses)
-    outcome = polled.finish([_unless_older(status, since) for status in statuses])
+
+    def latest(polled: Poll, project: Project, services: Services) -> Outcome:
+        polled.confirm()
+        polled.name_failing_groups(polled.statuses)
+        statuses = (polled.statuses[a.id] for a in project.assertions if a.id in polled.statuses)
+        outcome, history = polled.finish([_unless_older(one, since) for one in statuses]), services.require_history()
+        return with_earlier_failures(outcome, polled.entries, history, run, gate=False, mark_shown=not polled.edited)
+
+    def by_these_files(project: Project, services: Services) -> Outcome:
+        return latest(Poll(project, services, FileOrigin.PRODUCTION), project, services)
+
+    polled = Poll(project, services, origin)
+    by_query = {assertion.id for assertion, _ in polled.account.desired.in_pipeline}
+    edited = {own: reason for own, reason in polled.edited.items() if own not in by_query}
+    outcome = with_own_verdicts(latest(polled, project, services), project, services, edited, by_these_files)
     if elsewhere := [assertion for assertion, _ in polled.account.desired.in_pipeline]:
         message = f"{counted(len(elsewhere), 'assertion')} without a DMF had no part in this. Run 'check' for those."
         unchecked = warning(elsewhere[0].location, f"nothing was checked: {message}")
         outcome.problems.append(warning(None, message) if outcome.results else unchecked)
-    return with_earlier_failures(outcome, polled.entries, services.require_history(), run, gate=False)
+    return outcome
 
 
 def _unread_warning(assertion: Assertion) -> Problem:

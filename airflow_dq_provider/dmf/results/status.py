@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -92,10 +92,11 @@ class StatusReader:
     metadata: Mapping[ObjectName, TableMetadata]
     now: datetime
 
-    def statuses(self) -> dict[str, DmfStatus]:
-        desired = self.account.desired
-        by_id = {match.dmf.bound.assertion.id: self._status(match) for match in self.account.all_matches()}
-        return by_id | {a.id: self._error(a, problem.message) for a, problem in (*desired.missing, *desired.refused)}
+    def statuses(self, left_out: Collection[str]) -> dict[str, DmfStatus]:
+        matches = {match.dmf.bound.assertion.id: match for match in self.account.all_matches()}
+        by_id = {own: self._status(match) for own, match in matches.items() if own not in left_out}
+        unattached = (*self.account.desired.missing, *self.account.desired.refused)
+        return by_id | {a.id: self._error(a, problem.message) for a, problem in unattached if a.id not in left_out}
 
     def _status(self, match: Match) -> DmfStatus:
         assertion, table, association = match.dmf.bound.assertion, match.dmf.bound.table.name, match.serving

@@ -1,0 +1,1 @@
+"""``diff``: what an edit of the files does to each assertion."""

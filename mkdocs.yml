@@ -72,6 +72,7 @@ nav:
       - odcs.md
   - Testing and operating:
       - ci.md
+      - reviewing.md
       - sandbox.md
       - live-tests.md
       - privileges.md

@@ -52,7 +52,8 @@ def test_the_latest_value_is_judged_by_the_threshold_now_in_the_files(applied, f
     dq("results", status=0)
     files.write(volume(value=10, id="volume"))
     ran = dq("results", status=1)
-    assert (ran.json["recorded"], ran.verdicts) == (1, {"volume": ("fail", 4)})
+    assert (ran.json["recorded"], ran.verdicts) == (0, {"volume": ("fail", 4)})
+    assert dq("results", "--as-production", status=1).json["recorded"] == 1
     assert dq("results", "--datahub", status=1).json["recorded"] == 0
     assert [event["result"]["type"] for event in applied.events("volume")] == ["SUCCESS", "FAILURE"]
 
@@ -60,7 +61,7 @@ def test_the_latest_value_is_judged_by_the_threshold_now_in_the_files(applied, f
 def test_an_edit_that_is_not_applied_is_an_error_and_the_old_dmfs_rows_are_still_read(applied, files, dq):
     applied.measure()
     files.write(volume(value=10, id="volume", filters="id > 2"))
-    assert "Run apply" in dq("results", "--datahub", status=3).results["volume"]["message"]
+    assert "Run apply" in dq("results", "--datahub", "--as-production", status=3).results["volume"]["message"]
     applied.measure()
     dq.apply()
     assert dq("results", "--datahub", status=1).verdicts == {"volume": ("no_data", None)}

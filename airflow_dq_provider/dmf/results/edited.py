@@ -50,16 +50,18 @@ def on_the_side(project: Project, services: Services, ids: Collection[str]) -> t
 
 
 def with_own_verdicts(
-    outcome: Outcome,
+    finish: Callable[[], Outcome],
     project: Project,
     services: Services,
     edited: Mapping[str, str],
     judge: Callable[[Project, Services], Outcome],
 ) -> Outcome:
-    """Add to an outcome the verdicts of the edited assertions, as ``judge`` finds them from these files."""
+    """Return the outcome of ``finish``, with the verdicts that ``judge`` gives the edited assertions by these files."""
     if not edited:
-        return outcome
+        return finish()
+    # First, because a row that has been recorded is judged again only if it is the newest.
     own = judge(*on_the_side(project, services, edited))
+    outcome = finish()
     results = {result.assertion.id: result for result in (*outcome.results, *unrecorded(own.results))}
     problems = [*outcome.problems, *own.problems, *withheld_warnings(project.assertions, edited)]
     return replace(

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 from airflow_dq_provider.adapters import time_limits
@@ -96,8 +97,8 @@ def current_results(project: Project, services: Services, since: datetime, run: 
         return current_results(project, services, since, run, FileOrigin.PRODUCTION)
 
     polled = Poll(project, services, origin)
-    outcome = _current_results(polled, without(project, polled.edited), services, since, run)
-    return with_own_verdicts(outcome, project, services, polled.edited, by_these_files)
+    finish = partial(_current_results, polled, without(project, polled.edited), services, since, run)
+    return with_own_verdicts(finish, project, services, polled.edited, by_these_files)
 
 
 def _with_statuses(polled: Poll) -> list[Match]:

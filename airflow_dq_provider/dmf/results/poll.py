@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from airflow_dq_provider.checks.deployed import Deployed, FileOrigin, without
 from airflow_dq_provider.dmf.deploy import bindings
@@ -148,7 +149,7 @@ def poll(project: Project, services: Services, run: Run, since: datetime | None,
     polled = Poll(project, services, origin)
     by_query = {assertion.id for assertion, _ in polled.account.desired.in_pipeline}
     edited = {own: reason for own, reason in polled.edited.items() if own not in by_query}
-    outcome = with_own_verdicts(latest(polled, project, services), project, services, edited, by_these_files)
+    outcome = with_own_verdicts(partial(latest, polled, project, services), project, services, edited, by_these_files)
     if elsewhere := [assertion for assertion, _ in polled.account.desired.in_pipeline]:
         message = f"{counted(len(elsewhere), 'assertion')} without a DMF had no part in this. Run 'check' for those."
         unchecked = warning(elsewhere[0].location, f"nothing was checked: {message}")

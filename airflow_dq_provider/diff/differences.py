@@ -52,11 +52,11 @@ class Difference:
 
     @property
     def before_in_words(self) -> str | None:
-        return self.before and self._in_words(self.before, [edit.before for edit in self.edits])
+        return self._in_words(self.before, [edit.before for edit in self.edits]) if self.before else None
 
     @property
     def after_in_words(self) -> str | None:
-        return self.after and self._in_words(self.after, [edit.after for edit in self.edits])
+        return self._in_words(self.after, [edit.after for edit in self.edits]) if self.after else None
 
     def _in_words(self, assertion: Assertion, notes: list[str]) -> str:
         if not self.edits:

@@ -33,7 +33,7 @@ def test_a_new_function_is_described_by_its_old_and_new_rule(shop, files, dq):
     text = dq("plan", output="text").out
     assert "amount between 0 and 500 in every row (was amount between 0 and 100 in every row)" in text
     assert "row_count > 0, where id > 2 (was row_count > 0, where id > 1)" in text
-    assert "DQ_" not in text.partition("Unused functions")[0]
+    assert not [line for line in text.splitlines() if "DQ_" in line and "function:" not in line]
 
 
 def test_edits_that_change_no_dmf_are_named(shop, files, dq):

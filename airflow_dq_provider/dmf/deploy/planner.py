@@ -172,7 +172,7 @@ class _Planner:
         for name, dmfs in users.items():
             function, stale = dmfs[0].function, is_stale(dmfs[0], self.account.functions)
             if function and (stale or name not in self.account.functions):
-                reason = f"{'the function is replaced' if stale else 'a function is needed'} for {_names(dmfs)}"
+                reason = f"{name.name} {'changed' if stale else 'is needed'} for {_names(dmfs)}"
                 statements = (*_drop_statements(self.account, name), ddl.create_function(function))
                 self.changes.append(Change(Action.CREATE_FUNCTION, dmfs[0].bound.table.name, reason, statements, name))
 

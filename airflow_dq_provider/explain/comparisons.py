@@ -45,11 +45,11 @@ def comparison_question(assertion: ComparisonAssertion, ours: Failure, theirs: F
         question = _movement(ours, Scan(scopes[0].table), dimensions, measures, amounts[0])
         return replace(question, needed=f"({own} OR {other})")
     sql = ours.bound.dialect
-    operands = (
+    own_values, other_values = (
         [Operand(sql.as_float(value), _FLOAT) for value in (amount.sql, only_where(side.in_failing_groups(), "1"))]
         for side, amount in zip((ours, theirs), amounts, strict=True)
     )
-    scan, (value, in_groups), dimensions = _union(ours, theirs, *operands, _shared_columns(ours, theirs))
+    scan, (value, in_groups), dimensions = _union(ours, theirs, own_values, other_values, _shared_columns(ours, theirs))
     measures = movement_measures(("DQ_SIDE = 1", value.sql), ("DQ_SIDE = -1", value.sql), f"{in_groups.sql} = 1")
     question = _movement(ours, scan, dimensions, measures, amounts[0])
     return replace(question, is_copy=_is_copy(assertion))
@@ -88,7 +88,8 @@ def _merged(questions: Sequence[Movement], found: Sequence[Cells]) -> Cells:
                     sums[ours] = _added(sums.get(ours, ()), own)
         new = sum(one.rows for one in sums.values() if not one.baseline_rows)
         gone = sum(one.baseline_rows for one in sums.values() if not one.rows)
-        if questions[0].is_usable(column := ColumnSums(len(sums), (*merged.totals, new, gone))):
+        moved = sum(abs(one.total - one.baseline_total) for one in sums.values())
+        if questions[0].is_usable(column := ColumnSums(len(sums), (*merged.totals, new, gone, moved))):
             merged.columns[dimensions[0]] = column
             merged.sums |= {frozenset([term]): own for term, own in sums.items()}
     return merged
@@ -105,8 +106,8 @@ def _differing_keys(assertion: ComparisonAssertion, ours: Failure, theirs: Failu
         replace(side, bound=replace(side.bound, assertion=replace(own, fields=own.fields[:length])))
         for side, own in ((ours, assertion.ours), (theirs, assertion.theirs))
     )
-    operands = (_scope(side).operands for side in (ours, theirs))
-    scan, compared, dimensions = _union(ours, theirs, *operands, _shared_columns(ours, theirs))
+    own_values, other_values = (_scope(side).operands for side in (ours, theirs))
+    scan, compared, dimensions = _union(ours, theirs, own_values, other_values, _shared_columns(ours, theirs))
     keys = [sql.window_key(sql.equatable(*one), one.type) for one in compared]
     is_ours_alone = f"DQ_SIDE = 1 AND SUM(DQ_SIDE) OVER (PARTITION BY {', '.join(keys)}) <> 0"
     is_theirs_alone = f"MAX(DQ_SIDE) OVER (PARTITION BY {', '.join(keys[:length])}) = -1"

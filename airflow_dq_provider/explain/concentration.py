@@ -45,7 +45,7 @@ class Concentration(Question):
 
     def conclude(self, cells: Cells) -> Findings:
         if not cells.totals or not (whole := Counts(*cells.totals)).failing:
-            return Findings(note="No row is at fault now. The table may have changed since it was measured.")
+            return Findings(note="No single row is at fault, unless the table has changed since it was measured.")
         if not whole.passing:
             return Findings(note="Every row fails, so the failing rows gather nowhere in particular.")
         candidates = [(terms, Counts(*sums)) for terms, sums in cells.candidates()]
@@ -57,7 +57,7 @@ class Concentration(Question):
         if chosen:
             return Findings([_segment(terms, counts, whole) for terms, counts in chosen])
         searched = counted(len(cells.columns), "column")
-        return Findings(note=f"The failing rows gather nowhere in particular, in the {searched} that could tell.")
+        return Findings(note=f"The failing rows gather nowhere in particular ({searched} searched).")
 
 
 def _choose(candidates: Sequence[_Candidate], whole: Counts, cells: Cells) -> Iterator[_Candidate]:

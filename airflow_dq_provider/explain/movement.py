@@ -19,6 +19,7 @@ _LEAST_SHARE = 0.1
 """A segment must account for this much more of the change than its size would."""
 _LEAST_DEVIATIONS = 3.5
 _DISCOUNT_FOR_COST = 0.02
+_LARGE_CHANGE, _NEARLY_ALL = 0.25, 0.9
 _ROUNDING = 1e-13
 _LEAST_SHIFT = 0.1
 """Of the largest shift in a distribution."""
@@ -48,19 +49,22 @@ class Movement(Question):
     is_copy: bool = False
     """Whether both sides should have the same rows, so that no difference is down to chance."""
     note: str | None = None
+    direction: int = 0
+    """1 if only a rise would explain the failure, and -1 if only a fall would."""
 
     @property
     def _is_average(self) -> bool:
         return self.statistic in ("mean", "percentage")
 
     def column_measures(self, sums: Sequence[str]) -> list[str]:
-        """Count on each side the rows with a value that the other side lacks."""
-        rows, baseline_rows = sums[1], sums[3]
-        return [f"CASE WHEN {a} = 0 THEN {b} ELSE 0 END" for a, b in ((baseline_rows, rows), (rows, baseline_rows))]
+        """Count on each side the rows with a value that the other lacks, and add up the movements in both ways."""
+        _, rows, total, baseline_rows, baseline_total, _ = sums
+        alone = (f"CASE WHEN {a} = 0 THEN {b} ELSE 0 END" for a, b in ((baseline_rows, rows), (rows, baseline_rows)))
+        return [*alone, f"ABS({total} - {baseline_total})"]
 
     def is_usable(self, column: ColumnSums) -> bool:
         """A column whose values have been replaced, as a day's or a batch's number is, only tells the sides apart."""
-        *sums, new, gone = column.totals
+        *sums, new, gone, _ = column.totals
         whole = Sides(*sums)
         return super().is_usable(column) and not (new > whole.rows / 2 and gone > whole.baseline_rows / 2)
 
@@ -105,8 +109,9 @@ class Movement(Question):
             return Findings(note=f"There are no rows {self.baseline} to compare with.")
         if not whole.rows:
             return Findings(note=f"There are no rows at all, against {whole.baseline_rows:,.0f} {self.baseline}.")
-        if math.isclose(*self._values(whole), rel_tol=_ROUNDING):  # type: ignore[arg-type]
-            return Findings(note=f"{self.subject[0].upper()}{self.subject[1:]} is the same as {self.baseline}.")
+        value, baseline = (one or 0 for one in self._values(whole))
+        if math.isclose(value, baseline, rel_tol=_ROUNDING) or self.direction * (value - baseline) < 0:
+            return Findings(note=f"No movement explains it: {self._described(whole)}.")
         scores = {
             terms: score * math.exp(-_DISCOUNT_FOR_COST * cells.cost(terms))
             for terms, sums in cells.candidates()
@@ -125,6 +130,8 @@ class Movement(Question):
 
     def _is_beyond_chance(self, terms: Sequence[Term], own: Sides, whole: Sides, cells: Cells) -> bool:
         change, whole_change = self._change(own, whole), self._change(whole, whole)
+        if not self._is_average and _moved_alone(terms, own, cells):
+            return True
         if self.is_copy:
             if self.statistic != "count":
                 return True
@@ -191,6 +198,13 @@ class Shift(Movement):
         shifts.sort(key=lambda shift: -shift[0])
         segments = [segment for size, segment in shifts[:MOST_SEGMENTS] if size > _LEAST_SHIFT * shifts[0][0]]
         return Findings(segments, None if segments else "The difference is nowhere in particular.")
+
+
+def _moved_alone(terms: Sequence[Term], own: Sides, cells: Cells) -> bool:
+    """Whether a value's total moved a lot while its column's other values stood still, which even few rows can show."""
+    change, all_changes = abs(own.total - own.baseline_total), cells.columns[terms[0].dimension].totals[-1]
+    is_large = change >= _LARGE_CHANGE * abs(own.baseline_total) and max(own.rows, own.baseline_rows) > 1
+    return len(terms) == 1 and is_large and change >= _NEARLY_ALL * all_changes
 
 
 def _are_apart(terms: Sequence[Term], others: Sequence[Term]) -> bool:

@@ -14,7 +14,7 @@ from airflow_dq_provider.explain.cells import Question
 from airflow_dq_provider.explain.concentration import Concentration
 from airflow_dq_provider.explain.dimensions import Dimension, dimensions_of, usable_columns
 from airflow_dq_provider.explain.movement import Movement, Statistic
-from airflow_dq_provider.explain.row_tests import counted_test, is_too_low, metric_of, row_test
+from airflow_dq_provider.explain.row_tests import counted_test, direction_of, is_too_low, metric_of, row_test
 from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.metrics.catalog import METRICS
 from airflow_dq_provider.metrics.grouping import group_keys, is_group
@@ -80,7 +80,7 @@ class Amount:
 
 
 def questions_of(failure: Failure) -> list[Question]:
-    """Return the question about an assertion on one table, and any to fall back on if that finds no baseline."""
+    """Return the question about an assertion on one table, and any to fall back on if that finds no segment."""
     bound, assertion = failure.bound, failure.bound.assertion
     if isinstance(assertion, NumberAssertion) and assertion.per and assertion.has_memory:
         return _between_periods(failure, assertion)
@@ -143,6 +143,7 @@ def _between_periods(failure: Failure, assertion: NumberAssertion) -> list[Quest
             subject=amount.subject,
             baseline=describe_latest(periods, then),
             note=amount.note,
+            direction=0 if amount.note else direction_of(assertion, failure.verdict),
         )
         questions.append(question)
     return questions

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from decimal import Decimal
 from typing import NamedTuple
 
 from airflow_dq_provider.adapters.base import Adapter
@@ -25,6 +24,8 @@ from airflow_dq_provider.model.assertion import (
 )
 from airflow_dq_provider.model.bounds import Condition
 from airflow_dq_provider.model.result import Verdict
+
+_RANGES, _LIMITS = ("between", "equal_to"), ("greater_than", "less_than")
 
 
 class RowTest(NamedTuple):
@@ -63,8 +64,8 @@ def row_test(bound: BoundAssertion, scope: Scope, verdict: Verdict, adapter: Ada
         test = _is_repeated(bound, scope) + (f" AND {scope.present}" if scope.skips_nulls else "")
     elif metric.counted_test and not is_low:
         test = counted_test(metric, scope, adapter)
-    elif metric.extreme_of and not assertion.has_memory and is_low == name.startswith("min"):
-        test = _is_beyond_bound(metric, _broken_condition(assertion, verdict), scope, is_low=is_low)
+    elif metric.extreme_of and not assertion.has_memory:
+        test = _is_beyond_bound(metric, _broken_condition(assertion, verdict), scope, is_min=name.startswith("min"))
     return RowTest(any_of(f"({test})", scope.unreadable) or test) if test else None
 
 
@@ -92,17 +93,23 @@ def counted_test(metric: Metric, scope: Scope, adapter: Adapter) -> str:
 def is_too_low(assertion: NumberAssertion, verdict: Verdict) -> bool:
     """Whether the value is below its bounds, or has fallen. With groups, it is that of the worst."""
     value = verdict.groups[0].value if verdict.groups else verdict.value
-    if value is None:
-        return False
     if assertion.learned:
-        return verdict.lower is not None and value < verdict.lower
+        return value is not None and verdict.lower is not None and value < verdict.lower
     if assertion.change:
-        return value < 0
+        return value is not None and value < 0
     condition = _broken_condition(assertion, verdict)
-    if condition.operator.startswith(("greater_than", "less_than")):
+    if condition.operator.startswith(_LIMITS):
         return condition.operator.startswith("greater_than")
-    lowest: Decimal | None = condition.values[0].number if condition.values else None
-    return condition.operator in ("between", "equal_to") and lowest is not None and value < lowest
+    lowest = condition.values[0].number if condition.operator in _RANGES else None
+    return value is not None and lowest is not None and value < lowest
+
+
+def direction_of(assertion: NumberAssertion, verdict: Verdict) -> int:
+    """Return 1 if the value is above fixed or learned bounds, -1 if below, and 0 if the verdict does not tell."""
+    is_bounded = assertion.learned or _broken_condition(assertion, verdict).operator.startswith((*_RANGES, *_LIMITS))
+    if verdict.groups or assertion.change or not is_bounded:
+        return 0
+    return -1 if is_too_low(assertion, verdict) else 1
 
 
 def _broken_condition(assertion: NumberAssertion, verdict: Verdict) -> Condition:
@@ -118,15 +125,15 @@ def _is_repeated(bound: BoundAssertion, scope: Scope) -> str:
     return f"COUNT(*) OVER (PARTITION BY {', '.join(keys)}) > 1"
 
 
-def _is_beyond_bound(metric: Metric, condition: Condition, scope: Scope, *, is_low: bool) -> str | None:
+def _is_beyond_bound(metric: Metric, condition: Condition, scope: Scope, *, is_min: bool) -> str | None:
     """Return the test for the rows below the bound of a minimum, or above that of a maximum."""
     assert metric.extreme_of
     subject = Operand(metric.extreme_of(scope), conditions.LENGTH if metric.unit == "length" else scope.type)
     limits = [literal(one, subject.type, scope.timezone, scope.dialect) or "" for one in condition.values]
     if not limits or not all(limits):
         return None
-    if condition.operator in ("between", "equal_to"):
-        return f"{subject.sql} < {limits[0]}" if is_low else f"{subject.sql} > {limits[-1]}"
-    if condition.operator.startswith(("greater_than", "less_than")):
+    if condition.operator in _RANGES:
+        return f"{subject.sql} < {limits[0]}" if is_min else f"{subject.sql} > {limits[-1]}"
+    if condition.operator.startswith("greater_than" if is_min else "less_than"):
         return f"NOT ({conditions.OPERATORS[condition.operator].test(scope.dialect, subject, limits)})"
     return None

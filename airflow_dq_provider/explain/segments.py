@@ -14,7 +14,6 @@ from airflow_dq_provider.explain.comparisons import across_connections, comparis
 from airflow_dq_provider.explain.dimensions import written_name
 from airflow_dq_provider.explain.explanation import Findings
 from airflow_dq_provider.explain.masks import HiddenColumns, hidden_columns
-from airflow_dq_provider.explain.movement import Movement, Sides
 from airflow_dq_provider.explain.questions import Failure, NothingToSegmentError, questions_of
 from airflow_dq_provider.explain.search import Answer, answer
 from airflow_dq_provider.metrics.binding import BoundAssertion, sharing_sources
@@ -64,7 +63,7 @@ class SegmentSearch:
             raise
         except NothingToSegmentError as reason:
             self.findings[at] = Findings(note=str(reason))
-        except (DataQualityError, ArithmeticError) as error:
+        except (DataQualityError, ArithmeticError, ValueError) as error:
             self.findings[at] = Findings(error=_message(error))
 
     def _bind(self, failures: Sequence[Result]) -> dict[str, BoundAssertion]:
@@ -123,14 +122,14 @@ def _why_no_rows(result: Result) -> str | None:
 
 
 def _conclude(questions: Sequence[Question], answers: Mapping[Question, Answer]) -> Findings:
-    """Take the first question that has found a baseline, or else the last."""
+    """Return the first findings that have segments, or else those of the last question."""
+    findings = Findings()
     for question in questions:
-        cells = answers[question]
-        if not isinstance(cells, Cells):
+        if not isinstance(cells := answers[question], Cells):
             raise cells
-        if isinstance(question, Movement) and cells.totals and Sides(*cells.totals).baseline_rows:
+        if (findings := question.conclude(cells)).segments:
             break
-    return question.conclude(cells)
+    return findings
 
 
 def _message(error: Exception) -> str:

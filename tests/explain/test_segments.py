@@ -1,5 +1,7 @@
 """Which segments are named for each kind of assertion."""
 
+from datetime import date
+
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
@@ -48,6 +50,8 @@ WITHOUT_SEGMENTS = {
         "latest change",
     ),
     "no data": (field("price", "less_than", 1, metric="mean", filters="id < 0"), "nothing to judge"),
+    "no rise": (field("price", "greater_than", 99, metric="mean", **PER_DAY), "No movement explains it"),
+    "low maximum": (field("price", "greater_than", 99, metric="max"), "No single row"),
     "first day": (
         {"type": "volume", "filters": "batch = 3", "condition": condition("equal_to", 0), **PER_DAY},
         "no rows on 2024-03-03",
@@ -99,10 +103,10 @@ def test_a_comparison_across_connections(shop_files, tmp_path, request):
 
 @pytest.fixture
 def explain(files, dq):
-    def segments(columns, entry):
+    def segments(columns, entry, *flags):
         pyarrow.parquet.write_table(pa.table(columns), path := files.folder / "rows.parquet")
         files.text(str({"version": 1, "assertions": [{"entity": "t", **entry}]}))
-        explanation = dq("explain", "--file", f"t={path}", status=0).json["explanations"][0]
+        explanation = dq("explain", "--file", f"t={path}", *flags, status=0).json["explanations"][0]
         return [one["where"] for one in explanation["segments"]]
 
     return segments
@@ -124,6 +128,13 @@ def test_a_column_that_is_null_on_the_same_rows_does_not_hide_where_they_are(exp
     times = [None if at % 10 == 3 and at % 3 else at for at in range(900)]
     columns = {"left_at": times, "delay": [at and at % 4 for at in times], "gate": [at % 10 for at in range(900)]}
     assert explain(columns, field("left_at", "is_not_null")) == [{"delay": None}, {"gate": 3}]
+
+
+def test_a_few_rows_are_enough_to_show_the_one_segment_that_moved(explain):
+    kept = [(day, shop) for day in (1, 2) for shop in "abc" * 4 if (day, shop) != (2, "b")]
+    columns = {"day": [date(2024, 3, day) for day, _ in kept], "shop": [shop for _, shop in kept]}
+    entry = {"type": "volume", "condition": condition("equal_to", 12), "per": {"field": "day", "period": "day"}}
+    assert explain(columns, entry, "--now", "2024-03-03T01:00:00Z") == [{"shop": "b"}]
 
 
 def test_a_wide_table_and_values_too_long_to_show(explain):

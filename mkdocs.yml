@@ -62,8 +62,10 @@ nav:
   - When a check fails:
       - alerts.md
       - page.md
+      - explain.md
       - muting.md
       - accepting.md
+      - quarantine.md
       - datahub.md
   - Checks from other tools:
       - importing.md

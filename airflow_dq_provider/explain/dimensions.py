@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from typing import NamedTuple
 
 from airflow_dq_provider.metrics.periods import Periods
 from airflow_dq_provider.metrics.scope import Operand
 from airflow_dq_provider.model.tables import NO_VALUES, ColumnType, Family, Table
-from airflow_dq_provider.model.values import parse_number
+from airflow_dq_provider.model.values import EPOCH, parse_number
 from airflow_dq_provider.sql.dialect import Dialect
 
 MOST_COLUMNS = 200
@@ -33,7 +33,7 @@ class Dimension(NamedTuple):
     def of(cls, name: str, column: Operand, sql: Dialect, zone: str) -> Dimension:
         value, type_ = sql.comparable(*column), column.type
         if type_.time_kind:
-            text = sql.as_text(Periods("day", zone, type_).index_sql(sql, value))
+            text = sql.as_text(_day_number(sql, value, type_, zone))
         elif type_.family is Family.TEXT:
             text = f"SUBSTRING({sql.uncollated(value, type_)}, 1, {_LONGEST_VALUE + 1})"
         else:
@@ -59,12 +59,24 @@ class Term(NamedTuple):
         if type_.family is Family.BOOLEAN:
             return text.lower() == "true"
         if type_.time_kind:
-            try:
-                return (date(1970, 1, 1) + timedelta(days=int(text))).isoformat()
-            except OverflowError:
-                return "before the year 1" if text.startswith("-") else "after the year 9999"
+            return (EPOCH.date() + timedelta(days=int(text))).isoformat()
         number = parse_number(text)
         return text if number is None else number
+
+
+def _day_number(sql: Dialect, value: str, type_: ColumnType, zone: str) -> str:
+    """Return SQL for the days since 1970. Infinity, which has none, counts as the last day of the year 9999."""
+
+    def midnight(day: date) -> str:
+        is_date = type_.time_kind == "date"
+        return sql.moment(day if is_date else datetime.combine(day, time(), timezone.utc if type_.zoned else None))
+
+    first, last = ((day - EPOCH.date()).days for day in (date.min, date.max))
+    return (
+        f"CASE WHEN {value} >= {midnight(date.max)} THEN {last} "
+        f"WHEN {value} < {midnight(date.min + timedelta(days=1))} THEN {first} "
+        f"ELSE {Periods('day', zone, type_).index_sql(sql, value)} END"
+    )
 
 
 def usable_columns(table: Table, left_out: Collection[str]) -> list[str]:

@@ -51,7 +51,9 @@ def last_passes(history: History, failures: Sequence[Result]) -> dict[tuple[str,
 
 
 def store(history: History, explanations: Iterable[Explanation]) -> None:
-    """Keep each as the latest explanation of its assertion and partition."""
+    """Keep each as the latest explanation of its assertion and partition. History is not created just for that."""
+    if not history.access.exists():
+        return
     now = utc_now()
     history.put(
         Entry(

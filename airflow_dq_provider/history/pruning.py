@@ -84,7 +84,7 @@ class Pruner:
             f"AND L.SERIES = {STATE.name}.SERIES AND L.AT_MICROS > {STATE.name}.AT_MICROS)"
         )
         conditions = (
-            f"RECORDED_MICROS < {end} AND (KIND IN ('start', 'progress', 'lease', 'measurement') "
+            f"RECORDED_MICROS < {end} AND (KIND IN ('start', 'progress', 'lease', 'measurement', 'explanation') "
             "OR KIND = 'standing' AND STATUS = 'sound' OR KIND = 'alert' AND STATUS = 'sound' AND SERIES = '')",
             f"KIND IN ('attempt', 'intent', 'publication') AND {superseded}",
         )

@@ -51,7 +51,7 @@ def stored(files):
 def test_three_scans_serve_a_tables_assertions_and_nothing_is_written(orders, files, dq):
     files.write(rows(), metric(field="note", filters="till < 2"), volume())
     with orders.watching() as sent:
-        ran = dq("explain", "--no-record", status=0)
+        ran = dq("explain", status=0)
     assert [wheres(one) for one in ran.json["explanations"]] == [[FROM_THE_WEB]] * 2
     assert sum(len(re.findall(rf"(?:FROM|JOIN) {ORDERS}\b", sql, re.IGNORECASE)) for sql in sent) == 3
     assert {sql.split()[0] for sql in sent} <= {"SELECT", "SHOW", "DESCRIBE"}
@@ -141,9 +141,11 @@ def test_what_cannot_be_measured_is_an_error_beside_the_explanations(orders, fil
 
 
 @pytest.mark.parametrize("platform", ["duckdb", "postgres"])
-def test_a_view_of_a_view_leads_upstream(platform, files, dq, tmp_path, request):
+def test_a_view_of_a_view_leads_upstream_and_infinity_is_a_day(platform, files, dq, tmp_path, request):
     script = (
-        "CREATE SCHEMA raw; CREATE TABLE raw.orders AS SELECT -1 AS amount;"
+        "CREATE SCHEMA raw; CREATE TABLE raw.orders AS SELECT n - 10 AS amount, "
+        "CAST(CASE WHEN n > 10 THEN '2024-03-01' ELSE 'infinity' END AS TIMESTAMPTZ) AS valid_to "
+        "FROM GENERATE_SERIES(1, 30) AS numbers (n);"
         "CREATE VIEW plain AS SELECT * FROM raw.orders;"
         "CREATE SCHEMA mart; CREATE VIEW mart.sent AS SELECT * FROM plain"
     )
@@ -161,6 +163,7 @@ def test_a_view_of_a_view_leads_upstream(platform, files, dq, tmp_path, request)
     files.write(rows(entity="views.mart.sent"), rows(entity="views.raw.orders"))
     explanations = dq("explain", status=0).json["explanations"]
     assert [[one["table"] for one in own["upstream"]] for own in explanations] == [["views.raw.orders"], []]
+    assert wheres(explanations[0]) == [{"valid_to": "9999-12-31"}]
 
 
 def test_a_manifest_and_a_collected_file_tell_what_is_upstream(files, tmp_path):

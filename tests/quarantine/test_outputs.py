@@ -128,6 +128,15 @@ def test_a_failure_at_any_statement_leaves_the_old_pair_or_the_new(source, monke
     assert source.ids() == ([2], [3, 6])
 
 
+@on("postgres")
+def test_a_run_that_is_out_of_time_commits_nothing_later(source):
+    source.checked_by({"type": "row", "expression": "CAST(PG_SLEEP(600) AS TEXT) = ''"})
+    assert "query_timeout" in source.split("--query-timeout", "1s", status=3).said()
+    source.checked_by(POSITIVE)
+    source.split("--partition", "day = 1")  # It waits until the first run's transaction has ended.
+    assert source.ids() == ([1], [2])
+
+
 @on("snowflake")
 def test_snowflake_rolls_back_the_bad_rows_if_the_good_are_refused(source):
     with source.engine.account.refusing("^BEGIN"):

@@ -103,7 +103,10 @@ class SparkWriter(TableWriter):
             self._rename(_former(output), output.place)
 
     def _rename(self, old: ObjectName, new: ObjectName) -> None:
-        self._query(f"ALTER TABLE {self._sql.name(*old)} RENAME TO {self._sql.name(*new)}")
+        # Spark takes no catalog in the new name, and without one Databricks assumes the session's.
+        if new.database:
+            self._query(f"USE {self._sql.name(*new[:2])}")
+        self._query(f"ALTER TABLE {self._sql.name(*old)} RENAME TO {self._sql.name(*new[1:])}")
 
 
 def _former(output: TableOutput) -> ObjectName:

@@ -99,13 +99,14 @@ def observation_of(probe: FreshnessProbe, dialect: Dialect, values: Sequence[Any
     top, ahead, *unreadable = values
     if any(unreadable):
         return permanent_error(f"{probe.column} has {unreadable_error(*unreadable)}.", now)
-    note = f"ignored {counted(int(ahead), 'value')} over 15 minutes ahead" if ahead else ""
+    note = f"ignored {counted(int(ahead), 'value')} over 15 minutes in the future" if ahead else ""
     number = None if top is None else Decimal(str(top))
     if number is None or (probe.source != WATERMARK and not number.is_finite()):
         return Observation(now, note=note or "no row has a value")
     if not number.is_finite():
         return permanent_error(
-            f"the maximum of {probe.column} is {number}, which cannot rise. Leave it out with filters.", now
+            f"the maximum of {probe.column} is {number}, which cannot rise. Leave it out with filters.",
+            now,
         )
     if probe.source == WATERMARK:
         return Observation(now, mark=quoting.number(number))

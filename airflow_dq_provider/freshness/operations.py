@@ -24,7 +24,7 @@ def _observation(probe: FreshnessProbe, answer: Changes | ServiceError, now: int
         return failure(answer, now)
     changed = max((time for time in answer.times if is_within_clock_skew(time, now)), default=None)
     # DataHub answers a caller that lacks the privilege with an empty list.
-    reason = "shows this user no such operation" if answer.exists else f"does not know {probe.urn}"
+    reason = "has no matching operation that this user may see" if answer.exists else f"does not know {probe.urn}"
     return Observation(now, changed, note=f"DataHub {reason}" if changed is None else "")
 
 

@@ -94,11 +94,12 @@ def freshness_only(project: Project, changed_after: datetime | None, services: S
         raise invalid(None, "no enabled freshness assertion is selected, so there is nothing to wait for.")
     problems = list(project.warnings)
     if others := len(project.assertions) - len(chosen):
-        message = f"{counted(others, 'selected assertion')} of other types had no part in this. Use a check for those."
+        skipped = counted(others, "selected assertion")
+        message = f"a sensor waits only for freshness, so it skips {skipped}. Run other types with a check."
         problems.append(warning(None, message))
     problems += history_problems(chosen, services, caller_sets_window=bool(changed_after))
     problems += [
-        Problem(a.location, "a high watermark has no time to compare with changed_after. Leave one of them out.")
+        Problem(a.location, "changed_after needs the time of a change, and a high watermark has none. Remove one.")
         for a in chosen
         if changed_after and a.source == WATERMARK
     ]

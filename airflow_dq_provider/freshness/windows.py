@@ -175,7 +175,7 @@ def _judge_watermark(probe: FreshnessProbe, observation: Observation) -> Verdict
     elif Decimal(observation.mark) < Decimal(before):
         status, what = (
             Status.FAIL,
-            f"went down from {shown(before)} to {shown(observation.mark)}, where the next run starts",
+            f"went down from {shown(before)} to {shown(observation.mark)}. The next run compares with the lower value",
         )
     else:
         status, what = Status.FAIL, f"is still {shown(before)} (expected a rise {probe.window.words})"

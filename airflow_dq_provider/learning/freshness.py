@@ -63,7 +63,7 @@ def learn_age_limit(
                 limit, f"its {count} known changes were at most {format_duration(max(history.gaps))} apart"
             )
         return NotEnoughHistory(
-            needed, f"still learning: it knows {counted(count, 'change')} and needs {needed:,} more"
+            needed, f"still learning: it has seen {counted(count, 'change')} and needs {needed:,} more"
         )
     grace_factor, basis = _GRACE_FACTORS[sensitivity], f"learned from {counted(count, 'change')}"
     weekly = (

@@ -103,7 +103,7 @@ class Predictor:
         if decline:
             usual = f"it was {was} and grew by about {step}{self._describe_decline(decline, 'that')}"
         elif gain.expected < 0 or gain.lower > 2 * outlook.next.upper * (len(days) + 1):
-            usual = f"its course before the latest incident leads to about {format_number(expected)}"
+            usual = f"without the latest incident it would be about {format_number(expected)} by now"
         else:
             verb = "grows" if sign > 0 else "shrinks"
             usual = f"it was {was} and {verb} by about {step}{self._describe_season(found, timeline)}"

@@ -64,7 +64,7 @@ def read_series(path: Path, zone: tzinfo, options: ReadOptions) -> tuple[list[Ro
     body = {line: cells + [""] * (width - len(cells)) for line, cells in body.items()}
     warnings = []
     while len(body) > 1 and _is_footer(body[max(body)], when):
-        warnings.append(warning(Location(file, body.popitem()[0]), "left out, as it is no measurement."))
+        warnings.append(warning(Location(file, body.popitem()[0]), "skipped, because it looks like a total or a note."))
 
     orders = [options.date_order] if options.date_order else ["dmy", "mdy"]
     by_order = [[_parse_time(cells[when], order, zone) for cells in body.values()] for order in orders]

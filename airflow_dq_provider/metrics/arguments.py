@@ -63,7 +63,7 @@ def _is_count_of_rows(assertion: MetricAssertion) -> bool:
 
 def _way_out(type_: ColumnType, accepts: tuple[Family, ...]) -> str:
     if type_.family in (Family.STRUCT, Family.ARRAY):
-        return "Name a value inside it with path, and its type with read_as."
+        return "Add 'path' to pick a value inside it, and 'read_as' to give that value's type."
     if Family.TEXT in accepts:
         ways = "text"
     elif type_.family is Family.NUMBER:
@@ -88,9 +88,9 @@ def read_checked(
     except UnsuitedTypeError as error:
         assert reading
         what = column.name if error.type == column.type else f"a part of {column.name}"
-        fault = "has nothing inside it" if error.key == "path" else f"cannot be read as {reading.read_as}"
+        fault = "has no parts for a path to pick" if error.key == "path" else f"cannot be read as {reading.read_as}"
         advice = (
-            "Name an element with path" if error.type.family is Family.ARRAY else f"Change {error.key}, or remove it"
+            "Pick an element with path" if error.type.family is Family.ARRAY else f"Change {error.key}, or remove it"
         )
         message = f"{what} is {error.type.native or error.type.name}, which {fault}. {advice}."
         raise invalid(at or assertion.at(error.key, "field"), message) from None
@@ -103,7 +103,7 @@ def reading_for(assertion: Assertion, dialect: Dialect, column: Column) -> Readi
         holds_json = column.type.name == "VARIANT" and _demands(assertion)[1] == _ACCEPTS["length"]
         return Reading() if holds_json else None
     if reading.read_as == "number" and _demands(assertion)[1] == _ACCEPTS["length"]:
-        raise invalid(assertion.at("read_as"), "a length is that of text. Write read_as: text, or remove read_as.")
+        raise invalid(assertion.at("read_as"), "a length check needs text. Write 'read_as: text', or remove read_as.")
     if reading.read_as or not read_checked(assertion, dialect, "NULL", column, reading).from_json:
         return reading
     return reading._replace(read_as=_implied_type(assertion))
@@ -175,7 +175,7 @@ def _demands(assertion: Assertion) -> tuple[str, tuple[Family, ...] | None]:
 
 def _require_utc(assertion: Assertion, column: str) -> None:
     if assertion.timezone != "UTC":
-        message = f"the time zone matters only to some types. List {column} with its type in meta.entity_schema."
+        message = f"'timezone' needs to know the type of {column}. List it with its type in meta.entity_schema."
         raise invalid(assertion.at("field"), message)
 
 
@@ -208,8 +208,8 @@ def literals(assertion: RowAssertion, column: str, type_: ColumnType, dialect: D
             form = {Family.TIME: ", as HH:MM[:SS]"} | dict.fromkeys(_TIMES, ", as YYYY-MM-DD [HH:MM:SS]")
             raise invalid(
                 assertion.at("condition"),
-                f"{column} is {type_.native or type_.name}, and {value} is not a {type_.family.value}, so they never "
-                f"compare. Give a {type_.family.value}{form.get(type_.family, '')}, or add read_as.",
+                f"{column} is {type_.native or type_.name}, and {value} is not a {type_.family.value}, so they cannot "
+                f"be compared. Give a {type_.family.value}{form.get(type_.family, '')}, or add read_as.",
             )
         found.append(dialect.equatable(written, type_) if subject == "equatable" else written)
     return tuple(found)

@@ -232,7 +232,7 @@ def _require_condition(assertion: ExpressionAssertion, read: tuple[Column, ...])
     shape = assertion.expression.shape
     is_other = shape == "column" and read and read[0].type.family not in (Family.BOOLEAN, Family.UNKNOWN)
     if is_other or shape == "arithmetic":
-        message = "expression gives a value, and must be true or false. Compare the value, as in amount > 0."
+        message = "expression must be a condition that is true or false for each row, such as amount > 0."
         raise invalid(assertion.at("expression"), message)
 
 
@@ -267,8 +267,8 @@ def _with_groups(bound: BoundAssertion, names: Names, groups: Grouping) -> Bound
         elif table.is_guessed(column.name) and not all(is_of_type(value, column.type) for value in expected):
             table, column = _as_text(table, column)
         elif column.type.family in (Family.ARRAY, Family.STRUCT):
-            message = f"{column.name} is {column.type.native or column.type.name}, which cannot name a group."
-            raise invalid(location, f"{message} Group by another column, or check a view that takes it apart.")
+            message = f"{column.name} is {column.type.native or column.type.name}, which group_by cannot use."
+            raise invalid(location, f"{message} Group by another column, or check a view of its parts.")
         columns.append(column)
     if len(set(columns)) < len(columns):
         raise invalid(location, "the list names one column twice. Leave one out.")
@@ -343,12 +343,12 @@ def _check_referable(own: Column, other: Column, location: Location) -> None:
     if clash and Family.UNKNOWN not in (own.type.family, other.type.family):
         raise invalid(
             location,
-            f"{own.name} is {own.type.name} and {other.name} is {other.type.name}, so they do not compare. "
+            f"{own.name} is {own.type.name} and {other.name} is {other.type.name}, so they cannot be compared. "
             "Add read_as, or use an assertion of type sql that casts one of them.",
         )
     if own.type.collation and other.type.collation not in ("", own.type.collation):
         raise invalid(
             location,
             f"{own.name} has the collation '{own.type.collation}' and {other.name} has '{other.type.collation}', "
-            "so they do not compare. Use an assertion of type sql with COLLATE.",
+            "so they cannot be compared. Use an assertion of type sql with COLLATE.",
         )

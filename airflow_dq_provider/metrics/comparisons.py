@@ -31,12 +31,11 @@ def check_comparable(assertion: ComparisonAssertion, ours: Sequence[ColumnType],
             if refusal := _refusal(assertion, type_):
                 raise invalid(location, f"{column}{refusal}")
         if assertion.compares == "distribution" and set(types) == {UNSTATED}:
-            raise invalid(
-                location, f"a distribution depends on the type of {assertion.fields[at]}. Add it to entity_schema."
-            )
+            advice = "List it with its type in meta.entity_schema."
+            raise invalid(location, f"a distribution depends on the type of {assertion.fields[at]}. {advice}")
         if not _compare(*types):
             way = "Add read_as" if assertion.compares == "distribution" else "Compare a view that casts one of them"
-            raise invalid(location, f"{' and '.join(described)}, so they do not compare. {way}.")
+            raise invalid(location, f"{' and '.join(described)}, so they cannot be compared. {way}.")
 
 
 def _described(table: object, column: Name, type_: ColumnType) -> str:
@@ -49,7 +48,7 @@ def _refusal(assertion: ComparisonAssertion, type_: ColumnType) -> str | None:
         return nested if type_.family in _NESTED else None
     if type_.family in _HAVE_DISTRIBUTIONS or _is_untyped(type_):
         return None
-    return ", and a distribution needs numbers, times, text or booleans. Choose another, or use path or read_as."
+    return ", and a distribution needs numbers, times, text or booleans. Choose another column, or use path or read_as."
 
 
 def _compare(ours: ColumnType, theirs: ColumnType) -> bool:
@@ -115,7 +114,7 @@ def check_groups_pair(assertion: ComparisonAssertion, ours: Sequence[Operand], t
         if not _compare(own.type, other.type):
             sides = zip((assertion.ours, assertion.theirs), (own, other), strict=True)
             described = " and ".join(_described(side.entity.table, name, one.type) for side, one in sides)
-            message = f"{described}, so no group is on both sides. Compare a view that casts one of them."
+            message = f"{described}, so their groups cannot be matched. Compare a view that casts one of them."
             raise invalid(assertion.at("group_by"), message)
 
 

@@ -38,7 +38,7 @@ def judge(rule: Rule, measurement: Measurement, earlier: Baseline | None = None,
     earlier = earlier or Baseline()
     verdict = _judge_by_own_bound(rule, measurement, earlier, rows)
     if rule.from_last_pass and verdict.previous is not None and verdict.status not in (Status.PASS, Status.LEARNING):
-        return verdict.noted("this lasts until the data is mended or 'airflow-dq accept' is run")
+        return verdict.noted("this lasts until the data is fixed or 'airflow-dq accept' is run")
     if rule.warn is None or verdict.status not in (Status.PASS, Status.LEARNING) or verdict.value is None:
         return verdict
     warning = _judge_by_own_bound(stricter(rule), measurement, earlier, rows)
@@ -65,7 +65,7 @@ def _judge_by_own_bound(rule: Rule, measurement: Measurement, earlier: Baseline,
         previous = points[-1][1]
         history = f", from {_show(previous)} to {_show(measured)}"
         if (change := _change(rule, previous, measured)) is None:
-            message = f"{subject}: no percentage leads{history[1:]} ({expected})"
+            message = f"{subject}: a change{history[1:]} has no percentage ({expected})"
             return Verdict(rule.on_no_data, message, measured=measured, previous=previous)
         value = change
     status = Status.PASS if conditions.holds(rule.condition, value) else Status.FAIL

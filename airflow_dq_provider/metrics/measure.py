@@ -32,7 +32,7 @@ from airflow_dq_provider.model.tables import UNSTATED, Family
 from airflow_dq_provider.model.values import EXACT, counted, digest, rounded
 
 NOT_FINITE = Measurement(error="the value is NaN, infinite or too large")
-SEVERAL_VALUES = Measurement(error="the query must return one column and at most one row, and returns more")
+SEVERAL_VALUES = Measurement(error="the query must return one column and at most one row, but it returns more")
 _MOST_DIGITS = 100
 _TESTS_OF_SPELLING = (*conditions.REGEX_TESTS, "not_empty", "not_blank")
 

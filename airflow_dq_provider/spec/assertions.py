@@ -127,14 +127,14 @@ def _learned(entry: ParsedEntry) -> Learned | None:
     elif isinstance(condition, Condition) and condition.operator == conditions.LEARNED:
         sensitivity = condition.values[0].text
         if values["type"] == "field" and "metric" not in values:
-            message = (
-                "bounds are learned for a metric, and not for each row. Add one, such as 'metric: null_percentage'."
-            )
+            message = "a learned condition needs a metric to learn. Add one, such as 'metric: null_percentage'."
             raise invalid(entry.at("condition"), message)
     else:
         for key in HOLIDAY_KEYS:
             if values.get(key) and values["type"] != "freshness":
-                raise invalid(entry.at(key), f"{key} is for 'condition: {{type: learned}}'. Write that, or remove it.")
+                raise invalid(
+                    entry.at(key), f"{key} needs 'condition: {{type: learned}}'. Use that condition, or remove {key}."
+                )
         return None
     holidays = frozenset(values.get("skip_dates", ())), values.get("calendar")
     return Learned(sensitivity, values.get("timezone", "UTC"), *holidays)
@@ -178,14 +178,14 @@ def _number_bounds(entry: ParsedEntry, learned: Learned | None) -> dict[str, Any
     values = entry.values
     change = values.get("change_type")
     if "baseline" in values and not change:
-        message = "baseline is what a change is measured from, and this has none. Add 'change_type', or remove it."
+        message = "baseline applies only to an assertion that checks a change. Add 'change_type', or remove baseline."
         raise invalid(entry.at("baseline"), message)
     by_period = values["type"] != "sql" and "key" not in values and values.get("metric") != DISTRIBUTION
     if "per" in values and (change or learned) and not by_period:
         raise invalid(
             entry.at("per"),
             f"with 'per', {'a change' if change else 'a learned condition'} needs the value of each earlier period, "
-            "which only a volume or a metric gives. Write 'window' in its place, to compare with earlier runs.",
+            "which only a volume or a metric gives. Replace 'per' with 'window' to compare with earlier runs.",
         )
     return {
         "condition": values.get("condition", _EQUAL_TO_ZERO),
@@ -224,7 +224,7 @@ def _metric(entry: ParsedEntry) -> dict[str, Any]:
     for key, owners in METRIC_OPTIONS.items():
         if key in values and metric not in owners:
             takers = f"{', '.join(owners[:-1])} and {owners[-1]} take" if owners[1:] else f"{owners[0]} takes"
-            raise invalid(entry.at(key), f"of the metrics, only {takers} '{key}'. Remove it.")
+            raise invalid(entry.at(key), f"{metric} does not take '{key}': only {takers} it. Remove it.")
         if key not in values and metric in owners and key in _EXAMPLES:
             raise invalid(entry.at("metric"), f"{metric} needs '{key}'. Add one, such as '{key}: {_EXAMPLES[key]}'.")
     return {"metric": metric, **{key: values[key] for key in METRIC_OPTIONS if key in values}}
@@ -243,7 +243,7 @@ def _fields(entry: ParsedEntry) -> tuple[Name, ...]:
     if len(fields) > 1 and values.get("metric") not in REPEAT_METRICS and not reference:
         raise invalid(
             entry.at("field"),
-            "only references, and the metrics of duplicates and surplus rows, take a list of fields. "
+            "field can be a list only for references, and for the duplicate and surplus row metrics. "
             "To check each one, write for_each: {field: [...]}.",
         )
     return fields
@@ -263,7 +263,7 @@ def _with_reference(entry: ParsedEntry, settings: Settings, renames: Renames) ->
             if is_file
             else "Write DATABASE.SCHEMA.TABLE."
         )
-        raise invalid(location, f"'{table}' names no table beside this entity. {advice}")
+        raise invalid(location, f"this assertion cannot reference '{table}'. {advice}")
     return replace(condition, reference=condition.reference._replace(table=renames.table(table)))
 
 
@@ -275,10 +275,12 @@ def _dmf(entry: ParsedEntry) -> dict[str, Any]:
     function = ObjectName(*(part.stored for part in (*_SYSTEM_SCHEMA, *parts)[-3:]))
     condition, anomalies = _dmf_condition(entry), values.get("anomaly_detection") or None
     if anomalies and function not in _WITH_ANOMALY_DETECTION:
-        message = "Snowflake detects anomalies in ROW_COUNT and FRESHNESS alone. Write 'condition: {type: learned}'."
+        message = "Snowflake detects anomalies only in ROW_COUNT and FRESHNESS. Use 'condition: {type: learned}'."
         raise invalid(at("anomaly_detection"), message)
     if anomalies and "schedule" in values and values["schedule"].kind == "manual":
-        raise invalid(at("anomaly_detection"), "Snowflake detects anomalies only on a schedule. Give it one.")
+        raise invalid(
+            at("anomaly_detection"), "anomaly_detection cannot run on a manual schedule. Change the schedule."
+        )
     fields = tuple(map(Name.parse, values.get("fields", ())))
     predicate = values.get("predicate")
     takes_predicate = function.database == "SNOWFLAKE" and function.name.startswith("ACCEPTED_VALUES")
@@ -287,7 +289,7 @@ def _dmf(entry: ParsedEntry) -> dict[str, Any]:
         raise invalid(at("predicate", "function"), f"{function.name} {advice}.")
     mentioned = {mention.parts[-1].text.upper() for mention in predicate.mentions} if predicate else set()
     if predicate and (len(fields) != 1 or mentioned != {fields[0].text.upper()}):
-        raise invalid(at("predicate"), f"{function.name} takes one field, and a predicate on that field alone.")
+        raise invalid(at("predicate"), f"{function.name} takes one field, and its predicate may name only that field.")
     return {
         "function": function,
         "fields": fields,

@@ -121,7 +121,7 @@ def _quantity_of(assertion: NumberAssertion) -> _Quantity:
 def _check_condition(condition: Condition, quantity: _Quantity, location: Location, value_location: Location) -> None:
     subject = quantity.subject
     if OPERATORS[condition.operator].holds is None:
-        message = f"{condition.operator} is not a condition on a number, which {subject} is. Compare it with a number."
+        message = f"{subject} is a number, and {condition.operator} cannot test one. Use a condition such as less_than."
         raise invalid(location, message)
     if not (quantity.may_be_date and _has_dates(condition)):
         _check_numbers(condition.values, quantity, value_location)
@@ -164,29 +164,29 @@ def _check_warning(warn: Condition, condition: Condition, quantity: _Quantity, l
     if condition.operator not in OPERATORS:
         return
     if condition.values and warn.values and _has_dates(warn) != _has_dates(condition):
-        raise invalid(location, "one of condition and warn has a date, and the other a number. Give two of one kind.")
+        raise invalid(location, "condition and warn must both have dates, or both have numbers.")
     words = f"'{conditions.describe(condition)}'", f"'{conditions.describe(warn)}'"
     condition, warn = _on_numbers(condition), _on_numbers(warn)
     passing = [value for value in quantity.candidates(condition, warn) if conditions.holds(condition, value)]
     outcomes = {conditions.holds(warn, value) for value in passing}
     if False not in outcomes:
-        message = "whatever meets {} also meets {}, so this can never only warn. Give warn the stricter condition."
+        message = "whatever meets {} also meets {}, so warn has no effect. Give warn the stricter condition."
         raise invalid(location, message.format(*words))
     if True not in outcomes:
-        message = "nothing meets both {} and {}, so this can never pass. In warn too, write what must hold."
+        message = "nothing meets both {} and {}, so this can never pass. Write warn as what good data must meet."
         raise invalid(location, message.format(*words))
 
 
 def _check_learned_warning(warn: Condition, condition: Condition, location: Location) -> None:
     if condition.operator != conditions.LEARNED:
-        message = "warn can be learned only beside a learned condition."
+        message = "warn can be learned only if the main condition is learned too."
         raise invalid(location, f"{message} Add a second assertion with a 'name' and 'severity: warn' instead.")
     own, stricter = (SENSITIVITIES.index(one.values[0].text) for one in (condition, warn))
     if stricter <= own:
         raise invalid(
             location,
             f"the sensitivity of warn is {SENSITIVITIES[stricter]} and that of the condition {SENSITIVITIES[own]}, "
-            "so this can never only warn. Give warn the higher one.",
+            "so warn has no effect. Give warn the higher one.",
         )
 
 

@@ -86,7 +86,7 @@ def _fields(entry: ParsedEntry) -> tuple[tuple[Name, ...], tuple[Name, ...]]:
         own = scalars.names_of(entry.values.get(key, ()))
         other = scalars.names_of(entry.values["against"].get(key, ())) or own
         if other and not own:
-            message = f"against has '{key}', and this side has none to compare it with. Add one, or remove it."
+            message = f"against has '{key}', but the assertion itself has none. Add one, or remove it from against."
             raise invalid(entry.inside("against", key).location, message)
         if len(other) != len(own):
             raise invalid(

@@ -47,13 +47,13 @@ def _number(node: Node, key: str) -> Value:
 def _limit(node: Node, key: str) -> Value:
     if isinstance(node.value, str) and re.fullmatch(r"\d+:[\d:.]+", node.value):
         if not _TIME_OF_DAY.fullmatch(node.value):
-            raise invalid(node.location, f"{key} {node} is no time of day. Write HH:MM or HH:MM:SS, up to 23:59:59.")
+            raise invalid(node.location, f"{key} {node} is not a time of day. Write HH:MM or HH:MM:SS, up to 23:59:59.")
         return Value(node.value, "text")
     if isinstance(node.value, str) and node.value.count("-") + node.value.count("/") > 1:
         if parse_moment(node.value):
             return Value(node.value, "text")
         if parse_number(node.value) is None:
-            raise invalid(node.location, f"{key} {node} is no date. Write YYYY-MM-DD, with HH:MM:SS if you need it.")
+            raise invalid(node.location, f"{key} {node} is not a date. Write YYYY-MM-DD, with HH:MM:SS if you need it.")
     return _number(node, key)
 
 
@@ -85,7 +85,9 @@ def _range(values: dict[str, Any], node: Node) -> tuple[Value, Value]:
     low, high = values["min"], values["max"]
     kinds = [kind for kind in ("number", "date", "time of day") if kind in map(_kind_of_limit, (low, high))]
     if len(kinds) > 1:
-        raise invalid(node.location, f"min {low} and max {high} are a {' and a '.join(kinds)}. Give two of one kind.")
+        raise invalid(
+            node.location, f"min {low} and max {high} are a {' and a '.join(kinds)}. Give both the same type."
+        )
     ends: list[Any] = [low.number, high.number]
     if kinds == ["time of day"]:
         ends = [[Decimal(part) for part in f"{end.text}:0".split(":")[:3]] for end in (low, high)]

@@ -119,7 +119,7 @@ class Renames:
         """Yield a problem for each rule that matched nothing. A misspelt rule would send a test run to production."""
         others = [".".join(name).lower() for name in self._names_used - self.rules.keys()]
         for rule in self.rules.keys() - self._names_used:
-            message = f"this renames {'.'.join(rule).lower()}, which these files never name."
+            message = f"this renames {'.'.join(rule).lower()}, which does not occur in these files."
             similar = difflib.get_close_matches(".".join(rule).lower(), others, n=1, cutoff=0.65)
             advice = f" Did you mean '{similar[0]}'?" if similar else ""
             # A run on part of a project may leave some rules unused, so it is an error only if no rule matched.

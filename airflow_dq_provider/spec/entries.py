@@ -35,7 +35,7 @@ from airflow_dq_provider.spec.spellings import kind_of, misplaced_key_message
 from airflow_dq_provider.spec.wildcards import Wildcard, check_wildcard
 
 MAX_ASSERTIONS = 50_000
-TOO_MANY = f"the project passes the limit of {MAX_ASSERTIONS:,} assertions, which is Snowflake's. Split it."
+TOO_MANY = f"the project exceeds the limit of {MAX_ASSERTIONS:,} assertions, which is Snowflake's. Split it."
 _QUERIES = ("statement", "failing_rows")
 _MINOR_KEYS = frozenset(
     "description enabled exclude_nulls failure_severity_config failure_threshold filters incident on_no_data owner "  # noqa: SIM905
@@ -79,7 +79,7 @@ class TextBudget:
     def spend(self, size: int, node: Node) -> None:
         self.left -= size
         if self.is_spent:
-            message = f"with defaults, for_each, sql_file and aliases written out, the project passes {MAX_TEXT_WORDS}"
+            message = f"with defaults, for_each, sql_file and aliases written out, the project exceeds {MAX_TEXT_WORDS}"
             raise invalid(node.location, message)
 
 
@@ -198,11 +198,11 @@ class EntryReader:
         advice = "Write dq_table in place of the table's name"
         for key in ("filters", *TIME_KEYS):
             if values.pop(key, None) and key in explicit:
-                message = f"'{key}' chooses the rows of dq_table, which {query} never reads. {advice}, or remove it."
+                message = f"'{key}' has no effect, because {query} never reads dq_table. {advice}, or remove '{key}'."
                 self.problems.append(Problem(members[key][0].location, message))
         several = len(values.get("for_each", {}).get("entity", ())) > 1
         if several or ("entity" in values and values["entity"].is_pattern):
-            message = f"{query} never reads dq_table, so each entity is judged by the same query. {advice}."
+            message = f"{query} never reads dq_table, so every table would get the same result. {advice}."
             self.problems.append(warning(members[query][1].location, message))
 
     def _variant(self, explicit: Members, node: Node) -> str:
@@ -291,14 +291,14 @@ def _combinations(values: dict[str, Any], members: Members, node: Node, label: s
     for key in ("entity", "field"):
         required = key in VARIANTS[label].keys
         if key in loops and (key in values or not required):
-            reason = f"'{key}' is also given beside it" if required else "this type of assertion has no field"
+            reason = f"the assertion also has its own '{key}'" if required else "this type of assertion has no field"
             raise invalid(members["for_each"][0].location, f"for_each lists {key}, but {reason}. Remove one.")
         if required and key not in loops and key not in values:
             raise invalid(node.location, f"an assertion needs '{key}'. Add it here or under defaults.")
     if not loops:
         return [{}]
     if len(loops.get("entity", ())) > 1 and "entity_qualified_name" in values.get("meta", {}):
-        message = "meta.entity_qualified_name would send every entity of for_each to one table. Remove it."
+        message = "meta.entity_qualified_name would make every entity of for_each check the same table. Remove it."
         raise invalid(members["for_each"][0].location, message)
     if math.prod(map(len, loops.values())) > MAX_ASSERTIONS:
         raise invalid(members["for_each"][0].location, TOO_MANY)

@@ -87,11 +87,11 @@ class WrittenFile(NamedTuple):
             format_ = format_ if format_ and format_ != format_of(replaced.path) else replaced.format
             options = {key: value for key, value in replaced.options.items() if key in _OPTIONS[format_]}
         if not format_:
-            message = f"the extension of '{self.path}' does not say what it holds. End it in .parquet, .csv or .jsonl"
+            message = f"the extension of '{self.path}' does not show its format. End it in .parquet, .csv or .jsonl"
             advice = f"or write {{path: ..., format: {' or '.join(_FORMATS)}}} in dq.yml."
             raise invalid(self.location, f"{message}, {advice}")
         for other in options.keys() - _OPTIONS[format_].keys():
-            raise invalid(self.location, f"'{other}' is no option of a {format_} file. Remove it.")
+            raise invalid(self.location, f"'{other}' is not an option for a {format_} file. Remove it.")
         if urls.is_url(self.path):
             return FileTable(self.name, format_, self.path, options)
         path = Path(os.path.normpath(Path(self.path).expanduser()))

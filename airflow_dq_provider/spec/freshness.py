@@ -50,7 +50,7 @@ def is_learned_keyword(node: Node) -> bool:
 
 def _moment(node: Node, key: str) -> datetime:
     if (moment := parse_moment(text_of(node, key))) is None:
-        raise invalid(node.location, f"{key} {node} is no time. Write one such as 2026-03-01T08:00:00Z.")
+        raise invalid(node.location, f"{key} {node} is not a time. Write one such as 2026-03-01T08:00:00Z.")
     return as_datetime(moment)
 
 
@@ -148,36 +148,38 @@ def _check_options(values: Mapping[str, Any], source: str, at: At) -> None:
     """Raise for an option that the source does not have. Ignoring it would let any change at all pass."""
     for key, sources in _OPTIONS.items():
         if key in values and source not in sources:
-            message = f"'{key}' belongs to the source {' or '.join(sources)}, and this reads {source}."
+            message = f"'{key}' works only with the source {' or '.join(sources)}, not with {source}."
             raise invalid(at(key), f"{message} Remove it, or change source_type.")
     for key in (key for key in ("group_by", *READING_KEYS) if key in values and source not in COLUMN_SOURCES):
-        message = f"'{key}' needs a source that reads a column, and {source} knows only the whole table."
+        message = f"'{key}' needs a source that reads a column, and {source} does not read one."
         raise invalid(at(key), f"{message} Name the column in 'last_modified_field', or remove it.")
     if source == LAST_MODIFIED and values.get("read_as", "date") not in TIME_READINGS:
         raise invalid(at("read_as"), f"last_modified_field must be a time. Read it as: {', '.join(TIME_READINGS)}.")
     known = _TYPES_BY_SOURCE.get(source, ())
     for word in (word for word in values.get("operation_types", ()) if word not in known):
-        raise invalid(at("operation_types"), f"{source} never shows a change as {word}. Use: {', '.join(known)}.")
+        raise invalid(at("operation_types"), f"{source} has no operation type {word}. Use: {', '.join(known)}.")
 
 
 def _as_of(values: Mapping[str, Any], at: At) -> int | None:
     if (moment := values.get("as_of")) is None:
         return None
     if values.get("lookback_interval") in (None, LEARNED):
-        raise invalid(at("as_of"), "as_of is where a fixed lookback_interval ends. Give one, or remove it.")
+        raise invalid(at("as_of"), "as_of needs a fixed lookback_interval. Give one, or remove as_of.")
     return to_micros(moment.replace(tzinfo=moment.tzinfo or ZoneInfo(values.get("timezone", "UTC"))))
 
 
 def _date_is_end_of_day(values: Mapping[str, Any], at: At) -> bool:
     if (is_end := values.get("date_as") == "end_of_day") and "group_by" in values:
-        raise invalid(at("date_as"), "date_as does not go with group_by. Add a day to the window instead.")
+        raise invalid(
+            at("date_as"), "date_as cannot be used with group_by. Remove it, and allow one more day in the window."
+        )
     return bool(is_end)
 
 
 def _check_own_sql(values: Mapping[str, Any], at: At) -> None:
     given = [key for key in TIME_SOURCES if key in values]
     if len(given) > 1:
-        raise invalid(at(given[1]), f"{given[0]} and {given[1]} each give the times. Keep one of them.")
+        raise invalid(at(given[1]), f"{given[0]} and {given[1]} cannot be used together. Keep one of them.")
     if given in ([], ["last_modified_field"]):
         return
     for key in (*READING_KEYS, "date_as", *(("filters", "group_by") if "last_modified_query" in values else ())):
@@ -193,9 +195,9 @@ def _check_warning(values: Mapping[str, Any], at: At) -> None:
         return
     if (lookback := values.get("lookback_interval")) in (None, LEARNED):
         advice = "Add a second assertion with a 'name' and 'severity: warn' instead."
-        raise invalid(at("warn"), f"warn goes only with a fixed lookback_interval. {advice}")
+        raise invalid(at("warn"), f"warn works only with a fixed lookback_interval. {advice}")
     if values["warn"] >= lookback:
-        message = "the lookback_interval of warn is not the shorter one, so this can never only warn. Shorten it."
+        message = "warn has no effect unless its lookback_interval is shorter than the main one. Shorten it."
         raise invalid(at("warn"), message)
 
 
@@ -206,11 +208,14 @@ def _check_window(values: Mapping[str, Any], source: str, at: At) -> None:
         raise invalid(at(*windows[1:]), f"freshness takes one window, and {given}. Give one of {', '.join(WINDOWS)}.")
     learned = values.get("lookback_interval") == LEARNED
     for key in (key for key in HOLIDAY_KEYS if values.get(key) and windows != ["cron"] and not learned):
-        raise invalid(at(key), f"{key} is for 'cron' or 'lookback_interval: learned'. Give one, or remove it.")
+        raise invalid(at(key), f"{key} needs 'cron' or 'lookback_interval: learned'. Give one, or remove {key}.")
     if "sensitivity" in values and not learned:
-        raise invalid(at("sensitivity"), "sensitivity is for 'lookback_interval: learned'. Write that, or remove it.")
+        raise invalid(
+            at("sensitivity"), "sensitivity needs 'lookback_interval: learned'. Write that, or remove sensitivity."
+        )
     if source == WATERMARK and windows != ["since_last_check"]:
-        message = f"a high watermark has no time to measure {windows[0]} from. Write 'since_last_check: true' instead."
+        advice = "Write 'since_last_check: true' instead."
+        message = f"a high watermark does not say when the table changed, so it cannot use {windows[0]}. {advice}"
         raise invalid(at(windows[0]), message)
     stated = values.get("freshness_type")
     if stated and windows != [{"cron": "cron", "interval": "lookback_interval"}[stated]]:

@@ -24,7 +24,7 @@ INHERITED_DEFAULTS = frozenset(
 """Any other default of ``dq.yml`` could give a check another verdict than its own tool does."""
 HOW_TO_SKIP = Problem(
     None,
-    "some checks cannot be carried over. Mend them or, to go on without them, pass --skip-unsupported "
+    "some checks cannot be carried over. Fix them or, to go on without them, pass --skip-unsupported "
     "(skip_unsupported in dq.yml and in Airflow).",
 )
 

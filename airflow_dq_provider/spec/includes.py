@@ -62,7 +62,7 @@ def _include(values: dict[str, Any], node: Node) -> Include:
     if path.resolve() == folder.resolve():
         raise invalid(
             written.location,
-            "this is the folder of dq.yml itself, so our files could not be told from the other tool's. "
+            "this is the folder of dq.yml itself, so the other tool's files would be mixed up with your assertions. "
             "Move dq.yml and the assertions to a folder of their own, and include '..' from there.",
         )
     return Include(values["from"], path).with_flags(values)

@@ -188,7 +188,7 @@ class _Builder:
 
     def _alias(self, event: Any) -> Node:
         if event.anchor not in self._anchors:
-            message = f"no finished anchor &{event.anchor} comes before this. Define it, or use quotes."
+            message = f"*{event.anchor} needs a complete anchor &{event.anchor} before it. Define one, or quote this."
             raise self._error(event.start_mark, message)
         node, size, height = self._anchors[event.anchor]
         self._nodes += size
@@ -201,10 +201,10 @@ class _Builder:
         if len(self._open) - 1 + height > MAX_DEPTH:
             raise self._error(mark, _TOO_DEEP)
         if self._nodes > MAX_NODES:
-            message = "with its aliases expanded, the file passes the limit of 5 million nodes. Split it."
+            message = "with its aliases expanded, the file exceeds the limit of 5 million nodes. Split it."
             raise self._error(mark, message)
         if self._text_size > MAX_TEXT:
-            raise self._error(mark, f"with its aliases expanded, the file passes {MAX_TEXT_WORDS}")
+            raise self._error(mark, f"with its aliases expanded, the file exceeds {MAX_TEXT_WORDS}")
 
     def _error(self, mark: Any, message: str) -> InvalidInputError:
         return invalid(Location(self._file, mark.line + 1, mark.column + 1), message)

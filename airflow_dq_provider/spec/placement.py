@@ -24,8 +24,8 @@ from airflow_dq_provider.model.platforms import LAST_MODIFIED, SNOWFLAKE
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.spec.schedules import ON_CHANGE, ScheduleRefusedError, meaning, to_snowflake
 
-ON_CHANGE_MISSES_STALLS = "an on-change DMF never notices that a table has stalled"
-_MOVES = "moves with the clock, which a DMF may not read"
+ON_CHANGE_MISSES_STALLS = "a DMF that runs only on changes cannot notice that loads have stopped"
+_MOVES = "depends on the current time, which a DMF may not read"
 _LONGEST_DATAHUB_ID = 255 - len("datahub__")
 
 
@@ -75,7 +75,7 @@ def why_no_dmf_sees_its_rows(assertion: Assertion) -> str | None:
     """Return why no DMF, of any style or on any schedule, can pick the rows that the assertion is about."""
     comparison = assertion if isinstance(assertion, ComparisonAssertion) else None
     if comparison and not comparison.on_one_connection:
-        return "its other side is on another connection"
+        return "it compares with a table on another connection"
     if assertion.window or (comparison and comparison.theirs.window):
         return f"its window {_MOVES}"
     return f"its period {_MOVES}" if assertion.per else None
@@ -99,12 +99,15 @@ def _why_no_dmf(assertion: Assertion, style: str) -> str | None:
         (isinstance(assertion, SchemaAssertion), "a DMF cannot read a table's schema"),
         (out_of_reach, out_of_reach),
         (assertion.groups and assertion.needs_history, "a DMF returns one number, and each group needs a history"),
-        (volatile, f"its SQL uses {volatile}, and a DMF may not"),
+        (volatile, f"its SQL uses {volatile}, which a DMF may not use"),
         (freshness and freshness.source != LAST_MODIFIED, "a DMF can only read a last-modified column"),
-        (freshness and not freshness.lookback, "a DMF can only hold a fixed interval"),
+        (freshness and not freshness.lookback, "a DMF can only check a fixed lookback_interval"),
         (freshness and freshness.as_of is not None, "a DMF measures an age from its own run, and not from as_of"),
         (freshness and schedule == "on_table_change" and style == "native", ON_CHANGE_MISSES_STALLS),
-        (assertion.needs_history and style == "datahub", "a DMF of the datahub style knows no earlier value"),
+        (
+            assertion.needs_history and style == "datahub",
+            "a DMF of the datahub style cannot use earlier values",
+        ),
         (warns and style == "datahub", "a DMF of the datahub style only passes or fails, and cannot warn"),
     )
     return next((reason for applies, reason in reasons if applies), None)
@@ -134,9 +137,7 @@ def _place_on_change_freshness(assertion: Assertion, style: str, placement: Plac
     if style == "native":
         placement.in_pipeline[assertion.id] = ON_CHANGE_MISSES_STALLS
     else:
-        message = (
-            f"{ON_CHANGE_MISSES_STALLS}, so this can only catch old rows being loaded. Give the table a clock schedule."
-        )
+        message = f"{ON_CHANGE_MISSES_STALLS}, so this can only catch old rows being loaded. Use a cron or an interval."
         placement.problems.append(warning(assertion.at("schedule"), message))
 
 

@@ -48,7 +48,7 @@ def yaml_files(path: Path, problems: list[Problem], left_out: Collection[Path] =
         folders[:] = sorted(name for name in folders if name[0] != "." and (folder / name).resolve() not in visited)
         for name in sorted(names):
             if name in SETTINGS_FILES and folder != path:
-                message = f"this marks another project inside {path}. Run on {folder} by itself, or move it out."
+                message = f"this file starts another project inside {path}. Run on {folder} by itself, or move it out."
                 problems.append(Problem(Location(str(folder / name)), message))
             elif name[0] != "." and name not in SETTINGS_FILES and name.lower().endswith((".yml", ".yaml")):
                 files.append(folder / name)

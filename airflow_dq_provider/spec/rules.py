@@ -135,7 +135,7 @@ class RuleBook:
                 use = stated(members, "use")
                 parts += self._applied(members, use, (*chain, rule)) if use else [_Part(members)]
                 if len(parts) > MAX_RULE_ENTRIES:
-                    message = f"the rule '{rule.name}' passes the limit of {MAX_RULE_ENTRIES:,} entries. Split it."
+                    message = f"the rule '{rule.name}' exceeds the limit of {MAX_RULE_ENTRIES:,} entries. Split it."
                     raise invalid(rule.location, message)
         except InvalidInputError as error:
             # It is reported here once, and then stands for nothing.

@@ -81,7 +81,7 @@ def _missed_id_warnings(
         if missed := _matches(pattern, [one for _, one in left_out]):
             first = left_out[min(missed)][0]
             others = f" and {len(missed) - 1:,} more" if len(missed) > 1 else ""
-            message = f"select '{pattern}' leaves out the id {first.id}{others}, because a wildcard matches no id."
+            message = f"select '{pattern}' leaves out the id {first.id}{others}, because wildcards never match ids."
             yield warning(first.at("id"), f"{message} Select or exclude each by its whole id, or use a tag.")
 
 

@@ -32,7 +32,7 @@ def _path(node: Node, key: str) -> tuple[str | int, ...]:
     """Read a path strictly, since a member that does not exist is NULL in every row and would fail few checks."""
     written = NON_BLANK.read(node, key).strip()
     if written == "$" or written.startswith(("$.", "$[")):
-        raise invalid(node.location, f"{key} starts inside the field. Leave out the '$' and the dot after it.")
+        raise invalid(node.location, f"{key} must not start with '$'. Leave out the '$' and the dot after it.")
     text = written if written.startswith("[") else f".{written}"
     steps: list[str | int] = []
     end = 0
@@ -116,7 +116,7 @@ def grouping_of(entry: ParsedEntry) -> Grouping | None:
     if "group_by" not in values:
         for key in GROUP_KEYS:
             if key in values:
-                message = f"{key} is about groups, and there are none. Add 'group_by', or remove it."
+                message = f"{key} needs 'group_by'. Add that, or remove {key}."
                 raise invalid(entry.at(key), message)
         return None
     fields, expected = tuple(map(Name.parse, values["group_by"])), values.get("expected_groups", ())

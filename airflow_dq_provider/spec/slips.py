@@ -42,7 +42,7 @@ def placeholder_warnings(sql: str, key: str, location: Location | None) -> Itera
 
 
 def _unfilled(key: str, placeholder: str) -> str:
-    return f"{key} holds {placeholder}, which nothing fills in, so it is taken letter for letter."
+    return f"{key} holds {placeholder}, which nothing fills in, so it is used exactly as written."
 
 
 def sql_warnings(sql: str, key: str, location: Location) -> Iterator[Problem]:
@@ -60,7 +60,7 @@ def entry_warnings(values: Mapping[str, Any], members: Members) -> Iterator[Prob
         yield from _own_sql_warnings(values, members)
     if 0.5 < values.get("percentile", 0) < 1:
         percent = quoting.number(values["percentile"] * 100)
-        message = f"a percentile runs from 0 to 100, so this one is among the lowest values. Did you mean {percent}?"
+        message = f"a percentile runs from 0 to 100, not from 0 to 1. Did you mean {percent}?"
         yield warning(members["percentile"][1].location, message)
     if "against" in values and (theirs := values["against"].get("filters")):
         yield from sql_warnings(str(theirs.value), "filters", theirs.location)
@@ -88,7 +88,7 @@ def _own_sql_warnings(values: Mapping[str, Any], members: Members) -> Iterator[P
 
 def _pasted_text_warnings(text: str, key: str, location: Location) -> Iterator[Problem]:
     if not text.isascii() and ("\u00a0" in text or not unicodedata.is_normalized("NFC", text)):
-        message = f"{key} holds a no-break space or a separate accent, which equals only itself. Retype pasted text."
+        message = f"{key} holds a no-break space or a combining accent, which will not match typed text. Retype it."
         yield warning(location, message)
 
 

@@ -137,8 +137,8 @@ _KINDS = {
     "comparison of distributions": "a comparison of distributions",
     "comparison by key": "a comparison by key",
 }
-_ON_A_NUMBER = "It is for a number, such as a volume or a metric. Add a metric, or remove it."
-_FOR_LEARNING = "It is for 'condition: {type: learned}' and for freshness. Remove it."
+_ON_A_NUMBER = "It needs a measured number, such as a volume or a metric. Add a metric, or remove it."
+_FOR_LEARNING = "Only freshness assertions and learned conditions take it. Remove it."
 _ONE_PART = "Remove it, and choose the rows with 'filters'."
 _MISPLACED: dict[tuple[str, str], str] = {
     ("skip_dates", ""): _FOR_LEARNING,
@@ -154,7 +154,7 @@ _MISPLACED: dict[tuple[str, str], str] = {
     ("condition", "row"): "The expression is the condition. To let some rows fail it, write 'failure_threshold'.",
     ("condition", "sql with failing_rows"): "To allow some rows, write 'failure_threshold: {value: 10}'.",
     ("statement", "sql with failing_rows"): "Keep one of the two queries.",
-    ("field", "row"): "Name the columns in the expression, and remove it.",
+    ("field", "row"): "Name the columns in the expression, and remove 'field'.",
     ("field", "volume"): "Write 'type: field' to measure a column, or remove it.",
     ("field", "freshness"): "Write 'last_modified_field'.",
     ("field", "comparison by key"): "List the columns to compare in 'fields'.",
@@ -163,9 +163,9 @@ _MISPLACED: dict[tuple[str, str], str] = {
     ("fields", "field metric"): "Write 'field'.",
     ("fields", "comparison"): "Write 'field', or give 'key' in place of the metric.",
     ("metric", "comparison by key"): "Keep one of 'key' and 'metric'.",
-    ("difference", "comparison by key"): "Its value is the number of keys that differ. Remove it.",
-    ("difference", "comparison of distributions"): "Its value runs from 0 to 1. Remove it.",
-    ("group_by", "comparison by key"): f"It has no groups, but shows each key that differs. {_ONE_PART}",
+    ("difference", "comparison by key"): "The result is always the number of keys that differ. Remove it.",
+    ("difference", "comparison of distributions"): "The result is always a distance from 0 to 1. Remove it.",
+    ("group_by", "comparison by key"): f"Its failing rows already show each key that differs. {_ONE_PART}",
     ("group_by", "comparison of distributions"): f"Only metrics are compared by group. {_ONE_PART}",
     ("group_by", "sql"): "Group the rows in the query itself, or use a volume, row or field assertion.",
     ("group_by", "sql with failing_rows"): "Group the rows in the query itself, or use a row assertion.",

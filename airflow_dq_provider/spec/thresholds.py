@@ -51,7 +51,9 @@ def _threshold(values: dict[str, Any], node: Node) -> WrittenThreshold:
 def _limit(node: Node, key: str) -> int:
     limit = NUMBER.read(node, key)
     if not is_whole(limit) or not 1 <= limit < 10**18:
-        raise invalid(node.location, f"{key} is a whole number from 1 up, and this is {node}. Remove it to count all.")
+        raise invalid(
+            node.location, f"{key} is a whole number from 1 up, and this is {node}. Remove it to count every row."
+        )
     return int(limit)
 
 
@@ -65,7 +67,9 @@ def thresholds_of(entry: ParsedEntry) -> tuple[Threshold, Threshold | None]:
     own: WrittenThreshold | None = values.get("failure_threshold")
     threshold = own.as_type("count") if own else _NO_ROW_MAY_FAIL
     if threshold.percentage and "limit" in values:
-        raise invalid(entry.at("limit"), "limit stops a count, and failure_threshold is a percentage. Remove it.")
+        raise invalid(
+            entry.at("limit"), "limit caps a count, so it cannot be used with a percentage threshold. Remove limit."
+        )
     if threshold.type == "distinct_count" and not isinstance(values.get("field"), str):
         message = "distinct_count counts the values of one field. Write 'type: count' to count the rows."
         raise invalid(entry.inside("failure_threshold", "type").location, message)
@@ -87,7 +91,7 @@ def thresholds_of(entry: ParsedEntry) -> tuple[Threshold, Threshold | None]:
 def _of_one_type(warn: Threshold, threshold: Threshold, location: Location) -> Threshold:
     if (warn.value or warn.condition) and warn.type != threshold.type:
         kind = threshold.type
-        raise invalid(location, f"failure_threshold is a {kind}, and that of warn is not. Give it 'type: {kind}' too.")
+        raise invalid(location, f"both thresholds must be of the same type. Give the one in warn 'type: {kind}' too.")
     return warn._replace(type=threshold.type)
 
 
@@ -95,12 +99,12 @@ def _require_lower(warn: Threshold, threshold: Threshold, location: Location) ->
     if not threshold.value:
         raise invalid(
             location,
-            "one failing row already fails this assertion, so it can never only warn. "
+            "one failing row already fails this assertion, so warn has no effect. "
             "Give it a 'failure_threshold' above that of warn, or write 'severity: warn' in place of warn.",
         )
     if warn.value >= threshold.value:
         raise invalid(
             location,
-            f"warn allows {warn.value} and failure_threshold {threshold.value}, so this can never only warn. "
+            f"warn allows {warn.value} and failure_threshold {threshold.value}, so warn has no effect. "
             "Give warn the lower one.",
         )

@@ -40,9 +40,9 @@ def check_wildcard(entry: ParsedEntry) -> None:
     """Raise for a key that cannot hold for each of several tables."""
     pattern = entry.values["entity"].table
     if "id" in entry.values:
-        raise invalid(entry.at("id"), f"each table of {pattern} would have this one id. Write 'name' in its place.")
+        raise invalid(entry.at("id"), f"each table of {pattern} would get the same id. Replace 'id' with 'name'.")
     if "entity_qualified_name" in entry.values.get("meta", {}):
-        message = f"meta.entity_qualified_name would send each table of {pattern} to one table. Remove it."
+        message = f"meta.entity_qualified_name would make every match of {pattern} check the same table. Remove it."
         raise invalid(entry.at("meta"), message)
 
 
@@ -97,5 +97,5 @@ def unchecked_target_warnings(
         for entity in (wildcard.assertion.entity for wildcard in wildcards):
             if entity.platform == publication.entity.platform and fits(entity.table, publication.target):
                 message = f"{entity.table} matches only tables that exist and have the field, so it does not check"
-                yield warning(publication.location, f"{message} {publication.name}. Name that in an assertion.")
+                yield warning(publication.location, f"{message} {publication.name}. Add an assertion that names it.")
                 break

@@ -73,9 +73,9 @@ def _why_left_out(association: Association, columns: set[str]) -> str | None:
         (tags and all(tag and not tag.joined for tag in tags), "an airflow-dq project manages it already."),
         (
             function.database == SYSTEM.database and function.name.startswith("ACCEPTED_VALUES"),
-            "Snowflake does not read its predicate back. Write a field assertion with a condition instead.",
+            "Snowflake does not show its predicate. Write a field assertion with a condition instead.",
         ),
-        (association.grouped, "it gives one result for each group, and an assertion judges one."),
+        (association.grouped, "it gives a result for each group, and 'type: dmf' can judge only a single result."),
         (
             not columns.issuperset(association.target.columns),
             "it takes a second table, or a column that is gone. For a foreign key, write a 'references' condition.",

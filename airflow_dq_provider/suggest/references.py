@@ -14,7 +14,11 @@ from airflow_dq_provider.model.tables import Family
 from airflow_dq_provider.sql.dialect import Dialect
 from airflow_dq_provider.suggest.evidence import ColumnStats, Evidence, Reference, comparable, key_columns
 
-DECLARED, BY_NAME, BY_VALUE = "It is a declared foreign key.", "The names match.", "The values match, not the names."
+DECLARED, BY_NAME, BY_VALUE = (
+    "It is a declared foreign key.",
+    "The names match.",
+    "The names differ, but the values match.",
+)
 _MOST_ORPHANS = {DECLARED: 1.0, BY_NAME: 0.2, BY_VALUE: 0.05}
 _MOST_LOOKUPS = 20
 _LARGEST_LOOKUP = 100_000

@@ -26,7 +26,7 @@ _LOOKBACKS = (26 * _HOUR, *(days * _DAY for days in (2, 3, 5, 8, 15, 33, 65, 160
 _SCALES = (1, 4, 5, 7, 10, 12, 23, 24, 31, 59, 60, 100)
 """The usual maxima of flags, ratings, parts of dates and times, and percentages."""
 _YEARS = range(-30_000_000_000 * 10**6, 200_000_000_000 * 10**6)
-_NEEDS_HISTORY = "It goes by earlier runs. Enable it if checks run regularly, and dq.yml has history or dmf_schema."
+_NEEDS_HISTORY = "It needs earlier runs. Enable it if checks run regularly, and dq.yml has history or dmf_schema."
 
 
 def _condition(operator: str, value: Any = None) -> dict[str, Any]:
@@ -140,9 +140,9 @@ def keys(evidence: Evidence) -> Iterator[Entry]:
             entry["exclude_nulls"] = True
         basis = "It is a declared key, but the database does not enforce it. " if key.declared else ""
         if len(fields) > 1 and not key.declared:
-            basis = "No one column is a key, and these tell the rows apart far better than chance would. "
+            basis = "No single column is unique. Together these are, and too reliably for it to be chance. "
         if key.repeats:
-            why = f"It would fail now: {counted(key.repeats, 'row')} too many. Mend them, and enable it."
+            why = f"It would fail now: {counted(key.repeats, 'row')} too many. Fix the duplicates, and enable it."
             yield Entry(basis.strip(), entry).disabled(why)
         else:
             what = "value" if len(fields) == 1 else "combination"
@@ -171,7 +171,7 @@ def freshness(evidence: Evidence) -> Iterator[Entry]:
     yield entry.disabled("It would fail now. Enable it if the table is still loaded.") if stale else entry
     if is_regular and not stale:
         keys = {"name": f"{field} is as recent as usual", "lookback_interval": "learned"}
-        rhythm = "Its rows arrive in a rhythm. A learned limit knows the quiet times, so it notices a stall sooner."
+        rhythm = "Rows arrive at regular times. A learned limit knows the quiet times, so it notices a stall sooner."
         yield Entry(rhythm, {**entry.keys, **keys}).disabled(_NEEDS_HISTORY)
 
 
@@ -297,7 +297,7 @@ def references(evidence: Evidence) -> Iterator[Entry]:
         else:
             keys = {"name": name, "type": "sql", "statement": query, "condition": _condition("equal_to", 0)}
         if orphans and (query or len(key.columns) > 1 or orphans > rows / 5):
-            yield Entry(found, keys).disabled("It would fail now. Mend them, and enable it.")
+            yield Entry(found, keys).disabled("It would fail now. Fix those rows, and enable it.")
         else:
             threshold = {"type": "percentage", "value": _percentage_limit(orphans, rows)} if orphans else None
             yield Entry(found, keys | {"failure_threshold": threshold} if threshold else keys)

@@ -30,10 +30,10 @@ def project(request, tmp_path_factory):
     ("entry", "advice"),
     [
         (rows("note"), "add read_as: number or date or timestamp."),
-        (rows("payload"), "Name a value inside it with path"),
+        (rows("payload"), "Add 'path' to pick a value inside it"),
         (rows("id", "starts_with", "1"), "add read_as: text."),
-        (rows("id", path="a"), "id is BIGINT, which has nothing inside it."),
-        (rows("tags", read_as="number"), "Name an element with path."),
+        (rows("id", path="a"), "id is BIGINT, which has no parts for a path to pick."),
+        (rows("tags", read_as="number"), "Pick an element with path."),
         (rows("day", read_as="number"), "day is DATE, which cannot be read as number."),
         (rows("payload", "greater_than", "2024-01-01", path="a"), "payload at a is VARCHAR."),
         (metric("max", "id", "less_than", "2024-01-01"), "add read_as: epoch_seconds or epoch_milliseconds."),

@@ -146,7 +146,7 @@ def test_types_that_do_not_compare_are_an_error_that_names_both_columns(compare)
     results = compare(*({"key": [a], "against": {"key": [b]}} for a, b in pairs), ours="kinds", theirs="kinds")
     for result, (a, b) in zip(results, pairs, strict=True):
         assert result["status"] == "error"
-        assert all(part in result["message"] for part in (f".{a} is", f".{b} is", "do not compare"))
+        assert all(part in result["message"] for part in (f".{a} is", f".{b} is", "cannot be compared"))
 
 
 def test_a_partition_narrows_both_sides(compare):

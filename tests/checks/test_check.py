@@ -78,7 +78,7 @@ def test_an_unreadable_table_is_not_searched_for_a_culprit(shop, files, dq):
         (metric("mean", "status"), "needs a number column"),
         (
             rows("status", condition={"type": "references", "entity": "shop.core.customers", "field": "id"}),
-            "do not compare",
+            "cannot be compared",
         ),
         ({"type": "freshness", "last_modified_field": "id", "lookback_interval": "1h"}, "needs a date or timestamp"),
     ],

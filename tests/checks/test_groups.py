@@ -166,7 +166,7 @@ def test_groups_of_types_that_never_match_are_an_error(shop):
     result = shop.check(
         by_region({"type": "comparison", "metric": "row_count", "against": {"entity": "shop.main.copies"}})
     )
-    assert (result["status"], "no group is on both sides" in result["message"]) == ("error", True)
+    assert (result["status"], "groups cannot be matched" in result["message"]) == ("error", True)
 
 
 def weeks(yesterday, region="EU", days=70):

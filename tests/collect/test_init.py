@@ -104,7 +104,7 @@ def test_beside_other_yaml_files_the_next_command_reads_only_the_checks():
         ("dq.yml", ["orders.csv", "--folder", "inner"], "a project here already"),
         ("checks/orders.yml", ["orders.csv"], "checks/orders.yml exists"),
         ("checks", ["orders.csv"], "checks is a file"),
-        ("book.xlsx", ["book.xlsx"], "does not say what it holds"),
+        ("book.xlsx", ["book.xlsx"], "does not show its format"),
         ("landing/a.csv", ["landing"], "landing is a folder"),
         ("other.csv", ["orders.csv", "landing/*.csv", "--folder", "new"], "landing cannot be read"),
         ("other.csv", ["ordres.csv"], "there is no file ordres.csv here. Did you mean 'orders.csv'?"),

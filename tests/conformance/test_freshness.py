@@ -20,7 +20,7 @@ def test_by_query(freshness, name, expected):
 
 def test_values_far_ahead_are_counted_in_the_message(freshness):
     ran = freshness("check", "--select", "t12", "--now", "2024-03-10T12:00:00Z", "--no-record")
-    assert "ignored 1 value over 15 minutes ahead" in ran.json["results"][0]["message"]
+    assert "ignored 1 value over 15 minutes in the future" in ran.json["results"][0]["message"]
 
 
 @pytest.mark.parametrize("case", on_an_interval(), ids=lambda case: case["name"])

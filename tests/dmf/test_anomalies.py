@@ -85,7 +85,7 @@ def test_someone_elses_association_keeps_its_setting(shop, files, dq, theirs, st
 @pytest.mark.parametrize(
     ("entries", "advice"),
     [
-        ([{**WATCHED, "function": "null_count", "fields": ["id"]}], "ROW_COUNT and FRESHNESS alone"),
+        ([{**WATCHED, "function": "null_count", "fields": ["id"]}], "only in ROW_COUNT and FRESHNESS"),
         ([{**WATCHED, "schedule": {"type": "manual"}}], "only on a schedule"),
         ([WATCHED, {**WATCHED, "id": "other", "anomaly_detection": {"sensitivity": "low"}}], "one sensitivity"),
     ],

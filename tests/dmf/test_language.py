@@ -73,7 +73,7 @@ def test_the_cases_of_columns_give_their_values_as_dmfs_or_say_why_they_run_by_q
     files.settings()
     files.text((cases / "checks.yml").read_text(encoding="utf-8"))
     reasons = {one["name"]: one["reason"] for one in dq.apply().json["in_pipeline"]}
-    assert all("moves with the clock" in reason for reason in reasons.values())
+    assert all("depends on the current time" in reason for reason in reasons.values())
     with time_machine.travel(datetime(2026, 3, 1, 12, tzinfo=timezone.utc), tick=False):
         account.measure()
         found = dq("results").verdicts

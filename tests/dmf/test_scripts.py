@@ -96,7 +96,7 @@ def test_what_runs_in_the_pipeline_is_listed_with_the_reason(files, dq, tmp_path
         "clock": "clock",
         "udf": "UDF",
         "catalog": "INFORMATION_SCHEMA",
-        "cron": "fixed interval",
+        "cron": "fixed lookback_interval",
         "stall": "stalled",
         "schema": "schema",
     }
@@ -201,7 +201,7 @@ def test_what_the_datahub_style_cannot_do_well_is_said(files, tmp_path):
     assert ran.status == 0
     assert "never notices" in ran.err
     assert "took it for 99" in ran.err
-    assert "knows no earlier value" in ran.out
+    assert "cannot use earlier values" in ran.out
 
 
 @pytest.mark.parametrize(

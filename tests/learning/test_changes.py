@@ -83,7 +83,7 @@ def test_past_outages_do_not_excuse_the_next():
 
 
 def test_it_learns_for_a_week_and_six_changes():
-    assert learn_age_limit([], at(0)) == NotEnoughHistory(6, "still learning: it knows 0 changes and needs 6 more")
+    assert learn_age_limit([], at(0)) == NotEnoughHistory(6, "still learning: it has seen 0 changes and needs 6 more")
     assert learn_age_limit(WEEKDAYS[:4] * 3, at(4)).needed == 4
     assert learn_age_limit([at(0, hour) for hour in range(48)], at(2)).needed == 120
     assert isinstance(learn_age_limit(WEEKDAYS[:6], at(7, 12)), AgeLimit)

@@ -83,7 +83,7 @@ def test_a_frame_that_its_entry_would_pass_over_is_refused(keys, said):
 def test_a_bad_option_is_the_only_error():
     with pytest.raises(api.InvalidInputError) as refusal:
         api.check([FILLED], files={"orders": {"path": "a.parquet", "skip": 1}})
-    assert [one.message for one in refusal.value.problems] == ["'skip' is no option of a parquet file. Remove it."]
+    assert [one.message for one in refusal.value.problems] == ["'skip' is not an option for a parquet file. Remove it."]
 
 
 @pytest.mark.parametrize("flags", [{"frames": GOOD}, {"files": "a.csv"}, {"conn": Path("a.db")}, {"select": [1]}])

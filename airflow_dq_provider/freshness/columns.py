@@ -30,7 +30,7 @@ _LABELS = ("DQ_TOP", "DQ_AHEAD", "DQ_UNREADABLE")
 def read(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
     """Return an observation for each probe, using one statement for every fifty tables.
 
-    Where a bare maximum lies in the future, a second statement finds the latest value that does not.
+    If a column's plain MAX is in the future, a second statement finds its latest value that is not.
     """
     observations = _read(adapter, probes, now, bare=True)
     again = [
@@ -44,12 +44,12 @@ def read(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int) -> list[O
 
 
 def starts_bare(source: str, dialect: Dialect) -> bool:
-    """Whether to ask for a bare MAX first. It needs no scan, and its text does not change with the clock."""
+    """Return whether to try a plain MAX first, which this platform can answer from metadata or a cache."""
     return source == LAST_MODIFIED and dialect.platform.max_from_metadata
 
 
 def is_ahead(top: Any, now: int) -> bool:
-    """Whether a bare maximum, in epoch microseconds, is too far in the future to count."""
+    """Return whether a column's maximum, in epoch microseconds, is too far in the future to count."""
     return top is not None and not is_within_clock_skew(int(top), now)
 
 
@@ -71,14 +71,15 @@ def _read(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int, *, bare:
 
 
 def aggregates(source: str, scope: Scope, *, bare: bool = False) -> tuple[str, ...]:
-    """Return those of ``_maximum``, and under ``path`` or ``read_as`` the count of values that cannot be read."""
+    """Return the aggregates from ``_maximum`` and, with ``path`` or ``read_as``, a count of unreadable values."""
     return *_maximum(source, scope, bare=bare), *([scope.count(scope.unreadable)] if scope.unreadable else [])
 
 
 def _maximum(source: str, scope: Scope, *, bare: bool) -> tuple[str, str]:
     """Return SQL for the column's maximum, and for the number of values ignored as too far in the future.
 
-    With ``bare``, none is ignored where ``starts_bare`` holds. The caller then asks again if the maximum ``is_ahead``.
+    With ``bare``, the SQL is a plain MAX if ``starts_bare`` allows it. That ignores no value, so the caller must query
+    again without ``bare`` if the result ``is_ahead``.
     """
     sql, x, type_ = scope.dialect, scope.x, scope.type
     if source == WATERMARK:

@@ -1,4 +1,4 @@
-"""Looks up the tables of a run. For freshness from metadata, the statement that reads it is the lookup too."""
+"""Looks up the tables of a run, and reads their freshness in the same statement if it comes from metadata."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from airflow_dq_provider.outcomes.services import Services
 def bind_and_observe(
     assertions: Iterable[Assertion], services: Services, now: datetime
 ) -> tuple[Bindings, dict[str, Observation]]:
-    """Return what ``Services.bind`` does, and by assertion id the observations that the lookup has made already."""
+    """Bind the assertions as ``Services.bind`` does. Also return the observations made on the way, by assertion id."""
     by_adapter: dict[Adapter, list[Assertion]] = defaultdict(list)
     for assertion in assertions:
         by_adapter[services.adapter(assertion.entity)].append(assertion)

@@ -1,4 +1,4 @@
-"""Turns freshness assertions into probes, by resolving their tables, reading baselines and computing windows."""
+"""Turns freshness assertions into probes, which say what to read about a table and how recent a change must be."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def freshness_among(assertions: Iterable[Assertion], bound: Mapping[str, BoundAs
 
 
 def resolve(assertions: Sequence[Assertion], services: Services) -> tuple[list[ResolvedFreshness], dict[str, str]]:
-    """Return the assertions whose tables and columns fit, and an error message by id for the rest.
+    """Return the assertions whose tables and columns are usable, and an error message by id for the others.
 
     Raise if a connection fails.
     """

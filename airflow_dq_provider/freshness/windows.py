@@ -47,7 +47,7 @@ def _looking_back(at: datetime, seconds: Decimal) -> tuple[int, str]:
 
 
 def _previous_deadline(freshness: FreshnessAssertion, cron: str, at: datetime) -> datetime:
-    """Return the tick before the latest one that is due. None is due on a skipped date or on a holiday."""
+    """Return the second-latest cron time up to ``at``, not counting those on skipped dates and holidays."""
 
     def ticks() -> Iterator[datetime]:
         return (

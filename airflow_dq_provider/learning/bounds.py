@@ -74,7 +74,10 @@ def learn_bounds(
 
 
 def _with_accepted(timeline: Timeline, accepted: Point, predictor: Predictor, timezone: str) -> Timeline:
-    """Return the timeline with the values before an accepted one restated at its level, unless that one passed."""
+    """Return the timeline with its earlier values adjusted to the level of an accepted value.
+
+    If the accepted value was within its bounds anyway, the values stay as they are.
+    """
     (time, value), values = accepted, timeline.values
     # A later point of the same period may have taken its place. That can be the very point being judged.
     index = bisect_left(timeline.times, time)
@@ -90,7 +93,7 @@ def _with_accepted(timeline: Timeline, accepted: Point, predictor: Predictor, ti
 
 
 def _judge(timeline: Timeline, predictor: Predictor, timezone: str) -> tuple[Bounds, Prediction]:
-    """Return the bounds and the prediction behind them. Those from before an outage apply while it lasts."""
+    """Return the bounds and the prediction behind them. During an outage, use the bounds from before it began."""
     latest = _compute_bounds(timeline, predictor, timezone)
     if (outage := _outage_length(timeline.recent(), predictor.limits)) and latest[0].holds(timeline.values[-1]):
         before = _compute_bounds(timeline.drop_latest(outage), predictor, timezone, outage)

@@ -1,7 +1,7 @@
 """Widens the expected range on a calendar's holidays and on the days around them.
 
-Holidays differ too much from each other to forecast one from the last, so the range only rules out what no holiday
-explains: more than the busiest weekday brings, or nothing at all from a table that is never empty.
+Holidays differ too much from each other to forecast one from the last. So only what no holiday could explain fails: a
+value above the busiest weekday's, or 0 from a table that is never empty.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ _ONE_DAY = timedelta(days=1)
 
 
 class _Kind(Enum):
-    """How a day relates to a holiday, from the nearest relation to the farthest. The value words it."""
+    """How close a day is to a holiday, nearest first. Each value is the phrase that messages use."""
 
     HOLIDAY = "it is"
     NEXT_TO = "it is next to"
@@ -76,7 +76,7 @@ def _widened(usual: Range, by_weekday: Sequence[float], kind: _Kind) -> Range:
 
 
 def _for_long_period(usual: Range, today: date, days: int, calendar: str) -> tuple[Range, str] | None:
-    """Allow a week or a month to lack its holidays' share. A point's time may be the start of its period or the end."""
+    """Lower the range of a week or a month by its share of holidays. Its time may be its start or its end."""
     length = timedelta(days)
     periods = ((today, today + length - _ONE_DAY), (today - length, today))
     working = [

@@ -1,7 +1,7 @@
 """Finds a decline that is too slow for any one value to stand out, since the forecast follows it down.
 
-The latest week's level is compared with the lowest level of a period some weeks before. The lowest, so that coming
-down from a peak is no decline.
+The latest week's level is compared with the lowest level of a period some weeks before. Using the lowest means that
+coming down from a peak does not count as a decline.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from airflow_dq_provider.model.bounds import Sensitivity
 
 
 class _Limit(NamedTuple):
-    """The level may not be ``share`` below the lowest of the ``period`` weeks that ended ``weeks`` ago."""
+    """A decline is a fall of over ``share`` from the lowest of the ``period`` weeks that ended ``weeks`` ago."""
 
     weeks: int
     period: int
@@ -51,7 +51,7 @@ class Decline:
     """When the series was last at the earlier level, in epoch seconds."""
 
     def range_before(self, followed: Range) -> Range:
-        """Return the range at the earlier level, given the one that follows the decline. A halfway recovery passes."""
+        """Scale the forecast's range back up to the level before the decline. A halfway recovery is in range."""
         expected = followed.expected / self.left
         return Range((followed.expected + expected) / 2, expected, followed.upper / self.left)
 
@@ -101,7 +101,7 @@ def _levels(values: Sequence[float], timeline: Timeline, block: float) -> tuple[
 
 
 def _as_a_year_ago(times: Sequence[float], levels: Sequence[float]) -> bool:
-    """Return whether the level is about what it was at this time last year, which makes the fall a season."""
+    """Return whether the level is about what it was at this time last year, so that the fall is seasonal."""
     then = [level for time, level in zip(times, levels, strict=True) if abs(times[-1] - _YEAR - time) < 2.5 * WEEK]
     return bool(then) and min(then) - 0.2 <= levels[-1] <= max(then) + 0.35
 

@@ -135,7 +135,7 @@ def _without_outages(values: Sequence[float], ticks: Sequence[int], week: int) -
 
 
 def _positive_offset(values: Sequence[float], whole: bool) -> float:
-    """Return what to add to make the values positive. A rare negative is not allowed for, as it is an incident."""
+    """Return what to add to make the values positive. Rare negative values are incidents, and are ignored."""
     size = median(abs(value) for value in values[-_MAX_POINTS:] if value) or 1.0
     if sum(value < 0 for value in values) > max(2, len(values) / 30) or max(values[-NEW_LEVEL_POINTS:]) < 0:
         return 100 * max(size, -quantile(values, 0.03), -median(values[-NEW_LEVEL_POINTS:]))

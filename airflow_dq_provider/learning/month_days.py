@@ -1,8 +1,8 @@
 """Finds jumps that come back each month, such as on its last working day, and expects the next one.
 
-A value is a jump if it is far from those at the same time in the three weeks on either side. Each point has a few
-places in its month, such as "the 31st" and "the last working day", and a place with a jump nearly every time is a
-pattern. In a monthly series the place is the month of the year, so there the jumps come back each year.
+A value is a jump if it is far from those at the same time in the three weeks on either side. A day's place in its month
+can be described in several ways, such as "the 31st" and "the last working day". A place that has a jump nearly every
+month is a pattern. In a monthly series the place is the month of the year, so there the jumps come back each year.
 """
 
 from __future__ import annotations
@@ -69,7 +69,7 @@ class MonthlyPatterns:
         return {index for pattern in self._patterns if len(pattern.jumps) > 1 for index in pattern.jumps}
 
     def expect(self, ordinary: Range, tolerance: Tolerance, *, mirrored: bool) -> tuple[Range, str] | None:
-        """Return the range of the point being judged and the reason for it, if a jump is due or may be."""
+        """Return the range for the point being judged and the reason for it, if a monthly jump is due or possible."""
         today = len(self._values)
         at_this_hour = [pattern for pattern in self._patterns if pattern.hour == self._hour(today)]
         due = [pattern for pattern in at_this_hour if pattern.place in self._places(self._timeline.days[today])]

@@ -36,9 +36,10 @@ class Outlook:
 def look_ahead(
     values: Sequence[float], timeline: Timeline, options: Options, *, rates: bool = False, mirrored: bool = False
 ) -> Outlook:
-    """Return what to expect of the point being judged. ``values`` stand in for the timeline's own.
+    """Return what to expect of the point being judged, forecast from ``values`` at the timeline's times.
 
-    ``rates`` says that they are a total's gains, and ``mirrored`` that they rise when the measured values fall.
+    ``rates`` says that the values are the gains of a total. ``mirrored`` says that they rise when the measured values
+    fall.
     """
     holidays = holiday_positions(timeline, options.calendar)
     patterns = MonthlyPatterns(values, timeline, options.calendar, holidays)

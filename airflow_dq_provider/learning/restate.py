@@ -1,4 +1,4 @@
-"""Restates earlier values so that they compare with the next one: at an accepted level, or for a month as long."""
+"""Adjusts earlier values so that the next one can be compared with them: after ``accept``, or for month lengths."""
 
 from __future__ import annotations
 
@@ -19,10 +19,11 @@ _RATIOS = Context(prec=12)
 def at_accepted_level(
     timeline: Timeline, index: int, accepted: Decimal, missed: Prediction, limits: ValueRange
 ) -> Timeline:
-    """Return the timeline with its values before ``index`` changed to lead to the accepted one, and not to ``missed``.
+    """Return the timeline with its values before ``index`` adjusted, so that they predict the accepted value.
 
-    They are scaled where that is possible, which keeps their rhythm and their noise in proportion. For a running total
-    that scales the gains, unless the total itself has fallen or leapt.
+    ``missed`` is what they predicted before. They are scaled where that is possible, which keeps their weekly pattern
+    and their noise in proportion. For a running total the gains are scaled, unless the total itself has fallen or
+    leapt.
     """
     earlier, later, origin = timeline.values[:index], timeline.values[index:], missed.origin
     usual, actual = EXACT.subtract(missed.expected, origin), EXACT.subtract(accepted, origin)

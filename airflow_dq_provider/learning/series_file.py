@@ -40,7 +40,7 @@ _MAX_PROBLEMS = 20
 
 
 class ReadOptions(NamedTuple):
-    """Answers for a file that can be read in two ways. The fields are the flags of ``backtest``."""
+    """The flags of ``backtest`` that say how to read an ambiguous file, such as one with the date 01/02/2024."""
 
     time_column: str | None = None
     value_column: str | None = None
@@ -194,7 +194,10 @@ def _normalize(cell: str) -> str:
 
 
 def _parse_time(text: str, order: str, zone: tzinfo) -> datetime | None:
-    """dateutil is given the year first. Otherwise it reads 13/01/2024 as day first even when told month first."""
+    """Return the time in a cell, or None if it holds none.
+
+    dateutil is given the year first. Otherwise it reads 13/01/2024 as day first even when told month first.
+    """
     if epoch := re.fullmatch(r"(\d{9,10})(?:\.(\d+)|((?:\d{3}){1,3}))?", text):
         return EPOCH + timedelta(microseconds=int(Decimal(f"{epoch[1]}.{epoch[2] or epoch[3] or 0}") * 10**6))
     if not (match := _TIMESTAMP.fullmatch(text)):
@@ -215,7 +218,10 @@ def _parse_time(text: str, order: str, zone: tzinfo) -> datetime | None:
 
 
 def _parse_number(text: str, mark: str) -> Decimal | None:
-    """``mark`` is the decimal mark. Currency signs, % and digit groups are dropped, and (5) is -5."""
+    """Return the number in a cell, or None. ``mark`` is the decimal mark.
+
+    Currency signs, % and thousands separators are dropped, and (5) is -5.
+    """
     text = "".join(char for char in text if unicodedata.category(char) != "Sc" and char not in "%_'\u2019").strip()
     text = re.sub(r"(?<=\d) (?=\d{3}(?!\d))|(?<=^[-+]) ", "", re.sub(r"^\( *(.*?) *\)$", r"-\1", text))
     text = text.translate(str.maketrans(",.", ".,")) if mark == "," else text

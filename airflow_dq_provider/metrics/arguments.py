@@ -1,4 +1,4 @@
-"""Whether a metric or a condition suits a column's type, and the condition's values as literals of that type."""
+"""Checks that a metric or a condition suits a column's type, and writes a condition's values as SQL of that type."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def read_checked(
     reading: Reading | None,
     at: Location | None = None,
 ) -> ReadValue:
-    """Return what ``read`` does, or raise an error that has a position."""
+    """Call ``read``. If the column's type does not suit the reading, raise an error that points at the YAML key."""
     try:
         return read(dialect, sql, column.type, reading, assertion.timezone)
     except UnsuitedTypeError as error:
@@ -97,7 +97,7 @@ def read_checked(
 
 
 def reading_for(assertion: Assertion, dialect: Dialect, column: Column) -> Reading | None:
-    """Return the assertion's reading. For a value in JSON, the condition or the metric may imply a ``read_as``."""
+    """Return the assertion's ``path`` and ``read_as``. For JSON, the condition or the metric may imply ``read_as``."""
     reading = assertion.reading
     if not reading:
         holds_json = column.type.name == "VARIANT" and _demands(assertion)[1] == _ACCEPTS["length"]
@@ -135,7 +135,10 @@ def fitting_type(assertion: Assertion) -> ColumnType:
 
 
 def is_about_text(assertion: Assertion, guessed: ColumnType) -> bool:
-    """Whether an assertion means a file's text, where all of a column's values happen to fit another type."""
+    """Return whether the assertion should see a file column's original text, rather than its ``guessed`` type.
+
+    For example, a length check on phone numbers needs the text, even though all of them look like numbers.
+    """
     if assertion.reading:
         return assertion.reading == Reading(read_as="text")
     if (
@@ -156,7 +159,7 @@ def is_of_type(value: Value, type_: ColumnType) -> bool:
 
 
 def _demands(assertion: Assertion) -> tuple[str, tuple[Family, ...] | None]:
-    """What needs a column of certain families, and which those are. None stands for any."""
+    """Return the assertion's name for messages, and the type families that its column may have, or None for any."""
     match assertion:
         case FreshnessAssertion() if assertion.source == WATERMARK:
             return "high_watermark_field", (Family.NUMBER, *_TIMES)
@@ -180,7 +183,10 @@ def _require_utc(assertion: Assertion, column: str) -> None:
 
 
 def compares_instants(assertion: RowAssertion, type_: ColumnType) -> bool:
-    """Whether times are compared with a column that may or may not have a zone, which only epochs can do safely."""
+    """Return whether a column of unknown type is compared with times.
+
+    It may or may not have a zone, so both sides must be compared as epoch values.
+    """
     ordered = OPERATORS[assertion.topic].subject == "ordered"
     first = assertion.condition.values[0] if type_ == UNSTATED and ordered else None
     return first is not None and first.number is None and not _TIME_OF_DAY.fullmatch(first.text)
@@ -216,7 +222,11 @@ def literals(assertion: RowAssertion, column: str, type_: ColumnType, dialect: D
 
 
 def _guess(values: Sequence[Value], subject: str) -> ColumnType:
-    """Text is right for a column of any type, which Snowflake casts it to, unless that cast would lose digits."""
+    """Return the type in which to write the values for a column of unknown type.
+
+    Text usually works, since Snowflake casts it to the column's type. Numbers stay numbers if they are compared by
+    order, or if that cast would lose digits.
+    """
     long = all(value.kind == "number" for value in values) and not all(_SHORT.fullmatch(v.text) for v in values)
     return ColumnType("NUMBER" if subject == "ordered" or (subject == "equatable" and long) else "VARCHAR")
 
@@ -244,7 +254,7 @@ def literal(value: Value, type_: ColumnType, zone: str, dialect: Dialect) -> str
 
 
 def _as_column(moment: date, type_: ColumnType, zone: tzinfo) -> date:
-    """The moment with a zone if the column has one and without if not, so that the session's zone has no say."""
+    """Return the moment with a zone if the column has one and without if not, so the session's zone is not used."""
     if type_.family is Family.DATE and not isinstance(moment, datetime):
         return moment
     given = as_datetime(moment)

@@ -55,7 +55,7 @@ class Reference(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class BoundAssertion:
-    """An assertion whose names all exist. Its texts are SQL of the table's platform."""
+    """An assertion whose table and columns have been found. Its SQL is written for the table's platform."""
 
     assertion: Assertion
     dialect: Dialect
@@ -90,7 +90,7 @@ class BoundAssertion:
         return self.values_in([self.dialect.quoted(column.name) for column in self.columns])
 
     def values_in(self, columns: Iterable[str]) -> list[ReadValue]:
-        """The same, where the columns go by other names."""
+        """Like ``values``, but reading from the given SQL for each column, such as a DMF's arguments."""
         if self.computed:
             return [ReadValue(*self.computed)]
         return [
@@ -100,13 +100,13 @@ class BoundAssertion:
 
     @property
     def ignores_partition(self) -> bool:
-        """Whether it is a query that names its own tables."""
+        """Whether it is a query that does not read ``dq_table``, so that a partition cannot apply to it."""
         return bool(self.statement) and not self.around_rows
 
 
 @dataclass
 class Bindings:
-    """What became of each assertion. Those that could not be bound are listed with their problems."""
+    """The assertions that were bound to their tables, and those that could not be, each with its problem."""
 
     bound: list[BoundAssertion] = field(default_factory=list)
     missing: list[tuple[Assertion, Problem]] = field(default_factory=list)
@@ -142,7 +142,10 @@ def bind_all(assertions: Iterable[Assertion], catalog: Catalog) -> Bindings:
 
 
 def bind(assertion: Assertion, catalog: Catalog) -> BoundAssertion:
-    """Raises ``MissingObjectError`` for a name that does not exist, and ``InvalidInputError`` for a wrong type."""
+    """Find the assertion's table and columns in the catalog, and check their types.
+
+    Raise ``MissingObjectError`` for a name that does not exist, and ``InvalidInputError`` for a wrong type.
+    """
     if isinstance(assertion, ComparisonAssertion):
         return _with_sides(assertion, catalog)
     if is_pattern(pattern := assertion.entity.table):  # Had any table matched, it would stand here instead.
@@ -178,7 +181,7 @@ def _with_columns(bound: BoundAssertion, names: Names) -> BoundAssertion:
 
 
 def _as_read(bound: BoundAssertion) -> list[Column]:
-    """The checked columns with the types of the values that are read from them, and with names for a message."""
+    """Return the checked columns with their types after ``path`` and ``read_as``, named as a message shows them."""
     if not bound.reading:
         return list(bound.columns)
     inside = f" at {bound.reading.path_text}" if bound.reading.path else ""
@@ -228,7 +231,7 @@ def _with_own_time(bound: BoundAssertion, names: Names, assertion: FreshnessAsse
 
 
 def _require_condition(assertion: ExpressionAssertion, read: tuple[Column, ...]) -> None:
-    """Some platforms would take any number but 0 for true, and so pass nearly every row."""
+    """Raise if the expression is not a boolean. Some platforms take any number but 0 as true, and would pass it."""
     shape = assertion.expression.shape
     is_other = shape == "column" and read and read[0].type.family not in (Family.BOOLEAN, Family.UNKNOWN)
     if is_other or shape == "arithmetic":
@@ -276,7 +279,10 @@ def _with_groups(bound: BoundAssertion, names: Names, groups: Grouping) -> Bound
 
 
 def sharing_sources(bound: Collection[BoundAssertion]) -> list[BoundAssertion]:
-    """Return the assertions with one source for each file, which has the text that any of them reads."""
+    """Return the assertions, with those on one file given the same source so that they can share a scan.
+
+    That source has the original text of every column that any of them reads as text.
+    """
     as_text: dict[ObjectName, set[str]] = defaultdict(set)
     for one in bound:
         as_text[one.table.name].update(one.table.as_text)
@@ -307,7 +313,7 @@ def _with_sides(assertion: ComparisonAssertion, catalog: Catalog) -> BoundAssert
 
 
 def _as_text_beside(side: BoundAssertion, other: BoundAssertion) -> BoundAssertion:
-    """Read a file's column as the text that it is, where its type was guessed and its counterpart is text."""
+    """Read a file's column as its original text, if its type was only guessed and the other side's column is text."""
     table, columns = side.table, list(side.columns)
     for at, (_, type_) in enumerate(() if side.reading else _as_read(other)):
         if type_.family is Family.TEXT and type_.native != NO_VALUES.native and table.is_guessed(columns[at].name):

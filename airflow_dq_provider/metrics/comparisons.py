@@ -1,4 +1,4 @@
-"""The two sides of a keyed or distribution comparison: which columns compare, and both sides' rows in one query."""
+"""Checks that the columns of a comparison can be compared, and selects the rows of both sides in one query."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ def listed(columns: Iterable[Operand]) -> str:
 
 
 def aligned_pair(sql: Dialect, ours: Operand, theirs: Operand) -> tuple[Operand, Operand]:
-    """Return two columns in forms that a union of them keeps exact."""
+    """Return the two columns converted so that a UNION of them changes no value."""
     type_ = _shared_type(ours.type, theirs.type)
     return Operand(_aligned(sql, ours, theirs.type), type_), Operand(_aligned(sql, theirs, ours.type), type_)
 

@@ -1,4 +1,4 @@
-"""How far apart the values of two columns are spread.
+"""Measures how much the distributions of two columns differ.
 
 Shares are never computed in SQL, where a division may keep few decimals. With ``a`` of our ``A`` values and ``b`` of
 their ``B``, the gap ``a/A - b/B`` is the whole number ``a*B - b*A`` over ``A*B``.
@@ -52,7 +52,10 @@ def widest_gaps_query(sides: BothSides, name: str) -> str:
 
 
 def _counts(sides: BothSides) -> str:
-    """Return a row for each value. A side's PART counts its rows with that value or, in an order, up to that value."""
+    """Return a subquery with a row for each value, and each side's counts.
+
+    A side's PART is its number of rows with that value. For numbers and times, it also includes all lower values.
+    """
     (column,) = sides.columns
     selected = [column.sql]
     for count in ("DQ_OURS", "DQ_THEIRS"):

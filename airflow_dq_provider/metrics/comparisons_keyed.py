@@ -1,7 +1,7 @@
 """Finds the keys whose rows are not the same on both sides.
 
-Both sides are grouped together rather than joined. A grouping takes NULL for NULL on every platform, and it counts the
-copies of a row, which a join would multiply.
+Both sides are grouped together rather than joined. GROUP BY treats two NULLs as equal on every platform, and it counts
+the copies of a row, which a join would multiply.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Warns of a bare date as a timestamp's value or upper bound. It stands for midnight, and so leaves out its own day."""
+"""Warns when a timestamp must equal a date or be at most one. The date means 00:00, which leaves out its own day."""
 
 from __future__ import annotations
 

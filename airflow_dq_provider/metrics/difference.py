@@ -11,7 +11,7 @@ from airflow_dq_provider.sql import quoting
 
 
 def difference(ours: Measurement, theirs: Measurement, *, percentage: bool) -> Measurement:
-    """Return ours minus theirs. As a percentage of theirs, 0 from 0 is 0, and anything else from 0 has no value."""
+    """Return our value minus theirs. As a percentage, if theirs is 0 the result is 0 when ours is too, else None."""
     if ours.error or theirs.error:
         return Measurement(error=ours.error or f"on the other side, {theirs.error}")
     note = f"{_shown(ours)} here and {_shown(theirs)} there"

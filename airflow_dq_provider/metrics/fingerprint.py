@@ -1,4 +1,4 @@
-"""What an assertion measures, as a hash. Its baselines last for as long as that stays the same."""
+"""Hashes what an assertion measures. Its earlier values are used as baselines only while that hash is the same."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ from airflow_dq_provider.sql import quoting
 
 
 def fingerprint(assertion: Assertion) -> str:
-    """Changes with the table, the columns, the metric or the SQL, and needs no connection.
+    """Return a hash of the table, the columns, the metric and the SQL. It needs no connection.
 
-    A threshold, a lookback, a name, and the spacing, comments and letter case of SQL have no part in it. History is
-    keyed by it, so what it gives for an assertion must never change.
+    It ignores thresholds, the lookback, the name, and the spacing, comments and letter case of SQL. History is keyed by
+    it, so the hash of an existing assertion must never change.
     """
     entity = assertion.entity
     fields = (name.stored for name in assertion.fields)

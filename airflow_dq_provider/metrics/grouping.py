@@ -54,7 +54,7 @@ def group_by_sql(sql: Dialect, keys: Sequence[Operand]) -> str:
 
 
 def grouped(bound: BoundAssertion, scope: Scope, keys: tuple[Operand, ...]) -> Grouped:
-    """For a row, metric or aggregate assertion."""
+    """Return the SQL parts that measure each group of a row, metric or aggregate assertion."""
     if isinstance(bound.assertion, MetricAssertion) and (repeats := repeats_measure(bound.assertion, scope)):
         return _repeats(repeats, scope, keys)
     summaries: dict[str, str] = {}
@@ -87,7 +87,7 @@ def _repeats(measured: Measure, scope: Scope, keys: tuple[Operand, ...]) -> Grou
 
 
 def expected_keys(bound: BoundAssertion) -> list[GroupKey]:
-    """Return ``expected_groups`` as the keys that those groups have when they are there, each once."""
+    """Return ``expected_groups`` in the form of the keys that a query returns, without repeats."""
     groups, zone = bound.assertion.groups, bound.assertion.timezone
     keys = (
         tuple(_written(value, column.type, zone) for value, column in zip(values, bound.group_columns, strict=True))

@@ -34,7 +34,10 @@ class Baseline:
 
 
 def judge(rule: Rule, measurement: Measurement, earlier: Baseline | None = None, rows: int | None = None) -> Verdict:
-    """``earlier`` is for a change assertion or a learned condition. ``rows`` is how many were considered, if known."""
+    """Return the verdict on a measurement.
+
+    ``earlier`` is needed for a change or a learned condition. ``rows`` is how many rows were checked, if known.
+    """
     earlier = earlier or Baseline()
     verdict = _judge_by_own_bound(rule, measurement, earlier, rows)
     if rule.from_last_pass and verdict.previous is not None and verdict.status not in (Status.PASS, Status.LEARNING):

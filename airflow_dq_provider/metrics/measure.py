@@ -98,9 +98,10 @@ def _number(value: Any) -> Decimal | None:
 def table_scope(
     bound: BoundAssertion, now: datetime | None, partition: str | None = None, *, shared: bool = False, periods: int = 1
 ) -> Scope:
-    """The real table. With ``shared``, the scan is of the whole partition and each aggregate filters for itself.
+    """Return the scope for querying the assertion's own table, with its filter, window and partition.
 
-    Under ``per``, the rows to check are those of the latest whole ``periods``.
+    With ``shared``, the scan covers the whole partition and each aggregate applies the filter itself. With ``per``, the
+    rows to check are those of the latest complete ``periods``.
     """
     assertion, sql, own = bound.assertion, bound.dialect, bound.filter
     if bound.time_column:
@@ -146,7 +147,7 @@ def statement_of(bound: BoundAssertion, scope: Scope) -> str:
 
 
 def measure(bound: BoundAssertion, scope: Scope) -> Measure:
-    """For a row, metric, aggregate, sql or comparison assertion."""
+    """Return the aggregates that measure a row, metric, aggregate, sql or comparison assertion."""
     return _up_to(bound.assertion.limit, _without_limit(bound, scope))
 
 
@@ -193,7 +194,7 @@ def _without_limit(bound: BoundAssertion, scope: Scope) -> Measure:
 
 
 def _values_where(test: str, assertion: RowAssertion, scope: Scope) -> str:
-    """Return the aggregate that counts the different values which fail. NULL and all that is unreadable are one."""
+    """Return the aggregate that counts the distinct failing values. NULL and unreadable values together add one."""
     values = f"COUNT(DISTINCT {scope.kept(f'CASE WHEN {test} THEN {scope.keys[0].sql} END')})"
     if assertion.exclude_nulls and assertion.topic != "is_not_null" and not scope.unreadable:
         return values
@@ -218,13 +219,13 @@ def _query_measure(assertion: SqlAssertion, bound: BoundAssertion, scope: Scope)
 
 
 def _unreadable_apart(*scopes: Scope) -> str | None:
-    """Return ``Measure.unreadable`` for a measure that has a source of its own."""
+    """Return subqueries that count unreadable rows, for a measure that does not use the table's shared scan."""
     counts = [f"(SELECT COUNT(*) FROM {one.where('FALSE')})" for one in scopes if one.unreadable or one.unplaced]
     return " + ".join(counts) or None
 
 
 def comparison_measure(assertion: ComparisonAssertion, ours: Scope, theirs: Scope) -> Measure:
-    """For keys and distributions. Where metrics are compared, each side is measured alone."""
+    """Return the measure of a comparison by key or by distribution. To compare a metric, measure each side alone."""
     assert assertion.compares != "metric"
     sides, unreadable = BothSides(ours, theirs), _unreadable_apart(ours, theirs)
     if assertion.compares == "key":

@@ -97,7 +97,7 @@ class Names:
         return table.source if mention.aliased else self._dialect.table(table)
 
     def table_sql(self, mention: Mention) -> str | None:
-        """A table in the user's SQL by its whole name, so that no session's current schema has a say."""
+        """Return the full name of a table in the user's SQL, so that the session's current schema does not matter."""
         ref = mention.beside(self._home) if mention.is_dq_table else mention.table_from(self._home)
         if ref is None or (len(mention.parts) == 3 and not self._dialect.respells_whole_names):
             return None

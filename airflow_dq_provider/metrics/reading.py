@@ -155,7 +155,7 @@ def _if_matches(sql: Dialect, text: str, regex: str, value: str) -> str:
 
 
 def _instant(sql: Dialect, text: str, zone: str) -> str:
-    """For text that is known to be a timestamp. Digits beyond the microsecond are dropped."""
+    """Return SQL that parses text which is known to be a timestamp. Digits beyond the microsecond are dropped."""
     has_no_offset, is_usual = (sql.matches(text, sql.pattern(regex)) for regex in (_NO_OFFSET, _USUAL_FORM))
     local = instant_micros(sql, sql.parsed_wall_clock(f"SUBSTR({text}, 1, 26)"), NAIVE, zone)
     cast = sql.epoch_micros(sql.parsed(text, sql.time_types["zoned"]), ZONED)
@@ -165,7 +165,10 @@ def _instant(sql: Dialect, text: str, zone: str) -> str:
 
 
 def _micros_from_parts(sql: Dialect, text: str) -> str:
-    """For the spellings of an offset that only some platforms' casts know. It is several times slower than a cast."""
+    """Return SQL for a timestamp's epoch microseconds, parsing its UTC offset by hand.
+
+    Some platforms cannot cast every spelling of an offset. This is several times slower than a cast.
+    """
     wall = sql.parsed_wall_clock(sql.keep_groups(text, r"(.{11}[0-9:.]{0,15}).*"))
     offset = sql.keep_groups(text, r".{11}[0-9:.]* ?(.*)")
     digits = f"REPLACE(REPLACE({offset}, ':', ''), 'Z', '+') || '0000'"
@@ -180,7 +183,7 @@ def _from_epoch(sql: Dialect, value: str, type_: ColumnType, unit: int) -> str:
 
 
 def is_not_an_epoch(sql: Dialect, column: str, type_: ColumnType, unit: int) -> str:
-    """Return the test for a number that is no time. It compares the bare column, so that a platform can prune."""
+    """Return the test for a number that is not a valid epoch time. It lets the platform prune partitions."""
     first, end = (sql.number(Decimal(second * 10**6 // unit), type_) for second in (_FIRST_SECOND, _END_SECOND))
     nan = f" OR NOT ({sql.is_not_nan(column)})" if sql.can_be_nan(type_) else ""
     return f"({column} < {first} OR {column} >= {end}{nan})"

@@ -1,4 +1,4 @@
-"""What an assertion's number is called and what it must be, apart from how it is measured."""
+"""Describes an assertion's measured number and the condition on it, independently of how it is measured."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class RowWords(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """All that judging needs. History keeps it, so that a replaced DMF's last results can still be judged."""
+    """Everything needed to judge a measurement. History stores it, to judge the last results of a replaced DMF."""
 
     subject: str
     """What is measured. It is also the default name, which objects in Snowflake bear, so it must never change."""
@@ -116,7 +116,7 @@ class Rule:
 
     @property
     def most_allowed(self) -> Decimal | None:
-        """How many failures of a row condition pass, unless the threshold is some other condition."""
+        """The largest number of failures that passes, or None if the threshold is not of the form "at most"."""
         operator, numbers = self.condition.operator, conditions.numbers(self.condition)
         is_ceiling = operator == "less_than_or_equal_to" or (operator == "equal_to" and numbers == [Decimal(0)])
         return numbers[0] if is_ceiling else None

@@ -27,7 +27,10 @@ class _Fault(NamedTuple):
 def schema_verdict(
     assertion: SchemaAssertion, table: Table, platform: Platform, previous: str | None = None
 ) -> Verdict:
-    """The value is the number of columns at fault. ``previous`` is the ``observation`` of the previous verdict."""
+    """Return the verdict, whose value is the number of columns that are wrong.
+
+    ``previous`` is the ``observation`` of the previous verdict.
+    """
     if not assertion.needs_history:
         return _verdict(assertion, table, platform, [])
     columns = {name: _described(type_) for name, type_ in table.columns.items()}

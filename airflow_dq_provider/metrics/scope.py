@@ -20,7 +20,7 @@ class Operand(NamedTuple):
 
 
 class Ratio(NamedTuple):
-    """Two aggregates to divide. A query returns both, so no platform's rules of division have a say."""
+    """Two aggregates to divide. A query returns both, so the platform's rounding cannot affect the result."""
 
     numerator: str
     denominator: str
@@ -60,7 +60,7 @@ class Scope:
         return filtered(self.table, *self.predicates)
 
     def where(self, test: str) -> str:
-        """What follows FROM to give those of them that meet a test, and any that cannot be read."""
+        """Return what follows FROM to select the checked rows that meet a test, or that cannot be read."""
         test = " OR ".join(filter(None, (test, self.unreadable, self.unplaced)))
         return filtered(self.table, *self.predicates, f"({test})" if self.predicates else test)
 
@@ -75,7 +75,7 @@ class Scope:
 
     @property
     def x(self) -> str:
-        """The same column, to compare."""
+        """The first checked value, in the form to use in comparisons such as ``<``."""
         return self.dialect.comparable(*self.operands[0])
 
     @property
@@ -104,7 +104,7 @@ class Scope:
 
     @property
     def key(self) -> str:
-        """The same, to group by."""
+        """``keys`` as a comma-separated list, for GROUP BY."""
         return ", ".join(one.sql for one in self.keys)
 
     def kept(self, value: str) -> str:
@@ -124,6 +124,6 @@ class Scope:
 
 
 def filtered(source: str, *predicates: str | None) -> str:
-    """Predicates must come bracketed, so that an OR stays inside its own."""
+    """Return the source with a WHERE clause. Each predicate must be in brackets already, in case it has an OR."""
     where = " AND ".join(filter(None, predicates))
     return f"{source} WHERE {where}" if where else source

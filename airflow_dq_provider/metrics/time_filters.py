@@ -37,7 +37,7 @@ class TimeColumn(NamedTuple):
 
 
 def periods_of(assertion: Assertion, column: TimeColumn) -> Periods:
-    """For an assertion that has ``per``."""
+    """Return the periods that the assertion's ``per`` divides the column into."""
     assert assertion.per
     return Periods(assertion.per.period, assertion.timezone, column.type)
 

@@ -27,7 +27,7 @@ def with_details(rule: str, assertion: Assertion) -> str:
 
 
 def describe_warning(assertion: Assertion) -> str | None:
-    """Return the rule whose breach alone is a warning, if the assertion has one."""
+    """Return the assertion's ``warn`` bound in words, if it has one."""
     if isinstance(assertion, SchemaAssertion):
         return str(assertion.warn) if assertion.warn else None
     if not (

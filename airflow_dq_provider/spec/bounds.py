@@ -1,4 +1,4 @@
-"""Refuses a condition that can never hold, and a ``warn`` that can never be the only bound broken."""
+"""Refuses a condition that can never hold, and a ``warn`` that is no stricter than the main condition."""
 
 from __future__ import annotations
 

@@ -58,7 +58,10 @@ def _entries(project: Project) -> list[Mapping[str, Any]]:
 
 
 def _defaults(entries: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Return the usual value of each key that every entry states. An entry without it would come to inherit it."""
+    """Return the values to write under ``defaults``: the commonest value of each key that every entry has.
+
+    A key that some entry lacks is left out, because that entry would then inherit it.
+    """
     defaults = {}
     for key in ("entity", *_SHARED_KEYS):
         if len(entries) > 1 and all(key in entry for entry in entries):

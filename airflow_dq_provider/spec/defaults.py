@@ -1,4 +1,4 @@
-"""Which of the ``defaults`` an entry inherits: those that it can have, and does not replace."""
+"""Decides which ``defaults`` an entry inherits: the keys that its type allows and that it does not set itself."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def with_defaults(explicit: Members, defaults: Members, label: str) -> Members:
 
 
 def displaced_by(explicit: Members) -> set[str]:
-    """Return the keys of the defaults, or of a rule, for which the entry has something else of its own."""
+    """Return the keys of the defaults or a rule that the entry overrides by giving an alternative to them."""
     looped = explicit["for_each"][1].value if "for_each" in explicit else ()
     displaced = {key for group in _ALTERNATIVES if explicit.keys() & group for key in group}
     displaced |= {key for key in ("entity", "field") if key in looped}
@@ -78,7 +78,7 @@ def _other_source_keys(explicit: Members) -> set[str]:
 
 
 def _inapplicable(members: Members, label: str) -> Iterator[str]:
-    """Yield the keys that only qualify something which this entry lacks, and so are not inherited."""
+    """Yield the default keys that make no sense for this entry, such as ``sensitivity`` with a fixed condition."""
     condition = stated(members, "condition")
     word = child(condition, "type") if condition else stated(members, "lookback_interval")
     if not (word and is_learned_keyword(word)):

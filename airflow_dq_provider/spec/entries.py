@@ -121,7 +121,7 @@ class EntryReader:
             self.problems.extend(error.problems)
 
     def _read_entries(self, entries: list[Members], explicit: Members, node: Node) -> Iterator[Assertion]:
-        """Read the entries of a rule. A key of the using entry that only some of them can have goes to those."""
+        """Read the entries of a rule. Each key written beside ``use`` goes only to the entries that can take it."""
         labels = [self._variant(entry, node) for entry in entries]
         wanted = {key for label in labels for key in VARIANTS[label].keys}
         for entry, label in zip(entries, labels, strict=True):
@@ -193,7 +193,10 @@ class EntryReader:
         return parsed
 
     def _drop_row_choices(self, values: dict[str, Any], explicit: Members, members: Members) -> None:
-        """Remove the keys that a query without ``dq_table`` cannot heed. Only an inherited one goes in silence."""
+        """Remove ``filters``, ``window`` and ``per`` from a query that does not read ``dq_table``.
+
+        One that the entry states itself is an error. One that it inherits is dropped silently.
+        """
         query = next(key for key in _QUERIES if key in values)
         advice = "Write dq_table in place of the table's name"
         for key in ("filters", *TIME_KEYS):

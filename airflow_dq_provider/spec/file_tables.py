@@ -80,7 +80,7 @@ class WrittenFile(NamedTuple):
     location: Location | None
 
     def in_folder(self, folder: Path, replaced: FileTable | None) -> FileTable:
-        """An entry that is only a path reads the file in the same way as the entry that it replaces."""
+        """Return the file with its path resolved. If this entry is only a path, keep the options of ``replaced``."""
         options = dict(self.keys)
         format_ = options.pop("format", None) or format_of(self.path)
         if replaced and not self.keys:
@@ -104,7 +104,7 @@ class WrittenFile(NamedTuple):
 def laid_over(
     earlier: Sequence[FileTable], written: Iterable[WrittenFile], folder: Path, problems: list[Problem]
 ) -> list[FileTable]:
-    """Return the files of ``written``, which an environment or a flag gives after the ``earlier`` ones."""
+    """Return the files that an environment or a flag gives, which override the ``earlier`` ones of the same name."""
     files, known = [], FileTables(earlier)
     for one in written:
         try:

@@ -1,4 +1,4 @@
-"""Recognises a file of another tool among ours, to say how it can be read."""
+"""Recognises a dbt, Soda or ODCS file in a project, so that the error can say how to read it."""
 
 from __future__ import annotations
 

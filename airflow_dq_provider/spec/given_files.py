@@ -1,4 +1,4 @@
-"""Refuses a file or a frame that a caller gave and no assertion reads. Other data would be checked in its place."""
+"""Refuses a ``--file`` or a frame that no assertion reads, since the run would pass without checking it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Makes assertions of what an importer gives, with the same reader as our own files get."""
+"""Turns the entries from an importer into assertions, by the same rules as the entries of our own files."""
 
 from __future__ import annotations
 

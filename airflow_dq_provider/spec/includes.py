@@ -93,7 +93,7 @@ def within_project(includes: Sequence[Include], root: Path) -> list[Include]:
 
 
 def reached_from(path: Path, inner: Sequence[Include]) -> list[Include]:
-    """Return what a run on one part of a project reads of the includes that lie in the project's folder."""
+    """Return the includes that a run on ``path`` reads: those below it, and the part of any that contains it."""
     real = path.resolve()
     below = [one for one in inner if one.path.resolve().is_relative_to(real)]
     return below + [replace(one, path=path) for one in inner if one.path.resolve() in real.parents]

@@ -135,7 +135,7 @@ def _without_garbage_collection() -> Iterator[None]:
 def _sources(
     path: Path, root: Path, declared: Sequence[Include], options: Options, subject: Subject, problems: list[Problem]
 ) -> tuple[list[Path], list[Path], Sequence[Include]]:
-    """Return our files at the path, all of our files that the run reads, and the other tools' that it reads."""
+    """Return our YAML files at the path, all of our YAML files that the run must read, and the includes to read."""
     if options.from_format:
         return [], [], [given_include(path, options)]
     inner = within_project(declared, root)
@@ -184,9 +184,10 @@ def load_entries(entries: Sequence[Any], options: Options, find: TableFinder | N
 def _with_tables(
     loaded: list[Assertion], reader: EntryReader, find: TableFinder | None, options: Options, subject: Subject
 ) -> tuple[list[Assertion], set[str], str | None]:
-    """Expand the wildcards that the selection may reach.
+    """Replace each selected pattern, such as ``sales.raw.*``, with an assertion for each matching table.
 
-    Also return the ids of those whose tables stay unknown and, if listing any failed, why the run is partial for that.
+    Also return the ids of the patterns that were not expanded and, if a schema could not be listed, the reason why the
+    run does not see the whole project.
     """
     wildcards, problems = reader.wildcards, reader.problems
     unexpanded = {wildcard.assertion.id for wildcard in wildcards}
@@ -282,7 +283,7 @@ def _read_file(file: Path, reader: EntryReader) -> Iterator[Assertion | Publicat
 
 
 def _read_document(document: Node, reader: EntryReader) -> Iterator[Assertion | Publication]:
-    """``reader`` has the project's defaults, to which the document may add."""
+    """Yield a document's assertions and publications. Its ``defaults`` are added to the project's in ``reader``."""
     problems = reader.problems
     if foreign := foreign_file_problem(document):
         problems.append(foreign)

@@ -142,7 +142,10 @@ def _place_on_change_freshness(assertion: Assertion, style: str, placement: Plac
 
 
 def _empty_table_warnings(assertion: DmfAssertion) -> Iterable[Problem]:
-    """A poll confirms by query the 0 of any function that a query can call."""
+    """Warn if a DMF would pass on an empty table, because Snowflake stores its NULL as 0.
+
+    This concerns only functions that no query can call. For the others, ``results`` confirms a 0 by query.
+    """
     function, condition = assertion.function, assertion.condition
     if not (assertion.system_name and assertion.fields and assertion.only_scheduled):
         return

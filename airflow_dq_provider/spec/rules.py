@@ -63,9 +63,9 @@ class RuleBook:
         return entries
 
     def with_both_places(self, problems: Iterable[Problem], use: Node, entry: Node) -> Iterator[Problem]:
-        """Yield an entry's problems, each saying where the rule is or, if it lies in the rule, where that is used.
+        """Yield an entry's problems, each with the location of both the rule and its use.
 
-        One that lies in the rule is given for the first use alone.
+        A problem in the rule itself is reported only for the rule's first use.
         """
         name = _folded(str(use.value))
         rule = None if name in BUILT_IN_RULES else self._rules.get(name)

@@ -1,4 +1,4 @@
-"""``--select`` and ``--exclude``."""
+"""Chooses assertions and publications by the patterns of ``--select`` and ``--exclude``."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ def _matches(pattern: str, labels: list[_Labels], *, loosely: bool = False) -> s
 
 
 def _possibly_fitting(pattern: str, labels: list[_Labels]) -> set[int]:
-    """Also count an unexpanded assertion if the pattern could fit the name, the table or the id of one of its own."""
+    """Like ``_fitting``, but include an entity such as ``sales.raw.*`` if one of its tables might fit."""
     wanted = pattern.strip().casefold()
     if wanted.startswith("tag:") or wanted.endswith((".yml", ".yaml")):
         return _fitting(pattern, labels)
@@ -106,7 +106,7 @@ def _possibly_fitting(pattern: str, labels: list[_Labels]) -> set[int]:
 
 
 def _could_be(label: str, wanted: str) -> bool:
-    """A label's * stands for a part of a name, and not for the schema before it."""
+    """Return whether a name with a * could stand for ``wanted``. The * never spans a dot."""
     return label.count(".") == wanted.count(".") and matches(label, wanted)
 
 

@@ -1,4 +1,4 @@
-"""Warns of what is allowed but is unlikely to be meant, and would let a check pass in silence."""
+"""Warns of likely mistakes that are valid YAML and could let bad data pass, such as curly quotes in a value."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def _unfilled(key: str, placeholder: str) -> str:
 
 
 def sql_warnings(sql: str, key: str, location: Location) -> Iterator[Problem]:
-    """Yield the slips in the texts that a filter, a partition or a statement compares with."""
+    """Yield warnings about placeholders and pasted characters in a filter, a partition or a statement."""
     yield from placeholder_warnings(sql, key, location)
     yield from _pasted_text_warnings(sql, key, location)
     if _CURLY_LITERAL.search(sql):
@@ -55,7 +55,7 @@ def sql_warnings(sql: str, key: str, location: Location) -> Iterator[Problem]:
 
 
 def entry_warnings(values: Mapping[str, Any], members: Members) -> Iterator[Problem]:
-    """``values`` are those of one entry, with its SQL parsed."""
+    """Yield the warnings for one entry. The SQL in its ``values`` must already be parsed."""
     if not values.keys().isdisjoint(_SQL_KEYS):
         yield from _own_sql_warnings(values, members)
     if 0.5 < values.get("percentile", 0) < 1:
@@ -151,7 +151,10 @@ def _names_target(entity: Entity, publication: Publication) -> bool:
 
 
 def _is_near(table: ObjectName, target: ObjectName) -> bool:
-    """Whether at most one part differs, which if it is the table's own name must be spelt much alike."""
+    """Return whether one name looks like a misspelling of the other.
+
+    At most one part may differ. If that is the table's own name, the two spellings must be close.
+    """
     if sum(one.upper() != other.upper() for one, other in zip(table, target, strict=True)) > 1:
         return False
     return SequenceMatcher(None, table.name.upper(), target.name.upper()).ratio() >= 0.75

@@ -1,7 +1,8 @@
-"""Entities such as ``sales.raw.*``, which stand for each table that matches when a run starts.
+"""Expands an entity such as ``sales.raw.*`` into the tables that match when a run starts.
 
-Such an entry is first read as one assertion on a table of that very name. That one is what ``validate`` and the DAG
-factory see. A run replaces it with an assertion for each match, and where there is none it stays and is an error.
+The entry is first read as one assertion, on a table that is literally called ``*``. That is what ``validate`` and the
+DAG factory see. A run replaces it with an assertion for each match. If nothing matches, it stays, and its result is an
+error.
 """
 
 from __future__ import annotations
@@ -53,7 +54,7 @@ def expand(
     settings: Settings,
     problems: list[Problem],
 ) -> Expansion:
-    """Put each wildcard's matches in its place, but for any that an entry with ``enabled: false`` names or matches."""
+    """Replace each pattern with its matching tables, except those that an entry with ``enabled: false`` covers."""
     found = find(settings, [wildcard.assertion for wildcard in wildcards])
     replacements: dict[str, list[Assertion]] = {}
     unlisted = {}

@@ -62,7 +62,7 @@ def _schedule(parameter: str) -> dict[str, str] | None:
 
 
 def _tag(expectation: str) -> ExpectationTag | None:
-    """Parse an expectation's name if any airflow-dq project made it. The project's hash is its second word."""
+    """Parse an expectation's name if any airflow-dq project made it. The project id is its second word."""
     return ExpectationTag.read(expectation, expectation.partition("_")[2].partition("_")[0])
 
 

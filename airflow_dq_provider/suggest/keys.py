@@ -1,4 +1,4 @@
-"""Checks a table's declared keys, and looks for others. Columns that are unique by mere chance are no key."""
+"""Checks a table's declared keys, and looks for others. Columns that are unique only by chance do not count."""
 
 from __future__ import annotations
 
@@ -104,7 +104,7 @@ def _can_be_part(stats: ColumnStats, rows: int) -> bool:
 
 
 def _grow_key(reader: Reader, evidence: Evidence, start: ColumnStats, candidates: Sequence[ColumnStats]) -> Key | None:
-    """Keep adding the column that leaves fewest repeats. Failing a key, return one that has only a few."""
+    """Keep adding the column that leaves the fewest duplicates. If no key is found, return a nearly unique one."""
     names: tuple[str, ...] = (start.name,)
     rows, nearly = evidence.rows, None
     repeats = rows - (start.distinct or 0)

@@ -1,6 +1,6 @@
 """Finds pairs of columns of which one is never below the other, such as ``shipped_on >= ordered_on``.
 
-One scan compares the pairs in every row. A second asks of those in order whether that could be chance.
+One scan compares the pairs in every row. A second tests whether the pairs that are in order could be so by chance.
 """
 
 from __future__ import annotations
@@ -48,7 +48,11 @@ def _overlap(one: ColumnStats, other: ColumnStats) -> tuple[float, float]:
 
 
 def _can_compare(one: ColumnStats, other: ColumnStats) -> bool:
-    """Times must be of one kind, or the session's zone would decide. Ranges that lie apart prove nothing."""
+    """Return whether an order between the two columns would mean something.
+
+    Times must be of the same kind, or the session's zone would affect the result. The ranges must overlap, or the order
+    would hold for any pairing of the values.
+    """
     low, high = _overlap(one, other)
     return one.column.type.time_kind == other.column.type.time_kind and low < high
 
@@ -124,7 +128,7 @@ def _beyond_chance(
 
 
 def _follows_from_others(ordering: Ordering, found: Sequence[Ordering]) -> bool:
-    """Whether a column lies between the two, and is filled wherever one of them is."""
+    """Return whether ``c >= a`` follows from ``c >= b`` and ``b >= a``, where b has a value whenever a or c does."""
     return any(
         upper.greater is ordering.greater
         and upper.lesser is lower.greater

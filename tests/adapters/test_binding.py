@@ -37,11 +37,11 @@ def project(request, tmp_path_factory):
         (rows("day", read_as="number"), "day is DATE, which cannot be read as number."),
         (rows("payload", "greater_than", "2024-01-01", path="a"), "payload at a is VARCHAR."),
         (metric("max", "id", "less_than", "2024-01-01"), "add read_as: epoch_seconds or epoch_milliseconds."),
-        (metric("max_length", "note", "less_than", 5, read_as="number"), "Write read_as: text"),
+        (metric("max_length", "note", "less_than", 5, read_as="number"), "Write 'read_as: text'"),
         (fresh(last_modified_field="note"), "add read_as: date or timestamp."),
         (volume(window={"field": "id", "last": "1 day"}), "add read_as to window"),
-        ({"name": "row", "type": "row", "expression": "id"}, "must be true or false"),
-        ({"name": "row", "type": "row", "expression": "(id - 5)"}, "must be true or false"),
+        ({"name": "row", "type": "row", "expression": "id"}, "true or false for each row"),
+        ({"name": "row", "type": "row", "expression": "(id - 5)"}, "true or false for each row"),
     ],
 )
 def test_an_error_about_a_type_says_what_to_write(project, entry, advice):

@@ -86,7 +86,7 @@ def test_someone_elses_association_keeps_its_setting(shop, files, dq, theirs, st
     ("entries", "advice"),
     [
         ([{**WATCHED, "function": "null_count", "fields": ["id"]}], "only in ROW_COUNT and FRESHNESS"),
-        ([{**WATCHED, "schedule": {"type": "manual"}}], "only on a schedule"),
+        ([{**WATCHED, "schedule": {"type": "manual"}}], "manual schedule"),
         ([WATCHED, {**WATCHED, "id": "other", "anomaly_detection": {"sensitivity": "low"}}], "one sensitivity"),
     ],
 )

@@ -97,7 +97,7 @@ def test_what_runs_in_the_pipeline_is_listed_with_the_reason(files, dq, tmp_path
         "udf": "UDF",
         "catalog": "INFORMATION_SCHEMA",
         "cron": "fixed lookback_interval",
-        "stall": "stalled",
+        "stall": "loads have stopped",
         "schema": "schema",
     }
     assert {name: word for name, word in words.items() if word in reasons[name]} == words
@@ -199,7 +199,7 @@ def test_what_the_datahub_style_cannot_do_well_is_said(files, tmp_path):
     )
     ran = compatible(path, tmp_path)
     assert ran.status == 0
-    assert "never notices" in ran.err
+    assert "cannot notice" in ran.err
     assert "took it for 99" in ran.err
     assert "cannot use earlier values" in ran.out
 

@@ -15,7 +15,7 @@ from tests.support.files import fresh
         ({"platform": "postgres"}, "postgres has no default source"),
         ({"source_type": "last_modified_column"}, "Name it in 'last_modified_field'"),
         ({"source_type": "high_watermark", "last_modified_field": "a"}, "Name it in 'high_watermark_field'"),
-        ({"last_modified_field": "a", "high_watermark_field": "b"}, "'high_watermark_field' belongs to"),
+        ({"last_modified_field": "a", "high_watermark_field": "b"}, "'high_watermark_field' works only with"),
         ({"filters": "a = 1"}, "'filters' works only with the source last_modified_column or high_watermark"),
         ({"user_name": "etl", "source_type": "datahub_operation"}, "'user_name' works only with the source audit_log"),
         ({"source_type": "audit_log", "operation_types": ["ALTER"]}, "audit_log has no operation type ALTER"),

@@ -180,7 +180,7 @@ def test_every_problem_is_reported_at_once_as_file_line_column(files, dq):
 @pytest.mark.parametrize("value", ["cafe\u0301", "New\u00a0York"])
 def test_text_that_only_looks_like_the_data_draws_a_warning(files, dq, value):
     files.text(f"version: 1\nassertions: [{{entity: a.b.c, {ROWS}{{type: not_in, value: [{value}]}}}}]")
-    assert "Retype pasted" in dq("validate", status=0).said("warning")
+    assert "Retype it" in dq("validate", status=0).said("warning")
 
 
 @pytest.mark.parametrize(

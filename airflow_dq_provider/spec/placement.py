@@ -25,7 +25,7 @@ from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.spec.schedules import ON_CHANGE, ScheduleRefusedError, meaning, to_snowflake
 
 ON_CHANGE_MISSES_STALLS = "a DMF that runs only on changes cannot notice that loads have stopped"
-_MOVES = "depends on the current time, which a DMF may not read"
+_NEEDS_CLOCK = "depends on the current time, which a DMF may not read"
 _LONGEST_DATAHUB_ID = 255 - len("datahub__")
 
 
@@ -77,8 +77,8 @@ def why_no_dmf_sees_its_rows(assertion: Assertion) -> str | None:
     if comparison and not comparison.on_one_connection:
         return "it compares with a table on another connection"
     if assertion.window or (comparison and comparison.theirs.window):
-        return f"its window {_MOVES}"
-    return f"its period {_MOVES}" if assertion.per else None
+        return f"its window {_NEEDS_CLOCK}"
+    return f"its period {_NEEDS_CLOCK}" if assertion.per else None
 
 
 def _why_no_dmf(assertion: Assertion, style: str) -> str | None:

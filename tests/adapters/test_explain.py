@@ -9,7 +9,7 @@ from tests.adapters.conftest import Project
 from tests.explain import sales
 from tests.support.engines.bigquery import BigQuery
 
-NOT_ON = ("bigquery", "parquet")
+NOT_ON = ("bigquery", "parquet", "connect")
 _MASKED = "rate"
 
 

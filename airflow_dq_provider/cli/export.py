@@ -6,7 +6,8 @@ import click
 
 from airflow_dq_provider.cli.invocation import Invocation, project_command
 from airflow_dq_provider.cli.report import Report
-from airflow_dq_provider.cli.yaml_output import MadeYaml, output_flag, print_or_write, refuse_unsupported
+from airflow_dq_provider.cli.yaml_output import output_flag, print_or_write, refuse_unsupported
+from airflow_dq_provider.spec.writing import WrittenYaml
 
 
 @project_command("export")
@@ -16,7 +17,7 @@ def export(invocation: Invocation, to: str, output: str | None) -> Report:
     """Print the assertions as a data contract, and list those that it cannot hold."""
     from airflow_dq_provider.spec.importers.odcs.export import exported
 
-    def contract() -> MadeYaml:
+    def contract() -> WrittenYaml:
         with invocation.open() as session:
             return exported(session.project)
 

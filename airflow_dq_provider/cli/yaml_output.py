@@ -2,35 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import click
 
 from airflow_dq_provider.cli.report import BAD_INPUT, Report, styled
 from airflow_dq_provider.model.errors import ServiceError, invalid
-from airflow_dq_provider.model.problems import Problem, UnsupportedCheck
+from airflow_dq_provider.model.problems import UnsupportedCheck
 from airflow_dq_provider.model.values import counted
+
+if TYPE_CHECKING:
+    from airflow_dq_provider.spec.writing import WrittenYaml
 
 output_flag = click.option(
     "-o", "--output", metavar="FILE", help="A new file to write the YAML to, rather than print it."
 )
 
 
-class MadeYaml(Protocol):
-    @property
-    def yaml(self) -> str: ...
-
-    @property
-    def count(self) -> int: ...
-
-    @property
-    def warnings(self) -> Sequence[Problem]: ...
-
-
-def print_or_write(make: Callable[[], MadeYaml], output: str | None) -> Report:
+def print_or_write(make: Callable[[], WrittenYaml], output: str | None) -> Report:
     from airflow_dq_provider.collect.collection import check_writable
 
     if output is not None:

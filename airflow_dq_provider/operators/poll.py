@@ -73,7 +73,7 @@ class PollDmfResultsOperator(VerdictOperator):
             )
             self.defer(trigger=trigger, method_name="execute_complete")
 
-        with self._opened_for(context) as session:
+        with self._opened_for(context, record=not self.no_record) as session:
             after = instant(since, "since")
             if self.wait:
                 timeout = None if waited else duration(self.timeout, "timeout")

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from airflow_dq_provider.model.platforms import SNOWFLAKE
-from airflow_dq_provider.model.problems import Problem, UnsupportedCheck
+from airflow_dq_provider.model.problems import UnsupportedCheck
 from airflow_dq_provider.model.project import Project
-from airflow_dq_provider.spec.writing import comment, entry_lines, inline, mapping_lines
+from airflow_dq_provider.spec.writing import WrittenYaml, comment, entry_lines, inline, mapping_lines
 
 _SHARED_KEYS = ("platform", "conn", "timezone", "schedule", "severity", "on_no_data", "owner", "runbook", "tags")
 """Every type of assertion has these keys, and inherits each of them whole."""
@@ -20,14 +19,7 @@ _FIRST_KEYS = ("name", "description", "entity", "type")
 _LAST_KEYS = ("meta", "id", "id_raw")
 
 
-@dataclass(frozen=True)
-class Converted:
-    yaml: str
-    count: int
-    warnings: Sequence[Problem]
-
-
-def converted(project: Project) -> Converted:
+def converted(project: Project) -> WrittenYaml:
     """Return the selected checks, table by table. Those that were not carried over are named in comments."""
     entries = _entries(project)
     defaults = _defaults(entries)
@@ -44,7 +36,7 @@ def converted(project: Project) -> Converted:
         for entry in own:
             kept = {key: value for key, value in entry.items() if key not in defaults or defaults[key] != value}
             lines += ["", *entry_lines(dict(sorted(kept.items(), key=lambda pair: _rank(pair[0]))))]
-    return Converted("\n".join(lines) + "\n", len(project.selected), project.warnings)
+    return WrittenYaml("\n".join(lines) + "\n", len(project.selected), project.warnings)
 
 
 def _entries(project: Project) -> list[Mapping[str, Any]]:

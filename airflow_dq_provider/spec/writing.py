@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from airflow_dq_provider.model.problems import Problem
+from airflow_dq_provider.model.values import describe_duration
 from airflow_dq_provider.sql import quoting
 
 _WIDTH = 116
 _PLAIN_SCALAR = re.compile(r"([A-Za-z_]|\d+ [a-z])([\w .]*\w)?", re.ASCII)
 _NOT_TEXT = frozenset(("true", "false", "null", "yes", "no", "on", "off", "y", "n"))
+
+
+@dataclass(frozen=True)
+class WrittenYaml:
+    yaml: str
+    count: int
+    """How many assertions it holds."""
+    warnings: Sequence[Problem]
 
 
 def entry_lines(keys: Mapping[str, Any], indent: str = "  ") -> list[str]:
@@ -71,3 +82,8 @@ def _escaped(text: str) -> str:
 def comment(words: str, indent: str = "") -> list[str]:
     lines = textwrap.wrap(_escaped(words), _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
     return [f"{indent}# {line}" for line in lines]
+
+
+def duration_text(seconds: Decimal | int) -> str:
+    """Return a duration as an entry takes it: "1500 minutes", without a comma between the thousands."""
+    return describe_duration(seconds).replace(",", "")

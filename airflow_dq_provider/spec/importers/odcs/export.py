@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -25,7 +23,7 @@ from airflow_dq_provider.model.bounds import Condition
 from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.names import Name, TableRef
 from airflow_dq_provider.model.platforms import LAST_MODIFIED
-from airflow_dq_provider.model.problems import Problem, UnsupportedCheck, warning
+from airflow_dq_provider.model.problems import UnsupportedCheck, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.schemas import ExpectedColumn, ExpectedSchema
 from airflow_dq_provider.model.tables import ColumnType, Family
@@ -35,7 +33,7 @@ from airflow_dq_provider.spec.importers.odcs.contract import LABELS
 from airflow_dq_provider.spec.importers.odcs.export_rules import one_sided, rules_of, written_value
 from airflow_dq_provider.spec.importers.odcs.servers import SERVER_TYPES
 from airflow_dq_provider.spec.importers.odcs.validation import describe, schema_errors
-from airflow_dq_provider.spec.writing import comment, entry_lines, mapping_lines
+from airflow_dq_provider.spec.writing import WrittenYaml, comment, entry_lines, mapping_lines
 
 Keys = dict[str, Any]
 _VERSION = "v3.1"
@@ -55,14 +53,7 @@ _LENGTHS = {
 _LAST_KEYS = ("properties", "relationships", "quality", "customProperties")
 
 
-@dataclass(frozen=True)
-class Exported:
-    yaml: str
-    count: int
-    warnings: Sequence[Problem]
-
-
-def exported(project: Project) -> Exported:
+def exported(project: Project) -> WrittenYaml:
     """Return the contract of the selected assertions, after checking it against the standard's schema."""
     problems, count = list(project.warnings), 0
     enabled = project.assertions
@@ -81,7 +72,7 @@ def exported(project: Project) -> Exported:
         raise AssertionError(f"the contract would not be valid: {describe(errors[0])}")
     left_out = [one for one in problems if isinstance(one, UnsupportedCheck)]
     lines = [line for one in left_out for line in comment(one.message)] + _lines(contract)
-    return Exported("\n".join(lines) + "\n", count, problems)
+    return WrittenYaml("\n".join(lines) + "\n", count, problems)
 
 
 def _lines(keys: Keys, indent: str = "") -> list[str]:

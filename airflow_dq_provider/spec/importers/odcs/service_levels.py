@@ -9,12 +9,13 @@ from decimal import Decimal
 from functools import partial
 
 from airflow_dq_provider.model.problems import Problem, warning
-from airflow_dq_provider.model.values import describe_duration, parse_duration
+from airflow_dq_provider.model.values import parse_duration
 from airflow_dq_provider.spec.importers.base import Check, NotSupportedError, attempt
 from airflow_dq_provider.spec.importers.odcs.contract import LABELS, Contract, Entry, custom_property, labels_in
 from airflow_dq_provider.spec.importers.odcs.relationships import find_property
 from airflow_dq_provider.spec.importers.odcs.values import Keys, keys_of, label
 from airflow_dq_provider.spec.nodes import Node
+from airflow_dq_provider.spec.writing import duration_text
 
 _KINDS = {"freshness": "freshness", "retention": "retention", "re": "retention", "latency": "latency", "ly": "latency"}
 _DAY = 86_400
@@ -55,7 +56,7 @@ def _checks(contract: Contract, node: Node, keys: Keys, kind: str) -> Iterator[C
     elements = (label(keys, "element") or label(contract.keys, "slaDefaultElement")).split(",")
     if not all(element.strip() for element in elements):
         raise NotSupportedError(f"{kind} needs a column of times. Name one with 'element: TABLE.COLUMN'.")
-    limit = describe_duration(_seconds(keys, kind)).replace(",", "")
+    limit = duration_text(_seconds(keys, kind))
     only_table = contract.tables[0] if len(contract.tables) == 1 else None
     for element in elements:
         one = find_property(contract, element, node, only_table)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 
-from airflow_dq_provider.model.values import describe_duration
 from airflow_dq_provider.spec.importers.soda.sql import Column, Sql
 from airflow_dq_provider.spec.importers.soda.thresholds import Bounds, Keys
 from airflow_dq_provider.spec.importers.soda.validity import Validity
+from airflow_dq_provider.spec.writing import duration_text
 
 _FIELD_METRICS = {
     **{name: name for name in ("min", "max", "sum", "stddev", "min_length", "max_length")},
@@ -88,11 +88,7 @@ class Rows:
     def freshness(self, column: Column, fail: Decimal | None, warn: Decimal | None, now: datetime | None) -> Keys:
         """Return a freshness assertion from the greatest ages, in seconds, that do not fail and do not warn."""
         limit = _ANY_AGE if fail is None else fail
-        keys = self.latest(column) | {"lookback_interval": _duration(limit)}
+        keys = self.latest(column) | {"lookback_interval": duration_text(limit)}
         if warn is not None and warn < limit:
-            keys["warn"] = {"lookback_interval": _duration(warn)}
+            keys["warn"] = {"lookback_interval": duration_text(warn)}
         return keys | ({"as_of": now.isoformat()} if now else {})
-
-
-def _duration(seconds: Decimal | int) -> str:
-    return describe_duration(seconds).replace(",", "")

@@ -80,7 +80,9 @@ def test_a_real_table_called_dq_table_keeps_its_meaning_until_the_entry_chooses_
 )
 def test_a_window_compares_the_bare_column_and_says_when_it_is_empty(project, keys, limits):
     ran = project.check(
-        volume(entity=ENTITY, **keys), rows("id", entity=ENTITY, **keys), flags=("--now", "2024-03-10T12:00:00Z")
+        volume("not_equal_to", entity=ENTITY, **keys),
+        rows("id", entity=ENTITY, **keys),
+        flags=("--now", "2024-03-10T12:00:00Z"),
     )
     assert limits in ran.results["volume"]["failing_rows_query"]
     assert "there are no rows of shop.raw.events in the" in ran.said("warning")

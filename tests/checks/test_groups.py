@@ -71,7 +71,9 @@ def test_the_message_names_the_worst_groups_and_the_rows_are_theirs(shop):
         "also NULL (2), 'a' (3), 'b' (4), 'c' (5) and 1 more"
     )
     assert result["groups"][1] == {"key": [None], "status": "fail", "value": 2}
-    assert {row["region"] for row in result["rows"]} == {"it's", None, "a", "b", "c", "d"}
+    assert "rows" not in result  # The rows of a group that is too small are not at fault.
+    outside = by_region({"type": "volume", "condition": condition("not_in", [1, 2, 3])})
+    assert {row["region"] for row in shop.check(outside, "--show-rows", "100")["rows"]} == {"it's", None, "a"}
 
 
 def test_a_group_that_only_breaks_the_warning_bound_blocks_nothing(shop):

@@ -1,4 +1,5 @@
 import asyncio
+import re
 import subprocess
 import sys
 import threading
@@ -36,9 +37,10 @@ def test_the_exception_tells_on_call_what_to_do(shop, files, task):
     files.write(volume(), metric(owner="finance", runbook="https://example.com/nulls"))
     with pytest.raises(AirflowFailException) as failure:
         task(CheckAssertionsOperator).execute(context())
-    assert str(failure.value).splitlines() == [
+    assert re.sub(r"\d{4}-.* UTC", "TIME", str(failure.value)).splitlines() == [
         "1 of 2 assertions block:",
         "fail shop.core.orders 'null_count': null_count of amount: 1 (expected = 0)",
+        "  failing since: TIME",
         "  owner: finance",
         "  runbook: https://example.com/nulls",
         '  failing rows: SELECT * FROM SHOP.CORE.ORDERS WHERE "AMOUNT" IS NULL',

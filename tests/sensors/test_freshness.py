@@ -84,7 +84,7 @@ def test_the_timeout_names_each_stale_table_with_its_last_change_and_the_window(
     stale.execute("CREATE TABLE shop.core.new AS SELECT 1 AS id; CREATE TABLE shop.core.bare (id NUMBER)")
     with pytest.raises(ending) as failure:
         wait(entity=[ORDERS, "shop.core.new", "shop.core.bare"], soft_fail=soft_fail)
-    heading, orders, bare = str(failure.value).splitlines()
+    heading, orders, bare = (line for line in str(failure.value).splitlines() if "failing since: " not in line)
     assert heading.endswith("2 of 3 assertions block:")
     assert ORDERS in orders
     assert "last changed 20" in orders

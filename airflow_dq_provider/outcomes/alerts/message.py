@@ -28,7 +28,8 @@ class Heading(NamedTuple):
 
 def compose(states: Sequence[AlertState], heading: Heading, longest: int, note: str = "") -> Message:
     """Return the message. If it would pass ``longest`` characters, its last items are only counted."""
-    failures = sorted((s.failure for s in states if s.failure and not s.recovery), key=lambda n: n.severity != "error")
+    states = sorted(states, key=_place)
+    failures = [state.failure for state in states if state.failure and not state.recovery]
     over = [(state.failure, state.recovery) for state in states if state.failure and state.recovery]
     recoveries = [state.recovery for state in states if state.recovery and not state.failure]
     items = [
@@ -47,6 +48,13 @@ def compose(states: Sequence[AlertState], heading: Heading, longest: int, note: 
             break
     level = "success" if not failures else "failure" if failures[0].severity == "error" else "warning"
     return Message(title, body, level)
+
+
+def _place(state: AlertState) -> tuple[bool, str, str, str]:
+    """What blocks comes first, and within that the order is by table and name."""
+    notice = state.failure or state.recovery
+    assert notice
+    return notice.severity != "error", notice.table, notice.name, notice.partition or ""
 
 
 def _title(failures: Sequence[Notice], over: int, recovered: int, heading: Heading) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from airflow_dq_provider.api.session import Session
 from airflow_dq_provider.checks.partition import Partition
+from airflow_dq_provider.history.spans import spans_with
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.mute import Mute
@@ -40,7 +41,7 @@ def mute(
         raise invalid(None, "a mute needs a reason, for whoever finds it later. Give a few words or a ticket's number.")
     if not assertions:
         raise invalid(None, "there is nothing to mute, since no enabled assertion is selected.")
-    text = Partition(partition, assertions).text
+    text = _partition_text(session, partition, assertions)
     muted = [MutedAssertion(one, Mute(one.id, until, reason.strip(), by, now, text)) for one in assertions]
     mutes.save(session.services.require_history(), (one.mute for one in muted))
     return muted
@@ -56,7 +57,15 @@ def unmute(
 ) -> list[MutedAssertion]:
     """Lift every mute of the assertions, or only that of one partition, and return those that were in force."""
     history, by_id = session.services.require_history(), {one.id: one for one in assertions}
-    text = Partition(partition, assertions).text
+    text = _partition_text(session, partition, assertions)
     lifted = [one for one in mutes.Mutes(history).all if one.assertion_id in by_id and text in (None, one.partition)]
     mutes.lift(history, lifted, by=by, reason=reason)
     return [MutedAssertion(by_id[one.assertion_id], one) for one in lifted]
+
+
+def _partition_text(session: Session, written: str | None, assertions: Sequence[Assertion]) -> str | None:
+    """Return a partition as history has it. It is SQL, or a period of ``per``, such as ``day on 2024-03-10 (UTC)``."""
+    periodic, named = [one.id for one in assertions if one.per], "SCOPE = 'partition' AND PARTITION_KEY = %s"
+    if written and spans_with(session.services.require_history().access, "ASSERTION_ID", periodic, named, [written]):
+        return written
+    return Partition(written, assertions).text

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from airflow_dq_provider.api.session import Session
 from airflow_dq_provider.outcomes.services import Run
@@ -29,6 +30,14 @@ def publication_history(session: Session, trigger: str | None, *, errors: bool, 
     return [one for one in runs if trigger in (None, one.trigger) and (one.error or not errors)][:limit]
 
 
-def report(session: Session, days: int, links: Sequence[Link] = (), airflow_url: str | None = None) -> Page:
+def report(
+    session: Session,
+    days: int,
+    links: Sequence[Link] = (),
+    airflow_url: str | None = None,
+    status_seconds: float | None = None,
+) -> Page:
+    """``status_seconds`` is how long Snowflake may take to say whether the publications are in sync."""
     project, services = session.project, session.services
-    return build_page(project, services, overview(project, services), days=days, links=links, airflow_url=airflow_url)
+    publications = partial(overview, project, services, status_seconds)
+    return build_page(project, services, publications, days=days, links=links, airflow_url=airflow_url)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 import click
@@ -14,7 +15,8 @@ from airflow_dq_provider.model.errors import invalid
 @project_command("report")
 @click.option("-o", "--output", default="data-quality.html", metavar="FILE", help="By default data-quality.html.")
 @click.option("--days", type=click.IntRange(1, 3660), default=90, help="How much history to plot. By default 90.")
-def report(invocation: Invocation, output: str, days: int) -> Report:
+@click.option("--airflow-url", metavar="URL", help="The address of Airflow 3, to link each result to its task run.")
+def report(invocation: Invocation, output: str, days: int, airflow_url: str | None) -> Report:
     """Write the health of the data as one self-contained HTML file. It reads history, and checks nothing."""
     from airflow_dq_provider.api import publications
 
@@ -22,8 +24,10 @@ def report(invocation: Invocation, output: str, days: int) -> Report:
     if file.is_dir() or file.suffix.lower() in (".yml", ".yaml"):
         what = "a folder" if file.is_dir() else "a YAML file"
         raise invalid(None, f"-o '{output}' is {what}. Name the page to write, such as data-quality.html.")
+    if airflow_url is not None and not re.fullmatch(r"https?://[^\s@?#]+", airflow_url):
+        raise invalid(None, "--airflow-url takes an address such as https://airflow.example.com, without a password.")
     with invocation.open("assertion or publication") as session:
-        page = publications.report(session, days)
+        page = publications.report(session, days, airflow_url=airflow_url and airflow_url.rstrip("/"))
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(page.html, encoding="utf-8", newline="\n")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
@@ -14,7 +14,7 @@ from airflow_dq_provider.history.entries import Entry, oldest_first
 from airflow_dq_provider.history.results import Search
 from airflow_dq_provider.history.spans import Span, spans_with
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.history.tables import ENTRY_COLUMNS
+from airflow_dq_provider.history.tables import ENTRY_COLUMNS, IS_RESULT
 from airflow_dq_provider.model.batches import batches
 
 K = TypeVar("K")
@@ -40,6 +40,16 @@ class Trace(NamedTuple):
     uppers: list[str]
 
 
+class Point(NamedTuple):
+    """One result of a ``Trace``."""
+
+    at: int
+    status: str
+    value: str
+    lower: str
+    upper: str
+
+
 class Shown(NamedTuple):
     """The time that the charts cover, in microseconds, and how a long series is thinned."""
 
@@ -48,7 +58,7 @@ class Shown(NamedTuple):
     bucket: int
     """It keeps the worst result in each stretch of this length."""
     recent: int
-    """It also keeps this many of its latest results."""
+    """It also keeps this many of its latest results, and those on both sides of every change of status."""
 
     @property
     def most_points(self) -> int:
@@ -58,24 +68,37 @@ class Shown(NamedTuple):
 def latest_results(history: History, ids: Collection[str], *, until: int) -> list[Entry]:
     """Return each assertion's and reader's latest whole-table result, ``SILENCE`` entry and ``RESTATED`` entry."""
     spans = spans_with(history.access, "ASSERTION_ID", ids, "SCOPE = 'table'")
-    searches = [Search.back_from(span, min(span.last, until), 1) for span in spans]
     newest = {
         (entry.assertion_id, entry.reader, entry.source if entry.source in (SILENCE, RESTATED) else ""): entry
-        for entry in results.latest(history.access, searches, f"AT_MICROS <= {until}")
+        for entry in last_results(history, spans, until=until)
     }
     return list(newest.values())
 
 
-def latest_partitions(history: History, ids: Collection[str], *, since: int, count: int) -> list[Entry]:
-    """Return the latest result of each assertion's ``count`` most recently checked partitions, newest first."""
-    spans = spans_with(history.access, "ASSERTION_ID", ids, f"SCOPE = 'partition' AND LAST_MICROS >= {since}")
-    chosen: dict[str, dict[str | None, Span]] = defaultdict(dict)
-    for span in sorted(spans, key=lambda span: -span.last):
-        if len(chosen[span.assertion_id]) < count:
-            chosen[span.assertion_id].setdefault(span.partition, span)
-    searches = [Search.back_from(span, span.last, 1) for own in chosen.values() for span in own.values()]
-    newest = {(entry.assertion_id, entry.partition): entry for entry in results.latest(history.access, searches)}
-    return oldest_first(newest.values())[::-1]
+def partition_spans(history: History, ids: Collection[str], *, since: int) -> list[Span]:
+    """Return the spans of the partitions checked from ``since`` on, and of older ones that may have failed."""
+    may_fail = "FAILING_SINCE_MICROS IS NOT NULL OR PASSED_MICROS IS NULL OR PASSED_MICROS < LAST_MICROS"
+    wanted = f"SCOPE = 'partition' AND (LAST_MICROS >= {since} OR {may_fail})"
+    spans = spans_with(history.access, "ASSERTION_ID", ids, wanted)
+    # Another reader may have passed an old failure, also long ago.
+    old = {(span.assertion_id, span.partition) for span in spans if span.last < since}
+    others = f"SCOPE = 'partition' AND LAST_MICROS < {since} AND NOT ({may_fail})"
+    passed = spans_with(history.access, "PARTITION_KEY", {partition or "" for _, partition in old}, others)
+    return spans + [span for span in passed if (span.assertion_id, span.partition) in old]
+
+
+def last_results(history: History, spans: Iterable[Span], *, until: int) -> list[Entry]:
+    """Return the last result of each span up to ``until``, oldest first."""
+    searches = [Search.back_from(span, min(span.last, until), 1) for span in spans]
+    return results.latest(history.access, searches, f"AT_MICROS <= {until}")
+
+
+def last_points(history: History, series: Sequence[str], shown: Shown) -> dict[str, Point]:
+    """Return the last result shown of each partition's series. A period of ``per`` is stored like a group's result."""
+    found = {}
+    for key, points in _whole(history.access, series, None, shown, KEYS_A_QUERY).items():
+        found[key] = Point(*(column[-1] for column in _parsed(points)))  # type: ignore[arg-type]
+    return found
 
 
 def traces(history: History, ids: Collection[str], shown: Shown) -> dict[str, dict[str, Trace]]:
@@ -122,7 +145,8 @@ def _traces(access: HistoryAccess, lines: Mapping[K, Sequence[Span]], kind: str,
     """
     series = {key: list(dict.fromkeys(span.series for span in spans)) for key, spans in lines.items()}
     short = [key for key, spans in lines.items() if sum(_expected(span, shown) for span in spans) <= shown.most_points]
-    whole = _whole(access, [one for key in short for one in series[key]], kind, shown)
+    at_once = _SERIES_A_QUERY if access.store.dialect.has_indexes else KEYS_A_QUERY
+    whole = _whole(access, [one for key in short for one in series[key]], kind, shown, at_once)
     found: dict[K, Trace] = {}
     for key in short:
         if not (points := [whole.pop(one) for one in series[key] if one in whole]):
@@ -138,11 +162,12 @@ def _expected(span: Span, shown: Shown) -> int:
     return max(min(span.last, shown.until) - max(span.first, shown.since), 0) // max(span.spacing, 1)
 
 
-def _whole(access: HistoryAccess, series: Sequence[str], kind: str, shown: Shown) -> dict[str, str]:
-    dialect = access.store.dialect
+def _whole(
+    access: HistoryAccess, series: Sequence[str], kind: str | None, shown: Shown, at_once: int
+) -> dict[str, str]:
     found: dict[str, str] = {}
-    points = f"{dialect.join_texts}({_point(access)}, ',')"
-    for some in batches(series, _SERIES_A_QUERY if dialect.has_indexes else KEYS_A_QUERY):
+    points = f"{access.store.dialect.join_texts}({_point(access)}, ',')"
+    for some in batches(series, at_once):
         sql = f"SELECT SERIES, {points} AS POINTS FROM {_rows(access, some, kind, shown)} GROUP BY SERIES"
         found |= {row["SERIES"]: row["POINTS"] for row in access.store.query(sql, some)}
     return found
@@ -151,16 +176,18 @@ def _whole(access: HistoryAccess, series: Sequence[str], kind: str, shown: Shown
 def _thinned(access: HistoryAccess, series: Mapping[K, Sequence[str]], kind: str, shown: Shown) -> dict[K, Trace]:
     owners = {one: key for key, own in series.items() for one in own}
     line = "ASSERTION_ID, READER" if kind == "result" else "SERIES"
+    letter, newest_first = _letter(access), f"OVER (PARTITION BY {line} ORDER BY AT_MICROS DESC, RECORDED_MICROS DESC)"
     points: dict[K, dict[int, str]] = defaultdict(dict)
     for batch in batches(series.values(), KEYS_A_QUERY, len, KEYS_A_QUERY):
         keys, columns = [key for own in batch for key in own], "SERIES, AT_MICROS, RECORDED_MICROS"
         sql = (
             f"SELECT {columns}, POINT FROM (SELECT {columns}, {_point(access)} AS POINT, "
-            f"ROW_NUMBER() OVER (PARTITION BY {line} ORDER BY AT_MICROS DESC) AS AGE, "
+            f"ROW_NUMBER() {newest_first} AS AGE, {letter} AS LETTER, "
+            f"LAG({letter}) {newest_first} AS NEXT_LETTER, LEAD({letter}) {newest_first} AS PREVIOUS_LETTER, "
             f"ROW_NUMBER() OVER (PARTITION BY {line}, CAST(AT_MICROS / {shown.bucket} AS BIGINT) "
-            f"ORDER BY CASE {_letter(access)} {_WORST_FIRST} END, AT_MICROS DESC) AS PLACE "
+            f"ORDER BY CASE {letter} {_WORST_FIRST} END, AT_MICROS DESC) AS PLACE "
             f"FROM {_rows(access, keys, kind, shown)}) AS RANKED "
-            f"WHERE PLACE = 1 OR AGE <= {shown.recent}"
+            f"WHERE PLACE = 1 OR AGE <= {shown.recent} OR LETTER <> NEXT_LETTER OR LETTER <> PREVIOUS_LETTER"
         )
         # If two results have the same time, the one recorded later is used.
         for row in sorted(access.store.query(sql, keys), key=itemgetter("RECORDED_MICROS")):
@@ -168,10 +195,11 @@ def _thinned(access: HistoryAccess, series: Mapping[K, Sequence[str]], kind: str
     return {key: _parsed(",".join(own.values())) for key, own in points.items()}
 
 
-def _rows(access: HistoryAccess, series: Sequence[str], kind: str, shown: Shown) -> str:
+def _rows(access: HistoryAccess, series: Sequence[str], kind: str | None, shown: Shown) -> str:
+    of_kind = f"KIND = '{kind}'" if kind else IS_RESULT
     return (
         f"{access.results} WHERE SERIES IN ({marks(series)}) AND AT_MICROS BETWEEN {shown.since} AND {shown.until} "
-        f"AND {access.ours_unindexed} AND KIND = '{kind}' AND NOT (SOURCE_ID = '{RESTATED}' AND STATUS = 'pass')"
+        f"AND {access.ours_unindexed} AND {of_kind} AND NOT (SOURCE_ID = '{RESTATED}' AND STATUS = 'pass')"
     )
 
 

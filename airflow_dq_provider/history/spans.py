@@ -41,6 +41,11 @@ class Span(NamedTuple):
     """That of the last result. It is None for a failure too, if that was recorded in format 1."""
 
     @property
+    def may_fail(self) -> bool:
+        """False if its last result is known to have passed, or to be learning."""
+        return self.failing_since is not None or self.last_passed != self.last
+
+    @property
     def spacing(self) -> int:
         """The mean time between results."""
         return (self.last - self.first) // max(self.results - 1, 1)

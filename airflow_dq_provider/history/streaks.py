@@ -60,13 +60,13 @@ def read_streaks(access: HistoryAccess, subjects: Collection[Subject]) -> dict[S
         else:
             streaks[subject] = Streak(newest.last, None)
             unknown |= {span: span.first if passed is None else passed + 1 for span in own}
-    for subject, since in _first_results(access, {span: at for span, at in unknown.items() if at <= span.last}):
+    for subject, since in first_results(access, {span: at for span, at in unknown.items() if at <= span.last}):
         known = streaks[subject].failing_since
         streaks[subject] = streaks[subject]._replace(failing_since=since if known is None else min(known, since))
     return streaks
 
 
-def _first_results(access: HistoryAccess, starts: Mapping[Span, int]) -> Iterable[tuple[Subject, int]]:
+def first_results(access: HistoryAccess, starts: Mapping[Span, int]) -> Iterable[tuple[Subject, int]]:
     """Yield the time of each span's first result from a given time on."""
     for batch in batches(starts, _SERIES_A_QUERY):
         parts = (

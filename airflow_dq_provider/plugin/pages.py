@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 BROWSER_WAIT_SECONDS = 2.0
 """How long a browser is kept waiting before it is told that the page is on its way."""
 GIVE_UP_SECONDS = 180.0
+STATUS_SECONDS = 30.0
+"""After this long, the page is shown without knowing whether its publications are in sync."""
 _SLOW_SECONDS = 20
 _RETRY_SECONDS = 30
 _PICK_UP_SECONDS = 15
@@ -126,7 +128,7 @@ class _Build:
     def _make(self) -> Answer:
         try:
             with open_session(self._source) as self._session:
-                return Answer(200, report(self._session, self._days, self._links, _AIRFLOW_URL).html)
+                return Answer(200, report(self._session, self._days, self._links, _AIRFLOW_URL, STATUS_SECONDS).html)
         except InvalidInputError as error:
             problems = [str(problem) for problem in error.problems if problem.level == "error"]
             return Answer(500, notice(f"{self._source.name} cannot be shown", problems[:_MOST_PROBLEMS], self._links))

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from airflow_dq_provider.dmf.results.missed_runs import missed_two_runs
 from airflow_dq_provider.history.entries import Entry
-from airflow_dq_provider.history.page_queries import RESTATED, SILENCE
+from airflow_dq_provider.history.page_queries import RESTATED, SILENCE, WARNED
 from airflow_dq_provider.metrics.rule import Rule
 from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
 from airflow_dq_provider.model.values import describe_duration, from_micros, to_micros
@@ -39,6 +39,11 @@ def only_warns(result: Entry) -> bool:
     return bool(result.detail.get("only_warns"))
 
 
+def letter_of(result: Entry) -> str:
+    """Return its status as a trace has it."""
+    return WARNED if only_warns(result) else result.status[0]
+
+
 def latest_by_reader(entries: Sequence[Entry]) -> list[Entry]:
     """Return each reader's latest result, dated when it was measured, and the DMF's silence if that goes on."""
     measured = {entry.reader: entry for entry in entries if entry.source not in (SILENCE, RESTATED)}
@@ -58,7 +63,7 @@ class HealthAssessor:
 
     def assess(self, assertion: Assertion, rule: Rule, entries: Sequence[Entry], times: Sequence[int]) -> Health:
         """``entries`` come from ``latest_by_reader``. ``times`` are those of all recent results, ascending."""
-        latest = _deciding_result([entry for entry in entries if entry.source != SILENCE])
+        latest = deciding_result([entry for entry in entries if entry.source != SILENCE])
         if not assertion.enabled:
             return Health("disabled", latest, "It is disabled.")
         if silence := self._silence(assertion, entries):
@@ -66,7 +71,7 @@ class HealthAssessor:
             state = "fail" if latest and latest.status == "fail" and not only_warns(latest) else "silent"
             return Health(state, latest, _sentence(silence.detail["message"]))
         if latest is None:
-            return Health("unchecked", None, "No result on the whole table has been recorded.")
+            return Health("unchecked", None, "No result has been recorded.")
         note = self._lateness(assertion, latest, times)
         met_condition = latest.status == "pass" or only_warns(latest)
         if not note and met_condition and latest.value and fails_condition(assertion, rule, Decimal(latest.value)):
@@ -102,7 +107,7 @@ class HealthAssessor:
         return as_cron(self.placement.schedules.get(assertion.entity.table.assumed, ""))
 
 
-def _deciding_result(results: Sequence[Entry]) -> Entry | None:
+def deciding_result(results: Sequence[Entry]) -> Entry | None:
     """Return the newest result. One that is still learning has judged nothing, so it does not clear a failure."""
     ordered = sorted(results, key=lambda entry: (entry.at, _gravity(entry)))
     judged = [entry for entry in ordered if entry.status != "learning"]

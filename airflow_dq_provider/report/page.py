@@ -6,9 +6,8 @@ import base64
 import hashlib
 import html
 import json
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -26,12 +25,15 @@ _SCRIPTS = (
     "words.js",
     "charts.js",
     "groups.js",
+    "calendar.js",
     "mutes.js",
+    "failures.js",
     "assertions.js",
     "publications.js",
+    "address.js",
+    "filters.js",
     "main.js",
 )
-_PASSWORD_IN_URL = re.compile(r'(://[^\s/:@"\\]*):[^\s/@"\\]+@')
 
 
 class Link(NamedTuple):
@@ -51,22 +53,22 @@ class Page(NamedTuple):
 def build_page(
     project: Project,
     services: Services,
-    publications: tuple[Json, Json],
+    publications: Callable[[], tuple[Json, Json]],
     *,
     days: int = DAYS,
     links: Sequence[Link] = (),
     airflow_url: str | None = None,
 ) -> Page:
-    """Build the page from history, and measure nothing. ``publications`` are their statuses and runs, as JSON."""
+    """Build the page from history, and measure nothing. ``publications`` gives their statuses and runs, as JSON."""
     content = page_content(project, services.require_history(), utc_now(), days)
-    content["publications"] = describe_publications(*publications)
+    content["publications"] = describe_publications(*publications())
     content["airflow"] = airflow_url
     content["source"] = next((link.name for link in links if link.current), None)
     return Page(render(content, links), Counter(assertion["state"] for assertion in content["assertions"]))
 
 
 def render(content: Mapping[str, Any], links: Sequence[Link] = ()) -> str:
-    data = _PASSWORD_IN_URL.sub(r"\1:***@", json.dumps(content, separators=(",", ":")))
+    data = json.dumps(content, separators=(",", ":"))
     # With no angle bracket in it, no text can end the element that holds the data.
     data = data.replace("<", "\\u003c").replace(">", "\\u003e")
     title = " · ".join(filter(None, ("Data quality", content["project"], content["env"])))

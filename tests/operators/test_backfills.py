@@ -57,7 +57,9 @@ class Days(Shop):
         with Session.open(self.folder, Options(), Access()) as session:
             history = session.services.history
             (latest,) = page_queries.latest_results(history, ["rows"], until=NEVER)
-            days = page_queries.latest_partitions(history, ["rows"], since=0, count=10)
+            days = page_queries.last_results(
+                history, page_queries.partition_spans(history, ["rows"], since=0), until=NEVER
+            )
             return latest, history.failing_since(READER, ["rows"]).get("rows"), {e.partition: e.status for e in days}
 
 

@@ -142,4 +142,4 @@ def test_history_and_the_page(mart, dq, tmp_path, monkeypatch, elsewhere):
 
     assert on_page() == ("out_of_sync", CHANGED)
     with mart.account.refusing("INFORMATION_SCHEMA"):
-        assert on_page() == ("out_of_sync", "Snowflake could not be asked, so nothing is known")
+        assert on_page() == ("unknown", "Snowflake could not be asked whether it is up to date")

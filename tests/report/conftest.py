@@ -25,16 +25,16 @@ def show(browser, tmp_path):
     """Opens HTML from a file. Whatever a test then does, no script may fail and nothing else may be requested."""
     file, faults, pages = tmp_path / "page.html", [], []
 
-    def open_page(html, at=NOW, **options):
+    def open_page(html, at=NOW, address="", **options):
         file.write_text(html, encoding="utf-8")
-        page = browser.new_page(timezone_id="UTC", **options)
+        page = browser.new_page(**{"timezone_id": "UTC", **options})
         pages.append(page)
         page.set_default_timeout(15_000)
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("request", lambda request: request.url.startswith(file.as_uri()) or faults.append(request.url))
         page.clock.install(time=at)
-        page.goto(file.as_uri())
+        page.goto(file.as_uri() + address)
         return page
 
     yield open_page

@@ -13,13 +13,18 @@ from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
 
+import time_machine
+
 from airflow_dq_provider.history.databases import in_sqlite
+from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.judge import Baseline, judge
 from airflow_dq_provider.metrics.rule import rule_of
 from airflow_dq_provider.model.assertion import RowAssertion
-from airflow_dq_provider.model.result import Measurement, Result, Status, Verdict
+from airflow_dq_provider.model.mute import Mute
+from airflow_dq_provider.model.result import Group, Measurement, Result, Status, Verdict
 from airflow_dq_provider.model.values import to_micros
+from airflow_dq_provider.outcomes import mutes
 from airflow_dq_provider.outcomes.records import series_of, to_entry
 from airflow_dq_provider.report.content import page_content
 from airflow_dq_provider.report.page import render
@@ -44,6 +49,10 @@ _TABLES = {
     ],
     "customers": [metric("null_percentage", "email", "less_than", 5, name="few missing emails", severity="warn")],
     "payments": [metric("duplicate_count", "id", name="no payment twice", tags=["finance"])],
+    "shipments": [
+        volume("greater_than", 100, name="every region ships", group_by=["region"], platform="postgres"),
+        volume("greater_than", 500, name="each day has shipments", platform="postgres"),
+    ],
     "products": [volume("between", (900, 1500), name="catalogue size"), {"name": "loaded lately", **_FRESH}],
 }
 
@@ -95,7 +104,42 @@ def _value(name, chance, at, back):
     }.get(name, 0)
 
 
+def _regions(assertion):
+    for back in reversed(range(40)):
+        sizes = {"Nordics": 12 + 30 * back, "Iberia": 64 + 30 * back}
+        groups = tuple(Group((key,), Status.FAIL, Decimal(size)) for key, size in sizes.items() if size <= 100)
+        status, message = Status.FAIL if groups else Status.PASS, f"{len(groups)} of 9 groups fail row_count > 100"
+        verdict = Verdict(status, message, Decimal(len(groups)), groups=groups)
+        yield entry(assertion, verdict, NOW - timedelta(days=back, hours=4), "task:ship/check")
+    yield Mute(assertion.id, NOW + timedelta(days=2, hours=7.5), "carrier's export is down, OPS-412", "on-call", NOW)
+
+
+def _days(assertion):
+    chance = random.Random(0)
+    for back in range(50):
+        at = NOW - timedelta(days=back, hours=4)
+        partition = f"day = '{at - timedelta(days=1):%Y-%m-%d}'"
+        verdict = judge(rule_of(assertion), Measurement(Decimal({3: 212, 16: 0}.get(back, chance.randint(800, 1100)))))
+        run_of_day = task_run("ship", f"scheduled__{at:%Y-%m-%d}T05:00:00+00:00")
+        yield entry(assertion, verdict, at, "task:ship/check", partition=partition, task_run=run_of_day)
+
+
+def task_run(dag, run_id, map_index=-1):
+    return {"dag_id": dag, "task_id": "check", "run_id": run_id, "map_index": map_index}
+
+
+def explanation(assertion, at, lines, partition=None):
+    detail = {"version": 1, "partition": partition, "lines": lines, "segments": []}
+    return Entry("explanation", f"{assertion.id} {partition}", assertion.id, at=to_micros(at), detail=detail)
+
+
 def _results(assertion):
+    if assertion.entity.platform == "postgres":
+        yield from (_regions if assertion.groups else _days)(assertion)
+        return
+    if isinstance(assertion, RowAssertion):
+        lines = ["13 of the 14 failing rows have channel = 'app' and currency = 'SEK'."]
+        yield explanation(assertion, NOW - timedelta(hours=4), lines)
     chance, earlier = random.Random(assertion.id), {}
     for back in reversed(range(110)):
         at = NOW - timedelta(days=back, hours=4.5)
@@ -111,12 +155,15 @@ def _results(assertion):
             yield entry(assertion, silence, at, source="silence")
 
 
-def content_of(folder, results):
-    """``results`` gives an assertion's entries."""
+def content_of(folder, results, days=90):
+    """``results`` gives an assertion's entries and mutes."""
     project = load_project(folder)
     with closing(History(in_sqlite(":memory:"), project.settings.owner)) as history:
-        history.append(result for assertion in project.selected for result in results(assertion))
-        return page_content(project, history, NOW, 90)
+        recorded = [one for assertion in project.selected for one in results(assertion)]
+        history.append(one for one in recorded if isinstance(one, Entry))
+        mutes.save(history, (one for one in recorded if isinstance(one, Mute)))
+        with time_machine.travel(NOW):
+            return page_content(project, history, NOW, days)
 
 
 def example_page(folder):
@@ -135,10 +182,10 @@ def draw(picture, scheme="light"):
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         file = Path(folder, "page.html")
         file.write_text(example_page(Path(folder)), encoding="utf-8")
-        page = browser.new_page(viewport={"width": 1200, "height": 1200}, color_scheme=scheme, timezone_id="UTC")
+        page = browser.new_page(viewport={"width": 1200, "height": 1330}, color_scheme=scheme, timezone_id="UTC")
         page.clock.set_fixed_time(NOW)
         page.goto(file.as_uri())
-        page.click("#attention summary >> nth=1")
+        page.click("#attention summary >> text=amounts are positive")
         page.wait_for_selector("figure")
         page.mouse.move(0, 0)
         page.screenshot(path=picture)

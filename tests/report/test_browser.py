@@ -6,22 +6,23 @@ from decimal import Decimal
 import pytest
 from playwright.sync_api import expect
 
+from airflow_dq_provider.model.mute import Mute
 from airflow_dq_provider.model.result import Status, Verdict
 from airflow_dq_provider.report.page import render
 from airflow_dq_provider.report.publications import describe_publications
-from tests.report.example import NOW, QUERY, content_of, entry, run
+from tests.report.example import NOW, QUERY, content_of, entry, explanation, run, task_run
 from tests.support.files import volume
 
 PASS = Verdict(Status.PASS, "row_count: 4", Decimal(4))
 
 
 def row(page, text, section="attention"):
-    return page.locator(f"#{section} details:not(.table)", has=page.locator("summary", has_text=text))
+    return page.locator(f"#{section} :is(.assertion, .publication)", has=page.locator("summary", has_text=text))
 
 
 def opened(page, text, section="attention"):
     found = row(page, text, section)
-    found.locator("summary").click()
+    found.locator("> summary").click()
     found.locator(".body").wait_for()
     return found
 
@@ -41,19 +42,19 @@ def page_of(files, results, publications=()):
 
 def test_what_fails_comes_first_and_a_silent_dmf_is_no_pass(show, example):
     page = show(example)
-    assert page.inner_text("h1") == "2 assertions are failing"
+    assert page.inner_text("h1") == "3 assertions are failing"
     assert page.locator("section h2").all_inner_texts() == ["Needs attention", "Tables", "Publications"]
     expect(page.locator("#attention summary > .badge")).to_contain_text(
-        ["Failing", "Failing", "Silent DMF", "Warning", "Out of sync"]
+        ["Failing", "Failing", "Failing", "Silent DMF", "Warning", "Blocked"]
     )
-    tables = page.locator(".table > summary .name").all_inner_texts()
-    assert tables == [f"shop.core.{name}" for name in ("orders", "payments", "customers", "products")]
+    tables = page.locator(".table > summary .name code").all_inner_texts()
+    assert tables == [f"shop.core.{name}" for name in ("orders", "shipments", "payments", "customers", "products")]
     silent = row(page, "no payment twice")
     assert "Its DMF is suspended: its column does not exist." in silent.inner_text()
     assert silent.locator(".badge.good").count() == 0
-    days = page.locator(".table", has_text="shop.core.customers").locator(".calendar span")
+    days = page.locator(".table", has_text="shop.core.customers").locator(".strip span")
     assert days.evaluate_all("(days) => days.map((day) => day.className)") == ["good"] * 24 + ["warn"] * 6
-    assert "since 11 Mar" in row(page, "amounts are positive").inner_text()
+    assert "since 11 Mar, 05:00" in row(page, "amounts are positive").inner_text()
 
 
 def test_history_is_drawn_against_its_bounds(show, example):
@@ -96,7 +97,7 @@ def test_freshness_is_told_in_hours(show, files):
 
 def test_publications_have_their_state_and_history(show, example):
     page = show(example)
-    expect(page.locator("#publications summary > .badge")).to_contain_text(["Out of sync", "In sync"])
+    expect(page.locator("#publications summary > .badge")).to_contain_text(["Blocked", "In sync"])
     behind = opened(page, "daily_totals", "publications")
     assert "Its definition has changed." in behind.inner_text()
     assert "published 27 h ago" in behind.inner_text()
@@ -115,12 +116,12 @@ def test_search_and_filters_narrow_the_lists_and_survive_a_reload(show, example)
     page = show(example)
     page.fill("#search", "LATELY products")
     assert names(page) == ["loaded lately"]
-    assert page.inner_text("#found") == "1 of 7 assertions shown"
+    assert page.inner_text("#found") == "1 of 9 assertions shown"
     page.fill("#search", "nothing is called this")
     assert page.inner_text("#found") == "Nothing matches."
     page.click("#clear")
     page.select_option("#type", "volume")
-    assert names(page) == ["orders a day", "catalogue size"]
+    assert names(page) == ["orders a day", "each day has shipments", "every region ships", "catalogue size"]
     page.click("#clear")
     page.select_option("#owner", "payments")
     assert names(page) == ["no payment twice"]
@@ -130,7 +131,7 @@ def test_search_and_filters_narrow_the_lists_and_survive_a_reload(show, example)
     page.click("[data-state=fail]")
     page.reload()
     assert names(page) == ["amounts are positive"]
-    assert page.inner_text("h1") == "2 assertions are failing"
+    assert page.inner_text("h1") == "3 assertions are failing"
 
 
 def test_it_works_by_keyboard(show, example):
@@ -138,16 +139,20 @@ def test_it_works_by_keyboard(show, example):
     page.keyboard.press("/")
     page.keyboard.type("amounts")
     assert page.input_value("#search") == "amounts"
-    for key in ("Tab",) * 5 + ("Enter",):  # Past three lists and Clear.
+    for key in ("Tab",) * 6 + ("Enter",):  # Past four lists and Clear.
         page.keyboard.press(key)
     page.wait_for_selector("figure")
-    page.keyboard.press("Tab")
-    page.keyboard.press("ArrowLeft")
+    for key in ("Tab", "Tab", "ArrowLeft"):  # Past Copy.
+        page.keyboard.press(key)
     chart = page.locator(":focus")
     assert chart.get_attribute("aria-valuetext").startswith("Failing, 9, Tue")
     assert chart.evaluate("(node) => getComputedStyle(node).outlineStyle") == "solid"
     page.keyboard.press("Home")
     assert chart.get_attribute("aria-valuetext").startswith("Passing, 0, Fri")
+    for key in ("Tab", "ArrowDown", "ArrowRight"):
+        page.keyboard.press(key)
+    assert page.get_attribute(":focus", "aria-label") == "Sat, 21 Dec 2024: Passing"
+    assert "Sat, 21 Dec 2024" in page.inner_text("figcaption")
 
 
 def test_the_theme_follows_the_system_until_one_is_chosen(show, example):
@@ -159,11 +164,17 @@ def test_the_theme_follows_the_system_until_one_is_chosen(show, example):
 
 
 def test_it_fits_a_phone(show, example):
-    page = show(example, viewport={"width": 360, "height": 740})
-    opened(page, "amounts are positive")
+    page = show(example, viewport={"width": 360, "height": 740}, has_touch=True)
+    chart = opened(page, "amounts are positive").locator("figure")
+    chart.locator("svg").tap(position={"x": 62, "y": 80})
+    expect(chart.locator("figcaption")).to_contain_text("Dec 2024")
+    chart.get_by_role("button", name="23 Feb").tap()
+    expect(chart.locator("figcaption")).to_contain_text("Failing2Sun, 23 Feb")
+    opened(page, "each day has shipments")
+    opened(page, "every region ships", "tables")
     opened(page, "daily_totals")
     rights = "(nodes) => nodes.map((node) => node.getBoundingClientRect().right)"
-    assert max(page.locator("summary > *, figure svg, pre, dd, #filters > *").evaluate_all(rights)) <= 348
+    assert max(page.locator("summary > *, figure svg, pre, dd, td, .month, #filters > *").evaluate_all(rights)) <= 348
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
@@ -195,14 +206,6 @@ def test_the_headline_claims_no_more_than_is_known(show, files, status, hours, h
     assert page.inner_text("h1") == headline
 
 
-def test_a_failed_partition_needs_attention(show, files):
-    files.write(volume())
-    empty = Verdict(Status.FAIL, "row_count: 0", Decimal(0))
-    page = show(page_of(files, lambda one: [entry(one, PASS, NOW), entry(one, empty, NOW, "cli", partition="day = 1")]))
-    assert page.inner_text("h1") == "A partition did not pass"
-    assert "day = 1" in opened(page, "volume").locator("tbody").inner_text()
-
-
 def test_a_long_list_is_drawn_in_parts_and_searched_whole(show, files):
     files.write(*(volume(name=f"check {number}", entity=f"a.b.t{number:02}") for number in range(60)))
     page = show(page_of(files, lambda one: []))
@@ -224,11 +227,17 @@ def test_markup_is_shown_as_text(show, files):
     failure = Verdict(Status.FAIL, markup, Decimal(0))
     statuses = [{"target": markup, "state": "out_of_sync", "reasons": [markup]}]
     publications = describe_publications(statuses, [run(markup, "error", 1, error=markup)])
-    page = show(
-        page_of(files, lambda one: [entry(one, failure, NOW, markup, query=markup, downstream=[markup])], publications)
-    )
+
+    def recorded(one):
+        yield entry(one, failure, NOW, markup, query=markup, downstream=[markup], task_run=task_run(markup, markup))
+        yield entry(one, failure, NOW, "cli", partition=markup)
+        yield explanation(one, NOW, [markup])
+        yield Mute(one.id, NOW + timedelta(days=1), markup, markup, NOW, markup)
+
+    page = show(page_of(files, recorded, publications))
     opened(page, "publication")
     shown = opened(page, "<em>t</em>")
     assert shown.locator(".name b").inner_text() == shown.locator("pre").inner_text() == markup
+    assert all(markup in shown.locator(part).inner_text() for part in (".cause", ".mute", ".partition"))
     assert link in shown.inner_text()
     assert page.locator("em, img, a").count() == 0

@@ -30,7 +30,7 @@ def test_it_shows_what_check_recorded(request, database, shop, files, dq, tmp_pa
     shown = assertions_in(file)
     assert shown["rows"]["latest"]["query"] == checked["rows"]["failing_rows_query"]
     assert shown["volume"]["traces"][0]["values"] == "4"
-    assert [part["partition"] for part in shown["volume"]["partitions"]] == ["id = 1"]
+    assert (shown["volume"]["traces"][1]["reader"], shown["volume"]["traces"][1]["values"]) == ("partitions", "1")
 
 
 def test_a_dmf_that_passed_goes_overdue_and_then_silent(shop, files, dq, clock, tmp_path):
@@ -55,6 +55,7 @@ def test_it_refuses_to_write_over_a_folder_or_assertions(files, dq):
     assert "is a YAML file" in dq("report", "-o", checks, status=2).said()
     assert "is a folder" in dq("report", "-o", files.folder, status=2).said()
     assert checks.read_text() == before
+    assert "takes an address" in dq("report", "--airflow-url", "airflow.example.com", status=2).said()
 
 
 def test_it_needs_a_history(account, files, dq, tmp_path):
@@ -62,3 +63,16 @@ def test_it_needs_a_history(account, files, dq, tmp_path):
     files.write(volume())
     assert "nowhere to keep history" in dq("report", "-o", tmp_path / "page.html", status=2).said()
     assert not (tmp_path / "page.html").exists()
+
+
+def test_it_says_who_accepted_a_value(files, dq, tmp_path):
+    flags, file = ("--history-conn", f"sqlite:///{tmp_path}/history.db"), tmp_path / "page.html"
+    files.settings(dmf_schema=None, files={"sales": "sales.csv"}, defaults={})
+    files.write(volume("less_than", 1, entity="sales", change_type="absolute", baseline="last_pass"))
+    for count, status in ((1, 0), (1, 0), (5, 1)):
+        files.text("id\n" + "1\n" * count, "sales.csv")
+        dq("check", *flags, status=status)
+    dq("accept", "--select", "volume", "--by", "me", "--reason", "a new shop", *flags, status=0)
+    dq("report", "-o", file, *flags, status=0)
+    shown = assertions_in(file)["volume"]
+    assert (shown["state"], shown["accepted"]["by"], shown["accepted"]["reason"]) == ("fail", "me", "a new shop")

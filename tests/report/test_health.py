@@ -1,10 +1,13 @@
 """An old pass never looks current."""
 
+import random
 from datetime import timedelta
 from decimal import Decimal
+from itertools import groupby
 
 import pytest
 
+from airflow_dq_provider.model.mute import Mute
 from airflow_dq_provider.model.result import Status, Verdict
 from tests.report.example import NOW, content_of, entry
 from tests.support.files import fresh, volume
@@ -20,6 +23,14 @@ def result(hours, status="pass", value=4, **others):
 
 def silence(hours):
     return result(hours, "error", source="silence")
+
+
+def part(day, hours, status="pass", reader="cli"):
+    return result(hours, status, reader=reader, partition=f"day = {day}")
+
+
+def mute(partition=None, hours=1):
+    return lambda one: Mute(one.id, NOW + timedelta(hours=hours), "known", "me", NOW - timedelta(days=1), partition)
 
 
 def by_task(*days):
@@ -49,6 +60,33 @@ CASES = {
     "a sensor's wider window": (fresh(), [result(0.1, value=7200, reader="task:load/wait")], "overdue"),
     "dated ahead": (volume(), [result(1, "fail"), result(-48, reader="cli")], "fail"),
     "a partition's pass": (volume(), [result(1, "fail"), result(0, reader="cli", partition="a = 1")], "fail"),
+    "a partition's failure": (volume(), [part(1, 2, "fail"), result(0)], "fail"),
+    "another partition's pass": (volume(), [part(2, 1, "fail"), part(1, 0), result(0)], "fail"),
+    "a failed partition from long ago": (volume(), [part(1, 24 * 200, "fail"), result(0)], "fail"),
+    "and mended long ago": (
+        volume(),
+        [part(1, 24 * 200, "fail"), part(1, 24 * 199, reader="task:a/b"), result(0)],
+        "pass",
+    ),
+    "a mended partition": (volume(), [part(1, 2, "fail"), part(1, 1), result(0)], "pass"),
+    "a partition's pass dated ahead": (volume(), [part(1, 2, "fail"), part(1, -48), result(0)], "fail"),
+    "a partition that is learning elsewhere": (
+        volume(),
+        [part(1, 2, "fail"), part(1, 1, "learning", "task:a/b")],
+        "fail",
+    ),
+    "a partition's warning": (volume(severity="warn"), [part(1, 2, "fail"), result(0)], "warn"),
+    "only partitions": (volume(), [part(1, 2), part(2, 1)], "pass"),
+    "only partitions, long ago": (volume(), [part(1, 9)], "overdue"),
+    "a disabled partition": (volume(enabled=False), [part(1, 2, "fail")], "disabled"),
+    "muted": (volume(), [result(1, "fail"), part(1, 2, "error"), mute()], "muted"),
+    "muted and silent": (volume(), [result(1), silence(0.5), mute()], "muted"),
+    "muted and passing": (volume(), [result(1), mute()], "pass"),
+    "muted and overdue": (volume(), [result(9), mute()], "overdue"),
+    "a mute that has ended": (volume(), [result(1, "fail"), mute(hours=-1)], "fail"),
+    "a muted partition": (volume(), [part(1, 2, "fail"), result(0), mute("day = 1")], "muted"),
+    "another partition's mute": (volume(), [part(1, 2, "fail"), part(2, 1, "fail"), mute("day = 2")], "fail"),
+    "a partition's mute and the whole table": (volume(), [result(1, "fail"), mute("day = 1")], "fail"),
     "a later pass elsewhere": (volume(), [result(1, "fail"), result(0, reader="cli")], "pass"),
     "learning elsewhere clears no failure": (
         volume(),
@@ -94,5 +132,39 @@ def test_thinning_keeps_every_failure_apart_in_time(files):
     files.write(volume())
     results = [result(hour, "fail" if hour % 100 == 50 else "pass") for hour in range(2000)]
     [trace] = content_of(files.folder, lambda one: [make(one) for make in results])["assertions"][0]["traces"]
-    assert len(trace["statuses"]) < 750
+    assert len(trace["statuses"]) < 800
     assert trace["statuses"].count("f") == 20
+
+
+def by_hand(hours, status="fail"):
+    return result(hours, status, reader="cli")
+
+
+FAILING_FOR_200_HOURS = [result(224), *(result(hours, "fail") for hours in range(200, 0, -24))]
+SINCE = {
+    "from before the days shown": (FAILING_FOR_200_HOURS, 200),
+    "after one check": ([*FAILING_FOR_200_HOURS, by_hand(2)], 200),
+    "after two": ([*FAILING_FOR_200_HOURS, by_hand(2), by_hand(1)], 200),
+    "after a pass elsewhere": ([*FAILING_FOR_200_HOURS, by_hand(110, "pass")], 104),
+    "after learning elsewhere": ([*FAILING_FOR_200_HOURS, by_hand(2, "learning"), by_hand(1)], 200),
+    "with a failure elsewhere that was mended": ([by_hand(300), *FAILING_FOR_200_HOURS], 200),
+    "flapping": ([result(9, "fail"), result(8), result(7, "fail"), result(6, "fail")], 7),
+    "of a partition": ([part(1, 9, "fail"), part(2, 8), part(1, 7, "fail", "task:a/b"), result(0)], 9),
+}
+
+
+@pytest.mark.parametrize(("results", "hours"), SINCE.values(), ids=SINCE)
+def test_since_is_the_first_failure_after_anyones_pass(files, results, hours):
+    files.write(volume())
+    [shown] = content_of(files.folder, lambda one: [make(one) for make in results], days=3)["assertions"]
+    assert shown["latest"]["since"] == (NOW - timedelta(hours=hours)).timestamp()
+
+
+def test_thinning_keeps_every_change_of_status(files):
+    files.write(volume())
+    chance = random.Random(0)
+    statuses = chance.choices(["pass", "fail", "error"], [8, 3, 1], k=1500)
+    results = [result((1500 - place) / 4, status) for place, status in enumerate(statuses)]
+    [trace] = content_of(files.folder, lambda one: [make(one) for make in results])["assertions"][0]["traces"]
+    assert len(trace["statuses"]) < len(statuses)
+    assert [letter for letter, _ in groupby(trace["statuses"])] == [status[0] for status, _ in groupby(statuses)]

@@ -75,30 +75,42 @@ def test_the_routes_refuse_other_users_other_sites_and_bad_input(server):
     assert mutes_in(server) == []
 
 
-def test_an_editor_mutes_and_unmutes_and_a_viewer_only_sees_it(server, browser):
-    link = f"?project=sales&assertion={server.assertion.id}"
+def test_an_editor_follows_an_alert_and_mutes_and_a_viewer_only_sees_that(server, browser):
+    link, reason = f"?project=sales&assertion={server.assertion.id}", "<b>supplier</b> is late"
     with logged_in(browser, server, "editor", f"/plugin/data-quality{link}") as (_, frame):
-        frame.locator("#search").fill("orders arrive")
-        frame.locator("#tables .assertion > summary").click()
         opened = frame.locator(".assertion[open]")
+        expect(opened.locator(".name b")).to_have_text("orders arrive", **SLOW)
+        expect(opened.locator("summary")).to_be_in_viewport()
         opened.get_by_role("button", name="Mute…").click()
-        opened.get_by_label("Reason").fill("<b>supplier</b> is late")
+        opened.get_by_label("Reason").fill(reason)
         opened.get_by_role("button", name="Mute", exact=True).click()
         expect(frame.locator("h1")).to_have_text("20 assertions are failing", **SLOW)
         (mute,) = mutes_in(server)
-        assert (mute.by, mute.reason, round((mute.until - mute.at).total_seconds() / 3600)) == (
-            "editor",
-            "<b>supplier</b> is late",
-            24,
-        )
+        assert (mute.by, mute.reason, round((mute.until - mute.at).total_seconds() / 3600)) == ("editor", reason, 24)
         with logged_in(browser, server, "viewer", f"/data-quality/{link}") as (seen, _):
-            seen.locator("#search").fill("orders arrive")
-            seen.locator("#tables .assertion > summary").click()
-            expect(seen.locator(".mute")).to_contain_text(
-                re.compile("Muted by editor until .*: <b>supplier</b> is late"), **SLOW
-            )
-            assert seen.get_by_role("button", name="mute").filter(has_not_text="Muted").count() == 0
-        frame.locator("#tables .assertion > summary").click()
+            expect(seen.locator(".mute")).to_contain_text(re.compile(f"Muted by editor until .*: {reason}"), **SLOW)
+            assert seen.locator(".mutes button").count() == 0
         opened.get_by_role("button", name="Unmute").click()
         expect(frame.locator("h1")).to_have_text("21 assertions are failing", **SLOW)
         assert mutes_in(server) == []
+
+
+def test_the_view_is_in_airflows_address_and_a_result_leads_to_its_task_run(server, browser):
+    if isinstance(server, FabPageServer):
+        pytest.skip("It is the same under every auth manager")
+    with logged_in(browser, server, "editor", "/") as (page, frame):
+        page.get_by_role("link", name="Data quality").click()
+        frame.get_by_role("link", name="shop").click()
+        expect(frame.locator("h1")).to_have_text("21 assertions are failing", **SLOW)
+        assert frame.locator("html").get_attribute("data-theme") == "dark"
+        frame.locator("#search").fill("arrive")
+        frame.locator("#attention summary").click()
+        page.wait_for_url(f"**/?project=shop#search=arrive&assertion={server.assertion.id}")
+        page.reload()
+        expect(frame.locator("#found")).to_have_text("1 of 21 assertions shown", **SLOW)
+        with page.expect_request(re.compile("/api/v2/dags/load/dagRuns/manual__2025-03-12T05.*/taskInstances/check")):
+            frame.locator(".assertion[open] a.task").click()
+        page.go_back()
+        expect(frame.locator(".assertion[open] .name b")).to_have_text("orders arrive", **SLOW)
+        frame.get_by_role("link", name="first").click()
+        expect(frame.locator("#tables .name b")).to_have_text("elsewhere", **SLOW)

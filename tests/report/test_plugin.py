@@ -16,7 +16,7 @@ from airflow_dq_provider.plugin import DataQualityPlugin
 from airflow_dq_provider.plugin.pages import Pages
 from airflow_dq_provider.spec.loader import load_project
 from tests.report.example import entry
-from tests.support.files import volume
+from tests.support.files import Files, volume
 
 PROJECTS = "AIRFLOW__DQ_PROVIDER__PROJECTS"
 
@@ -75,6 +75,19 @@ def test_each_project_has_a_link(files, monkeypatch):
     html = Pages().get("other").html
     assert '"state":"unchecked"' in html
     assert '<a href="?project=%3Cem%3E" aria-current="false">&lt;em&gt;</a>' in html
+
+
+@pytest.mark.usefixtures("configured")
+def test_a_link_finds_its_project_by_the_name_in_dq_yml_or_by_its_assertion(files, tmp_path, monkeypatch):
+    folders = [Files(tmp_path / name) for name in ("eu", "us")]
+    for folder in folders:
+        folder.settings(project="sales")
+        folder.write(volume(name=folder.folder.name))
+    monkeypatch.setenv(PROJECTS, ", ".join(str(one.folder) for one in (files, *folders)))
+    in_us = load_project(folders[1].folder).assertions[0].id
+    links = [(None, None), ("us", None), ("sales", None), ("sales", in_us), (None, in_us), ("sales", "gone")]
+    found = [re.search('"source":"(.*?)"', Pages().get(*link).html)[1] for link in links]
+    assert found == ["checks", "us", "eu", "us", "us", "eu"]
 
 
 @pytest.mark.parametrize(

@@ -35,10 +35,10 @@ def test_a_short_history_is_whole_and_in_order_across_edits():
 
 
 @pytest.mark.parametrize("before", [[], [result(-(10**9))]], ids=["at an even pace", "after a long pause"])
-def test_a_long_one_keeps_the_latest_and_the_worst_of_each_stretch(before):
+def test_a_long_one_keeps_the_latest_the_worst_of_each_stretch_and_every_change(before):
     odd = {1010: result(1010, "fail"), **{at: result(at, "fail", only_warns=True) for at in (1020, 1300)}}
     trace = charted(*before, *(odd.get(at, result(at)) for at in range(1000, 1750, 10)))
-    assert (trace.times, trace.statuses) == ([1010, 1300, 1730, 1740], "fwpp")
+    assert (trace.times, trace.statuses) == ([1000, 1010, 1020, 1030, 1290, 1300, 1310, 1730, 1740], "pfwppwppp")
 
 
 def test_of_two_results_at_one_time_the_later_recorded_is_charted():

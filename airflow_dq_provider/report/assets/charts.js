@@ -1,18 +1,34 @@
 // An assertion's values against its bounds: small in a row, and large with axes and a readout.
 
-function pointsOf(assertion, trace) {
-  const [values, lowers, uppers] = [trace.values, trace.lowers, trace.uppers].map((text) => text?.split(",") ?? []);
-  let at = 0;
-  return trace.steps.split(",").map((step, index) => ({
-    at: (at += Number(step)),
-    status: VERDICTS[trace.statuses[index]],
-    value: values[index] || null,
-    lower: lowers[index] || assertion.lower,
-    upper: uppers[index] || assertion.upper,
-    message: trace.messages?.[index],
-    warnLower: assertion.warn?.lower,
-    warnUpper: assertion.warn?.upper,
-  }));
+// A partition that names a date is drawn on that date, and any other at the time of its check.
+function timeOfPartition(partition) {
+  const [, month, day = "-01", clock = "00:00"] = /\b(\d{4}-\d\d)(-\d\d)?(?:[ T](\d\d:\d\d)|\b)/.exec(partition) ?? [];
+  const at = new Date(`${month}${day}T${clock}`) / 1000;
+  return at <= data.now + 2 * DAY ? at : null;
+}
+const PARTITION_TIMES = data.partitionNames.map(timeOfPartition);
+
+// Leaving out the results before "from" is quicker.
+function pointsOf(assertion, trace, from = -Infinity) {
+  const [values, lowers, uppers, partitions] = [trace.values, trace.lowers, trace.uppers, trace.partitions].map((text) => text?.split(",") ?? []);
+  const points = [];
+  let checked = 0;
+  trace.steps.split(",").forEach((step, index) => {
+    if ((checked += Number(step)) < from) return;
+    points.push({
+      at: PARTITION_TIMES[partitions[index]] ?? checked,
+      checked,
+      partition: data.partitionNames[partitions[index]],
+      status: softened(assertion, VERDICTS[trace.statuses[index]]),
+      value: values[index] || null,
+      lower: lowers[index] || assertion.lower,
+      upper: uppers[index] || assertion.upper,
+      message: trace.messages?.[index],
+      warnLower: assertion.warn?.lower,
+      warnUpper: assertion.warn?.upper,
+    });
+  });
+  return trace.partitions ? points.sort((one, other) => one.at - other.at) : points;
 }
 
 function rangeOf(points) {
@@ -128,10 +144,10 @@ function axes(points, scale, unit) {
   return [...rows, ...labels];
 }
 
-const chartWidth = () => Math.max(300, document.querySelector("main").clientWidth - 90);
-
-function chart(assertion, trace, width) {
+function chart(assertion, trace, { withCalendar = false } = {}) {
+  const width = Math.max(300, document.querySelector("main").clientWidth - 90);
   const points = pointsOf(assertion, trace);
+  const months = withCalendar && calendar(points, show);
   const scale = scales(points, { left: isTime(assertion.unit) ? 80 : 68, right: width - 10, top: 8, bottom: 178 });
   const cursor = svg("path", { class: "cursor" });
   const readout = el("figcaption");
@@ -146,46 +162,33 @@ function chart(assertion, trace, width) {
   let current;
   function show(index) {
     current = Math.min(points.length - 1, Math.max(0, index));
-    const { at, status, value, lower, upper, message } = points[current];
-    const words = [instant(at), value ? expectedText({ ...assertion, lower, upper }) : message].filter(Boolean).join(" · ");
+    const { at, checked, partition, status, value, lower, upper, message } = points[current];
+    const time = partition ? [partition, `checked ${minuteOf(checked)}`] : [instant(at)];
+    const words = [...time, value ? expectedText({ ...assertion, lower, upper }) : message].filter(Boolean).join(" · ");
+    if (months) months.follow(points[current]);
     const amount = value && figure(value, assertion.unit);
     readout.replaceChildren(badge(status), amount ? el("b", {}, amount) : "", el("span", {}, words));
     cursor.setAttribute("d", `M${scale.x(at)} ${scale.top}V${scale.bottom}`);
     drawing.setAttribute("aria-valuenow", current + 1);
     drawing.setAttribute("aria-valuetext", [STATES[status].label, amount, words].filter(Boolean).join(", "));
   }
-  drawing.addEventListener("pointermove", (event) => {
+  function point(event) {
     const box = drawing.getBoundingClientRect();
     const across = ((event.clientX - box.left) / box.width) * width;
     const distances = points.map((point) => Math.abs(scale.x(point.at) - across));
     show(distances.lastIndexOf(Math.min(...distances)));
-  });
+  }
+  // A finger that taps does not move.
+  drawing.addEventListener("pointerdown", point);
+  drawing.addEventListener("pointermove", point);
   drawing.addEventListener("keydown", (event) => {
     const moves = { ArrowLeft: -1, ArrowRight: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity };
     if (!(event.key in moves)) return;
     event.preventDefault();
     show(current + moves[event.key]);
   });
-  show(Infinity);
-  return el("figure", {}, drawing, readout);
-}
-
-// The worst verdict of each of the last 30 days, among a table's assertions.
-function calendar(assertions) {
-  const worst = Array(Math.min(30, data.days)).fill(null);
-  for (const [trace, warning] of assertions.flatMap((one) => (one.traces ?? []).map((own) => [own, one.warning]))) {
-    let at = 0;
-    trace.steps.split(",").forEach((step, index) => {
-      const back = Math.max(0, Math.floor((data.now - (at += Number(step))) / DAY));
-      const status = warning && "fn".includes(trace.statuses[index]) ? "warn" : VERDICTS[trace.statuses[index]];
-      if (back < worst.length && !(RANK[worst[back]] < RANK[status])) worst[back] = status;
-    });
-  }
-  const days = worst.map((status, back) => {
-    const title = `The 24 hours to ${minuteOf(data.now - back * DAY)}: ${STATES[status ?? "unchecked"].label}`;
-    return el("span", { class: status && STATES[status].tone, title });
-  });
-  const bad = worst.filter((status) => status === "fail").length;
-  const label = `Failures on ${bad} of the last ${counted(worst.length, "day")}`;
-  return el("span", { class: "calendar", role: "img", "aria-label": label }, days.reverse());
+  // Among partitions, the one that the row is about need not be the last.
+  const own = trace.partitions ? points.findIndex(({ partition }) => partition === assertion.latest?.partition) : -1;
+  show(own < 0 ? Infinity : own);
+  return el("figure", {}, drawing, readout, months && months.node);
 }

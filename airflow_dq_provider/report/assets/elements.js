@@ -7,13 +7,19 @@ function fill(node, attributes, children) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value != null && value !== false) node.setAttribute(name, value);
   }
-  node.append(...children.flat(2).filter(Boolean));
+  node.append(...children.flat(3).filter(Boolean));
   return node;
 }
 
 const el = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) (groups.get(keyOf(item)) ?? groups.set(keyOf(item), []).get(keyOf(item))).push(item);
+  return groups;
+}
 
 // A row that builds its body when it is first opened.
 function disclosure(className, summary, body, open = false) {
@@ -25,13 +31,15 @@ function disclosure(className, summary, body, open = false) {
   return details;
 }
 
-// A long list is drawn a part at a time.
-function paged(items, size, draw, noun) {
+// A long list is drawn a part at a time. The items to keep in view are added to the first part, wherever they are.
+function paged(all, size, draw, noun, keep = () => false) {
+  const [kept, rest] = [all.slice(size).filter(keep), all.slice(size).filter((item) => !keep(item))];
+  const items = [...all.slice(0, size), ...kept, ...rest];
   const list = el("div", { class: "list" });
   const more = el("button", { type: "button", class: "more" });
   let shown = 0;
   function extend() {
-    const rows = items.slice(shown, (shown += size)).map((item) => draw(item));
+    const rows = items.slice(shown, (shown += shown ? size : size + kept.length)).map((item) => draw(item));
     more.before(...rows);
     more.textContent = `Show more (${counted(items.length - shown, noun)} left)`;
     if (shown >= items.length) more.remove();
@@ -50,7 +58,7 @@ function facts(pairs) {
 
 function grid(caption, headings, rows) {
   const head = el("tr", {}, headings.map((heading) => el("th", { scope: "col" }, heading)));
-  const body = rows.map((cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell))));
+  const body = rows.map((cells) => el("tr", {}, cells.map((cell, index) => el("td", { "data-heading": headings[index] }, cell && el("span", {}, cell)))));
   const table = el("table", {}, el("caption", {}, caption), el("thead", {}, head), el("tbody", {}, body));
   return el("div", { class: "grid" }, table);
 }

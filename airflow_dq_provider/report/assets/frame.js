@@ -10,11 +10,10 @@ const airflowWindow = (() => {
 })();
 
 // Airflow opens the frame at the page's bare address, whatever its own address asks for.
-const isLeaving = Boolean(airflowWindow?.location.search && !location.search);
-if (isLeaving) {
-  location.replace(airflowWindow.location.search + airflowWindow.location.hash);
-} else if (airflowWindow?.location.hash && !location.hash) {
-  history.replaceState(null, "", airflowWindow.location.hash);
+if (airflowWindow && !location.search) {
+  const { search, hash } = airflowWindow.location;
+  if (search) location.replace(search + hash);
+  else if (hash) history.replaceState(null, "", hash);
 }
 
 // Airflow's frame may not load another page in the window around it, so Airflow's own router is asked to show one.

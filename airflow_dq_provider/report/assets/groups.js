@@ -40,14 +40,13 @@ function groupBody(group) {
   const { trace } = group;
   const note = (words) => el("p", { class: "quiet" }, words);
   if (!trace) return note("Only the worst groups of a recent result are charted over time.");
-  return el("div", {}, chart(group, trace, chartWidth()), trace.failuresOnly && note("Its values are recorded only when it fails."));
+  return el("div", {}, chart(group, trace), trace.failuresOnly && note("Its values are recorded only when it fails."));
 }
 
 function failingGroups(assertion) {
   const { by, ...scale } = assertion.grouping;
-  const status = (group) => (assertion.warning && group.status !== "error" ? "warn" : group.status);
   const name = ({ key }) => `group ${key.map((part) => part ?? "NULL").join(", ")}`;
-  const groups = assertion.groups.map((group) => ({ ...scale, ...group, status: status(group), name: name(group) }));
+  const groups = assertion.groups.map((group) => ({ ...scale, ...group, warning: assertion.warning, status: softened(assertion, group.status), name: name(group) }));
   const learned = assertion.groups.some(({ lower, upper }) => lower || upper);
   const shared = gaugeRange(groups, scale.unit);
   function row(group) {

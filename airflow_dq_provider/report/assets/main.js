@@ -1,141 +1,165 @@
-// The headline, the filters and the three lists. The filters are kept in the address, so that a view can be shared.
+// The headline and the three lists.
 
-const byId = (id) => document.getElementById(id);
-const CHOICES = { type: (a) => [a.type], owner: (a) => (a.owner ? [a.owner] : []), tag: (a) => a.tags ?? [] };
 const ALL_OPEN = 40;
-const chosenStates = new Set();
+// The open rows, by their item's key and then by section. They are put back as they are when the lists are redrawn.
+const openRows = new Map();
+// The keys from the address whose rows have not been drawn yet. Each opens in the first section that lists it.
+const rowsToOpen = new Set();
+// The tables that the reader has opened or closed.
+const toggledTables = new Map();
 
-for (const assertion of data.assertions) {
-  endMutes(assertion);
-  const { table, name, id, type, rule, owner, tags, description, latest, groups } = assertion;
-  const keys = groups?.flatMap(({ key }) => key).join(" ");
-  assertion.text = [table, name, id, type, rule, owner, tags?.join(" "), description, latest?.message, keys].join(" ").toLowerCase();
-}
 const order = (one, other) => (one < other ? -1 : one > other ? 1 : 0);
-data.assertions.sort((a, b) => RANK[a.state] - RANK[b.state] || order(a.table.toLowerCase(), b.table.toLowerCase()));
-data.publications.sort((a, b) => isBehind(b) - isBehind(a) || RANK[a.state] - RANK[b.state] || order(a.target, b.target));
+const isOpen = ({ key }) => rowsToOpen.has(key) || openRows.get(key)?.size > 0;
 
 function headline(counts) {
   const some = (...states) => states.reduce((sum, state) => sum + (counts.get(state) ?? 0), 0);
-  const say = (count, one, many) => `${counted(count, "assertion")} ${count === 1 ? one : many}`;
-  const [unknown, behind] = [some("silent", "overdue", "unchecked"), data.publications.filter(isBehind).length];
+  const say = (count, one, many, noun = "assertion") => `${counted(count, noun)} ${count === 1 ? one : many}`;
+  const unknown = some("silent", "overdue", "unchecked");
+  const [behind, unasked] = [isBehind, needsLook].map((test) => data.publications.filter(test).length);
   if (some("fail")) return say(some("fail"), "is failing", "are failing");
   if (some("error", "no_data")) return `${counted(some("error", "no_data"), "assertion")} could not be judged`;
   if (unknown) return say(unknown, "has no current result", "have no current result");
   if (some("warn")) return say(some("warn"), "has a warning", "have warnings");
-  if (behind) return `${counted(behind, "publication")} ${behind === 1 ? "is" : "are"} behind`;
-  if (data.assertions.some(failedPart)) return "A partition did not pass";
-  if (some("muted")) return `Nothing needs attention, and ${say(some("muted"), "is", "are")} failing but muted`;
+  if (behind) return say(behind, "is behind", "are behind", "publication");
+  if (unasked) return `${counted(unasked, "publication")} could not be checked`;
+  if (some("muted")) return say(some("muted"), "is failing, but muted", "are failing, but muted");
   if (some("learning")) return `Nothing is failing, and ${say(some("learning"), "is", "are")} still learning`;
   return some("pass") ? `Every ${data.unselected ? "selected " : ""}assertion passes` : "Nothing is being checked";
 }
 
+// All that depends on the items' states. It runs again if a mute ends while the page is open.
 function drawHeader() {
-  const counts = tally(data.assertions);
-  const tables = new Set(data.assertions.map(({ table }) => table.toLowerCase())).size;
+  data.assertions.sort((a, b) => RANK[a.state] - RANK[b.state] || order(a.table.toLowerCase(), b.table.toLowerCase()));
+  data.publications.sort((a, b) => needsLook(b) - needsLook(a) || RANK[a.state] - RANK[b.state] || order(a.target, b.target));
+  data.assertions.forEach(indexAssertion);
+  const byName = groupBy(data.assertions, ({ table }) => table.toLowerCase());
+  for (const publication of data.publications) indexPublication(publication, byName);
+
+  const counts = tally(data.assertions.map(({ state }) => state));
+  const tables = new Set(data.assertions.map(tableKey)).size;
   byId("title").textContent = document.title;
   byId("headline").textContent = headline(counts);
   byId("subline").textContent = `${counted(data.assertions.length, "assertion")} on ${counted(tables, "table")}, as of ${instant(data.now)}`;
   if (data.unselected) byId("subline").append(` · ${data.unselected.toLocaleString("en")} more not selected`);
-  byId("share").append(...shares(counts));
-  for (const [state, count] of counts) {
-    function toggle() {
-      if (!chosenStates.delete(state)) chosenStates.add(state);
-      update();
-    }
-    const label = [el("b", {}, count.toLocaleString("en")), " ", badge(state)];
-    byId("states").append(el("button", { type: "button", "data-state": state, onclick: toggle }, label));
-  }
-  for (const [name, of] of Object.entries(CHOICES)) {
-    const options = [...new Set(data.assertions.flatMap(of))].sort();
-    byId(name).append(new Option(`Any ${name}`, ""), ...options.map((option) => new Option(option, option)));
-    byId(name).hidden = !options.length;
-    byId(name).addEventListener("change", update);
-  }
+  byId("share").replaceChildren(...shares(counts));
+  byId("states").replaceChildren();
+  drawFilters(update);
 }
 
-// A file that was kept, or a tab that was left open, says so and loses its green.
-function sayAge() {
+// A file that was kept, or a tab that was left open, says so, loses its green, and shows the failures whose mutes ended.
+function followClock() {
+  if (data.assertions.filter(endMutes).length > 0) {
+    drawHeader();
+    showAddress();
+  }
   const old = document.documentElement.classList.toggle("old", present() - data.now >= 3600);
   byId("age").hidden = !old;
   byId("age").textContent = `This page was made ${ago(data.now)}, and knows of nothing since.`;
   for (const time of document.querySelectorAll("time")) time.textContent = ago(Date.parse(time.dateTime) / 1000);
 }
 
-function fillSection(id, items, size, draw, noun) {
+function tableKey({ table, platform, conn }) {
+  return [platform, conn, table.includes('"') ? table : table.toLowerCase()].join(" ");
+}
+
+function itemRow(item, section) {
+  const rows = openRows.get(item.key) ?? openRows.set(item.key, new Map()).get(item.key);
+  if (rows.has(section)) return rows.get(section);
+  const open = rowsToOpen.delete(item.key);
+  const row = item.target ? publicationRow(item, open) : assertionRow(item, section === "attention", open);
+  const remember = () => (row.open ? rows.set(section, row) : rows.delete(section));
+  remember();
+  row.addEventListener("toggle", () => {
+    remember();
+    saveView();
+  });
+  return row;
+}
+
+function drawTable(assertions, allOpen) {
+  const key = tableKey(assertions[0]);
+  const holdsOpenRow = assertions.some((one) => rowsToOpen.has(one.key) || openRows.get(one.key)?.has("tables"));
+  const list = () => paged(assertions, 50, (one) => itemRow(one, "tables"), "assertion", isOpen);
+  const row = tableRow(assertions, list, toggledTables.get(key) ?? (allOpen || holdsOpenRow));
+  row.firstChild.addEventListener("click", () => toggledTables.set(key, !row.open));
+  return row;
+}
+
+function fillSection(id, items, size, draw, noun, keep = isOpen) {
   byId(id).hidden = !items.length;
-  byId(id).lastElementChild.replaceChildren(paged(items, size, draw, noun));
+  byId(id).lastElementChild.replaceChildren(paged(items, size, draw, noun, keep));
 }
 
 function draw() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const choices = Object.entries(CHOICES).filter(([name]) => byId(name).value);
-  const matches = (text) => words.every((word) => text.includes(word));
-  const assertions = data.assertions.filter(
-    (assertion) =>
-      (!chosenStates.size || chosenStates.has(assertion.state)) &&
-      choices.every(([name, of]) => of(assertion).includes(byId(name).value)) &&
-      matches(assertion.text),
-  );
-  const narrowed = chosenStates.size > 0 || choices.length > 0;
-  const publications = data.publications.filter(
-    ({ target, state }) => !narrowed && matches(`${target} publication ${STATES[state].label}`.toLowerCase()),
-  );
-  const tables = new Map();
-  for (const assertion of assertions) {
-    const key = assertion.table.includes('"') ? assertion.table : assertion.table.toLowerCase();
-    if (!tables.has(key)) tables.set(key, []);
-    tables.get(key).push(assertion);
-  }
-  const troubled = assertions.filter((assertion) => isTrouble(assertion) || (failedPart(assertion) && assertion.state !== "disabled"));
-  const rank = (item) => (item.target ? RANK.warn + 0.5 : failedPart(item) ? Math.min(RANK[item.state], RANK.warn) : RANK[item.state]);
-  const attention = [...troubled, ...publications.filter(isBehind)].sort((one, other) => rank(one) - rank(other));
-  fillSection("attention", attention, 15, (item) => (item.target ? publicationRow(item) : assertionRow(item, true)), "item");
-  fillSection("tables", [...tables.values()], 50, (own) => tableRow(own, assertions.length <= ALL_OPEN), "table");
-  fillSection("publications", publications, 50, publicationRow, "publication");
+  const passes = currentFilter();
+  const [assertions, publications] = [data.assertions.filter(passes), data.publications.filter(passes)];
+  const rank = (item) => (item.target ? RANK.warn + 0.5 : RANK[item.state]);
+  const attention = [...assertions.filter(isTrouble), ...publications.filter(needsLook)].sort((one, other) => rank(one) - rank(other));
+  const tables = [...groupBy(assertions, tableKey).values()];
+  fillSection("attention", attention, 15, (item) => itemRow(item, "attention"), "item");
+  fillSection("tables", tables, 50, (own) => drawTable(own, assertions.length <= ALL_OPEN), "table", (own) => own.some(isOpen));
+  fillSection("publications", publications, 50, (item) => itemRow(item, "publications"), "publication");
 
-  const filtered = narrowed || words.length > 0;
-  const found = `${assertions.length.toLocaleString("en")} of ${counted(data.assertions.length, "assertion")} shown`;
-  byId("found").textContent = !filtered ? "" : assertions.length + publications.length ? found : "Nothing matches.";
+  const filtered = filterPairs().some(([, value]) => value.trim());
+  const part = (shown, all, noun) => shown.length > 0 && `${shown.length.toLocaleString("en")} of ${counted(all.length, noun)}`;
+  const found = [part(assertions, data.assertions, "assertion"), part(publications, data.publications, "publication")].filter(Boolean);
+  byId("found").textContent = !filtered ? "" : found.length ? `${found.join(" and ")} shown` : "Nothing matches.";
   byId("clear").hidden = !filtered;
   for (const button of byId("states").children) button.setAttribute("aria-pressed", chosenStates.has(button.dataset.state));
 }
 
-function update() {
-  const values = ["search", ...Object.keys(CHOICES)].map((name) => [name, byId(name).value]);
-  const address = new URLSearchParams([...values, ["state", [...chosenStates].join(" ")]].filter(([, value]) => value));
-  draw();
-  history.replaceState(null, "", `#${address}`);
+function saveView() {
+  const keys = [...rowsToOpen, ...[...openRows].filter(([, rows]) => rows.size).map(([key]) => key)];
+  writeAddress([...filterPairs(), ...keys.map((key) => key.split(/ (.*)/s, 2))]);
 }
 
-function restore(hash) {
-  const address = new URLSearchParams(hash.slice(1));
-  for (const name of ["search", ...Object.keys(CHOICES)]) byId(name).value = address.get(name) ?? "";
-  for (const name of Object.keys(CHOICES)) byId(name).selectedIndex = Math.max(0, byId(name).selectedIndex);
-  chosenStates.clear();
-  for (const state of (address.get("state") ?? "").split(" ")) if (Object.hasOwn(STATES, state)) chosenStates.add(state);
+function update() {
+  draw();
+  saveView();
+}
+
+// Shows the view that the address describes, and returns the first row that it opens.
+function showAddress() {
+  const address = readAddress();
+  const linked = ["assertion", "publication"].flatMap((kind) => address.getAll(kind).map((name) => `${kind} ${name}`));
+  const known = new Set([...data.assertions, ...data.publications].map(({ key }) => key));
+  setFilters(address);
+  for (const collection of [openRows, rowsToOpen, toggledTables]) collection.clear();
+  for (const key of linked.filter((one) => known.has(one))) rowsToOpen.add(key);
+  const absent = linked.find((key) => !known.has(key));
+  byId("absent").hidden = !absent;
+  byId("absent").textContent = absent ? `The link is for the ${absent}, which this page does not have. It may have been renamed or removed.` : "";
+  draw();
+  return document.querySelector(".assertion[open], .publication[open]");
+}
+
+function followAddress() {
+  const row = showAddress();
+  if (!row) return;
+  history.scrollRestoration = "manual";
+  // The headline stays in view if there is room for both.
+  if (row.getBoundingClientRect().top > innerHeight / 2 || row.getBoundingClientRect().top < 0) row.scrollIntoView();
+  row.firstChild.focus({ preventScroll: true });
 }
 
 function clearFilters() {
-  restore("");
+  setFilters(new URLSearchParams());
   update();
   byId("search").focus();
 }
 
+data.assertions.forEach(endMutes);
 drawHeader();
-restore(location.hash);
-draw();
-sayAge();
-setInterval(sayAge, 60_000);
-document.addEventListener("visibilitychange", sayAge);
+followClock();
+followAddress();
+setInterval(followClock, 60_000);
+document.addEventListener("visibilitychange", followClock);
 byId("search").addEventListener("input", update);
+for (const name of CHOICES) byId(name).addEventListener("change", update);
 byId("clear").addEventListener("click", clearFilters);
 byId("theme").addEventListener("click", theme.toggle);
 byId("theme").hidden = theme.framed;
-addEventListener("hashchange", () => {
-  restore(location.hash);
-  draw();
-});
+addEventListener("hashchange", followAddress);
 addEventListener("keydown", (event) => {
   if (event.key === "/" && !event.ctrlKey && !event.metaKey && !event.target.matches("input, select")) {
     event.preventDefault();

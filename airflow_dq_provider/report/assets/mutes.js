@@ -1,9 +1,10 @@
 // Mutes: who set one, why and until when. In Airflow, those who may edit DAGs also get buttons to set and lift them.
 
 const MAY_MUTE = document.documentElement.hasAttribute("data-may-mute");
-const MUTE_LENGTHS = ["1 hour", "4 hours", "1 day", "3 days", "7 days", "30 days"];
+const MUTE_LENGTHS = ["1 hour", "4 hours", "1 day", "3 days", "7 days", "30 days", "365 days"];
 
 const mutesOf = (assertion) => (assertion.mutes ?? []).filter(({ until }) => until > present());
+const isMuted = (assertion, partition) => mutesOf(assertion).some((mute) => !mute.partition || mute.partition === partition);
 
 function muteWords({ partition, until, by, reason }) {
   return `${partition ? `Partition ${partition} is muted` : "Muted"} by ${by} until ${minuteOf(until)}: ${reason}`;

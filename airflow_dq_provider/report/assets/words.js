@@ -13,15 +13,20 @@ const STATES = {
   learning: { label: "Learning", tone: "learn", mark: "…" },
   pass: { label: "Passing", tone: "good", mark: "✓" },
   disabled: { label: "Disabled", tone: "idle", mark: "–" },
+  blocked: { label: "Blocked", tone: "bad", mark: "✕" },
   out_of_sync: { label: "Out of sync", tone: "warn", mark: "▲" },
+  unknown: { label: "Unknown", tone: "unknown", mark: "?" },
+  running: { label: "Running", tone: "learn", mark: "…" },
   unpublished: { label: "Unpublished", tone: "idle", mark: "–" },
   in_sync: { label: "In sync", tone: "good", mark: "✓" },
-  blocked: { label: "Blocked", tone: "bad", mark: "✕" },
   published: { label: "Published", tone: "good", mark: "✓" },
 };
 const RANK = Object.fromEntries(Object.keys(STATES).map((state, index) => [state, index]));
 const VERDICTS = { p: "pass", f: "fail", w: "warn", n: "no_data", l: "learning", e: "error" };
 const DAY = 86400;
+
+// Under "severity: warn", a failure is shown as a warning.
+const softened = ({ warning }, status) => (warning && (status === "fail" || status === "no_data") ? "warn" : status);
 
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -66,7 +71,7 @@ const instant = formatter({ weekday: "short", ...DATE, year: "numeric", ...CLOCK
 const dayOf = formatter(DATE);
 const minuteOf = formatter({ ...DATE, ...CLOCK });
 
-const readerName = (reader) => ({ dmf: "DMF", cli: "command line" })[reader] ?? reader.replace(":", " ");
+const readerName = (reader) => ({ dmf: "DMF", cli: "command line", partitions: "by partition" })[reader] ?? reader.replace(":", " ");
 
 function boundsText({ lower, upper, strict }, unit) {
   if (lower && upper) return lower === upper ? figure(lower, unit) : `${figure(lower, unit)} to ${figure(upper, unit)}`;

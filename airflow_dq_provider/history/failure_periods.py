@@ -1,0 +1,48 @@
+"""Since when an assertion has been failing, whichever DMFs, tasks and commands measured it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from airflow_dq_provider.history.spans import Span
+from airflow_dq_provider.history.store import History
+from airflow_dq_provider.history.streaks import first_results
+
+
+class Checked(NamedTuple):
+    """An assertion on its whole table, or on one partition."""
+
+    assertion_id: str
+    partition: str | None
+
+
+class FailurePeriod(NamedTuple):
+    since: int | None
+    """The time of the first failure after ``last_passed``, if history still has one."""
+    last_passed: int
+    """0 if it never has."""
+
+
+def failure_periods(
+    history: History, spans: Mapping[Checked, Sequence[Span]], learning: Mapping[Checked, Collection[int]], until: int
+) -> dict[Checked, FailurePeriod]:
+    """Return the present failure of each of the things that ``spans`` belong to. A pass by any reader ends a failure.
+
+    A span counts a result that is still learning as a pass. It is none, so ``learning`` gives the times of those.
+    """
+    periods, unknown = {}, {}
+    for checked, own in spans.items():
+        passes = {span.last_passed for span in own} - set(learning.get(checked, ()))
+        passed = max((at for at in passes if at is not None and at <= until), default=0)
+        starts = []
+        for span in (span for span in own if passed < span.last != span.last_passed):
+            if span.failing_since is None or span.failing_since <= passed:
+                unknown[span] = max(passed + 1, (span.last_passed or 0) + 1, span.first)
+            elif span.failing_since <= until:
+                starts.append(span.failing_since)
+        periods[checked] = FailurePeriod(min(starts, default=None), passed)
+    for subject, since in first_results(history.access, unknown):
+        period = periods[checked := Checked(subject.assertion_id, subject.partition)]
+        periods[checked] = period._replace(since=min(since, period.since or since))
+    return periods

@@ -1,0 +1,88 @@
+"""The partitions that each assertion was checked on. One that failed stays failed until that same partition passes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from airflow_dq_provider.history import page_queries
+from airflow_dq_provider.history.entries import PASSING, Entry
+from airflow_dq_provider.history.failure_periods import Checked
+from airflow_dq_provider.history.page_queries import Point, Shown, Trace
+from airflow_dq_provider.history.spans import Span
+from airflow_dq_provider.history.store import History
+from airflow_dq_provider.report.health import deciding_result, letter_of
+
+
+@dataclass
+class Partitions:
+    """Those of one assertion."""
+
+    latest: Entry | None = None
+    """The result of the partition that was checked last."""
+    failed: list[Entry] = field(default_factory=list)
+    """Newest first, however old."""
+    points: dict[str, Point] = field(default_factory=dict)
+    """The result of each partition that is charted."""
+    spans: dict[str, list[Span]] = field(default_factory=lambda: defaultdict(list))
+
+    def failed_besides(self, result: Entry | None) -> list[Entry]:
+        """Return the failures, less the periods of ``per`` that only repeat another of them, or ``result``."""
+
+        def verdict(entry: Entry) -> tuple[str, str, str | None]:
+            return entry.reader, entry.source, entry.detail.get("message")
+
+        told = {verdict(entry) for entry in (result, *self.failed) if entry and entry.kind == "result"}
+        return [entry for entry in self.failed if entry.kind == "result" or verdict(entry) not in told]
+
+    def trace(self) -> tuple[list[str], Trace]:
+        """Return the charted partitions and their results, in the order in which they were checked."""
+        names = sorted(self.points, key=self.points.__getitem__)
+        times, statuses, values, lowers, uppers = map(list, zip(*map(self.points.__getitem__, names), strict=True))
+        return names, Trace(times, "".join(statuses), values, lowers, uppers)
+
+
+def read_partitions(history: History, ids: Collection[str], shown: Shown) -> dict[str, Partitions]:
+    """Return the partitions by assertion. Whole results are read only of the latest, and of those that may fail."""
+    found: dict[str, Partitions] = defaultdict(Partitions)
+    for span in page_queries.partition_spans(history, ids, since=shown.since):
+        if span.first <= shown.until:
+            found[span.assertion_id].spans[span.partition or ""].append(span)
+    in_full, charted = _spans_to_read(found.values(), shown)
+    points = page_queries.last_points(history, [span.series for span in charted], shown)
+    for span in sorted((span for span in charted if span.series in points), key=lambda span: span.last):
+        found[span.assertion_id].points[span.partition or ""] = points[span.series]
+    results = _deciding_results(page_queries.last_results(history, in_full, until=shown.until))
+    for (assertion_id, partition), result in sorted(results.items(), key=lambda pair: -pair[1].at):
+        own = found[assertion_id]
+        if own.latest is None and result.kind == "result":
+            own.latest = result
+        if result.status not in PASSING:
+            own.failed.append(result)
+        if result.at >= shown.since:
+            bounds = (result.detail.get(end, "") for end in ("lower", "upper"))
+            own.points[partition or ""] = Point(result.at, letter_of(result), result.value or "", *bounds)
+    return dict(found)
+
+
+def _spans_to_read(partitions: Iterable[Partitions], shown: Shown) -> tuple[list[Span], list[Span]]:
+    """Return the spans whose last result is needed in full, and those that are only charted."""
+    in_full, charted = list[Span](), list[Span]()
+    for own in partitions:
+        newest_first = sorted(own.spans.values(), key=lambda spans: -max(span.last for span in spans))
+        for place, spans in enumerate(newest_first):
+            # With ``per``, a partition's own result comes just before that of its period.
+            if place < 2 or any(span.may_fail or span.last > shown.until for span in spans):
+                in_full += spans
+            elif place < shown.most_points:
+                charted += spans
+    return in_full, charted
+
+
+def _deciding_results(results: Sequence[Entry]) -> Mapping[Checked, Entry]:
+    """``results`` are oldest first, so each reader's last one stays."""
+    by_reader: dict[Checked, dict[str, Entry]] = defaultdict(dict)
+    for result in results:
+        by_reader[Checked(result.assertion_id, result.partition)][result.reader] = result
+    return {checked: result for checked, own in by_reader.items() if (result := deciding_result(list(own.values())))}

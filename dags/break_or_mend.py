@@ -9,7 +9,7 @@ from __future__ import annotations
 from airflow.providers.common.compat.sdk import DAG
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
 
-from airflow_dq_provider.operators import PollDmfResultsOperator
+from airflow_dq_provider.operators import CheckAssertionsOperator
 
 RUN_DMFS = "CALL sandbox.dq.run_dmfs()"
 FLIP_SIGNS = """
@@ -20,18 +20,11 @@ FLIP_SIGNS = """
 with DAG(dag_id="break_or_mend", schedule=None, max_active_runs=1, doc_md=__doc__, tags=["data-quality"]):
     # A real account has no such procedure, so there the task fails before it changes anything.
     flip_signs = SQLExecuteQueryOperator(
-        task_id="flip_signs", conn_id="snowflake_default", sql=[RUN_DMFS, FLIP_SIGNS, RUN_DMFS]
+        task_id="flip_signs", conn_id="snowflake_default", sql=[RUN_DMFS, FLIP_SIGNS, RUN_DMFS], autocommit=True
     )
 
-    check_orders = PollDmfResultsOperator(
-        task_id="check_orders",
-        path="shop",
-        select="orders",
-        wait=True,
-        since="{{ dag_run.start_date }}",
-        timeout=0,  # An assertion whose DMF has not run since then is checked by query.
-        explain=True,
-        datahub_conn_id="datahub_rest_default",
+    check_orders = CheckAssertionsOperator(
+        task_id="check_orders", path="shop", select="orders", explain=True, datahub_conn_id="datahub_rest_default"
     )
 
     flip_signs >> check_orders

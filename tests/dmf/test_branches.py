@@ -91,6 +91,8 @@ def test_without_a_noted_version_snowflakes_expectation_tells(passed, shop, file
     shop.execute("DELETE FROM sandbox.dq.DQ_HISTORY_STATE WHERE KIND = 'deployed'")
     files.write(volume(value=9))
     assert dq("results", status=1).json["recorded"] == 0
+    files.write(volume(filters="id > 1"))
+    assert dq("results", status=3).json["recorded"] == 0
 
 
 def test_a_command_does_not_use_up_a_failed_change(passed, shop, files, dq, clock):

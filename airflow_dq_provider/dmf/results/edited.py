@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from airflow_dq_provider.checks.deployed import NOT_IN_PRODUCTION, OTHER_DMF, Deployed, unrecorded, withheld_warnings
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
+from airflow_dq_provider.dmf.deploy.bindings import dmf_series
 from airflow_dq_provider.dmf.deploy.matches import Match
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.model.project import Project
@@ -22,13 +23,13 @@ def edited_assertions(account: AccountState, deployed: Deployed, bindings: Colle
     reasons |= {one.id: difference for one in polled if (difference := deployed.difference(one))}
     live = {one.id for associations in account.attached.values() for one in associations.values()}
     ever_measured = {binding.assertion_id for binding in bindings}
-    measured = {binding.assertion_id for binding in bindings if binding.status == "open" and binding.source in live}
+    series = {one.assertion_id: one.series for one in bindings if one.status == "open" and one.source in live}
     # Release 0.1.0 and the compiled scripts note no version. Then only Snowflake can tell what was applied.
     for match in account.all_matches():
         assertion = match.dmf.bound.assertion
         if assertion in deployed:
             continue
-        if _expects_otherwise(match) or (not match.serving and not match.association and assertion.id in measured):
+        if _expects_otherwise(match) or _measures_otherwise(match, series.get(assertion.id)):
             reasons[assertion.id] = OTHER_DMF
         elif match.serving:
             reasons.pop(assertion.id, None)
@@ -36,6 +37,11 @@ def edited_assertions(account: AccountState, deployed: Deployed, bindings: Colle
             reasons[assertion.id] = NOT_IN_PRODUCTION
     unknown = (one for one, _ in (*account.desired.missing, *account.desired.refused) if one not in deployed)
     return reasons | {one.id: NOT_IN_PRODUCTION for one in unknown if ever_measured and one.id not in ever_measured}
+
+
+def _measures_otherwise(match: Match, attached_series: str | None) -> bool:
+    """A DMF that a new release replaces keeps its series. That is no edit, and production must record the gap."""
+    return not match.association and attached_series is not None and attached_series not in dmf_series(match.dmf)
 
 
 def _expects_otherwise(match: Match) -> bool:

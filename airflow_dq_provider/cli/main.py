@@ -39,6 +39,8 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, PLACES))
+        formatter.write_paragraph()
+        formatter.write_heading("Commands")
         for job, names in JOBS.items():
             commands = {name: command for name in names if (command := self.get_command(ctx, name))}
             with formatter.section(job):

@@ -186,6 +186,7 @@ sys.addaudithook(lambda event, given: event in openings and opened.append(given[
 
 from airflow_dq_provider import factory, hooks, notifications, operators, sensors, triggers
 needed = {"Collect": {"target": "shop", "output_path": "x.json"}, "ReportO": {"entity": "a.b.c"}}
+needed["Quarant"] = {"path": "nowhere", "good": "good", "bad": "bad"}
 with DAG("dag"):
     for name in operators.__all__:
         getattr(operators, name)(task_id=name, **needed.get(name[:7], {"path": "nowhere"}))

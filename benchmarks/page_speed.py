@@ -138,7 +138,7 @@ def in_browser(browser: Browser, file: Path, count: int) -> tuple[float, float]:
         page.goto(file.as_uri())
         page.evaluate(_PAINTED)
         opened = time.perf_counter() - start
-        if f"{count:,} assertions" not in page.inner_text("#subline") or not page.locator(".calendar .good").count():
+        if f"{count:,} assertions" not in page.inner_text("#subline") or not page.locator(".strip .good").count():
             raise SystemExit("The page does not show the assertions and their history")
         start = time.perf_counter()
         page.fill("#search", "table_4")

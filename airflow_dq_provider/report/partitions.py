@@ -85,4 +85,4 @@ def _deciding_results(results: Sequence[Entry]) -> Mapping[Checked, Entry]:
     by_reader: dict[Checked, dict[str, Entry]] = defaultdict(dict)
     for result in results:
         by_reader[Checked(result.assertion_id, result.partition)][result.reader] = result
-    return {checked: result for checked, own in by_reader.items() if (result := deciding_result(list(own.values())))}
+    return {checked: last for checked, own in by_reader.items() if (last := deciding_result(list(own.values())))}

@@ -138,7 +138,7 @@ def _results(assertion):
         yield from (_regions if assertion.groups else _days)(assertion)
         return
     if isinstance(assertion, RowAssertion):
-        lines = ["13 of the 14 failing rows have channel = 'app' and currency = 'SEK'."]
+        lines = ["Where channel is 'app', 14 of 56 rows fail (25%, against none elsewhere)."]
         yield explanation(assertion, NOW - timedelta(hours=4), lines)
     chance, earlier = random.Random(assertion.id), {}
     for back in reversed(range(110)):
@@ -182,7 +182,7 @@ def draw(picture, scheme="light"):
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         file = Path(folder, "page.html")
         file.write_text(example_page(Path(folder)), encoding="utf-8")
-        page = browser.new_page(viewport={"width": 1200, "height": 1330}, color_scheme=scheme, timezone_id="UTC")
+        page = browser.new_page(viewport={"width": 1200, "height": 1645}, color_scheme=scheme, timezone_id="UTC")
         page.clock.set_fixed_time(NOW)
         page.goto(file.as_uri())
         page.click("#attention summary >> text=amounts are positive")

@@ -95,9 +95,8 @@ def test_an_editor_follows_an_alert_and_mutes_and_a_viewer_only_sees_that(server
         assert mutes_in(server) == []
 
 
+@pytest.mark.parametrize("server", [PageServer], ids=["simple"], indirect=True)
 def test_the_view_is_in_airflows_address_and_a_result_leads_to_its_task_run(server, browser):
-    if isinstance(server, FabPageServer):
-        pytest.skip("It is the same under every auth manager")
     with logged_in(browser, server, "editor", "/") as (page, frame):
         page.get_by_role("link", name="Data quality").click()
         frame.get_by_role("link", name="shop").click()

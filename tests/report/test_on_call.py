@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from airflow_dq_provider.model.mute import Mute
 from airflow_dq_provider.model.result import Status, Verdict
-from airflow_dq_provider.report.page import render
+from airflow_dq_provider.report.page import Link, render, with_mute_buttons
 from airflow_dq_provider.report.publications import describe_publications
 from airflow_dq_provider.spec.loader import load_project
 from tests.report.example import NOW, content_of, entry, explanation, run, task_run
@@ -79,6 +79,26 @@ def test_a_muted_failure_is_not_green_and_comes_back_when_the_mute_ends(show, fi
     page.clock.fast_forward(31 * 60_000)
     expect(page.locator("h1")).to_have_text("1 assertion is failing")
     assert "Muted" not in page.inner_text("#attention")
+
+
+def test_the_mute_form_starts_on_the_failed_partition_and_shows_a_refusal(browser, files):
+    files.write(volume())
+    content = content_of(files.folder, lambda one: [entry(one, FAIL, NOW, "cli", partition="day = 1")])
+    html = with_mute_buttons(render(content | {"publications": [], "source": "shop"}, [Link("shop", "?", True)]))
+    with browser.new_context(timezone_id="Asia/Tokyo") as context:
+        context.route("**/data-quality/", lambda route: route.fulfill(body=html, content_type="text/html"))
+        context.route("**/mute", lambda route: route.fulfill(status=400, json={"detail": "Mind the <zone>."}))
+        page = context.new_page()
+        page.goto("http://127.0.0.1/data-quality/")
+        opened(page, "volume").get_by_role("button", name="Mute…").click()
+        page.locator(".mute-form select").last.select_option(label="Until…")
+        page.fill("[type=datetime-local]", "2030-01-04T09:00")
+        page.get_by_label("Reason").fill("known")
+        with page.expect_request("**/mute") as sent:
+            page.keyboard.press("Enter")
+        expect(page.locator(".problem")).to_have_text("Mind the <zone>.")
+    wanted = {"project": "shop", "partition": "day = 1", "until": "2030-01-04T00:00:00.000Z", "reason": "known"}
+    assert sent.value.post_data_json == wanted | {"assertion": content["assertions"][0]["id"]}
 
 
 def test_an_explanation_is_shown_only_while_its_failure_lasts(show, files):

@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 BENCHMARKS ?= compile_speed check_speed tools_speed start_speed large_file sync_speed \
 	deferred_sensors collect_speed learned_bounds page_speed import_speed \
-	history_age unchanged_tables group_speed comparison_speed dbt_speed
+	history_age unchanged_tables group_speed comparison_speed dbt_speed explain_accuracy quarantine_speed
 
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 export DATAHUB_TELEMETRY_ENABLED := false

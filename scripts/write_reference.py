@@ -233,7 +233,6 @@ def commands() -> Iterator[str]:
         yield f"## {name}"
         yield f"```text\nairflow-dq {name} {usage}\n```"
         yield from help_paragraphs(command.help)
-        yield from help_paragraphs(command.epilog)
         takes_shared = set(shared) <= set(flags[name])
         if own := [row for row in flags[name] if not (takes_shared and row in shared)]:
             yield table(("Flag", "Meaning"), own)

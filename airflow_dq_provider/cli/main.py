@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import inspect
 import itertools
 import signal
 import sys
@@ -52,7 +53,8 @@ def _add_example(command: click.Command, name: str) -> None:
         for own, subcommand in command.commands.items():
             _add_example(subcommand, f"{name} {own}")
     lines = (f"airflow-dq {own} {rest}".strip() for own, rest in EXAMPLES.items() if f"{own} ".startswith(f"{name} "))
-    command.epilog = "Example:\n\n\b\n" + "\n".join(lines)  # Click does not wrap a paragraph that starts with \b.
+    # Click does not wrap a paragraph that starts with \b.
+    command.help = f"{inspect.cleandoc(command.help or '')}\n\nExample:\n\n\b\n" + "\n".join(lines)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})

@@ -42,7 +42,7 @@ def _check_grants(invocation: Invocation, reader_role: str | None) -> Report:
     with invocation.open("assertion or publication") as session:
         found = dmfs.doctor(session, reader_role)
     lines = [styled(comment(line), "green") for line in found.passed_checks]
-    lines += [*_script(found.missing, "is missing"), *_script(found.unverified, "cannot be read by us, and needs")]
+    lines += [*_script(found.missing, "is missing"), *_script(found.unverified, "could not be inspected. It needs")]
     lines.append(
         comment(
             f"{counted(len(found.missing), 'grant')} missing." if found.missing else "No grant is known to be missing."
@@ -78,7 +78,7 @@ def cost(invocation: Invocation, days: int) -> Report:
         note = (
             "a copy: apply --prune-copies removes it"
             if one.copy
-            else f"shared with {one.others} of others" * bool(one.others)
+            else f"shares its schedule with {counted(one.others, 'other DMF')}" * bool(one.others)
         )
         rows.append(
             (str(one.table), str(one.dmfs), runs, "unknown" if one.credits is None else f"{one.credits:.4f}", note)

@@ -57,7 +57,9 @@ def tables_command(name: str, metavar: str) -> Callable[[Callable[..., Report]],
 
 
 def pattern_flags(command: Callable[..., Report]) -> Callable[..., Report]:
-    exclude = click.option("--exclude", multiple=True, metavar="X", help="The same, to leave out.")
+    exclude = click.option(
+        "--exclude", multiple=True, metavar="X", help="Leave out what matches. It is written as --include is."
+    )
     include = click.option("--include", multiple=True, metavar="X", help="Only these: NAME or SCHEMA.NAME, with *.")
     return include(exclude(command))
 

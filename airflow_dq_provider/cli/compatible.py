@@ -25,7 +25,7 @@ class _UpsertByDefault(click.Group):
 
 @click.group(cls=_UpsertByDefault)
 def assertions() -> None:
-    """Stand in for 'datahub assertions'."""
+    """Replace the 'datahub assertions' commands, with the same flags and ids."""
 
 
 @assertions.command("compile")
@@ -49,7 +49,10 @@ def _compile(file: str, folder: Path, extras: Sequence[str]) -> Report:
         if not session.project.settings.dmf_schema:
             raise invalid(None, "no schema is named to hold the DMFs. Pass -x DMF_SCHEMA=db.schema.")
         report = written(dmfs.compile_as_datahub_does(session), folder)
-    report.problems = [*report.problems, *(warning(None, f"-x {key} means nothing here.") for key in given)]
+    report.problems = [
+        *report.problems,
+        *(warning(None, f"-x {key} is ignored. Only DMF_SCHEMA is used.") for key in given),
+    ]
     return report
 
 

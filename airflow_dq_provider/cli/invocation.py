@@ -27,20 +27,27 @@ if TYPE_CHECKING:
 
 _SHARED = (
     click.option("--dmf-schema", metavar="DB.SCHEMA", help="The schema that holds the DMFs and the history."),
-    click.option("--project", metavar="NAME", help="The project's name. Only a named project has anything removed."),
+    click.option("--project", metavar="NAME", help="The project's name. Without one, apply removes no DMF."),
     click.option("--style", metavar="native|datahub", help="How DMFs are named, and what they return."),
     click.option("--env", metavar="NAME", help="An environment of dq.yml."),
-    click.option("--select", multiple=True, metavar="X", help="A table, name, id, file or tag:x, with *. a,b is both."),
-    click.option("--exclude", multiple=True, metavar="X", help="The same, to leave out."),
+    click.option(
+        "--select",
+        multiple=True,
+        metavar="X",
+        help="Only this table, name, id, file or tag:x. * is a wildcard, and a,b must match both.",
+    ),
+    click.option("--exclude", multiple=True, metavar="X", help="Leave out what matches. It is written as --select is."),
     click.option("--conn", multiple=True, metavar="ID|URL", help="A connection for a platform. May be repeated."),
-    click.option("--platform", metavar="NAME", help="The platform of each plain entity that names none."),
-    click.option("--file", multiple=True, metavar="NAME=PATTERN", help="Parquet, CSV or JSON lines, as a table."),
+    click.option("--platform", metavar="NAME", help="The platform of the assertions that do not name one."),
+    click.option(
+        "--file", multiple=True, metavar="NAME=PATTERN", help="Read Parquet, CSV or JSON lines as the table NAME."
+    ),
     click.option("--query-timeout", metavar="DURATION", help="Cancel a statement that runs for longer."),
     click.option("--role", metavar="NAME", help="A Snowflake role in place of the connection's."),
     click.option("--warehouse", metavar="NAME", help="A Snowflake warehouse in place of the connection's."),
     click.option("--history-conn", metavar="ID|URL", help="Keep history in this PostgreSQL or SQLite connection."),
-    click.option("--datahub", is_flag=True, help="Report to where DataHub's own command line would."),
-    click.option("--datahub-conn", metavar="ID", help="Report to this Airflow connection."),
+    click.option("--datahub", is_flag=True, help="Report to the DataHub that the datahub command is set up for."),
+    click.option("--datahub-conn", metavar="ID", help="Report to the DataHub of this Airflow connection."),
     click.option("--allow-missing", is_flag=True, help="In plan and apply, leave absent tables and columns pending."),
     click.option(
         "--collected", type=Path, metavar="FILE", help="A file from collect. Failures then name what is downstream."

@@ -37,7 +37,10 @@ def probe_account(invocation: Invocation, schema: str, reader_role: str | None, 
     named = {status: [one.probe.name for one in report.findings if one.status == status] for status in _COLOURS}
     problems = [
         Problem(None, f"{counted(len(names), 'probe')} {outcome}: {join_names(names)}.")
-        for names, outcome in ((named["broken"], "found us wrong"), (named["unfinished"], "did not finish"))
+        for names, outcome in (
+            (named["broken"], "found that Snowflake does not behave as we assume"),
+            (named["unfinished"], "did not finish"),
+        )
         if names
     ]
     if any(one.status == "unfinished" and "privilege" in one.observed for one in report.findings):
@@ -53,7 +56,7 @@ def probe_account(invocation: Invocation, schema: str, reader_role: str | None, 
 
 
 def _open(invocation: Invocation) -> Session:
-    """Of a project, if one is given, only the connection is used."""
+    """Open a session. If a project is given, only its connection is used."""
     from airflow_dq_provider.api.session import Access, Session
     from airflow_dq_provider.spec.settings import Options
 

@@ -31,7 +31,7 @@ def table_flags(command: Callable[..., Report]) -> Callable[..., Report]:
 @pattern_flags
 @table_flags
 def suggest(names: Sequence[str], options: Options, access: Access, output: str | None, **flags: Any) -> Report:
-    """Propose assertions from what tables or files hold, each with its evidence. It reads every row, a few times."""
+    """Propose assertions from what tables or files hold, each with its evidence. It scans each table a few times."""
     from airflow_dq_provider.api import suggestions
     from airflow_dq_provider.collect.request import read_patterns
     from airflow_dq_provider.spec.project_files import find_settings

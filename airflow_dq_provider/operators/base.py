@@ -37,7 +37,7 @@ def dag_folder(operator: BaseOperator) -> Path:
 
 
 def warn_of_empty_arguments(operator: BaseOperator, *, strict: bool = False) -> None:
-    """A template with nothing to fill in gives empty text. With ``strict`` that fails the task."""
+    """Warn of each argument that a template has rendered as empty text. With ``strict``, fail the task."""
     from airflow_dq_provider.spec.flags import empty_among
 
     for name in empty_among({name: getattr(operator, name) for name in operator.template_fields}):
@@ -55,7 +55,7 @@ class ProjectOperator(BaseOperator):
     :param assertions: In place of ``path``, a list with a dict for each assertion. Its texts are templated.
     :param conn_id: A connection's id or URL, or one for each platform. By default those of ``dq.yml``, and else each
         platform's default one.
-    :param platform: The platform of each plain entity that names none.
+    :param platform: The platform of the assertions that do not name one.
     :param files: Files to check as tables, as in ``dq.yml``. Paths are relative to the DAG's folder.
     :param query_timeout: Cancel a statement that runs for longer than this many seconds, or this duration.
     :param snowflake_conn_id: The Snowflake connection.
@@ -66,7 +66,7 @@ class ProjectOperator(BaseOperator):
     :param style: ``native`` or ``datahub``.
     :param env: An environment of ``dq.yml``.
     :param select: Tables, names, ids, files or ``tag:x`` to work on.
-    :param exclude: The same, to leave out.
+    :param exclude: What to leave out, written as in ``select``.
     :param role: A Snowflake role in place of the connection's.
     :param warehouse: A Snowflake warehouse in place of the connection's.
     :param collected: A file from ``collect``, relative to the DAG's folder. Failures then name what is downstream.
@@ -217,7 +217,7 @@ class ProjectOperator(BaseOperator):
             self._session = None
 
     def _push_summary(self, context: Context, summary: dict[str, Any]) -> None:
-        """For a task that is about to fail, and so to return nothing. Its notifiers find it where they always do."""
+        """Put the summary in XCom as the return value, which a task that is about to fail does not have."""
         if self.do_xcom_push:
             context["ti"].xcom_push(key="return_value", value=summary)
 

@@ -1,4 +1,4 @@
-"""Results as OpenLineage facets. Only OpenLineage's own listener leads here, so its packages are installed."""
+"""Turns results into OpenLineage facets. Only OpenLineage's listener imports this, so its packages are there."""
 
 from __future__ import annotations
 

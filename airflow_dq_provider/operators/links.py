@@ -1,4 +1,4 @@
-"""From a task in Airflow's UI to its dataset's page in DataHub."""
+"""The link from a task in Airflow's UI to its dataset's page in DataHub."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _KEY = "datahub_page"
 
 
 class DataHubLink(BaseOperatorLink):
-    """Internal. Of several datasets, it leads to the first that blocks."""
+    """Internal. If the task checks several tables, it leads to the first one with a blocking failure."""
 
     name = "DataHub"
 

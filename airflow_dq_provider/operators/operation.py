@@ -1,4 +1,4 @@
-"""A load announcing itself."""
+"""The operator that tells DataHub that a table has been loaded."""
 
 from __future__ import annotations
 

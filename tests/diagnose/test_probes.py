@@ -76,7 +76,7 @@ def test_the_report_needs_no_files_and_ends_with_what_is_broken(shop):
     ]
     assert "> Snowflake refused: SQL compilation error: number too long\n            Effect: plan never" in ran.out
     assert "1 held, 1 recorded, 1 skipped, 1 broken." in ran.out
-    assert "1 probe found us wrong: expectations_read_back." in ran.err
+    assert "1 probe found that Snowflake does not behave as we assume: expectations_read_back." in ran.err
 
 
 @pytest.mark.parametrize(

@@ -105,11 +105,24 @@ class Adapter(Database):
 
     def tables_in_views(self, names: Sequence[ObjectName]) -> dict[ObjectName, set[ObjectName]]:
         """Return the tables that each of these reads, if it is a view. They are none if its SQL cannot be read."""
-        return governance.tables_in_views(self, self.dialect, names)
+        queries = {name: query for name in names if (query := self.view_query(name))}
+        return {
+            name: tables
+            for name, rows in zip(queries, self.map(self.query, queries.values()), strict=True)
+            for row in rows
+            if (tables := governance.tables_in_view(self.platform, name, row)) is not None
+        }
+
+    def view_query(self, name: ObjectName) -> str | None:
+        """Return a query whose first column is a view's definition, or None if the platform cannot show one.
+
+        A column ``HOME_SCHEMA`` says where the definition's bare names are, if that is not the view's own schema.
+        """
+        return None
 
     def masked_columns(self, name: ObjectName) -> set[str] | None:
         """Return those of a table's columns that have a mask, in lower case. None on a platform without masks."""
-        return governance.masked_columns(self, self.dialect, name)
+        return None
 
     def find_file(self, ref: TableRef) -> FileTable | None:
         return self.target.files.find(ref) if self.platform.reads_files else None

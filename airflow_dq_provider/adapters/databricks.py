@@ -13,6 +13,7 @@ from typing import Any
 from airflow_dq_provider.adapters.base import Adapter, LineageName
 from airflow_dq_provider.adapters.change_sources import Write, empty, from_log, read_each_or_error
 from airflow_dq_provider.adapters.database import Row, one_line, rows_of
+from airflow_dq_provider.adapters.governance import is_about, masked_names
 from airflow_dq_provider.adapters.spark import errors
 from airflow_dq_provider.adapters.spark.catalog import DescribedCatalog, list_tables
 from airflow_dq_provider.adapters.spark.dialect import SparkDialect
@@ -109,6 +110,16 @@ class DatabricksAdapter(Adapter):
 
     def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
         return read_history(self, probes, now)
+
+    def view_query(self, name: ObjectName) -> str:
+        return f"SHOW CREATE TABLE {self.dialect.name(*name)}"
+
+    def masked_columns(self, name: ObjectName) -> set[str]:
+        if name.database.lower() == "hive_metastore":  # Only Unity Catalog has masks.
+            return set()
+        masks = self.dialect.name(name.database, "information_schema", "column_masks")
+        rows = self.query(f"SELECT column_name FROM {masks} WHERE {is_about(self.dialect, name)}")
+        return masked_names(row["COLUMN_NAME"] for row in rows)
 
     def lineage_dataset(self, name: ObjectName) -> LineageName:
         host = (self._airflow_connection().host or "").rpartition("://")[2].partition("/")[0]

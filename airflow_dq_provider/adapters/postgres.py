@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from airflow_dq_provider.adapters.base import Adapter, LineageName
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, one_line, without_values
+from airflow_dq_provider.adapters.governance import is_about
 from airflow_dq_provider.adapters.time_limits import LOCK_SECONDS
 from airflow_dq_provider.adapters.writers.postgres import PostgresWriter
 from airflow_dq_provider.adapters.writers.tables import TableWriter
@@ -202,6 +203,14 @@ class PostgresAdapter(Adapter):
 
     def column_type(self, native: str) -> ColumnType:
         return ColumnType.parse(_TYPES.get(native, native))._replace(native=native)
+
+    def view_query(self, name: ObjectName) -> str:
+        # The definition leaves out the schema of a table that the session would find without it.
+        return (
+            "SELECT PG_GET_VIEWDEF(c.oid) AS definition, CURRENT_SCHEMA() AS home_schema FROM pg_class AS c "
+            "JOIN pg_namespace AS n ON n.oid = c.relnamespace "
+            f"WHERE c.relkind IN ('v', 'm') AND {is_about(self.dialect, name, 'n.nspname', 'c.relname')}"
+        )
 
     def lineage_dataset(self, name: ObjectName) -> LineageName:
         if self.target.url:

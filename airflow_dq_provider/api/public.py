@@ -44,7 +44,7 @@ class SharedFlags(TypedDict, total=False):
     warehouse: str | None
     collected: str | PathLike[str] | None
     strict: bool
-    from_format: Literal["dbt", "soda", "odcs"] | None
+    from_format: str | None
     default_schema: str | None
     variables: Mapping[str, Any] | None
     skip_unsupported: bool

@@ -20,6 +20,7 @@ from airflow_dq_provider.cli.report import BAD_INPUT, FAULT, Report
 from airflow_dq_provider.model.errors import InvalidInputError, ServiceError, invalid
 from airflow_dq_provider.model.problems import Problem
 from airflow_dq_provider.model.routes import Origin
+from airflow_dq_provider.spec.importers.registry import IMPORTERS
 
 if TYPE_CHECKING:
     from airflow_dq_provider.api.session import Session
@@ -52,7 +53,7 @@ _SHARED = (
     click.option(
         "--collected", type=Path, metavar="FILE", help="A file from collect. Failures then name what is downstream."
     ),
-    click.option("--from", "from_format", metavar="dbt|soda|odcs", help="Read PATH as the checks of that tool."),
+    click.option("--from", "from_format", metavar="|".join(IMPORTERS), help="Read PATH as the checks of that tool."),
     click.option("--default-schema", metavar="DB.SCHEMA", help="Where the bare table names of such checks are."),
     click.option("--var", multiple=True, metavar="NAME=VALUE", help="A variable of Soda's. May be repeated."),
     click.option("--skip-unsupported", is_flag=True, help="Warn of checks that cannot be carried over, and go on."),

@@ -52,7 +52,8 @@ class Metric:
     system: str | None = None
     """The system DMF that gives our answer on every unfiltered table whose columns are of ``system_types``."""
     system_types: tuple[str, ...] = SCALAR_TYPES
-    in_datahub: bool = True
+    in_datahub: bool = False
+    """Whether DataHub has a field metric of this name. It refuses any other, so those are sent as custom assertions."""
     compares_rows: bool = False
     """Whether a row's being at fault depends on the other rows."""
     of_copies: Callable[[Scope], str | Ratio] | None = None
@@ -131,7 +132,15 @@ def _extreme(aggregate: str, about: str) -> Metric:
         # A driver would widen the 32-bit float 0.1 to 0.100000001.
         return scope.dialect.as_text(found) if scope.dialect.is_single_float(scope.type) else found
 
-    return Metric("column", value, (*_NUMBERS, *_TIMES), extreme_of=lambda scope: scope.x, skips_nan=True, about=about)
+    return Metric(
+        "column",
+        value,
+        (*_NUMBERS, *_TIMES),
+        extreme_of=lambda scope: scope.x,
+        skips_nan=True,
+        in_datahub=True,
+        about=about,
+    )
 
 
 def _sum(scope: Scope) -> str:
@@ -211,7 +220,6 @@ def _repeats(stem: str, count: Callable[[Scope, str], str], about: str) -> dict[
         zero_on_no_rows=True,
         source=copies,
         counted_rows=counted_rows,
-        in_datahub=False,
         compares_rows=True,
         of_copies=number,
         about=about,
@@ -308,6 +316,7 @@ METRICS: dict[str, Metric] = {
         _distinct,
         zero_on_no_rows=True,
         system="UNIQUE_COUNT",
+        in_datahub=True,
         about="The number of different values, not counting NULL.",
     ),
     "unique_percentage": Metric(
@@ -316,6 +325,7 @@ METRICS: dict[str, Metric] = {
         counted_rows=lambda s: _repeated(s, f" OR {s.column} IS NULL"),
         compares_rows=True,
         about=_as_percentage("unique_count"),
+        in_datahub=True,
     ),
     **_DUPLICATES,
     "duplicate_count": replace(
@@ -328,10 +338,15 @@ METRICS: dict[str, Metric] = {
     ),
     "min": _extreme("MIN", "The smallest value."),
     "max": _extreme("MAX", "The largest value."),
-    "sum": Metric("column", _sum, _NUMBERS, about="The sum of the values.", in_datahub=False),
-    "mean": Metric("fraction", _mean, _NUMBERS, about="The average of the values."),
+    "sum": Metric("column", _sum, _NUMBERS, about="The sum of the values."),
+    "mean": Metric("fraction", _mean, _NUMBERS, about="The average of the values.", in_datahub=True),
     "median": Metric(
-        "fraction", _median, _NUMBERS, about="The middle value, or the average of the middle two.", skips_nan=True
+        "fraction",
+        _median,
+        _NUMBERS,
+        about="The middle value, or the average of the middle two.",
+        skips_nan=True,
+        in_datahub=True,
     ),
     "percentile": Metric(
         "fraction",
@@ -339,19 +354,20 @@ METRICS: dict[str, Metric] = {
         _NUMBERS,
         about="With `percentile: 95`, the 95th percentile. It is exact, and interpolated between two values.",
         skips_nan=True,
-        in_datahub=False,
     ),
     "stddev": Metric(
         "fraction",
         lambda s: s.dialect.stddev(s.kept(s.x), s.type),
         _NUMBERS,
         about="The sample standard deviation. It needs at least two values.",
+        in_datahub=True,
     ),
     "min_length": Metric(
         "length",
         lambda s: f"MIN({s.kept(_length(s))})",
         _HAVE_LENGTHS,
         about="The shortest length, in characters or in the elements of an array.",
+        in_datahub=True,
         extreme_of=_length,
     ),
     "max_length": Metric(
@@ -359,6 +375,7 @@ METRICS: dict[str, Metric] = {
         lambda s: f"MAX({s.kept(_length(s))})",
         _HAVE_LENGTHS,
         about="The longest length, in characters or in the elements of an array.",
+        in_datahub=True,
         extreme_of=_length,
     ),
     "missing_period_count": Metric(
@@ -367,7 +384,6 @@ METRICS: dict[str, Metric] = {
         _TIMES,
         counted_rows=lambda s: _periods(s).gaps_sql(s.dialect, s.x, s.rows),
         about="With `period: day`, the number of days without a row, between the first value and the last.",
-        in_datahub=False,
     ),
 }
 FIELD_METRICS = tuple(name for name in METRICS if name != "row_count")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 LAST_MODIFIED, WATERMARK = "last_modified_column", "high_watermark"
 METADATA, AUDIT_LOG, OPERATIONS, FILES = "information_schema", "audit_log", "datahub_operation", "file_metadata"
@@ -11,7 +12,17 @@ SOURCES = (LAST_MODIFIED, WATERMARK, METADATA, AUDIT_LOG, OPERATIONS, FILES)
 """The values of a freshness assertion's ``source_type``."""
 
 
-@dataclass(frozen=True)
+class OdcsServer(NamedTuple):
+    """What an ODCS contract calls the parts of a table's name on one platform, and what else it requires there."""
+
+    database: str = "database"
+    schema: str = "schema"
+    also_required: tuple[str, ...] = ()
+    database_is_a_file: bool = False
+    port: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Platform:
     """What must be known of a platform to read the files, before its adapter or its driver is imported."""
 
@@ -36,58 +47,80 @@ class Platform:
     """The package whose DataFrames only it can read."""
     max_from_metadata: bool = False
     """It can answer a bare MAX of a column without a scan."""
+    odcs_server: OdcsServer | None = None
+    """Set if the Open Data Contract Standard has a type of server with this platform's name."""
 
 
 _POSTGRES = ("postgres", "postgresql")
-_LOGS = (METADATA, AUDIT_LOG)
 PLATFORMS = {
     platform.name: platform
     for platform in (
-        # Snowflake's audit log lags by hours, so that is not its default source.
         Platform(
-            "snowflake",
-            "Snowflake",
-            ("snowflake",),
-            "snowflake_default",
-            (),
-            _LOGS,
-            str.upper,
+            name="snowflake",
+            title="Snowflake",
+            conn_types=("snowflake",),
+            default_conn_id="snowflake_default",
+            change_sources=(METADATA, AUDIT_LOG),  # The audit log lags by hours, so it is not the default.
+            fold=str.upper,
             has_dmfs=True,
             max_from_metadata=True,
-        ),
-        Platform("duckdb", "DuckDB", ("duckdb",), None, ("duckdb",), reads_files=True, has_structs=True),
-        Platform("postgres", "PostgreSQL", _POSTGRES, "postgres_default", _POSTGRES, fold=str.lower),
-        Platform(
-            "redshift", "Redshift", ("redshift", *_POSTGRES), "redshift_default", _POSTGRES, (AUDIT_LOG,), str.lower
+            odcs_server=OdcsServer(also_required=("account",)),
         ),
         Platform(
-            "spark",
-            "Spark",
-            ("spark_connect",),
-            None,
-            ("sc",),
+            name="duckdb",
+            title="DuckDB",
+            conn_types=("duckdb",),
+            url_schemes=("duckdb",),
+            reads_files=True,
+            has_structs=True,
+            odcs_server=OdcsServer(database_is_a_file=True),
+        ),
+        Platform(
+            name="postgres",
+            title="PostgreSQL",
+            conn_types=_POSTGRES,
+            default_conn_id="postgres_default",
+            url_schemes=_POSTGRES,
+            fold=str.lower,
+            odcs_server=OdcsServer(also_required=("host",), port=5432),
+        ),
+        Platform(
+            name="redshift",
+            title="Redshift",
+            conn_types=("redshift", *_POSTGRES),
+            default_conn_id="redshift_default",
+            url_schemes=_POSTGRES,
+            change_sources=(AUDIT_LOG,),
+            fold=str.lower,
+            odcs_server=OdcsServer(),
+        ),
+        Platform(
+            name="spark",
+            title="Spark",
+            conn_types=("spark_connect",),
+            url_schemes=("sc",),
             reads_files=True,
             has_structs=True,
             frame_package="pyspark",
         ),
         Platform(
-            "databricks",
-            "Databricks",
-            ("databricks",),
-            "databricks_default",
-            (),
-            (*_LOGS, FILES),
-            str.lower,
+            name="databricks",
+            title="Databricks",
+            conn_types=("databricks",),
+            default_conn_id="databricks_default",
+            change_sources=(METADATA, AUDIT_LOG, FILES),
+            fold=str.lower,
             has_structs=True,
+            odcs_server=OdcsServer(database="catalog"),
         ),
         Platform(
-            "bigquery",
-            "BigQuery",
-            ("gcpbigquery", "google_cloud_platform"),
-            "google_cloud_default",
-            (),
-            _LOGS,
+            name="bigquery",
+            title="BigQuery",
+            conn_types=("gcpbigquery", "google_cloud_platform"),
+            default_conn_id="google_cloud_default",
+            change_sources=(METADATA, AUDIT_LOG),
             has_structs=True,
+            odcs_server=OdcsServer(database="project", schema="dataset"),
         ),
     )
 }

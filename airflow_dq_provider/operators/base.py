@@ -71,7 +71,7 @@ class ProjectOperator(BaseOperator):
     :param warehouse: A Snowflake warehouse in place of the connection's.
     :param collected: A file from ``collect``, relative to the DAG's folder. Failures then name what is downstream.
     :param strict: Fail, without a retry, on a warning about the files or an argument that is empty text.
-    :param from_format: ``dbt``, ``soda`` or ``odcs``, if ``path`` holds the checks of that tool.
+    :param from_format: If ``path`` holds another tool's checks, their format, such as ``dbt``, ``soda`` or ``odcs``.
     :param default_schema: ``DATABASE.SCHEMA`` for the bare table names of such checks.
     :param variables: The values of Soda's variables, by name.
     :param skip_unsupported: Warn of the checks that cannot be carried over, and run the rest.

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.spec.importers.registry import IMPORTERS
 from airflow_dq_provider.spec.nodes import Node
 from airflow_dq_provider.spec.scalars import dotted
 from airflow_dq_provider.spec.shapes import (
@@ -23,9 +24,6 @@ from airflow_dq_provider.spec.shapes import (
     members_of,
     text_of,
 )
-
-FORMATS = ("dbt", "soda", "odcs")
-"""Each is the name of a package in ``importers``."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +66,7 @@ def _include(values: dict[str, Any], node: Node) -> Include:
     return Include(values["from"], path).with_flags(values)
 
 
-FORMAT = choice(FORMATS)
+FORMAT = choice(IMPORTERS)
 READING_KEYS = {
     "default_schema": Shape(_default_schema, {"type": "string"}).about(
         "The `DATABASE.SCHEMA` of tables that are named without one."

@@ -17,9 +17,9 @@ from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.spec.collected import dependencies_in, read_collected, with_downstream
 from airflow_dq_provider.spec.entries import MAX_ASSERTIONS, TOO_MANY, EntryReader, TextBudget
-from airflow_dq_provider.spec.foreign_files import foreign_file_problem
 from airflow_dq_provider.spec.given_files import unread_file_problems
 from airflow_dq_provider.spec.imported import read_includes
+from airflow_dq_provider.spec.importers.registry import foreign_file_message
 from airflow_dq_provider.spec.includes import Include, reached_from, within_project
 from airflow_dq_provider.spec.nodes import Members, Node, node_of, parse_documents
 from airflow_dq_provider.spec.placement import place
@@ -285,8 +285,9 @@ def _read_file(file: Path, reader: EntryReader) -> Iterator[Assertion | Publicat
 def _read_document(document: Node, reader: EntryReader) -> Iterator[Assertion | Publication]:
     """Yield a document's assertions and publications. Its ``defaults`` are added to the project's in ``reader``."""
     problems = reader.problems
-    if foreign := foreign_file_problem(document):
-        problems.append(foreign)
+    top_level = document.value if isinstance(document.value, dict) else {}
+    if foreign := foreign_file_message({key: node.value for key, (_, node) in top_level.items()}):
+        problems.append(Problem(document.location, foreign))
         return
     try:
         members = without_extensions(members_of(document, "the file", "version: 1, assertions: [...]"))

@@ -14,6 +14,7 @@ from airflow_dq_provider.adapters.bigquery.change_sources import read_log, read_
 from airflow_dq_provider.adapters.bigquery.dialect import BigQueryDialect, column_type
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, one_line, without_numbers, without_values
+from airflow_dq_provider.adapters.governance import is_about, masked_names
 from airflow_dq_provider.adapters.writers.bigquery import BigQueryWriter
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError, StatementError
 from airflow_dq_provider.model.freshness import FreshnessProbe, Observation
@@ -92,6 +93,15 @@ class BigQueryAdapter(Adapter):
         if source == METADATA:
             return read_metadata(self, probes, now)
         return read_log(self, probes, now, self._hook.location)
+
+    def view_query(self, name: ObjectName) -> str:
+        views = f"{self.dialect.name(*name[:2])}.INFORMATION_SCHEMA.VIEWS"
+        return f"SELECT view_definition FROM {views} WHERE {is_about(self.dialect, name)}"
+
+    def masked_columns(self, name: ObjectName) -> set[str]:
+        paths = f"{self.dialect.name(*name[:2])}.INFORMATION_SCHEMA.COLUMN_FIELD_PATHS"
+        tagged = f"{is_about(self.dialect, name)} AND ARRAY_LENGTH(policy_tags) > 0"
+        return masked_names(row["COLUMN_NAME"] for row in self.query(f"SELECT column_name FROM {paths} WHERE {tagged}"))
 
     def lineage_dataset(self, name: ObjectName) -> LineageName:
         return LineageName("bigquery", ".".join(name))

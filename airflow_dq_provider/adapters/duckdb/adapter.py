@@ -18,6 +18,7 @@ from airflow_dq_provider.adapters.duckdb.errors import reader_error
 from airflow_dq_provider.adapters.duckdb.files import describe_file
 from airflow_dq_provider.adapters.duckdb.locations import secrets_of
 from airflow_dq_provider.adapters.duckdb.readers import describe, require_distinct_names
+from airflow_dq_provider.adapters.governance import is_about
 from airflow_dq_provider.adapters.writers.duckdb import DuckDbParquetWriter, DuckDbWriter
 from airflow_dq_provider.adapters.writers.split import Output, Split, Written
 from airflow_dq_provider.model import urls
@@ -90,6 +91,10 @@ class DuckDbAdapter(Adapter):
         from airflow_dq_provider.adapters.duckdb.versions import read_versions
 
         return read_versions(self.query, queries, has_database=self._database() != _MEMORY)
+
+    def view_query(self, name: ObjectName) -> str:
+        here = f"LOWER(database_name) = {SQL.text(name.database.lower())}"
+        return f"SELECT sql FROM duckdb_views() WHERE {here} AND {is_about(SQL, name, 'schema_name', 'view_name')}"
 
     def lineage_dataset(self, name: ObjectName) -> LineageName:
         if (file := self.find_file(TableRef.exactly(name))) and file.format != FRAME:

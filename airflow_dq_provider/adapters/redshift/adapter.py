@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from weakref import WeakKeyDictionary
 from airflow_dq_provider.adapters.base import LineageName, Target
 from airflow_dq_provider.adapters.catalog import among, tables_in
 from airflow_dq_provider.adapters.database import Row, rows_of, without_values
+from airflow_dq_provider.adapters.governance import is_about, masked_names
 from airflow_dq_provider.adapters.postgres import PostgresAdapter, add_driver_defaults
 from airflow_dq_provider.adapters.redshift.change_sources import read_log
 from airflow_dq_provider.adapters.redshift.dialect import RedshiftDialect
@@ -63,6 +65,11 @@ class RedshiftAdapter(PostgresAdapter):
 
     def observe(self, source: str, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
         return read_log(self, probes, now)
+
+    def masked_columns(self, name: ObjectName) -> set[str]:
+        on_table = is_about(self.dialect, name, "schema_name")
+        rows = self.query(f"SELECT output_columns FROM svv_attached_masking_policy WHERE {on_table}")
+        return masked_names(column for row in rows for column in json.loads(row["OUTPUT_COLUMNS"]))
 
     def lineage_dataset(self, name: ObjectName) -> LineageName:
         if not self.target.url:

@@ -91,6 +91,9 @@ class SparkAdapter(Adapter):
             self.query(f"REFRESH TABLE {self.dialect.name(*name)}")
         return super().from_clause(name)
 
+    def view_query(self, name: ObjectName) -> str:
+        return f"SHOW CREATE TABLE {self.dialect.name(*name)}"
+
     def lineage_dataset(self, name: ObjectName) -> LineageName:
         """Spark's own OpenLineage listener names a table by where its files are."""
         if file := self.find_file(TableRef.exactly(name)):

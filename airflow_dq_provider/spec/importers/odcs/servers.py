@@ -4,34 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from airflow_dq_provider.model.names import TableRef, quoted, split_name
-from airflow_dq_provider.model.platforms import FOR_FILES, PLATFORMS
+from airflow_dq_provider.model.platforms import FOR_FILES, PLATFORMS, OdcsServer
 from airflow_dq_provider.model.problems import Problem, suggest, warning
 from airflow_dq_provider.spec.importers.base import Context, NotSupportedError
 from airflow_dq_provider.spec.importers.odcs.values import Keys, items_of, keys_of, label, with_variables
 from airflow_dq_provider.spec.nodes import Node
 
-
-class ServerType(NamedTuple):
-    """What the standard calls the parts of a table's name on one platform, and what else it requires there."""
-
-    database: str = "database"
-    schema: str = "schema"
-    also_required: tuple[str, ...] = ()
-    database_is_a_file: bool = False
-    port: int | None = None
-
-
-SERVER_TYPES = {
-    "snowflake": ServerType(also_required=("account",)),
-    "postgres": ServerType(also_required=("host",), port=5432),
-    "redshift": ServerType(),
-    "databricks": ServerType("catalog"),
-    "bigquery": ServerType("project", "dataset"),
-    "duckdb": ServerType(database_is_a_file=True),
-}
+SERVER_TYPES = {name: platform.odcs_server for name, platform in PLATFORMS.items() if platform.odcs_server}
 """By the server's ``type``, which is also the platform's name."""
 _SYNONYMS = {"postgresql": "postgres"}
 _FILE_STORES = ("local", "s3", "gcs", "azure", "sftp")
@@ -79,7 +60,7 @@ class Server:
         """Return DATABASE.SCHEMA. The default schema gives what the server leaves out."""
         default = [str(part) for part in split_name(self.context.default_schema or "")] or ["", ""]
         database, schema = self.text("database", "catalog", "project"), self.text("schema", "dataset")
-        if SERVER_TYPES.get(self.type, ServerType()).database_is_a_file:
+        if SERVER_TYPES.get(self.type, OdcsServer()).database_is_a_file:
             database = PurePosixPath(database).name.partition(".")[0].strip(":")
             default[1] = default[1] or _SCHEMA_OF_A_FILE
         parts = [one_name(database) or default[0], one_name(schema) or default[1]]

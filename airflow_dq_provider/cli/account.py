@@ -78,7 +78,7 @@ def cost(invocation: Invocation, days: int) -> Report:
         note = (
             "a copy: apply --prune-copies removes it"
             if one.copy
-            else f"shares its schedule with {counted(one.others, 'other DMF')}" * bool(one.others)
+            else f"the credits include {counted(one.others, 'DMF')} of others" * bool(one.others)
         )
         rows.append(
             (str(one.table), str(one.dmfs), runs, "unknown" if one.credits is None else f"{one.credits:.4f}", note)

@@ -32,4 +32,4 @@ def _page_url() -> str | None:
     if airflow.__version__.startswith("2.") or not conf.get(SECTION, "projects", fallback=None):
         return None
     base = conf.get("api", "base_url", fallback=None) or ""
-    return f"{base.rstrip('/')}/plugin/data-quality" if base.startswith(("http://", "https://")) else None
+    return f"{base.rstrip('/')}/data-quality/" if base.startswith(("http://", "https://")) else None

@@ -85,7 +85,7 @@ def test_the_printed_steps_show_verdicts_then_a_failure_with_its_cause_and_then_
     (alert,) = examples.alerts()
     assert "FAILED shop.core.orders: amounts are positive" in alert
     assert "customer_id is 3" in alert.lower()
-    assert f"Page: {examples.url}/plugin/data-quality?project=shop&assertion=" in alert
+    assert f"Page: {examples.url}/data-quality/?project=shop&assertion=" in alert
 
     assert examples.trigger(mending) == "success"
     assert ["RECOVERED" in alert for alert in examples.alerts()] == [False, True]

@@ -16,13 +16,14 @@ from airflow_dq_provider.model.values import counted
 
 if TYPE_CHECKING:
     from airflow_dq_provider.spec.writing import WrittenYaml
+    from airflow_dq_provider.suggest.draft import Draft
 
 output_flag = click.option(
     "-o", "--output", metavar="FILE", help="A new file to write the YAML to, rather than print it."
 )
 
 
-def print_or_write(make: Callable[[], WrittenYaml], output: str | None) -> Report:
+def print_or_write(make: Callable[[], WrittenYaml | Draft], output: str | None) -> Report:
     from airflow_dq_provider.collect.collection import check_writable
 
     if output is not None:

@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 _INTERRUPTS, _SECONDS_TO_STOP = 3, 2
 _SECONDS_TO_CANCEL_OR_CLOSE = 10
 _SECONDS_BEFORE_NOTICE = 60
-_QUOTED_VALUE = re.compile(r"'.*'|\".*\"", re.DOTALL)
+_QUOTED_VALUE = re.compile(r"['\"].*\s\^(?=\s)|'.*'|\".*\"", re.DOTALL)
+"""After the quoted value, DuckDB may repeat it without quotes, above a caret."""
 _NUMBER = re.compile(r"(?<!\w)-?\d[\w.+-]*")
 _BAD_LOGIN = re.compile(
     "authentication failed|no password supplied|invalid access token|invalid_grant|not permitted to log in"

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.assertion import ComparisonAssertion
-from airflow_dq_provider.model.errors import CancelledError, ServiceError, invalid
+from airflow_dq_provider.model.errors import CancelledError, DataQualityError, InvalidInputError, ServiceError, invalid
 from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.project import Project, Settings
 from airflow_dq_provider.model.routes import Origin
@@ -56,19 +57,34 @@ def load(source: Source, options: Options, subject: Subject = "assertion", acces
 
     With ``access``, it connects if an entity has a wildcard, to list the tables that match.
     """
-    find = partial(_find_matches, access, options.folder) if access else None
+    find = _TableFinder(access, options.folder) if access else None
     if not isinstance(source, (str, PathLike)):
         return load_entries(source, options, find)
     if not str(source).strip():
         raise invalid(None, "the path is empty. Give a YAML file or a folder.")
-    return load_project(options.folder / source, options, subject, find)
+    try:
+        return load_project(options.folder / source, options, subject, find)
+    except ServiceError:
+        with find.session if find and find.session else nullcontext():  # Leaving it tells the routes of the fault.
+            raise
 
 
-def _find_matches(access: Access, folder: Path, settings: Settings, assertions: Sequence[Assertion]) -> list[Matches]:
-    from airflow_dq_provider.api.wildcards import find_matches
+@dataclass
+class _TableFinder:
+    """Lists the tables that wildcards match. Its session knows the routes, in case the project then fails to load."""
 
-    with Session(Project(settings, (), (), "its tables are being listed"), access, folder) as session:
-        return find_matches(session.connections, assertions)
+    access: Access
+    folder: Path
+    session: Session | None = None
+
+    def __call__(self, settings: Settings, assertions: Sequence[Assertion]) -> list[Matches]:
+        from airflow_dq_provider.api.wildcards import find_matches
+
+        patterns = tuple(assertions)
+        project = Project(settings, patterns, patterns, "its tables are being listed")
+        self.session = Session(project, self.access, self.folder)
+        with closing(self.session.connections) as connections:
+            return find_matches(connections, assertions)
 
 
 def load_freshness(
@@ -85,7 +101,7 @@ def load_freshness(
     plain = not any(str(one).startswith("urn:") for one in ([entity] if isinstance(entity, str) else entity))
     if plain and not keys.get("platform"):
         options = replace(options, platform=Session.without_files(access).connections.implied_platform())
-    find = partial(_find_matches, access, options.folder) if wildcards else None
+    find = _TableFinder(access, options.folder) if wildcards else None
     return project_of(entity, keys, reader, options, given_window=given_window, find=find)
 
 
@@ -116,15 +132,16 @@ class Session:
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         try:
-            if isinstance(error, ServiceError) and not isinstance(error, CancelledError):
-                self.alert_of_fault(error)
+            if isinstance(error, (ServiceError, InvalidInputError)) and not isinstance(error, CancelledError):
+                with suppress(InvalidInputError):  # The mistake may be in how history is set up.
+                    self.alert_of_fault(error, final=isinstance(error, InvalidInputError))
         finally:
             if "services" in vars(self):
                 self.services.close()
             elif "connections" in vars(self):
                 self.connections.close()
 
-    def alert_of_fault(self, error: ServiceError, *, final: bool = False) -> None:
+    def alert_of_fault(self, error: DataQualityError, *, final: bool = False) -> None:
         """Tell the routes that the run ended without results, unless its alerts have gone already.
 
         ``final`` says that the task will not be retried, however many tries it has left.

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from airflow_dq_provider.checks.deployed import Deployed, FileOrigin, unrecorded, withheld_warnings, without
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.model.errors import CancelledError, ServiceError
 from airflow_dq_provider.model.project import Project
-from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
+from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report, with_failing_since
 from airflow_dq_provider.outcomes.services import Services
 
 
@@ -39,6 +40,9 @@ def record_results(
     outcome.problems += withheld_warnings(project.assertions, withheld)
     outcome.results = [replace(one, recorded=False) if one.assertion.id in withheld else one for one in outcome.results]
     if not record:
+        if services.history and not outcome.history_outage:
+            with suppress(ServiceError):  # A role that only checks may have no grant on history.
+                outcome.results = with_failing_since(outcome.results, (), reader, services.history)
         outcome.results, services = unrecorded(outcome.results), replace(services, history=None)
     kept = [entry for entry in entries if entry.assertion_id not in withheld]
     return record_and_report(outcome, kept, reader, without(project, withheld), services)

@@ -42,7 +42,7 @@ def print_then_report(outcome: Outcome, services: Services, invocation: Invocati
     if early:
         end_progress()
         click.echo("\n".join(early), out, err=not out)
-    report = described(send_reports(outcome, services), also, strict=invocation.strict)
+    report = described(send_reports(outcome, services, strict=invocation.strict), also, strict=invocation.strict)
     return replace(report, lines=report.lines[len(early) :]) if out else report
 
 

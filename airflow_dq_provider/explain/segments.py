@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.checks.partition import Partition
@@ -41,7 +42,9 @@ class SegmentSearch:
         self._services = services
         self.findings = [Findings(note=_why_no_rows(result)) for result in failures]
         self.left_out: list[Mapping[str, str]] = [{} for _ in failures]
-        searched = {at: result for at, result in enumerate(failures) if not self.findings[at].note}
+        searched = {at: _as_measured(result) for at, result in enumerate(failures) if not self.findings[at].note}
+        self._targets = {one.assertion.id: one.assertion.entity for one in failures if one.on_stage}
+        """The table that each assertion on a stage stands for."""
         self._errors: dict[str, str] = {}
         self._bound = self._bind(list(searched.values()))
         self._hidden = self._find_hidden_columns()
@@ -112,9 +115,18 @@ class SegmentSearch:
         if isinstance(by_table := self._hidden[adapter], DataQualityError):
             raise by_table
         masked, keys = by_table[bound.table.name]
+        if target := self._targets.get(bound.assertion.id):  # A stage has none of its target's masks and keys.
+            table = adapter.catalog([target.table]).table(target.table)
+            for own in hidden_columns(adapter, [table]).values() if table else ():
+                masked, keys = {**masked, **own.masked}, [*keys, *own.keys]
         shown = {written_name(name, bound.table, bound.dialect): reason for name, reason in masked.items()}
         self.left_out[at] = {**shown, **self.left_out[at]}
         return Failure(bound, result.verdict, result.measured_at or utc_now(), partition, adapter, {*masked, *keys})
+
+
+def _as_measured(result: Result) -> Result:
+    """The failing rows of a publication that was held back are in its stage, and not in its target."""
+    return replace(result, assertion=result.on_stage) if result.on_stage else result
 
 
 def _why_no_rows(result: Result) -> str | None:

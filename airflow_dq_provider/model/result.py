@@ -118,6 +118,8 @@ class Result:
     """Where the failing rows gather, on request."""
     recorded: bool = True
     """False if it is kept out of history, on request or because production runs another version of its assertion."""
+    on_stage: Assertion | None = None
+    """Set if it is about new data that was not published: the assertion as it read the stage, where that data is."""
 
     @property
     def status(self) -> Status:
@@ -139,6 +141,11 @@ class Result:
     @property
     def blocks(self) -> bool:
         return self.is_failure and self.severity == "error" and not self.mute
+
+    @property
+    def is_unpublished_pass(self) -> bool:
+        """Such a pass says nothing of the data that readers see, and so is no recovery."""
+        return self.on_stage is not None and not self.is_failure
 
     @property
     def is_new_failure(self) -> bool:

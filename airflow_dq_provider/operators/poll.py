@@ -28,6 +28,7 @@ class PollDmfResultsOperator(VerdictOperator):
     """
 
     template_fields: Sequence[str] = (*VerdictOperator.template_fields, "since")
+    _reads_dmf_results = True
 
     def __init__(
         self,

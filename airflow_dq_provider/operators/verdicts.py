@@ -15,8 +15,9 @@ from airflow_dq_provider.operators.links import DataHubLink
 if TYPE_CHECKING:
     from airflow.providers.common.compat.sdk import Context
 
-    from airflow_dq_provider.api.session import Session
+    from airflow_dq_provider.api.session import Access, Session
     from airflow_dq_provider.model.result import Result
+    from airflow_dq_provider.model.routes import Origin
     from airflow_dq_provider.outcomes.outcome import Outcome
     from airflow_dq_provider.outcomes.services import Run, Services
 
@@ -45,6 +46,8 @@ class VerdictOperator(ProjectOperator):
 
     operator_extra_links = (DataHubLink(),)
     _checked: tuple[Sequence[Result], Services] | None = None
+    _origin: Origin | None = None
+    _reads_dmf_results = False
 
     def __init__(self, *, alert: bool = True, explain: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -55,8 +58,11 @@ class VerdictOperator(ProjectOperator):
         """Open a session whose results say which task instance they came from, and that sends alerts."""
         from airflow_dq_provider.operators.origin import origin_of, task_run_of
 
-        origin = origin_of(context, run_of(context)) if self.alert and record else None
-        return self._opened(replace(self._access(), task_run=task_run_of(context), alerts_from=origin))
+        self._origin = origin_of(self, context, run_of(context)) if self.alert and record else None
+        return self._opened(replace(self._access(), task_run=task_run_of(context)))
+
+    def _access(self) -> Access:
+        return replace(super()._access(), alerts_from=self._origin)
 
     def _conclude(
         self,
@@ -95,11 +101,13 @@ class VerdictOperator(ProjectOperator):
 
             # A failure that neither the exception nor an alert will mention is not worth its scans.
             wanted = [*failing, *(result for result in outcome.results if gate and result.blocks)]
-            for result in add_explanations(self._session, outcome, wanted, record=remember):
+            of_dmfs = self._reads_dmf_results
+            for result in add_explanations(self._session, outcome, wanted, record=remember, of_dmfs=of_dmfs):
                 self.log.warning("'%s': %s", result.assertion.name, " ".join(result.explanation))
         refusals = refusal_lines(outcome.problems) if self.strict else []
         final = refusals or (gate and outcome.bad_data)
-        send_reports(outcome, services, ends_in_fault=bool(outcome.failures(gate=gate)) and retries and not final)
+        ends_in_fault = bool(outcome.failures(gate=gate)) and retries and not final
+        send_reports(outcome, services, ends_in_fault=ends_in_fault, strict=self.strict)
         self._log_problems(outcome.problems)
         blockers = [result for result in outcome.results if result.blocks]
         self._link(context, services, (result.assertion.entity.urn for result in (*blockers, *outcome.results)))

@@ -12,7 +12,7 @@ from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import ServiceError
-from airflow_dq_provider.model.problems import Problem
+from airflow_dq_provider.model.problems import Problem, strict_errors
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status, distinct_names
 from airflow_dq_provider.model.values import digest, from_micros
@@ -31,6 +31,8 @@ class Outcome:
     """DMF results that failed since the previous poll, and that ``results`` no longer shows. They block nothing."""
     history_outage: ServiceError | None = None
     """Why history could not be reached, so that the rest of the run need not wait for it again."""
+    faulty_targets: list[str] = field(default_factory=list)
+    """The publications that some of the errors among ``problems`` are about."""
 
     @property
     def service_errors(self) -> list[Problem]:
@@ -97,7 +99,7 @@ def record_and_report(
                 history.outbox.subscribe(destination_of(services.datahub), reader)
             stored = [entry for entry in history.append(_with_task_run(entries, services)) if entry.kind == "result"]
             outcome.recorded = len(stored)
-            outcome.results = _with_failing_since(outcome.results, stored, reader, history)
+            outcome.results = with_failing_since(outcome.results, stored, reader, history)
     except ServiceError as error:
         failure, outcome.history_outage = error, error if error.retryable else None
     if history and failure:
@@ -119,10 +121,12 @@ def _with_task_run(entries: Sequence[Entry], services: Services) -> Iterable[Ent
     return (replace(e, detail={**e.detail, "task_run": task_run}) if e.kind == "result" else e for e in entries)
 
 
-def _with_failing_since(results: list[Result], stored: Sequence[Entry], reader: str, history: History) -> list[Result]:
+def with_failing_since(results: list[Result], stored: Sequence[Entry], reader: str, history: History) -> list[Result]:
     """Add to each failure when it began. A poll shows results that an earlier poll has recorded, too."""
     since = {entry.assertion_id: entry.failing_since for entry in sorted(stored, key=lambda entry: entry.at)}
-    since |= history.failing_since(reader, {r.assertion.id for r in results if r.is_failure} - since.keys())
+    unknown = [one for one in results if one.is_failure and one.assertion.id not in since]
+    for partition in {one.partition for one in unknown}:
+        since |= history.failing_since(reader, {r.assertion.id for r in unknown if r.partition == partition}, partition)
 
     def began(result: Result) -> datetime | None:
         at = since.get(result.assertion.id)
@@ -131,18 +135,25 @@ def _with_failing_since(results: list[Result], stored: Sequence[Entry], reader: 
     return [replace(result, failing_since=began(result)) if result.is_failure else result for result in results]
 
 
-def send_reports(outcome: Outcome, services: Services, *, ends_in_fault: bool = False) -> Outcome:
+def send_reports(outcome: Outcome, services: Services, *, ends_in_fault: bool = False, strict: bool = False) -> Outcome:
     """Send the run's alerts, and then its results to DataHub. Call it after showing the verdicts, to delay none.
 
-    ``ends_in_fault`` says that the run is a task which will fail in a way that Airflow retries.
+    ``ends_in_fault`` says that the run is a task which will fail in a way that Airflow retries. With ``strict``,
+    a warning about the files fails the run.
     """
     if services.alerter:
         from airflow_dq_provider.outcomes.alerts.alerter import Findings
 
-        fault, is_down = " ".join(map(str, outcome.service_errors)) or None, bool(outcome.history_outage)
-        alerted = services.alerter.send(
-            Findings(outcome.results, outcome.earlier_failures, fault, is_down, ends_in_fault)
+        faults = [*outcome.service_errors, *(strict_errors(outcome.problems) if strict else ())]
+        findings = Findings(
+            outcome.results,
+            outcome.earlier_failures,
+            fault=" ".join(problem.message for problem in faults) or None,
+            faulty_targets=outcome.faulty_targets,
+            history_is_down=bool(outcome.history_outage),
+            ends_in_fault=ends_in_fault,
         )
+        alerted = services.alerter.send(findings)
         outcome.alerts_sent += alerted.sent
         outcome.problems += alerted.problems
     while services.outbox:
@@ -163,7 +174,7 @@ def transitions(
     last_states = history.get("standing", keys) if history else {}
     changed, entries = [], []
     for key, result in zip(keys, results, strict=True):
-        if result.measured_at is None or result.mute:
+        if result.measured_at is None or result.mute or result.is_unpublished_pass:
             continue
         before = last_states.get(key)
         state = "failing" if result.is_failure else "sound"

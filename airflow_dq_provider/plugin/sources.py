@@ -25,9 +25,15 @@ def find_source(sources: Sequence[Source], name: str | None, assertion_id: str |
     if named and (assertion_id is None or len(sources) == 1):
         return named[0]
     projects = {source: project for source in sources if (project := _read_files(source))}
-    fitting = [*named, *(source for source, project in projects.items() if project.settings.project == name)]
+    fitting = [*named, *(source for source, project in projects.items() if name in _names(project))]
     holding = [own for own in fitting if own in projects and any(a.id == assertion_id for a in projects[own].loaded)]
     return next(iter(holding or fitting), None)
+
+
+def _names(project: Project) -> set[str | None]:
+    """An alert from an environment links to the project's name and the environment's, as in ``shop dev``."""
+    settings = project.settings
+    return {settings.project, f"{settings.project} {settings.env}"} if settings.env else {settings.project}
 
 
 def _read_files(source: Source) -> Project | None:

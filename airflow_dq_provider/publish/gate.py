@@ -83,7 +83,7 @@ class Gate:
         outcome, entries = Check(staged, self._services, options, Run(self._reader, source)).evaluate()
         self._groups = [entry for entry in entries if entry.group is not None]
         pairs = zip(outcome.results, self._assertions, strict=True)
-        outcome.results = [replace(result, assertion=assertion, table=self._target) for result, assertion in pairs]
+        outcome.results = [replace(r, assertion=own, table=self._target, on_stage=r.assertion) for r, own in pairs]
         if self.is_live or not any(result.blocks for result in outcome.results):
             self._target_queries = self._rows_queries_on_target([r for r in outcome.results if r.rows_query], stage)
         return outcome
@@ -110,7 +110,7 @@ class Gate:
         return to_entry(result, self._reader, self._series[result.assertion.id].key, source)
 
     def _on_target(self, result: Result) -> Result:
-        return replace(result, rows_query=self._target_queries.get(result.assertion.id))
+        return replace(result, rows_query=self._target_queries.get(result.assertion.id), on_stage=None)
 
     def _rows_queries_on_target(self, failures: Sequence[Result], stage: Stage) -> dict[str, str]:
         """Return, by assertion id, queries that find the failing rows in the target, since the stage gets dropped."""

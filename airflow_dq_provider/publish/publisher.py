@@ -132,7 +132,7 @@ class Publisher:
         if stage:
             gate.record(self.outcome, self._source, published=bool(swapped))
         if self._bad_rows:  # It is none of the project's assertions, so history and DataHub do not get it.
-            self.outcome.results.append(self._bad_rows.result())
+            self.outcome.results.append(self._bad_rows.result(published=bool(swapped)))
         if stage and swapped:
             self._after_swap(stage, *swapped)
         elif stage and lease.lost and self.attempt.status == "error":

@@ -15,7 +15,7 @@ from airflow_dq_provider.metrics.rule import rule_of
 from airflow_dq_provider.model.assertion import Assertion, ExpressionAssertion
 from airflow_dq_provider.model.bounds import Threshold
 from airflow_dq_provider.model.errors import InvalidInputError
-from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.publication import Publication
 from airflow_dq_provider.model.result import Measurement, Result
@@ -38,7 +38,7 @@ class BadRows:
     count: int
     total: int
 
-    def result(self) -> Result:
+    def result(self, *, published: bool = False) -> Result:
         """Judge their share like an assertion, so that too large a share blocks just as a failing assertion does."""
         publication = self.publication
         assertion = ExpressionAssertion(
@@ -56,7 +56,9 @@ class BadRows:
         )
         verdict = replace(judge(rule_of(assertion), Measurement(share)), message=message)
         rows = f"SELECT * FROM {self.flagged} WHERE {self.split.failed} IS NOT NULL"
-        return Result(assertion, verdict, utc_now(), rows, table=publication.target)
+        flagged = replace(publication.entity, table=TableRef.exactly(self.flagged), stands_for=publication.name)
+        on_stage = None if published else replace(assertion, entity=flagged)
+        return Result(assertion, verdict, utc_now(), rows, table=publication.target, on_stage=on_stage)
 
     def plan(self, warehouse: SnowflakeAdapter) -> WritePlan:
         """Write the statements without running them. Raises if the table for the bad rows is not ours."""

@@ -45,6 +45,8 @@ class PublishResult:
     def add(self, publisher: Publisher) -> None:
         self._publishers.append(publisher)
         self.outcome.add(publisher.outcome)
+        if publisher.outcome.service_errors:
+            self.outcome.faulty_targets.append(publisher.attempt.publication.name)
 
 
 def publish(project: Project, services: Services, options: PublishOptions, run: Run) -> PublishResult:

@@ -9,6 +9,7 @@ from typing import Any
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.model.patterns import is_pattern
 from airflow_dq_provider.model.problems import Problem, suggest, warning
 from airflow_dq_provider.model.routes import Route
 from airflow_dq_provider.spec.nodes import Node
@@ -75,9 +76,13 @@ PAGE_URL = Shape(_page_url, NON_BLANK.schema).about(
 
 
 def routed(route: Route, assertions: Sequence[Assertion]) -> list[Assertion]:
-    """Return the assertions that a route is for, whatever their severity."""
+    """Return the assertions that a route is for, whatever their severity.
+
+    A wildcard whose tables could not be listed has an error of its own, which is for every route that one might fit.
+    """
     owners = {owner.casefold() for owner in route.owners}
-    chosen = choose(assertions, route.select, route.exclude, [])
+    patterns = {one.id for one in assertions if is_pattern(one.entity.table)}
+    chosen = choose(assertions, route.select, route.exclude, [], unexpanded=patterns)
     return [one for one in chosen if not owners or (one.owner or "").casefold() in owners]
 
 

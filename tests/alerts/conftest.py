@@ -37,10 +37,11 @@ class Orders:
         self.ran = self.dq("check", "--alert", *flags, status=status)
         return self.receiver.texts()
 
-    def task(self, run_id, task_id="task", tries_left=0, **arguments):
+    def task(self, run_id, task_id="task", tries_left=0, map_index=-1, **arguments):
         """Return how the task ended. Its summary is then in ``summary``, and its exception in ``error``."""
         run = context(run_id, task_id)
         run["ti"].max_tries, run["ti"].log_url = tries_left, f"http://127.0.0.1/log/{run_id}"
+        run["ti"].map_index = map_index
         try:
             self.summary = CheckAssertionsOperator(task_id=task_id, path=self.files.folder, **arguments).execute(run)
         except (AirflowFailException, ServiceError) as error:

@@ -43,6 +43,7 @@ def test_a_run_without_the_flag_sends_nothing_and_uses_up_nothing(orders):
     orders.load(-1)
     since = orders.dq("check", status=1).json["results"][0]["failing_since"]
     assert orders.receiver.posts == []
+    assert orders.dq("check", "--no-record").json["results"][0]["failing_since"] == since
     assert not api.check(orders.files.folder, alert=True).passed
     (text,) = orders.receiver.texts()
     assert f"Since: {since[:19].replace('T', ' ')}" in text
@@ -102,6 +103,7 @@ def test_no_row_value_is_sent_unless_the_route_asks(orders):
         rows("region", "in", ["EU"]),
         rows("region", name="read", read_as="number"),
         metric("max", "region", read_as="number"),
+        {"name": "parsed", "type": "row", "expression": "strptime(region, '%Y') IS NOT NULL"},
     )
     orders.load(1, region="Confidential")
     (text,), (trusted,) = orders.check(flags=["--show-rows", "5"], status=3), orders.receiver.texts("trusted")

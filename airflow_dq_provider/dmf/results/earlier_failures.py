@@ -131,7 +131,7 @@ def _worst(latest: Result, due: Sequence[Entry]) -> Result:
 def _in_place_of(latest: Result, failure: Entry) -> Result:
     result, when = result_of(failure, latest.assertion), describe_instant(from_micros(failure.at))
     note = f"that was at {when}, and the latest is {latest.status.value}: {latest.verdict.message}"
-    return replace(result, table=latest.table).noted(note)
+    return replace(result, table=latest.table, mute=latest.mute).noted(note)
 
 
 def _came_and_went(entries: list[Entry], result: Result) -> list[Result]:

@@ -14,6 +14,7 @@ from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status, distinct_names
 from airflow_dq_provider.model.routes import Origin, Route
+from airflow_dq_provider.model.values import to_micros, utc_now
 from airflow_dq_provider.outcomes.alerts.delivery import deliver
 from airflow_dq_provider.outcomes.alerts.message import Heading, compose
 from airflow_dq_provider.outcomes.alerts.notices import Notice, notice_of, notice_of_run
@@ -31,6 +32,8 @@ class Findings:
     earlier_failures: Sequence[Result] = ()
     fault: str | None = None
     """Why the run could not do all of its work."""
+    faulty_targets: Sequence[str] = ()
+    """The publications that the fault is about."""
     history_is_down: bool = False
     ends_in_fault: bool = False
     """Whether Airflow will retry the task, if it has tries left."""
@@ -114,11 +117,13 @@ class _News:
         self.will_retry = findings.ends_in_fault and origin.may_retry
         """An error is then held back, since the next try may well succeed."""
         # A result without a time is that of a DMF which has yet to run for the first time.
-        self._results = [one for one in findings.results if one.recorded and (one.measured_at or one.overdue)]
+        judged = (one for one in findings.results if one.recorded and (one.measured_at or one.overdue))
+        self._results = [one for one in judged if not one.is_unpublished_pass]
+        self._now = to_micros(utc_now())
         self._names = distinct_names([*findings.results, *findings.earlier_failures])
 
     def for_route(self, route: Route, key: Callable[[str, str, str | None], str]) -> dict[str, Observed]:
-        wanted = {one.id for one in routed(route, self._project.loaded)}
+        wanted = self._wanted(route)
         earlier = {one.assertion.id: one for one in self._findings.earlier_failures if _takes(route, one.severity)}
         observed = {}
         for result in self._results:
@@ -126,11 +131,23 @@ class _News:
             if own in wanted and not (self.will_retry and result.status is Status.ERROR):
                 before = self._notice(earlier[own], route) if own in earlier else None
                 quiet = result.is_failure and not _takes(route, result.severity)
-                latest = Observed(self._notice(result, route), bool(result.mute), before, quiet)
-                observed[key(self._origin.reader, own, result.slice)] = latest
+                notice = self._notice(result, route)
+                latest = Observed(notice, min(notice.at, self._now), bool(result.mute), before, quiet)
+                observed[key(self._origin.reader, own, _slice_of(result))] = latest
         if run := self._notice_of_run(route, wanted):
-            observed[key(self._origin.reader, "", None)] = Observed(run)
+            observed[key(self._origin.reader, "", None)] = Observed(run, self._now)
         return observed
+
+    def _wanted(self, route: Route) -> set[str]:
+        """Return the ids of the route's assertions.
+
+        A publication's limit on bad rows is in no file of assertions, and goes wherever those of its target go.
+        """
+        loaded = self._project.loaded
+        chosen, known = routed(route, loaded), {one.id for one in loaded}
+        tables = {one.entity.urn for one in chosen}
+        implied = (one.assertion for one in self._results if one.assertion.id not in known)
+        return {one.id for one in (*chosen, *implied) if one.entity.urn in tables}
 
     def _notice(self, result: Result, route: Route) -> Notice:
         made_from = self._failing_upstream.get(result.assertion.entity.urn, ()) if result.is_failure else ()
@@ -144,8 +161,10 @@ class _News:
         own = project.assertions or [one for one in project.loaded if one.entity.urn in targets]
         concerned = any(one.id in wanted and _takes(route, one.severity) for one in own)
         is_for_all = not (route.select or route.owners or route.severities)
-        if fault is None or ((concerned or is_for_all) and not self.will_retry):
-            return notice_of_run(fault, self._origin)
+        statuses = {one.status for one in self._findings.results}
+        is_due = (concerned or is_for_all) if fault else statuses != {Status.ERROR}  # Only errors are no sign of life.
+        if is_due and not self.will_retry:
+            return notice_of_run(fault, self._findings.faulty_targets, self._origin)
         return None
 
     @cached_property
@@ -154,6 +173,13 @@ class _News:
         blocked = {one.assertion.entity.urn: str(one.assertion.entity.table) for one in self._results if one.blocks}
         made_from = upstream_tables(self._project) if blocked else {}
         return {urn: sorted(blocked[one] for one in sources if one in blocked) for urn, sources in made_from.items()}
+
+
+def _slice_of(result: Result) -> str | None:
+    """Without a window of time, each day of a backfill measures the same rows, and their failure is told once."""
+    assertion = result.assertion
+    has_own_day = assertion.window or assertion.per or assertion.needs_history or assertion.type == "freshness"
+    return result.slice if has_own_day else result.partition
 
 
 def _takes(route: Route, severity: str) -> bool:

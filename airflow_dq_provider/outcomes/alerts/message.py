@@ -117,12 +117,14 @@ def _subject(notice: Notice) -> str:
     if not notice.assertion_id:
         return inert(notice.origin)
     partition = "" if notice.partition is None else f" (partition {inert(notice.partition)})"
-    return f"{inert(notice.table)}: {inert(notice.name)}{partition}"
+    backfill = "" if notice.as_of is None else f" (backfill of {_time(notice.as_of)})"
+    return f"{inert(notice.table)}: {inert(notice.name)}{partition}{backfill}"
 
 
 def _footer(notices: Sequence[Notice], heading: Heading) -> Iterator[str]:
     if heading.page_url:
-        wanted = {"project": heading.project, "assertion": notices[0].assertion_id}
+        project = heading.project and " ".join(filter(None, [heading.project, heading.env]))
+        wanted = {"project": project, "assertion": notices[0].assertion_id}
         query = urlencode({key: value for key, value in wanted.items() if value})
         base = heading.page_url.partition("#")[0]
         yield f"Page: {address(base + ('&' if '?' in base else '?') + query if query else base)}"

@@ -12,6 +12,8 @@ from airflow_dq_provider.model.result import Result, Status
 from airflow_dq_provider.model.routes import Origin
 from airflow_dq_provider.model.values import describe_duration, to_micros, utc_now
 
+BAD_DATA = "bad data"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Notice:
@@ -26,7 +28,11 @@ class Notice:
     name: str = ""
     table: str = ""
     partition: str | None = None
+    as_of: int | None = None
+    """The time that a backfill has judged."""
     severity: str = "error"
+    causes: list[str] = field(default_factory=list)
+    """What is known to be wrong: ``BAD_DATA``, or the publications with a fault. A further one is news."""
     since: int | None = None
     owner: str | None = None
     runbook: str | None = None
@@ -58,7 +64,9 @@ def notice_of(result: Result, name: str, origin: Origin, made_from: Sequence[str
         name=name,
         table=str(assertion.entity.table),
         partition=result.partition,
+        as_of=to_micros(at) if result.is_backfill else None,
         severity=result.severity,
+        causes=[BAD_DATA] if result.status is Status.FAIL else [],
         since=to_micros(result.failing_since or at) if result.is_failure else None,
         owner=assertion.owner,
         runbook=assertion.runbook,
@@ -67,19 +75,25 @@ def notice_of(result: Result, name: str, origin: Origin, made_from: Sequence[str
     )
 
 
-def notice_of_run(fault: str | None, origin: Origin) -> Notice:
+def notice_of_run(fault: str | None, targets: Sequence[str], origin: Origin) -> Notice:
     """Return the notice that a run ended in a fault or, with None, that it worked."""
     status, message = (Status.PASS, "It works again.") if fault is None else (Status.ERROR, fault)
+    at, causes = to_micros(utc_now()), list(targets)
     return Notice(
-        status=status.value, message=message, at=to_micros(utc_now()), origin=origin.name, log_url=origin.log_url
+        status=status.value, message=message, at=at, origin=origin.name, log_url=origin.log_url, causes=causes
     )
 
 
 def _without_group_keys(result: Result) -> str:
     """The keys of groups are the only values of single rows that a result's message can hold."""
+    if result.status is Status.ERROR or not result.assertion.groups:
+        return result.verdict.message
+    held_back = "; in new data that was not published" if result.on_stage else ""
+    return _groups_in_numbers(result) + held_back
+
+
+def _groups_in_numbers(result: Result) -> str:
     verdict, assertion = result.verdict, result.assertion
-    if result.status is Status.ERROR or not assertion.groups:
-        return verdict.message
     counts = verdict.message.partition("; ")[0]
     worst = next((group.value for group in verdict.groups or () if group.value is not None), None)
     if worst is None:

@@ -15,7 +15,7 @@ from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.values import digest
-from airflow_dq_provider.outcomes.alerts.notices import Notice
+from airflow_dq_provider.outcomes.alerts.notices import BAD_DATA, Notice
 
 _VERSION = 1
 _TRIES = 10
@@ -26,6 +26,8 @@ class Observed(NamedTuple):
     """What one run found for one assertion and partition."""
 
     latest: Notice
+    at: int
+    """Orders the results of several runs. It is never in the future, or no later pass could follow it."""
     muted: bool = False
     earlier_failure: Notice | None = None
     """A failure since the previous run that is already over."""
@@ -38,27 +40,33 @@ class AlertState:
     failing: str | None = None
     """The severity of the failure that the destination knows of, or is about to."""
     at: int = 0
-    """The time of the result that last changed this."""
+    """The time of the latest bad data, or of the pass after it. An error has no time that a pass must follow."""
     failure: Notice | None = None
     recovery: Notice | None = None
     """These two are unsent. With both, the recovery came later."""
     delivered_to: tuple[str, ...] = ()
     """The services of the destination that have had them already, while another could not be reached."""
+    causes: tuple[str, ...] = ()
+    """Those of the failure that the destination knows of."""
 
     def after(self, observed: Observed) -> AlertState:
         """Return the state once a result is known. Applying the same result again changes nothing."""
         latest, earlier = observed.latest, observed.earlier_failure
         if observed.muted:
             # A failure that nobody has heard of is told when the mute ends, if it lasts that long.
-            return self if latest.is_failure and not self.failure else AlertState(at=self.at)
+            is_known = latest.is_failure and self.failing and not self.failure
+            return self if is_known else AlertState(at=self.at)
         if observed.quiet:
             return replace(self, failing="warn") if self.failing and latest.severity == "warn" else self
         if latest.is_failure:
-            if self.failing is None or (self.failing, latest.severity) == ("warn", "error"):
-                return AlertState(latest.severity, latest.at, latest)
-            return replace(self, failing=latest.severity)
-        if self.failing and latest.at >= self.at:  # An older pass, from a slower run, says nothing of now.
-            return AlertState(None, latest.at, self.failure, latest)
+            at = max(self.at, observed.at) if BAD_DATA in latest.causes else self.at
+            causes = tuple(latest.causes) or self.causes
+            is_worse = (self.failing, latest.severity) == ("warn", "error") or not set(causes) <= set(self.causes)
+            if self.failing is None or is_worse:
+                return AlertState(latest.severity, at, latest, causes=causes)
+            return replace(self, failing=latest.severity, at=at, causes=causes)
+        if self.failing and observed.at >= self.at:  # An older pass, from a slower run, says nothing of now.
+            return AlertState(None, observed.at, self.failure, latest)
         if earlier and not self.failing and earlier.at > self.at:
             return AlertState(None, max(latest.at, earlier.at), earlier, latest)
         return self
@@ -67,7 +75,7 @@ class AlertState:
         """Return the state once the notices of ``sent`` are delivered. Another run may have queued newer ones."""
         failure = None if self.failure == sent.failure else self.failure
         recovery = None if self.recovery == sent.recovery else self.recovery
-        return AlertState(self.failing, self.at, failure, recovery)
+        return AlertState(self.failing, self.at, failure, recovery, causes=self.causes)
 
     def also_delivered_to(self, service: str, sent: AlertState) -> AlertState:
         same = (self.failure, self.recovery) == (sent.failure, sent.recovery)
@@ -123,11 +131,12 @@ class AlertQueue:
             key,
             series=self._destination if unsent else "",  # So the unsent ones are found by an index.
             status="failing" if state.failing else "sound",
-            detail={**detail, "delivered_to": list(state.delivered_to)},
+            detail={**detail, "delivered_to": list(state.delivered_to), "causes": list(state.causes)},
         )
 
 
 def _state_of(entry: Entry) -> AlertState:
     detail = entry.detail
     failure, recovery = (Notice.from_json(detail[name]) if name in detail else None for name in ("failure", "recovery"))
-    return AlertState(detail["severity"], detail["at"], failure, recovery, tuple(detail["delivered_to"]))
+    delivered_to, causes = tuple(detail["delivered_to"]), tuple(detail.get("causes", ()))
+    return AlertState(detail["severity"], detail["at"], failure, recovery, delivered_to, causes)

@@ -49,7 +49,13 @@ class Connections:
                 raise invalid(None, f"'{urls.shown(conn)}' is not a connection to {PLATFORMS[platform].title}.")
             files = FileTables() if own_conn else self.files
             target = Target(
-                conn, files, self.query_timeout, self.tag, True, self.role, self.warehouse, self.outside_airflow
+                conn,
+                files,
+                self.query_timeout,
+                self.tag,
+                role=self.role,
+                warehouse=self.warehouse,
+                outside_airflow=self.outside_airflow,
             )
             self._adapters.setdefault((platform, own_conn), adapter_class(platform)(target))
         return self._adapters[platform, own_conn]
@@ -69,13 +75,13 @@ class Connections:
 
     def implied_platform(self) -> str | None:
         """The platform of the one connection that was given, for tables that are named without files."""
-        reached = list(self._reached.values())
+        reached = list(self._platforms_by_conn.values())
         return reached[0][0] if len(reached) == 1 and reached[0] else None
 
     def check_needed(self, platforms: Iterable[str]) -> None:
         """Refuse a connection that no table is on: a table of the same name would be checked somewhere else."""
         needed, taken = {*platforms, SNOWFLAKE.name}, dict[str, str]()
-        for conn, reached in self._reached.items():
+        for conn, reached in self._platforms_by_conn.items():
             name, kind = urls.shown(conn), self._type_of(conn)
             if not needed.intersection(reached):
                 advice = f"Give them 'platform: {reached[0]}', or pass --platform." if reached else "Choose another."
@@ -93,7 +99,7 @@ class Connections:
         return {**shared, "by_platform": chosen, "files": files, "tag": list(self.tag)}
 
     def for_probes(self, probes: Sequence[FreshnessProbe]) -> dict[str, Any]:
-        """The same, for a trigger that will carry these probes."""
+        """As ``to_json``, for a trigger that will be given these freshness probes."""
         _refuse_secrets(probe.conn for probe in probes)
         return self.to_json({probe.platform for probe in probes if not probe.conn and probe.source != OPERATIONS})
 
@@ -103,7 +109,9 @@ class Connections:
         return cls(**{**stored, **rebuilt})
 
     def _conn_for(self, platform: str) -> str | None:
-        reaching = {conn: reached.index(platform) for conn, reached in self._reached.items() if platform in reached}
+        reaching = {
+            conn: reached.index(platform) for conn, reached in self._platforms_by_conn.items() if platform in reached
+        }
         given = min(reaching, key=reaching.__getitem__, default=None)
         default = PLATFORMS[platform].default_conn_id
         # An operator's snowflake_conn_id is never empty, so its default counts as not given.
@@ -111,11 +119,11 @@ class Connections:
         return given or named or self.by_platform.get(platform) or default
 
     @cached_property
-    def _reached(self) -> dict[str, list[str]]:
+    def _platforms_by_conn(self) -> dict[str, list[str]]:
         return {conn: self._platforms_of(conn) for conn in self.conn_ids}
 
     def _platforms_of(self, conn: str) -> list[str]:
-        """Those that a connection can reach, the likeliest first. Redshift speaks PostgreSQL's protocol."""
+        """Return the platforms that a connection can reach, the likeliest first. PostgreSQL's also reach Redshift."""
         kind = self._type_of(conn)
         return [p.name for p in PLATFORMS.values() if kind in (p.url_schemes if urls.is_url(conn) else p.conn_types)]
 
@@ -137,7 +145,7 @@ class Connections:
 
 
 def _refuse_secrets(conns: Iterable[str | None]) -> None:
-    """For connections that are about to be stored with a deferred task."""
+    """Raise if a URL holds a secret. These connections are about to be stored with a deferred task."""
     for conn in conns:
         if conn and urls.secrets_in(conn):
             message = f"'{urls.shown(conn)}' holds a secret, and Airflow would store it with the deferred task."

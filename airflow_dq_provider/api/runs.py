@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 from airflow_dq_provider.model.errors import DataQualityError, ServiceError
-from airflow_dq_provider.model.problems import problems_json, refusal_lines, strict_errors
+from airflow_dq_provider.model.problems import problems_json, strict_error_lines, strict_errors
 
 if TYPE_CHECKING:
     from airflow_dq_provider.dmf.deploy.plan import Plan
@@ -116,7 +116,7 @@ class PlanRun:
 def check_run(outcome: Outcome, *, strict: bool = False) -> CheckRun:
     refusals = strict_errors(outcome.problems) if strict else ()
     members = {**outcome.to_json(), **problems_json((*outcome.problems, *refusals))}
-    failures = [*outcome.failures(), *(refusal_lines(outcome.problems) if strict else ())]
+    failures = [*outcome.failures(), *(strict_error_lines(outcome.problems) if strict else ())]
     return CheckRun(tuple(map(_result, outcome.results)), _as_json(members), failures)
 
 

@@ -164,7 +164,7 @@ class Session:
 
         access, settings = self.access, self.project.settings
         return Connections(
-            [urls.anchored(conn, self.folder) for conn in access.conn],
+            [urls.with_absolute_path(conn, self.folder) for conn in access.conn],
             access.snowflake_conn_id,
             access.role,
             access.warehouse,

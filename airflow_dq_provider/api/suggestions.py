@@ -102,7 +102,8 @@ def suggest(session: Session, tables: Tables, patterns: Patterns, *, values: boo
         )
         heading += f" To run them, list the files under 'files' in dq.yml, or pass {flags}"
     # An entry may leave its platform out only if it means the same with and without dq.yml.
-    return Draft(to_yaml(heading, sections, {session.project.settings.platform} & {SNOWFLAKE.name}), sections, warnings)
+    text = to_yaml(heading, sections, {session.project.settings.platform} & {SNOWFLAKE.name})
+    return Draft.of(text, sections, warnings)
 
 
 @dataclass(frozen=True)

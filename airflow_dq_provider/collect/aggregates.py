@@ -15,7 +15,6 @@ from airflow_dq_provider.model.tables import Family
 from airflow_dq_provider.sql.dialect import Dialect
 
 COMPARABLE = (Family.NUMBER, Family.TEXT, Family.BOOLEAN, Family.DATE, Family.TIMESTAMP, Family.TIME, Family.BYTES)
-TIMES = (Family.DATE, Family.TIMESTAMP)
 
 
 class Aggregated(NamedTuple):

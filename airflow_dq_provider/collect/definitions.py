@@ -84,7 +84,7 @@ def read_definition(owner: Relation | Routine) -> Definition:
 
 
 def _add_statement(definition: Definition, text: str, home: ObjectName) -> ObjectName:
-    """Add a statement's steps and calls. Return the name whose schema the next statement's bare names are in."""
+    """Add a statement's steps and calls. Return ``home``, the place of bare names, as a USE may have changed it."""
     if text == scripts.BUILT_AT_RUN_TIME:
         definition.problems.append(_RUN_TIME)
         return home

@@ -112,7 +112,7 @@ class Lineage:
             (source,) = use.path
             further = [t.path for t in upstream.get(source.table, ()) if t.column == source.column]
             uses += [use._replace(path=(source, *path)) for path in further or [()]]
-        # What chooses the rows of a view also chooses the rows that are read from it.
+        # A column that filters, joins or groups inside a view also affects every query that reads the view.
         for name, above in upstream.items():
             uses += [t._replace(path=(Source(name, None), *t.path)) for t in above if t.role != SELECTED]
         return _shortest(uses)
@@ -121,7 +121,7 @@ class Lineage:
         if name in temporary:
             return temporary[name]
         found = self._inventory.find(name)
-        return self.of_view(found) if found and found.passes_through else []
+        return self.of_view(found) if found and found.lineage_continues else []
 
 
 def _shortest(uses: Iterable[ColumnUse]) -> list[ColumnUse]:

@@ -46,13 +46,13 @@ def find_withheld(
     upstream = [
         (table.name, str(use.column), source)
         for table in wanted
-        for use in (lineage.of_view(table) if table.passes_through else ())
+        for use in (lineage.of_view(table) if table.lineage_continues else ())
         for source in (use.path if use.role == SELECTED else ())
     ]
     sources = filter(None, map(inventory.find, sorted({source.table for _, _, source in upstream})))
     involved = {table.name: table for table in (*wanted, *sources)}
-    record = _read_known_masks(reader, {name.database for name in involved}) if involved else None
-    found = reader.warehouse.map(lambda table: _masks_on(reader, table, record), involved.values())
+    known = _read_known_masks(reader, {name.database for name in involved}) if involved else None
+    found = reader.warehouse.map(lambda table: _masks_on(reader, table, known), involved.values())
     own = dict(zip(involved, found, strict=True))
     withheld = {table.name: dict(own[table.name]) for table in wanted}
     for name, column, source in upstream:
@@ -89,7 +89,7 @@ def _read_known_masks(reader: Reader, databases: set[str]) -> _KnownMasks | None
     return _KnownMasks(dict(columns), set(filter(all, masking)), {name_in(row, *TAG) for row in tags or ()} - masking)
 
 
-def _masks_on(reader: Reader, table: Relation, record: _KnownMasks | None) -> Withheld:
+def _masks_on(reader: Reader, table: Relation, known: _KnownMasks | None) -> Withheld:
     """Return the columns that are masked on the table itself, or that may be."""
     functions, name = quoting.qualified(table.name.database, "INFORMATION_SCHEMA"), quoting.text(str(table.name))
     described = reader.try_rows(f"DESCRIBE TABLE {table.name}")
@@ -97,15 +97,15 @@ def _masks_on(reader: Reader, table: Relation, record: _KnownMasks | None) -> Wi
     tagged = reader.try_rows(f"SELECT * FROM TABLE({functions}.TAG_REFERENCES_ALL_COLUMNS({name}, 'TABLE'))")
     masked = {row["NAME"] for row in described or () if row.get("POLICY NAME")}
     masked |= {Name.parse(row["REF_COLUMN_NAME"] or "").text for row in live or () if row["POLICY_KIND"] == MASKING}
-    masked |= record.columns.get(table.name, set()) if record else set()
+    masked |= known.columns.get(table.name, set()) if known else set()
     withheld: Withheld = {}
-    if described is None or (tagged is None and (record is None or record.masking_tags)):
+    if described is None or (tagged is None and (known is None or known.masking_tags)):
         withheld = dict.fromkeys(table.columns, _UNKNOWN_MASKS)
     for row in tagged or ():
         column, tag = Name.parse(row["COLUMN_NAME"]).text, unquoted_name_in(row, *TAG)
-        if record is None or tag not in record.harmless_tags:
+        if known is None or tag not in known.harmless_tags:
             withheld.setdefault(column, _TAGGED)
-            masked |= {column} if record and tag in record.masking_tags else set()
+            masked |= {column} if known and tag in known.masking_tags else set()
     if masked or withheld:  # A virtual column, as each of an external table's is, is computed from the others.
         virtual = (row["NAME"] for row in described or () if str(row.get("KIND")).upper().startswith("VIRTUAL"))
         withheld |= dict.fromkeys(table.columns if table.kind == "external table" else virtual, _VIRTUAL)

@@ -1,4 +1,4 @@
-"""The objects that ``collect`` finds. An object's ``facts`` are the members of its JSON besides its fields."""
+"""The objects that ``collect`` finds. An object's ``facts`` are further members to write in its JSON."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ class Relation:
         return self.is_view or self.dynamic
 
     @property
-    def passes_through(self) -> bool:
+    def lineage_continues(self) -> bool:
         """Whether lineage continues to its sources. A dynamic table whose query is hidden counts as a plain table."""
         return self.is_view or (self.dynamic and bool(self.definition))
 

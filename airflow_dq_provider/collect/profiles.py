@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from airflow_dq_provider.adapters.snowflake.dialect import SnowflakeDialect
-from airflow_dq_provider.collect.aggregates import COMPARABLE, TIMES, aggregate, finite, micros
+from airflow_dq_provider.collect.aggregates import COMPARABLE, aggregate, finite, micros
 from airflow_dq_provider.collect.masked_columns import Withheld
 from airflow_dq_provider.collect.objects import Column, Inventory, Json, Relation
 from airflow_dq_provider.collect.reader import Reader
@@ -20,7 +20,7 @@ from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.progress import tracked
-from airflow_dq_provider.model.tables import Family
+from airflow_dq_provider.model.tables import TIMES, Family
 from airflow_dq_provider.model.values import from_micros, json_number
 from airflow_dq_provider.sql import quoting
 

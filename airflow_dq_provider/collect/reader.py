@@ -21,7 +21,7 @@ _NAMED_IN_A_WARNING = 3
 
 
 class Gap(NamedTuple):
-    """Something that could not be read."""
+    """Something that could not be read, such as the ``part`` "tags" of the ``subject`` "the account"."""
 
     part: str
     subject: str
@@ -42,6 +42,8 @@ def in_list(values: Iterable[str]) -> str:
 
 
 class Reader:
+    """Runs queries on one connection. A refused query is recorded as a ``Gap``, so that the rest is still collected."""
+
     def __init__(self, warehouse: Adapter) -> None:
         self.warehouse = warehouse
         self._gaps: list[Gap] = []

@@ -13,7 +13,7 @@ _STRINGS = (TokenType.STRING, TokenType.RAW_STRING, TokenType.HEREDOC_STRING)
 _QUERIES = ("SELECT", "WITH")
 _STATEMENTS = (*_QUERIES, "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "TRUNCATE", "COPY", "CALL", "ALTER", "USE")
 # A statement follows one of these words, or starts its piece of the script.
-_LEADS = ("BEGIN", "THEN", "ELSE", "DO", "LOOP", "REPEAT", "FOR")
+_BEFORE_A_STATEMENT = ("BEGIN", "THEN", "ELSE", "DO", "LOOP", "REPEAT", "FOR")
 _TABLE_MODIFIERS = ("OR", "REPLACE", "LOCAL", "GLOBAL", "TEMP", "TEMPORARY", "VOLATILE", "TRANSIENT", "SECURE")
 _TABLE_KINDS = ("DYNAMIC", "ICEBERG", "HYBRID", "MATERIALIZED", "RECURSIVE")
 CALLED = "DQ_CALLED"
@@ -65,12 +65,12 @@ def statements_of(script: str) -> Iterator[str]:
 
 
 def _in_piece(script: str, tokens: list[Token]) -> Iterator[str]:
-    previous, opened = _LEADS[0], 0
+    previous, opened = _BEFORE_A_STATEMENT[0], 0
     for index, word in _outermost(tokens):
         if word == "IMMEDIATE" and previous == "EXECUTE":
             yield from _immediate(tokens[index + 1 :])
             return
-        if word in _STATEMENTS and previous in _LEADS:
+        if word in _STATEMENTS and previous in _BEFORE_A_STATEMENT:
             yield from _statement(script, tokens[index:])
             return
         if word == "(":

@@ -20,7 +20,7 @@ from airflow_dq_provider.datahub.server import Server, without_password
 from airflow_dq_provider.datahub.transport import Transport, is_web_page, json_of, status_line
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError
-from airflow_dq_provider.model.urns import has_reserved_characters, urn_fault
+from airflow_dq_provider.model.urns import has_reserved_characters, urn_error
 
 _BATCH_PROPOSALS, _BATCH_BYTES = 200, 15_000_000
 _BAD_TOKEN, _INVALID_ASPECT = 401, 422
@@ -67,12 +67,12 @@ class DataHubClient:
         self.address = self._transport.address
         """The URL that is called, without any password, so it is safe to log."""
         self.written_address = without_password(server.written)
-        """The same as it was given, which is how history knows this server."""
+        """The URL as it was given, without any password. History identifies the server by it."""
 
     def emit(self, proposals: Iterable[Proposal]) -> None:
         """Send the proposals in batches, and return once DataHub has stored them all."""
         proposals = list(proposals)
-        if fault := _fault_in(proposals):
+        if fault := _urn_error_in(proposals):
             raise RejectedError(fault)
         try:
             self._ingest(proposals)
@@ -89,7 +89,7 @@ class DataHubClient:
 
         That is a ``RejectedError`` unless an outage cut the sending short.
         """
-        invalid = {key: RejectedError(fault) for key, group in groups.items() if (fault := _fault_in(group))}
+        invalid = {key: RejectedError(fault) for key, group in groups.items() if (fault := _urn_error_in(group))}
         datasets = {key: group[0].dataset for key, group in groups.items() if key not in invalid}
         ordered = sorted(datasets, key=datasets.__getitem__)
         parts = batches(ordered, _BATCH_PROPOSALS, lambda key: len(groups[key]), _BATCH_PROPOSALS)
@@ -227,9 +227,9 @@ def _refusal(response: requests.Response) -> str:
     return f"answered {status_line(response)} {advice}".strip()
 
 
-def _fault_in(proposals: Iterable[Proposal]) -> str | None:
+def _urn_error_in(proposals: Iterable[Proposal]) -> str | None:
     urns = (urn for proposal in proposals for urn in (proposal.urn, proposal.dataset or proposal.urn))
-    return next((f"DataHub would not store it: {fault}" for urn in urns if (fault := urn_fault(urn))), None)
+    return next((f"DataHub would not store it: {fault}" for urn in urns if (fault := urn_error(urn))), None)
 
 
 def _for_older_servers(proposal: Proposal) -> Proposal:

@@ -105,7 +105,7 @@ def _comparison(assertion: NumberAssertion | RowAssertion) -> Aspect | None:
         return None
     condition = assertion.condition
     operator = OPERATORS[OPERATORS[condition.operator].on_length or condition.operator]
-    if operator.wire is None:
+    if operator.datahub_name is None:
         return None
     numeric = operator.subject == "ordered" or not isinstance(assertion, RowAssertion) or assertion.of_length
     values = [_parameter(value, numeric=numeric) for value in condition.values]
@@ -114,7 +114,7 @@ def _comparison(assertion: NumberAssertion | RowAssertion) -> Aspect | None:
         values = [{"type": "LIST", "value": json.dumps(items)}]
     names = ("minValue", "maxValue") if operator.takes == "range" else ("value",)
     return _without_none(
-        operator=operator.wire,
+        operator=operator.datahub_name,
         parameters=dict(zip(names, values, strict=False)),
         failureSeverityConfig=_severities(assertion.severity_config),
     )

@@ -22,7 +22,7 @@ class RejectedError(ServiceError):
 
 
 class UntriedError(RejectedError):
-    """This may be sound, but so much else was refused that it was not sent on its own."""
+    """These proposals may be valid. They were not sent on their own, because DataHub had refused too many others."""
 
 
 class GroupSender:
@@ -85,7 +85,7 @@ class GroupSender:
 
 
 def _sample(pending: Mapping[str, str], refused_datasets: set[str]) -> str:
-    """Return a group at random, from another dataset if possible. A fixed choice could miss a sound one for ever."""
+    """Return a group at random, from another dataset if possible. A fixed choice might never try a valid one."""
     by_dataset = defaultdict(list)
     for key, dataset in pending.items():
         by_dataset[dataset].append(key)

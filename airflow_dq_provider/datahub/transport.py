@@ -21,7 +21,7 @@ from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.threads import in_thread
 
 log = logging.getLogger(__name__)
-PATIENCE = 45.0
+MOST_SECONDS_LOST = 45.0
 """The seconds that a run may lose to failures, refusals and pauses, unless ``timeout_sec`` is longer."""
 _ANSWERED = (200, 404)
 _THROTTLED = 429
@@ -38,13 +38,13 @@ class Transport:
         self._session.headers.update({"X-RestLi-Protocol-Version": "2.0.0", **server.headers})
         if token:
             self._session.headers["Authorization"] = f"Bearer {token}"
-        self._patience = max(PATIENCE, server.timeout)
+        self._most_seconds_lost = max(MOST_SECONDS_LOST, server.timeout)
         self.forget_failures()
 
     def forget_failures(self) -> None:
-        self._seconds_left, self._last_fault = self._patience, ""
-        self._500_lasts = False
-        """Retries have not helped with a 500, so they are not spent on each half of the batch that caused it."""
+        self._seconds_left, self._last_fault = self._most_seconds_lost, ""
+        self._gave_up_on_500 = False
+        """Retrying a 500 has not helped, so later ones are not retried. A batch's halves would each cause another."""
 
     def close(self) -> None:
         self._session.close()
@@ -69,13 +69,15 @@ class Transport:
             self._pause(attempt, response)
         if response is None or response.status_code in _OUTAGES:
             raise ServiceError(self.describe(self._last_fault))
-        self._500_lasts |= response.status_code == INTERNAL_ERROR
+        self._gave_up_on_500 |= response.status_code == INTERNAL_ERROR
         return response
 
     def _attempt(self, method: str, path: str, body: Any) -> requests.Response | None:
         """Call once, and count the time as lost unless the call succeeds."""
         if self._seconds_left <= 0:
-            limit = f"A run may lose {self._patience:g} seconds to such calls, so this one calls DataHub no more."
+            limit = (
+                f"A run may lose {self._most_seconds_lost:g} seconds to such calls, so this one calls DataHub no more."
+            )
             raise ServiceError(f"{self.describe(self._last_fault)} {limit}")
         started, response = time.monotonic(), None
         try:
@@ -97,7 +99,7 @@ class Transport:
         if response is None:
             return repeatable
         status = response.status_code
-        transient = status in _OUTAGES or (status == INTERNAL_ERROR and not self._500_lasts)
+        transient = status in _OUTAGES or (status == INTERNAL_ERROR and not self._gave_up_on_500)
         return status == _THROTTLED or (transient and repeatable)
 
     def _pause(self, attempt: int, response: requests.Response | None) -> None:

@@ -40,7 +40,7 @@ def effect_of_coverage(coverage: Effect, assertion: Assertion) -> Effect:
 
 
 def _more_rows_help(assertion: Assertion) -> bool:
-    if isinstance(assertion, MetricAssertion) and assertion.metric == "row_count" and not assertion.has_memory:
+    if isinstance(assertion, MetricAssertion) and assertion.metric == "row_count" and not assertion.uses_earlier_values:
         return assertion.condition.operator.startswith("greater_than")
     return isinstance(assertion, FreshnessAssertion)
 
@@ -49,7 +49,7 @@ def _more_rows_only_hurt(assertion: Assertion) -> bool:
     if isinstance(assertion, EachRowAssertion):
         threshold = assertion.threshold
         return tolerates_nothing(threshold) or (not threshold.percentage and is_ceiling(rule_of(assertion).condition))
-    if isinstance(assertion, MetricAssertion) and not assertion.has_memory:
+    if isinstance(assertion, MetricAssertion) and not assertion.uses_earlier_values:
         return assertion.metric.removesuffix("_count") in _GROWING_COUNTS and is_ceiling(assertion.condition)
     return False
 

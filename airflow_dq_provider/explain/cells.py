@@ -17,8 +17,7 @@ from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.checks.selection import Scan
 from airflow_dq_provider.explain.dimensions import Dimension, Term
 from airflow_dq_provider.explain.explanation import Findings
-from airflow_dq_provider.metrics.grouping import group_by_sql
-from airflow_dq_provider.metrics.scope import Operand
+from airflow_dq_provider.metrics.scope import Operand, group_by_sql
 from airflow_dq_provider.model.tables import ColumnType, Family
 
 Sums = tuple[float, ...]

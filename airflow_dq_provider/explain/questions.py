@@ -82,7 +82,7 @@ class Amount:
 def questions_of(failure: Failure) -> list[Question]:
     """Return the question about an assertion on one table, and any to fall back on if that finds no segment."""
     bound, assertion = failure.bound, failure.bound.assertion
-    if isinstance(assertion, NumberAssertion) and assertion.per and assertion.has_memory:
+    if isinstance(assertion, NumberAssertion) and assertion.per and assertion.uses_earlier_values:
         return _between_periods(failure, assertion)
     if question := _failing_rows(failure):
         return [question]

@@ -64,7 +64,7 @@ def row_test(bound: BoundAssertion, scope: Scope, verdict: Verdict, adapter: Ada
         test = _is_repeated(bound, scope) + (f" AND {scope.present}" if scope.skips_nulls else "")
     elif metric.counted_test and not is_low:
         test = counted_test(metric, scope, adapter)
-    elif metric.extreme_of and not assertion.has_memory:
+    elif metric.extreme_of and not assertion.uses_earlier_values:
         test = _is_beyond_bound(metric, _broken_condition(assertion, verdict), scope, is_min=name.startswith("min"))
     return RowTest(any_of(f"({test})", scope.unreadable) or test) if test else None
 

@@ -16,16 +16,15 @@ from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.platforms import WATERMARK
 from airflow_dq_provider.model.problems import Location
 from airflow_dq_provider.model.slices import ReadAs, Reading, Value
-from airflow_dq_provider.model.tables import NO_VALUES, UNSTATED, ColumnType, Family
+from airflow_dq_provider.model.tables import NO_VALUES, TIMES, UNSTATED, ColumnType, Family
 from airflow_dq_provider.model.values import as_datetime, parse_moment
 from airflow_dq_provider.model.zones import zone_of
 from airflow_dq_provider.sql.dialect import Dialect
 
-_TIMES = (Family.DATE, Family.TIMESTAMP)
 _ACCEPTS = {
     "any": None,
-    "equatable": (Family.NUMBER, Family.TEXT, Family.BOOLEAN, Family.TIME, *_TIMES),
-    "ordered": (Family.NUMBER, *_TIMES, Family.TIME),
+    "equatable": (Family.NUMBER, Family.TEXT, Family.BOOLEAN, Family.TIME, *TIMES),
+    "ordered": (Family.NUMBER, *TIMES, Family.TIME),
     "number": (Family.NUMBER,),
     "text": (Family.TEXT,),
     "length": (Family.TEXT, Family.NUMBER, Family.ARRAY),
@@ -42,10 +41,10 @@ def check_types(assertion: Assertion, columns: Sequence[tuple[str, ColumnType]],
     what, accepts = _demands(assertion)
     for name, type_ in columns if accepts else ():
         if type_ == UNSTATED:
-            if accepts == _TIMES and isinstance(assertion, MetricAssertion) and not _is_count_of_rows(assertion):
+            if accepts == TIMES and isinstance(assertion, MetricAssertion) and not _is_count_of_rows(assertion):
                 message = f"{what} depends on the type of {name}. List it with its type in meta.entity_schema."
                 raise invalid(assertion.at("field"), message)
-            if accepts == _TIMES:
+            if accepts == TIMES:
                 _require_utc(assertion, name)
         elif accepts and type_.family not in accepts:
             *others, last = (family.value for family in accepts)
@@ -155,18 +154,18 @@ def is_of_type(value: Value, type_: ColumnType) -> bool:
         return value.kind != "text" and not _LEADING_ZERO.match(value.text)
     if type_.family is Family.BOOLEAN:
         return value.text.lower() in _TRUTHS
-    return bool(parse_moment(value.text) if type_.family in _TIMES else _TIME_OF_DAY.fullmatch(value.text))
+    return bool(parse_moment(value.text) if type_.family in TIMES else _TIME_OF_DAY.fullmatch(value.text))
 
 
 def _demands(assertion: Assertion) -> tuple[str, tuple[Family, ...] | None]:
     """Return the assertion's name for messages, and the type families that its column may have, or None for any."""
     match assertion:
         case FreshnessAssertion() if assertion.source == WATERMARK:
-            return "high_watermark_field", (Family.NUMBER, *_TIMES)
+            return "high_watermark_field", (Family.NUMBER, *TIMES)
         case FreshnessAssertion():
-            return "last_modified_field", _TIMES
+            return "last_modified_field", TIMES
         case MetricAssertion() if has_times(assertion.condition):
-            return f"{assertion.metric}, compared with a date,", _TIMES
+            return f"{assertion.metric}, compared with a date,", TIMES
         case MetricAssertion():
             return assertion.metric, METRICS[assertion.metric].accepts
         case RowAssertion(of_length=True):
@@ -211,7 +210,7 @@ def literals(assertion: RowAssertion, column: str, type_: ColumnType, dialect: D
     for value in values:
         written = literal(value, _guess(values, subject) if type_ == UNSTATED else type_, assertion.timezone, dialect)
         if written is None or (type_.family is Family.TIME and subject == "ordered" and not is_of_type(value, type_)):
-            form = {Family.TIME: ", as HH:MM[:SS]"} | dict.fromkeys(_TIMES, ", as YYYY-MM-DD [HH:MM:SS]")
+            form = {Family.TIME: ", as HH:MM[:SS]"} | dict.fromkeys(TIMES, ", as YYYY-MM-DD [HH:MM:SS]")
             raise invalid(
                 assertion.at("condition"),
                 f"{column} is {type_.native or type_.name}, and {value} is not a {type_.family.value}, so they cannot "
@@ -244,7 +243,7 @@ def literal(value: Value, type_: ColumnType, zone: str, dialect: Dialect) -> str
         return None if value.number is None else dialect.number(value.number, type_)
     if type_.family is Family.BOOLEAN:
         return _TRUTHS.get(value.text.lower())
-    if type_.family in _TIMES:
+    if type_.family in TIMES:
         moment = parse_moment(value.text)
         return dialect.moment(_as_column(moment, type_, zone_of(zone))) if moment else None
     if type_.family is Family.TIME and (match := _TIME_OF_DAY.fullmatch(value.text)):

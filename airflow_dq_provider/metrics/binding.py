@@ -126,7 +126,7 @@ def tables_of(assertions: Iterable[Assertion]) -> list[TableRef]:
         if isinstance(assertion, RowAssertion) and assertion.condition.reference:
             refs[assertion.condition.reference[0]] = None
         refs |= {ref: None for sql in assertion.sql for mention in sql.mentions if (ref := mention.table_from(home))}
-        refs |= {one.beside(home): None for sql in assertion.sql for one in sql.mentions if one.is_dq_table}
+        refs |= {one.full_name(home): None for sql in assertion.sql for one in sql.mentions if one.is_dq_table}
     return list(refs)
 
 

@@ -13,7 +13,7 @@ from typing import Literal
 from airflow_dq_provider.metrics.periods import Periods, instant_micros
 from airflow_dq_provider.metrics.reading import any_of
 from airflow_dq_provider.metrics.scope import Ratio, Scope
-from airflow_dq_provider.model.tables import Family
+from airflow_dq_provider.model.tables import TIMES, Family
 
 Sql = Callable[[Scope], str]
 Unit = Literal["count", "percentage", "length", "column", "fraction", "expression", "query"]
@@ -21,7 +21,6 @@ Unit = Literal["count", "percentage", "length", "column", "fraction", "expressio
 _NUMBERS = (Family.NUMBER,)
 _TEXT = (Family.TEXT,)
 _HAVE_LENGTHS = (Family.TEXT, Family.NUMBER, Family.ARRAY)
-_TIMES = (Family.DATE, Family.TIMESTAMP)
 _NUMBER_TYPES = ("NUMBER", "FLOAT")
 _ZONED_TYPES = ("TIMESTAMP_LTZ", "TIMESTAMP_TZ")
 SCALAR_TYPES = (*_NUMBER_TYPES, *_ZONED_TYPES, "TIMESTAMP_NTZ", "DATE", "VARCHAR")
@@ -135,7 +134,7 @@ def _extreme(aggregate: str, about: str) -> Metric:
     return Metric(
         "column",
         value,
-        (*_NUMBERS, *_TIMES),
+        (*_NUMBERS, *TIMES),
         extreme_of=lambda scope: scope.x,
         skips_nan=True,
         in_datahub=True,
@@ -298,7 +297,7 @@ METRICS: dict[str, Metric] = {
     **_counting(
         "future_timestamp",
         lambda s: s.dialect.is_after(s.x, s.type, s.timezone, s.now),
-        _TIMES,
+        TIMES,
         _ZONED_TYPES,
         where="later than the time of the check",
     ),
@@ -381,7 +380,7 @@ METRICS: dict[str, Metric] = {
     "missing_period_count": Metric(
         "count",
         lambda s: _periods(s).missing_sql(s.dialect, s.x, s.kept),
-        _TIMES,
+        TIMES,
         counted_rows=lambda s: _periods(s).gaps_sql(s.dialect, s.x, s.rows),
         about="With `period: day`, the number of days without a row, between the first value and the last.",
     ),

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from airflow_dq_provider.metrics.scope import Operand, Scope
+from airflow_dq_provider.metrics.scope import Operand, Scope, group_by_sql, listed
 from airflow_dq_provider.model.assertion import ComparisonAssertion
 from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.names import Name
@@ -87,19 +87,11 @@ class BothSides:
 
     def tallies(self, where: str | None = None) -> str:
         """What follows FROM to give each distinct row once, with its number of copies in DQ_OURS and DQ_THEIRS."""
-        count = self.dialect.count_if
+        count, values = self.dialect.count_if, group_by_sql(self.dialect, self.columns)
         return self.dialect.subquery(
             f"SELECT {listed(self.columns)}, {count('DQ_SIDE = 1')} AS DQ_OURS, {count('DQ_SIDE = -1')} AS DQ_THEIRS\n"
-            f"FROM {self.rows()}\n{f'WHERE {where} ' if where else ''}GROUP BY {self.grouping(self.columns)}"
+            f"FROM {self.rows()}\n{f'WHERE {where} ' if where else ''}GROUP BY {values}"
         )
-
-    def grouping(self, columns: Sequence[Operand]) -> str:
-        """What follows GROUP BY to tell the columns' values apart exactly, and to let a query select them."""
-        return ", ".join(dict.fromkeys(sql for one in columns for sql in (one.sql, self.dialect.equatable(*one))))
-
-
-def listed(columns: Iterable[Operand]) -> str:
-    return ", ".join(column.sql for column in columns)
 
 
 def aligned_pair(sql: Dialect, ours: Operand, theirs: Operand) -> tuple[Operand, Operand]:

@@ -7,6 +7,7 @@ just those of the rows without a partner. The join shows whether that is so: a r
 from __future__ import annotations
 
 from airflow_dq_provider.metrics.comparisons import BothSides
+from airflow_dq_provider.metrics.scope import group_by_sql
 
 
 def joined_count(sides: BothSides, key_length: int) -> tuple[str, str]:
@@ -25,7 +26,7 @@ def joined_count(sides: BothSides, key_length: int) -> tuple[str, str]:
         f"LIMIT {total} + 1"
     )
     by_key = sql.subquery(
-        f"SELECT DQ_ALONE, COUNT(*) AS DQ_JOINED FROM {joined}\nGROUP BY DQ_ALONE, {sides.grouping(key)}"
+        f"SELECT DQ_ALONE, COUNT(*) AS DQ_JOINED FROM {joined}\nGROUP BY DQ_ALONE, {group_by_sql(sql, key)}"
     )
     seen = "SUM(CASE WHEN DQ_ALONE THEN DQ_JOINED ELSE 2 * DQ_JOINED END)"
     return f"CASE WHEN {seen} = {total} THEN {sql.count_if('DQ_ALONE')} END", by_key

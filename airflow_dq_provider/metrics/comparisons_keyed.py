@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from airflow_dq_provider.metrics.comparisons import BothSides, listed
-from airflow_dq_provider.metrics.scope import Operand
+from airflow_dq_provider.metrics.comparisons import BothSides
+from airflow_dq_provider.metrics.scope import Operand, group_by_sql, listed
 from airflow_dq_provider.model.assertion import ComparisonAssertion
 
 _WHOLE_PARTITION = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
@@ -23,14 +23,14 @@ _DIFFERENCE = (
 
 def differing_keys(sides: BothSides, key_length: int) -> str:
     """Return what follows FROM to give one row for each such key."""
-    subquery, key = sides.dialect.subquery, sides.columns[:key_length]
-    rows = sides.rows(in_order=sides.dialect.sorts_to_group)
-    unmatched = subquery(
-        f"SELECT {listed(key)} FROM {rows}\nGROUP BY {sides.grouping(sides.columns)} HAVING SUM(DQ_SIDE) <> 0"
+    sql, key = sides.dialect, sides.columns[:key_length]
+    rows = sides.rows(in_order=sql.sorts_to_group)
+    unmatched = sql.subquery(
+        f"SELECT {listed(key)} FROM {rows}\nGROUP BY {group_by_sql(sql, sides.columns)} HAVING SUM(DQ_SIDE) <> 0"
     )
     if key == sides.columns:
         return unmatched
-    return subquery(f"SELECT {listed(key)} FROM {unmatched}\nGROUP BY {sides.grouping(key)}")
+    return sql.subquery(f"SELECT {listed(key)} FROM {unmatched}\nGROUP BY {group_by_sql(sql, key)}")
 
 
 def any_row(sides: BothSides) -> str:

@@ -35,8 +35,8 @@ class Operator:
     words: str
     about: str = field(kw_only=True)
     """When it holds, for the manual's list of conditions."""
-    wire: str | None = None
-    """DataHub's operator, where it has one."""
+    datahub_name: str | None = None
+    """DataHub's operator, where it has one. Assertions' ids are built from it, so it must never change."""
     holds: NumberTest | None = None
     """Its meaning on a metric's value. Without one it applies to rows alone."""
     on_length: str | None = None
@@ -56,7 +56,7 @@ def _standard(template: str) -> Test:
     return lambda _, x, arguments: _fill(template, x.sql, arguments)
 
 
-def _comparison(symbol: str, wire: str, compare: Callable[[Decimal, Decimal], bool], name: str) -> Operator:
+def _comparison(symbol: str, datahub_name: str, compare: Callable[[Decimal, Decimal], bool], name: str) -> Operator:
     subject: Literal["equatable", "ordered"] = "equatable" if symbol in ("=", "<>") else "ordered"
     test = _standard(f"{{x}} {symbol} {{0}}")
     fault = {"=": "should be {0} and is not", "<>": "should not be {0} and is"}.get(symbol, "")
@@ -65,7 +65,7 @@ def _comparison(symbol: str, wire: str, compare: Callable[[Decimal, Decimal], bo
         subject,
         test,
         f"{symbol} {{0}}",
-        wire,
+        datahub_name,
         lambda x, a: compare(x, a[0]),
         fault=fault,
         about=f"The value is {name} `value`.",

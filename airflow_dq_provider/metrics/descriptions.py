@@ -13,7 +13,6 @@ from airflow_dq_provider.model.assertion import (
     SchemaAssertion,
     SqlAssertion,
 )
-from airflow_dq_provider.model.fragment import Fragment
 from airflow_dq_provider.model.values import describe_duration
 
 
@@ -21,18 +20,14 @@ def describe_rule(assertion: Assertion) -> str:
     """Return what must hold and of which rows, such as "row_count > 5000, where region = 'EU'"."""
     words = _bound(assertion)
     if isinstance(assertion, SqlAssertion):
-        words += f", for {one_line(assertion.statement)}"
+        words += f", for {assertion.statement.one_line}"
     elif isinstance(assertion, DmfAssertion) and assertion.predicate:
-        words += f", for {one_line(assertion.predicate)}"
+        words += f", for {assertion.predicate.one_line}"
     elif isinstance(assertion, RowAssertion) and not assertion.exclude_nulls:
         words += "" if assertion.condition.operator in conditions.NULL_TESTS else ", with NULL failing"
     if assertion.filter:
-        words += f", where {one_line(assertion.filter)}"
+        words += f", where {assertion.filter.one_line}"
     return with_details(words, assertion) + ("; no data passes" if assertion.pass_on_no_data else "")
-
-
-def one_line(sql: Fragment) -> str:
-    return " ".join(sql.text.split())
 
 
 def _bound(assertion: Assertion) -> str:

@@ -80,7 +80,7 @@ def metric_behind(assertion: DmfAssertion, scope: Scope) -> str | None:
 def _metric_rows(name: str, assertion: NumberAssertion, scope: Scope) -> str:
     metric = METRICS[name]
     # The limits of a change or a learned condition are not ones that a row's value could be compared with.
-    operator = None if assertion.has_memory else assertion.condition.operator
+    operator = None if assertion.uses_earlier_values else assertion.condition.operator
     if name == "unique_percentage" and operator in _UPPER_BOUNDS:
         return scope.rows  # There are too few repeated values, so those are not the ones at fault.
     if metric.counted_rows:

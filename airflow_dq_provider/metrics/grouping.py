@@ -12,7 +12,7 @@ from airflow_dq_provider.metrics.arguments import literal
 from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.metrics.catalog import COPIES, copies
 from airflow_dq_provider.metrics.measure import Measure, measure, repeats_measure
-from airflow_dq_provider.metrics.scope import Operand, Scope
+from airflow_dq_provider.metrics.scope import Operand, Scope, group_by_sql
 from airflow_dq_provider.model.assertion import Assertion, MetricAssertion
 from airflow_dq_provider.model.result import GroupKey
 from airflow_dq_provider.model.slices import Value
@@ -46,11 +46,6 @@ def group_keys(bound: BoundAssertion, columns: Sequence[str] | None = None) -> t
         Operand(sql.comparable(name, column.type), column.type)
         for name, column in zip(names, bound.group_columns, strict=True)
     )
-
-
-def group_by_sql(sql: Dialect, keys: Sequence[Operand]) -> str:
-    """Return what follows GROUP BY to tell the keys' values apart exactly, and to let a query select them."""
-    return ", ".join(dict.fromkeys(text for key in keys for text in (key.sql, sql.equatable(*key))))
 
 
 def grouped(bound: BoundAssertion, scope: Scope, keys: tuple[Operand, ...]) -> Grouped:

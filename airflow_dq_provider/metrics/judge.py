@@ -64,9 +64,11 @@ def _judge_by_own_bound(rule: Rule, measurement: Measurement, earlier: Baseline,
     value, previous, history = measured, None, ""
     if rule.change:
         if not (points := earlier.points()):
-            return Verdict(Status.LEARNING, f"{subject}: {_show(measured)} is the first value", measured=measured)
+            return Verdict(
+                Status.LEARNING, f"{subject}: {quoting.number(measured)} is the first value", measured=measured
+            )
         previous = points[-1][1]
-        history = f", from {_show(previous)} to {_show(measured)}"
+        history = f", from {quoting.number(previous)} to {quoting.number(measured)}"
         if (change := _change(rule, previous, measured)) is None:
             message = f"{subject}: a change{history[1:]} has no percentage ({expected})"
             return Verdict(rule.on_no_data, message, measured=measured, previous=previous)
@@ -141,7 +143,3 @@ def _by_history(
     if isinstance(answer, results.NotEnoughHistory):
         return Status.LEARNING, answer.explanation, None, None
     return Status.PASS if answer.holds(value) else Status.FAIL, answer.explanation, answer.lower, answer.upper
-
-
-def _show(value: Decimal) -> str:
-    return quoting.number(value)

@@ -84,7 +84,7 @@ class Names:
         def resolve(mention: Mention) -> str | None:
             if not mention.is_dq_table:
                 return self.table_sql(mention)
-            real = None if is_narrowed else self._catalog.table(mention.beside(self._home))
+            real = None if is_narrowed else self._catalog.table(mention.full_name(self._home))
             if real and real.columns:
                 return self._known(real, mention)
             return cut if mention.aliased else f"{cut} AS {fragment.text[mention.start : mention.end]}"
@@ -98,7 +98,7 @@ class Names:
 
     def table_sql(self, mention: Mention) -> str | None:
         """Return the full name of a table in the user's SQL, so that the session's current schema does not matter."""
-        ref = mention.beside(self._home) if mention.is_dq_table else mention.table_from(self._home)
+        ref = mention.full_name(self._home) if mention.is_dq_table else mention.table_from(self._home)
         if ref is None or (len(mention.parts) == 3 and not self._dialect.respells_whole_names):
             return None
         if (known := self._catalog.table(ref)) and known.columns:

@@ -11,18 +11,17 @@ from typing import NamedTuple
 
 from airflow_dq_provider.metrics.periods import instant_micros, wall_clock
 from airflow_dq_provider.model.slices import ReadAs, Reading
-from airflow_dq_provider.model.tables import DATE, NAIVE, NO_VALUES, ZONED, ColumnType, Family
+from airflow_dq_provider.model.tables import DATE, NAIVE, NO_VALUES, TIMES, ZONED, ColumnType, Family
 from airflow_dq_provider.sql.dialect import Dialect, Path
 
 TEXT, BOOLEAN, NUMBER = ColumnType("VARCHAR"), ColumnType("BOOLEAN"), ColumnType("NUMBER", 18, "decimal(38,18)")
 MICROS_IN_UNIT = {"epoch_seconds": 10**6, "epoch_milliseconds": 10**3}
-_TIMES = (Family.DATE, Family.TIMESTAMP)
 _OTHER_SOURCES: dict[ReadAs, tuple[Family, ...]] = {
-    "text": (Family.NUMBER, Family.BOOLEAN, Family.TIME, *_TIMES),
+    "text": (Family.NUMBER, Family.BOOLEAN, Family.TIME, *TIMES),
     "number": (Family.NUMBER,),
     "boolean": (Family.BOOLEAN, Family.NUMBER),
-    "date": _TIMES,
-    "timestamp": _TIMES,
+    "date": TIMES,
+    "timestamp": TIMES,
     "epoch_seconds": (Family.NUMBER,),
     "epoch_milliseconds": (Family.NUMBER,),
 }

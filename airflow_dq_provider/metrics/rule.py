@@ -207,7 +207,7 @@ def _checked(assertion: Assertion) -> str:
 
 def _row_rule(assertion: EachRowAssertion, fields: str) -> Rule:
     if isinstance(assertion, ExpressionAssertion):
-        test = " ".join(assertion.expression.text.split())
+        test = assertion.expression.one_line
         fault = f"{test} is false{'' if assertion.exclude_nulls else ' or null'}"
     else:
         assert isinstance(assertion, RowAssertion)
@@ -240,7 +240,7 @@ def _number_of(assertion: NumberAssertion) -> tuple[str, str]:
         case MetricAssertion():
             return f"{assertion.metric}{of_fields}", METRICS[assertion.metric].unit
         case AggregateAssertion():
-            return " ".join(assertion.expression.text.split()), ""
+            return assertion.expression.one_line, ""
         case DmfAssertion():
             return f"{assertion.function.name}{of_fields}", "count" if assertion.system_name.endswith("_COUNT") else ""
         case ComparisonAssertion():

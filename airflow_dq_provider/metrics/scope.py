@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -121,6 +122,16 @@ class Scope:
         if self.own_filter:
             return self.dialect.count_filtered(f"{self.own_filter} AND ({test})" if test else self.own_filter)
         return self.dialect.count_if(test) if test else "COUNT(*)"
+
+
+def listed(columns: Iterable[Operand]) -> str:
+    """Return the columns' SQL with commas between."""
+    return ", ".join(column.sql for column in columns)
+
+
+def group_by_sql(sql: Dialect, keys: Sequence[Operand]) -> str:
+    """Return what follows GROUP BY to tell the keys' values apart exactly, and to let a query select them."""
+    return ", ".join(dict.fromkeys(text for key in keys for text in (key.sql, sql.equatable(*key))))
 
 
 def filtered(source: str, *predicates: str | None) -> str:

@@ -72,7 +72,7 @@ def _measuring(assertion: Assertion) -> Iterator[str]:
     if assertion.reading and assertion.reading.read_as:
         yield f"read as {assertion.reading.read_as}"
     if isinstance(assertion, FreshnessAssertion) and (own := assertion.expression or assertion.query):
-        yield f"by the time {' '.join(own.text.split())}"
+        yield f"by the time {own.one_line}"
     if isinstance(assertion, ComparisonAssertion):
         yield from _comparison(assertion)
     metric = assertion.ours if isinstance(assertion, ComparisonAssertion) else assertion

@@ -13,6 +13,6 @@ def can_be_accepted(assertion: Assertion) -> bool:
 
 
 def accept_command(assertion: Assertion, measured_at: datetime, partition: str | None) -> str:
-    """Return the command that accepts this very result, whatever has been recorded since."""
+    """Return the command that accepts the result measured at this time, even if later ones have been recorded."""
     words = ["airflow-dq", "accept", "PATH", "--select", assertion.id, "--as-of", measured_at.isoformat()]
     return shlex.join([*words, *(() if partition is None else ("--partition", partition))])

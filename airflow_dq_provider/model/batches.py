@@ -16,7 +16,10 @@ STATEMENT_BYTES = 800_000
 def batches(
     items: Iterable[T], most: int, weigh: Callable[[T], int] | None = None, limit: int = 0
 ) -> Iterator[list[T]]:
-    """Lists of at most ``most`` items and, with ``weigh``, of at most ``limit`` together unless one alone is more."""
+    """Yield lists of at most ``most`` items.
+
+    With ``weigh``, a list's total weight is also at most ``limit``. An item that is heavier gets a list of its own.
+    """
     batch: list[T] = []
     load = 0
     for item in items:

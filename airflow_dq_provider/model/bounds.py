@@ -57,5 +57,7 @@ class Threshold(NamedTuple):
 
 
 class Incident(NamedTuple):
+    """Whether a failure raises an incident in DataHub, and whether a pass resolves it."""
+
     raises: bool = False
     resolves: bool = False

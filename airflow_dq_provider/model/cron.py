@@ -51,7 +51,7 @@ def expand(cron: str) -> Fields:
 
 def previous_ticks(cron: str, zone: str, until: datetime) -> Iterator[datetime]:
     """Yield the scheduled times at or before ``until``, latest first, in the cron's own zone."""
-    # Step through wall-clock times, so that a day of 23 or 25 hours keeps its ticks where the clock shows them.
+    # Step through wall-clock times, so that 08:00 stays 08:00 on the days when the clocks change.
     tz = zone_of(zone)
     wall = until.astimezone(tz).replace(tzinfo=None) + timedelta(hours=2)
     steps = croniter(for_croniter(cron), wall)

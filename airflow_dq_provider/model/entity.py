@@ -39,11 +39,11 @@ class Entity:
     columns: tuple[tuple[Name, ColumnType], ...] = ()
     kind: TableKind = TableKind.TABLE
     qualified: bool = False
-    """The files name the table itself, rather than leave it to be read off a URN."""
+    """Whether the files give the table's name. If not, the name was taken from a URN, and may have lost its case."""
     conn: str | None = field(default=None, repr=False)
     """The entry's own connection, in place of the platform's."""
     stands_for: str | None = None
-    """If the table holds new data for another while that is checked, the name of that other."""
+    """Set for a publication's staging table: the name of the target, which messages show in its place."""
 
     @property
     def key(self) -> TableKey:

@@ -21,7 +21,7 @@ class FileTable:
     options: Mapping[str, Any] = field(default_factory=dict)
     """How to read it, by the keys of ``dq.yml``."""
     folder: str = ""
-    """The folder that a relative path was given from. Its own name holds no wildcard and no Hive partition."""
+    """The folder that a relative path was given from. A ``*`` or ``key=value`` in this part is plain text."""
     frame: Any = field(default=None, compare=False, repr=False)
     platform: str | None = None
     """Set where only one platform can read it, as for a Spark DataFrame."""
@@ -32,7 +32,7 @@ class FileTable:
 
 
 class FileTables:
-    """Finds them by name, in any letter case. Of two with one name, the later wins."""
+    """A project's files and frames, found by name in any letter case. Of two with one name, the later wins."""
 
     def __init__(self, tables: Iterable[FileTable] = ()) -> None:
         self._by_name = {_key(table.name): table for table in tables}

@@ -31,15 +31,15 @@ class Mention(NamedTuple):
         """
         if self.kind != "table" or len(self.parts) > 3 or [part.stored for part in self.parts] == ["DUAL"]:
             return None
-        return None if self.is_dq_table else self.beside(home)
+        return None if self.is_dq_table else self.full_name(home)
 
-    def beside(self, home: TableRef) -> TableRef:
-        """Return the full name that a real table would have."""
+    def full_name(self, home: TableRef) -> TableRef:
+        """Return the name with any missing database and schema taken from ``home``, even for ``dq_table``."""
         return TableRef(*home[: 3 - len(self.parts)], *self.parts)
 
 
 class DateLimit(NamedTuple):
-    """A column that must be at most some text, which may be a date. With ``exact`` it must equal the text."""
+    """A comparison such as ``created_at <= '2024-01-31'``, or with ``exact`` an equality. Its text may be a date."""
 
     column: Name
     written: str
@@ -67,10 +67,15 @@ class Fragment:
     aliases: frozenset[str] = frozenset()
     """The names that it gives to tables, subqueries and WITH clauses, in stored spelling."""
     date_limits: tuple[DateLimit, ...] = ()
-    """Those outside any query, and those in a query that reads just one table."""
+    """Its comparisons with possible dates, apart from those in a query that reads several tables."""
     shape: Literal["column", "arithmetic", "condition"] | None = None
-    """Set if the whole of it is one column, or a sum, a product or the like, or is plainly true or false."""
+    """Its outermost operation, where that tells its type: ``paid``, ``a + b`` or ``a > 0``."""
     is_aggregate: bool = False
+
+    @property
+    def one_line(self) -> str:
+        """The SQL for a message or a name, with each run of white space as one space."""
+        return " ".join(self.text.split())
 
     def rewrite(self, replace: Callable[[Mention], str | None]) -> str:
         """Return the text with each name replaced by what ``replace`` returns for it. None keeps the name."""

@@ -58,13 +58,13 @@ class Window:
     start: int | None = None
     """A change must be later than this. None if there is no earlier check to compare with."""
     words: str = ""
-    """Completes "expected a change ...". Without a start, it says why there is none."""
+    """The window in a message, such as "within 2 hours". Without a ``start``, it says why there is none."""
     previous: Observation | None = None
-    """The same reader's previous observation."""
+    """What the same task, or the command line, observed at its previous check."""
     learned_from: tuple[int, ...] | None = None
     """For a learned window, the last few changes."""
     warn: tuple[int, str] | None = None
-    """The start and the words of a shorter window. Missing that alone is a warning."""
+    """The ``start`` and ``words`` of a shorter window. A change that is too old only for that one is a warning."""
     end: int | None = None
     """The time that an age is measured from, if that is not the time of the observation."""
 
@@ -96,7 +96,7 @@ class FreshnessProbe:
     value: str = ""
     """Under ``path`` or ``read_as``, SQL for the value that is read from the column. The types are then its own."""
     unreadable: str | None = None
-    """The test for a row whose value cannot be read."""
+    """SQL that is true of a row whose value ``path`` or ``read_as`` cannot read."""
     rows: str = ""
     """What follows FROM, if a query takes the table's place."""
     date_is_end_of_day: bool = False

@@ -9,7 +9,7 @@ from airflow_dq_provider.model.names import Name, TableRef
 
 
 def has_wildcard(name: Name) -> bool:
-    """In double quotes, a ``*`` is only itself."""
+    """Whether a name has a ``*`` that stands for any text. In double quotes it is an ordinary character."""
     return "*" in name.text and not name.exact
 
 

@@ -44,9 +44,9 @@ class Platform:
     has_structs: bool = False
     """Its SQL reads a member of a column as ``column.member``, and can filter an array."""
     frame_package: str | None = None
-    """The package whose DataFrames only it can read."""
+    """The package, such as pyspark, whose DataFrames no other platform can read."""
     max_from_metadata: bool = False
-    """It can answer a bare MAX of a column without a scan."""
+    """It can answer a plain MAX of a column without a scan."""
     odcs_server: OdcsServer | None = None
     """Set if the Open Data Contract Standard has a type of server with this platform's name."""
 

@@ -74,13 +74,13 @@ def _file_warnings(problems: Iterable[Problem]) -> list[Problem]:
 
 
 def strict_errors(problems: Iterable[Problem]) -> tuple[Problem, ...]:
-    """Return the error of a strict run if any warning is about the files, which is to say that it has a position."""
+    """Return the error of a strict run if any warning is about the files. Those are the warnings with a location."""
     count = len(_file_warnings(problems))
     return (Problem(None, f"a strict run allows no warning about the files, and found {count:,}."),) if count else ()
 
 
-def refusal_lines(problems: Sequence[Problem]) -> list[str]:
-    """Return that error and the warnings that it counts, for an exception's message."""
+def strict_error_lines(problems: Sequence[Problem]) -> list[str]:
+    """Return a line for the error of ``strict_errors``, and one for each warning that caused it."""
     return [str(problem) for problem in (*strict_errors(problems), *_file_warnings(problems))]
 
 

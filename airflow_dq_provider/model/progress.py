@@ -10,11 +10,11 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 listener: ContextVar[Callable[[str, int, int], None] | None] = ContextVar("listener", default=None)
-"""It is told what is being done, to how many items it has been done, and how many there are."""
+"""It is called with a label such as "Profiling tables", the number of items done, and the total."""
 
 
 def tracked(doing: str, work: Callable[[T], R], items: Iterable[T]) -> tuple[Callable[[T], R], list[T]]:
-    """Return the arguments for a ``map`` that tells the listener of each item that is done."""
+    """Return ``work`` and ``items`` for a call such as ``adapter.map(*tracked(...))``, which then reports progress."""
     todo, tell, done = list(items), listener.get(), itertools.count(1)
     if tell is None:
         return work, todo

@@ -47,7 +47,7 @@ class Settings:
 
     @cached_property
     def owner(self) -> str:
-        """A hash that marks all that we create, so that projects and environments never touch each other's objects."""
+        """The project id. It marks all that we create, so that no project or environment touches another's objects."""
         return digest(*(self.dmf_schema or (None, None)), self.project, self.env, length=8)
 
     def require_dmf_schema(self) -> SchemaName:

@@ -13,7 +13,7 @@ CHANGES = {"added": "added", "removed": "removed", "type": "of another type", "p
 class ExpectedColumn(NamedTuple):
     name: Name
     types: tuple[str, ...] = ()
-    """As written. The column must be of the family of one of them, if there are any."""
+    """Type names as written. The column's type must be in the same family as one of them, if any are given."""
     exact_type: str | None = None
     position: int | None = None
     """Counted from 1."""
@@ -33,11 +33,11 @@ class ExpectedSchema(NamedTuple):
     forbidden: tuple[str, ...] = ()
     """Names in which ``*`` is any run of characters."""
     unchanged: tuple[str, ...] = ()
-    """Those of CHANGES that may not have happened since the previous check."""
+    """The kinds of change since the previous check that fail the assertion, as keys of ``CHANGES``."""
 
     @property
     def terms(self) -> list[str]:
-        """Each thing that it asks for, but for ``exact``, in words. History is keyed by them."""
+        """Each requirement except ``exact``, in words. They go into the fingerprint, so they must never change."""
         order = ["in this order"] if self.in_order else []
         steady = [f"none {CHANGES[change]} since the previous check" for change in self.unchanged]
         return [*map(str, self.columns), *order, *(f"no {pattern}" for pattern in self.forbidden), *steady]

@@ -30,6 +30,10 @@ class Family(str, Enum):
     UNKNOWN = "unknown"
 
 
+TIMES = (Family.DATE, Family.TIMESTAMP)
+"""The families whose values are points in time. A time of day is not one."""
+
+
 # Canonical name: its family, and its other spellings.
 _TYPES = {
     "NUMBER": (Family.NUMBER, "DECIMAL DEC NUMERIC FIXED BIGNUMERIC"),
@@ -65,7 +69,7 @@ class ColumnType(NamedTuple):
     native: str = ""
     """The platform's own name for it, where that says more: a FLOAT may be a 32-bit REAL, or a VARCHAR a UUID."""
     collation: str = ""
-    """That of a Snowflake column, in lower case, such as ``en-ci``."""
+    """A Snowflake column's collation, in lower case, such as ``en-ci``."""
 
     @classmethod
     @lru_cache(maxsize=1024)
@@ -129,11 +133,11 @@ class GuessedTypes(NamedTuple):
 
     columns: Collection[str]
     source_with_text: Callable[[Sequence[str]], str]
-    """Given some of them, returns the table's source with the ``text_column`` of each added."""
+    """Given some of the columns, returns SQL that reads the table with a ``text_column`` added for each."""
 
 
 def text_column(name: str) -> str:
-    """Return the name under which a source gives a column as the file spells it."""
+    """Return the name of the extra column that holds a file column's original text, such as 007 for the number 7."""
     return f"dq_text_{name}"
 
 
@@ -154,7 +158,7 @@ class Table:
     """What the user should know of how a file was read."""
     guessed: GuessedTypes | None = field(default=None, compare=False)
     as_text: tuple[str, ...] = ()
-    """The guessed columns whose text ``source`` gives too."""
+    """The columns of guessed type for which ``source`` also has a ``text_column``."""
 
     def is_guessed(self, column: str) -> bool:
         return self.guessed is not None and column in self.guessed.columns

@@ -16,7 +16,7 @@ def is_url(conn: str) -> bool:
 
 
 def scheme_of(url: str) -> str:
-    """Without the driver that SQLAlchemy's URLs add, as in ``postgresql+psycopg``."""
+    """Return a URL's scheme without any driver: ``postgresql`` for ``postgresql+psycopg://``."""
     return url.partition("://")[0].partition("+")[0].lower()
 
 
@@ -41,8 +41,8 @@ def file_of(url: str) -> str:
     return url.partition("://")[2].removeprefix("/").partition("?")[0]
 
 
-def anchored(conn: str, folder: Path) -> str:
-    """A connection with the path of its database file, if it has one, made absolute from a folder."""
+def with_absolute_path(conn: str, folder: Path) -> str:
+    """Return the connection with the path of its database file, if it has one, made absolute from a folder."""
     if not conn.startswith(_FILE_DATABASES) or file_of(conn) in ("", ":memory:"):
         return conn
     scheme, _, path = conn.partition(":///")
@@ -50,6 +50,6 @@ def anchored(conn: str, folder: Path) -> str:
 
 
 def history_conn(written: str, folder: Path, file_suffixes: tuple[str, ...] = ()) -> str:
-    """A place for history as a connection id or a URL. No id holds a slash, so a text with one is a SQLite file."""
+    """Return the ``history`` setting as a connection id or a URL. A text with a slash is the path of a SQLite file."""
     is_file = not is_url(written) and ("/" in written or written.endswith(file_suffixes))
-    return anchored(f"sqlite:///{Path(written).expanduser()}" if is_file else written, folder)
+    return with_absolute_path(f"sqlite:///{Path(written).expanduser()}" if is_file else written, folder)

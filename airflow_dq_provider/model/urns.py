@@ -17,8 +17,8 @@ _DATASET = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:[^,()]+,(.+),([^,()
 
 
 @lru_cache(maxsize=4096)
-def urn_fault(urn: str) -> str | None:
-    """Return why no DataHub takes this URN and how to mend it, or None."""
+def urn_error(urn: str) -> str | None:
+    """Return why DataHub would skip this URN and how to fix it, or None if the URN is valid."""
     shown = repr(urn if len(urn) <= 150 else f"{urn[:100]}...")
     if not (match := _URN.fullmatch(urn)):
         return f"{shown} is not a URN such as urn:li:assertion:<id>."

@@ -1,4 +1,4 @@
-"""Exact numbers, durations and instants."""
+"""Parses and formats exact numbers, durations and instants. Also the hash that stored names are built from."""
 
 from __future__ import annotations
 

@@ -82,7 +82,7 @@ class VerdictOperator(ProjectOperator):
         Without ``retries``, the caller turns a fault into a failure that is not retried.
         """
         from airflow_dq_provider.model.errors import ServiceError
-        from airflow_dq_provider.model.problems import Problem, refusal_lines
+        from airflow_dq_provider.model.problems import Problem, strict_error_lines
         from airflow_dq_provider.outcomes.outcome import send_reports, transitions
 
         self._checked = outcome.results, services
@@ -104,7 +104,7 @@ class VerdictOperator(ProjectOperator):
             of_dmfs = self._reads_dmf_results
             for result in add_explanations(self._session, outcome, wanted, record=remember, of_dmfs=of_dmfs):
                 self.log.warning("'%s': %s", result.assertion.name, " ".join(result.explanation))
-        refusals = refusal_lines(outcome.problems) if self.strict else []
+        refusals = strict_error_lines(outcome.problems) if self.strict else []
         final = refusals or (gate and outcome.bad_data)
         ends_in_fault = bool(outcome.failures(gate=gate)) and retries and not final
         send_reports(outcome, services, ends_in_fault=ends_in_fault, strict=self.strict)

@@ -26,7 +26,7 @@ from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import ServiceError, invalid
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
-from airflow_dq_provider.model.urns import urn_fault
+from airflow_dq_provider.model.urns import urn_error
 from airflow_dq_provider.model.values import counted, digest, join_names
 from airflow_dq_provider.outcomes.incidents import Incidents
 from airflow_dq_provider.outcomes.run_events import run_event
@@ -241,7 +241,7 @@ class Reporter:
         """Soft-delete assertions and resolve their incidents, and return DataHub's reason for each that it refused."""
         urns = {assertion_id: f"urn:li:assertion:{assertion_id}" for assertion_id in definitions}
         # An earlier release may have taken an invalid URN for registered, though DataHub skipped it.
-        refused = self._client.emit_groups({own: [soft_delete(urn)] for own, urn in urns.items() if not urn_fault(urn)})
+        refused = self._client.emit_groups({own: [soft_delete(urn)] for own, urn in urns.items() if not urn_error(urn)})
         _raise_outage(refused)
         incidents = Incidents(self._client, history, self._destination)
         for assertion_id in definitions:

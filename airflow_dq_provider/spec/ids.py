@@ -26,5 +26,5 @@ def assertion_id(urn: str, values: Mapping[str, Any]) -> str:
         members |= {"field": values["field"], "metric": values["metric"]}
     elif values["type"] == "field":
         name = values["condition"].operator
-        members |= {"field": values["field"], "operator": OPERATORS[name].wire or name.upper()}
+        members |= {"field": values["field"], "operator": OPERATORS[name].datahub_name or name.upper()}
     return hashlib.md5(_CANONICAL.encode(members).encode(), usedforsecurity=False).hexdigest()

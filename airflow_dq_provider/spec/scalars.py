@@ -123,7 +123,7 @@ def read_query(node: Node, key: str, platform: str = SNOWFLAKE.name) -> Fragment
 
 def _connection(node: Node, key: str) -> str:
     """Read a connection id or a URL. A database file's path is relative to the YAML file that names it."""
-    return urls.anchored(NON_BLANK.read(node, key).strip(), Path(node.file).parent)
+    return urls.with_absolute_path(NON_BLANK.read(node, key).strip(), Path(node.file).parent)
 
 
 def _predicate(node: Node, key: str) -> Fragment:

@@ -15,7 +15,7 @@ from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.problems import Location, Problem, warning
 from airflow_dq_provider.model.publication import Publication
-from airflow_dq_provider.model.urns import urn_fault
+from airflow_dq_provider.model.urns import urn_error
 from airflow_dq_provider.spec.nodes import Members, Node
 from airflow_dq_provider.spec.shapes import child
 from airflow_dq_provider.sql import quoting
@@ -117,7 +117,7 @@ def urn_warnings(assertions: Sequence[Assertion]) -> Iterator[Problem]:
     enabled = [assertion for assertion in assertions if assertion.enabled]
     first_of_dataset = {assertion.entity.urn: (assertion, "entity") for assertion in reversed(enabled)}
     for urn, (assertion, key) in (first_of_dataset | {one.urn: (one, "id") for one in enabled}).items():
-        if fault := urn_fault(urn):
+        if fault := urn_error(urn):
             yield warning(assertion.at(key), f"this cannot be reported to DataHub: {fault}")
 
 

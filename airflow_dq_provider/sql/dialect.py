@@ -39,14 +39,14 @@ class Dialect(ABC):
     single_float_type: ClassVar[str | None] = None
     """The native name of its 32-bit float, if it has one."""
     most_columns: ClassVar[int] = 1500
-    """How many one statement may select."""
+    """How many columns one statement may select."""
     most_digits: ClassVar[int | None] = None
-    """Set where exact numbers are compared at the larger scale, and overflow if that takes more digits than this."""
+    """Set if comparing two decimals widens both to the larger scale, and fails beyond this many digits."""
     has_qualify: ClassVar[bool] = False
     sorts_to_group: ClassVar[bool] = False
-    """A union with nearly as many groups as rows is best sorted first. The planner would hash it, and spill to disk."""
+    """A comparison by key sorts its rows before grouping them, since the planner's hashing would spill to disk."""
     joins_to_compare: ClassVar[bool] = False
-    """A FULL JOIN takes IS NOT DISTINCT FROM, stops at a LIMIT, and is quicker than grouping the rows of both sides."""
+    """A comparison by key is quicker as a FULL JOIN, which here takes IS NOT DISTINCT FROM and stops at a LIMIT."""
     global_schemas: ClassVar[tuple[str, ...]] = ()
     """Schemas, in lower case, that belong to no database, and so cannot be named with one."""
     has_hidden_columns: ClassVar[bool] = True
@@ -54,13 +54,13 @@ class Dialect(ABC):
     joins_references: ClassVar[bool] = True
     """A ``references`` condition joins the other table to the scan, since a subquery in an aggregate is slow."""
     has_correlated_subqueries: ClassVar[bool] = True
-    """Wherever a condition may stand. The warehouses that rewrite them as joins refuse some."""
+    """A correlated subquery is allowed in any condition. Warehouses that rewrite them as joins refuse some."""
     respells_whole_names: ClassVar[bool] = True
     """A table that a user's SQL names by all three parts is written again as the catalog spells it."""
     converts_zones: ClassVar[bool] = False
     """``epoch_micros`` applies the zone that it is given. Otherwise the caller has to."""
     file_time_column: ClassVar[str | None] = None
-    """When each row's file was written, for the freshness source ``file_metadata``."""
+    """SQL for when each row's file was written, for the freshness source ``file_metadata``."""
     _group_keys: Sequence[str] = ()
     _summary_column: Callable[[str], str] | None = None
 
@@ -74,7 +74,7 @@ class Dialect(ABC):
         return ".".join(self.quoted(part) for part in parts if part)
 
     def shown(self, name: ObjectName) -> str:
-        """The same name, for a message."""
+        """An object's name for a message, without quotes."""
         return ".".join(filter(None, name))
 
     def table(self, table: Table) -> str:
@@ -112,7 +112,7 @@ class Dialect(ABC):
         return self.text(regex)
 
     def search_pattern(self, regex: str) -> str:
-        """The same, for a regular expression that may match anywhere in the value."""
+        """As ``pattern``, for a regular expression that may match anywhere in the value."""
         return self.pattern(rf"[\s\S]*({regex})[\s\S]*")
 
     # Queries
@@ -186,11 +186,11 @@ class Dialect(ABC):
         return f"CAST({value} AS {self.decimal_type(digits, scale)})"
 
     def as_integer(self, value: str) -> str:
-        """For a number without a fraction. It has 64 bits."""
+        """A whole number as a 64-bit integer."""
         return f"CAST({value} AS {self.integer_type})"
 
     def parsed(self, text: str, type_name: str) -> str:
-        """Text as another type, inside a CASE that has shown it to be one."""
+        """Text cast to another type. Callers put it inside a CASE that has checked that the cast will succeed."""
         return f"CAST({text} AS {type_name})"
 
     def as_boolean(self, value: str, type_: ColumnType) -> str:
@@ -210,7 +210,7 @@ class Dialect(ABC):
         return f"CASE WHEN {self.is_not_nan(value)} THEN {value} END"
 
     def is_multiple(self, value: str, type_: ColumnType, step: Decimal) -> str:
-        """Exactly so. A float counts as the decimal that it prints as, rounded to nine places or to the step's."""
+        """Whether the value is an exact multiple. A float counts as it prints, rounded to nine places or the step's."""
         scale = max(9 if type_.scale is None else type_.scale, -int(step.normalize().as_tuple().exponent), 0)
         is_float = type_.name == "FLOAT"
         exact = self.as_decimal(self.as_text(value) if is_float else value, scale)
@@ -220,7 +220,7 @@ class Dialect(ABC):
     # Text
 
     def length(self, value: str) -> str:
-        """In code points, not bytes."""
+        """The length of text in code points, not bytes."""
         return f"LENGTH({value})"
 
     def trim(self, value: str) -> str:
@@ -233,7 +233,7 @@ class Dialect(ABC):
         return f"CASE WHEN {value} LIKE ' %' THEN {self.trim(value)} ELSE {value} END"
 
     def contains(self, value: str, part: str) -> str:
-        """In this and the next two, ``%`` and ``_`` are no wildcards."""
+        """Whether text holds ``part``. Here and in the next two methods, ``%`` and ``_`` are not wildcards."""
         return f"CONTAINS({value}, {part})"
 
     def starts_with(self, value: str, part: str) -> str:
@@ -251,7 +251,7 @@ class Dialect(ABC):
         """The value with every match of one of our own regular expressions replaced by its first group."""
 
     def upper(self, value: str) -> str:
-        """For all of Unicode, as is ``lower``."""
+        """Text in capitals. Like ``lower``, it must convert all of Unicode and not only ASCII."""
         return f"UPPER({value})"
 
     def lower(self, value: str) -> str:
@@ -290,7 +290,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def to_json(self, value: str, type_: ColumnType) -> str:
-        """The same for a column of JSON, or for a struct, a map or an array."""
+        """As ``parse_json``, for a column of JSON, a struct, a map or an array."""
 
     @abstractmethod
     def json_text(self, json: str, path: Path) -> str:
@@ -337,11 +337,11 @@ class Dialect(ABC):
     # Aggregates
 
     def count_if(self, test: str) -> str:
-        """0, and not NULL, over no rows."""
+        """The number of rows that meet a test. Over no rows it is 0, and not NULL."""
         return f"COUNT(CASE WHEN {test} THEN 1 END)"
 
     def count_filtered(self, test: str) -> str:
-        """The same for a test that holds someone's filter, in which one condition may guard the next from an error."""
+        """As ``count_if``, for a user's SQL. In ``n <> 0 AND 1 / n > 2``, the first part must be evaluated first."""
         return self.count_if(test)
 
     def any_value(self, value: str) -> str:
@@ -357,7 +357,7 @@ class Dialect(ABC):
         return f"STDDEV_SAMP({value})"
 
     def percentile(self, value: str, fraction: float | Decimal) -> str:
-        """Of floats, interpolated between neighbours and never approximate. It stands in a ``summary``."""
+        """A percentile of floats, interpolated and never approximate. It is for use inside a ``summary``."""
         return f"PERCENTILE_CONT({fraction}) WITHIN GROUP (ORDER BY {value})"
 
     def count_beside_percentile(self, value: str) -> str:
@@ -377,7 +377,7 @@ class Dialect(ABC):
         return own
 
     def summaries(self, selected: str, rows: str, group_by: str) -> str:
-        """The query for that join, with one row for each group."""
+        """The query that the caller of ``in_groups`` joins. It gives each group's summaries in one row."""
         return f"SELECT {selected} FROM {rows} GROUP BY {group_by}"
 
     def is_same(self, value: str, other: str) -> str:
@@ -393,5 +393,5 @@ class Dialect(ABC):
         """As ``median``, at any fraction from 0 to 1, for whole numbers and decimals."""
 
     def float_percentile(self, value: str, rows: str, fraction: Decimal) -> str:
-        """The same for floats."""
+        """As ``exact_percentile``, for floats."""
         return self.percentile(value, fraction)

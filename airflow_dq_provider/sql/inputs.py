@@ -1,6 +1,6 @@
-"""Finds all that a query's answer depends on, or that this cannot be told.
+"""Finds the tables and files that a query reads, if its answer depends on nothing else.
 
-Functions are allowed by name. One that is not listed here may read the clock, the session or chance, or be a UDF.
+Functions are allowed by name. One that is not listed here may read the clock or the session, be random, or be a UDF.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from airflow_dq_provider.model.names import Name
-from airflow_dq_provider.sql.parsing import dialect_of, is_cte
+from airflow_dq_provider.sql.parsing import dialect_of, is_cte, parts_of
 
 _PURE_CLASSES = """
     Abs Acos AddMonths And AnyValue ArgMax ArgMin Array ArrayAgg ArrayCompact ArrayConcat ArrayContains ArrayDistinct
@@ -107,7 +107,7 @@ def inputs_of(sql: str, platform: str) -> Inputs | None:
     for node in query.walk():
         if isinstance(node, exp.Table) and node.parts and all(isinstance(part, exp.Identifier) for part in node.parts):
             if not is_cte(node):
-                tables.add(_name(node))
+                tables.add(parts_of(node))
         elif isinstance(node, exp.Table):
             if node.db or not (paths := _paths(node.this)):
                 return None
@@ -136,13 +136,6 @@ def _calls_a_lookalike(tokens: list[Token], platform: str) -> bool:
         for token, after in pairwise(tokens)
         if after.token_type is TokenType.L_PAREN and (name := token.text.upper())
     )
-
-
-def _name(table: exp.Table) -> tuple[Name, ...]:
-    names = [Name(part.name, exact=bool(part.args.get("quoted"))) for part in table.parts]
-    if table.catalog and not table.db:  # db..table
-        names.insert(1, Name("PUBLIC"))
-    return tuple(names)
 
 
 def _paths(call: exp.Expr | None) -> list[str]:

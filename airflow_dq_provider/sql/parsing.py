@@ -343,13 +343,19 @@ def _mentions(node: exp.Expr, offset: int) -> Iterator[Mention]:
     names = [Name(part.name, exact=bool(part.args.get("quoted"))) for part in parts]
     span = parts[0].meta["start"] - offset, parts[-1].meta["end"] + 1 - offset, bool(node.find_ancestor(exp.Query))
     if isinstance(node, exp.Table):
-        if node.catalog and not node.db:  # db..table
-            names.insert(1, Name("PUBLIC"))
-        yield Mention("table", tuple(names), *span, aliased=bool(node.alias))
+        yield Mention("table", parts_of(node), *span, aliased=bool(node.alias))
     elif isinstance(node, exp.Dot):
         yield Mention("function", tuple(names), *span)
     elif not node.is_star:
         yield Mention("column", tuple(names), *span)
+
+
+def parts_of(table: exp.Table) -> tuple[Name, ...]:
+    """Return the parts of a table's name. Snowflake's ``db..table`` is short for ``db.PUBLIC.table``."""
+    names = [Name(part.name, exact=bool(part.args.get("quoted"))) for part in table.parts]
+    if table.catalog and not table.db:
+        names.insert(1, Name("PUBLIC"))
+    return tuple(names)
 
 
 def is_cte(table: exp.Table) -> bool:

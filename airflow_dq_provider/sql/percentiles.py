@@ -10,11 +10,11 @@ from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.sql.dialect import Dialect
 
 _MOST_DECIMALS = 10
-"""One more than a result keeps."""
+"""One more than the nine decimals that a result is rounded to."""
 _SAFE_DIGITS = 14
 """An interpolation in floats gets this many digits right."""
 _MOST_DIGITS = 34
-"""With more, the interpolation would need over 38."""
+"""The longest value that can be interpolated within a decimal's 38 digits."""
 
 NthValue = Callable[[str, str, str], str]
 """Given a value, a test and a position from 0, an aggregate for that one among the sorted values that meet the test."""

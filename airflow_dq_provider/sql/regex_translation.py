@@ -75,7 +75,7 @@ def translate(regex: str, syntax: RegexSyntax, *, keep_groups: bool = False) -> 
 
 
 def anchored(regex: str, syntax: RegexSyntax) -> str:
-    """The same, to match only a whole value."""
+    """As ``translate``, for a pattern that must match the whole value."""
     return rf"\A(?:{translate(regex, syntax)}){syntax.end}"
 
 

@@ -1,4 +1,4 @@
-"""Whether a column has the very type that someone wrote, in any of its platform's spellings."""
+"""Whether a column has exactly the type that someone wrote, in any of its platform's spellings."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def is_exact_type(actual: ColumnType, written: str, platform: str) -> bool:
 
 
 def _parsed(name: str, platform: str) -> exp.DataType | None:
-    """Printing a type and reading it again makes one of the names that the platform treats alike."""
+    """Parse a type's name. Printing it and parsing it again gives one spelling for synonyms such as INT and INT4."""
     try:
         return exp.DataType.build(exp.DataType.build(name, dialect=platform).sql(platform), dialect=platform)
     except (SqlglotError, ValueError):

@@ -48,7 +48,7 @@ def import_dmfs(warehouse: SnowflakeAdapter, targets: Sequence[NameParts]) -> Dr
         warnings += [warning(None, f"on {name}, {note}") for note in section.notes]
     if not sections:
         warnings.append(warning(None, "no DMF is attached there, or none that this role may see."))
-    return Draft(to_yaml(_HEADING, sections), sections, warnings)
+    return Draft.of(to_yaml(_HEADING, sections), sections, warnings)
 
 
 def _schedule(parameter: str) -> dict[str, str] | None:

@@ -13,13 +13,13 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
-from airflow_dq_provider.collect.aggregates import COMPARABLE, TIMES, aggregate, finite, micros
+from airflow_dq_provider.collect.aggregates import COMPARABLE, aggregate, finite, micros
 from airflow_dq_provider.collect.objects import Column, Relation
 from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.learning.freshness import is_regular
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.freshness import CLOCK_SKEW_MICROS
-from airflow_dq_provider.model.tables import Family
+from airflow_dq_provider.model.tables import TIMES, Family
 from airflow_dq_provider.model.values import from_micros, to_micros
 from airflow_dq_provider.sql.dialect import Dialect
 from airflow_dq_provider.suggest import formats

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import SNOWFLAKE, Platform
 from airflow_dq_provider.model.problems import Problem
-from airflow_dq_provider.spec.writing import comment, entry_lines
+from airflow_dq_provider.spec.writing import WrittenYaml, comment, entry_lines
 from airflow_dq_provider.sql import quoting
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
@@ -37,16 +37,14 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Draft:
+class Draft(WrittenYaml):
     """A file of assertions, which has not been written anywhere yet."""
 
-    yaml: str
     sections: Sequence[Section]
-    warnings: Sequence[Problem]
 
-    @property
-    def count(self) -> int:
-        return sum(len(section.entries) for section in self.sections)
+    @classmethod
+    def of(cls, yaml: str, sections: Sequence[Section], warnings: Sequence[Problem]) -> Draft:
+        return cls(yaml, sum(len(section.entries) for section in sections), warnings, sections)
 
 
 def yaml_name(platform: Platform, *stored: str) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from airflow_dq_provider.collect.aggregates import TIMES, aggregate
+from airflow_dq_provider.collect.aggregates import aggregate
 from airflow_dq_provider.collect.reader import Reader
-from airflow_dq_provider.model.tables import Family
+from airflow_dq_provider.model.tables import TIMES, Family
 from airflow_dq_provider.suggest.evidence import ColumnStats, Evidence, Key, key_columns
 from airflow_dq_provider.suggest.vocabulary import MEASURES
 

@@ -116,7 +116,7 @@ def _connection(conn: str, folder: Path) -> str:
     """Return a connection for ``dq.yml``: without its password, and with a database file's path from the folder."""
     for secret in map(re.escape, urls.secrets_in(conn)):
         conn = re.sub(rf":{secret}(?=@)|(?<=[?&;])\w+={secret}([&;]|$)", "", conn).rstrip("?&;")
-    if urls.anchored(conn, Path()) == conn:
+    if urls.with_absolute_path(conn, Path()) == conn:
         return conn
     scheme, _, rest = conn.partition(":///")
     path, mark, options = rest.partition("?")

@@ -9,9 +9,9 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from airflow_dq_provider.collect.aggregates import TIMES, aggregate, micros
+from airflow_dq_provider.collect.aggregates import aggregate, micros
 from airflow_dq_provider.collect.reader import Reader
-from airflow_dq_provider.model.tables import Family
+from airflow_dq_provider.model.tables import TIMES, Family
 from airflow_dq_provider.suggest.evidence import ColumnStats, Evidence, Ordering
 from airflow_dq_provider.suggest.vocabulary import EXTREMES, MONEY, QUANTITIES
 

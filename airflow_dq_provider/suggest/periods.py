@@ -9,12 +9,13 @@ from decimal import Decimal
 from statistics import median
 from typing import NamedTuple
 
-from airflow_dq_provider.collect.aggregates import TIMES, micros
+from airflow_dq_provider.collect.aggregates import micros
 from airflow_dq_provider.collect.reader import Reader
 from airflow_dq_provider.learning.bounds import learn_bounds, max_history_points
 from airflow_dq_provider.learning.results import COUNT, Bounds
 from airflow_dq_provider.metrics.periods import Periods
 from airflow_dq_provider.model.slices import Period
+from airflow_dq_provider.model.tables import TIMES
 from airflow_dq_provider.model.values import EPOCH, to_micros
 from airflow_dq_provider.suggest.evidence import ColumnStats, Evidence, PeriodVolume
 from airflow_dq_provider.suggest.vocabulary import EVENTS, LOADS, OTHER_TIMES, PLAIN_TIMES, REWRITTEN

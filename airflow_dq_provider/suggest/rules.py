@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from airflow_dq_provider.collect.aggregates import TIMES
-from airflow_dq_provider.model.tables import Family
+from airflow_dq_provider.model.tables import TIMES, Family
 from airflow_dq_provider.model.values import EXACT, counted, describe_duration, from_micros
 from airflow_dq_provider.sql import quoting
 from airflow_dq_provider.suggest.draft import Entry

@@ -122,7 +122,7 @@ def test_the_next_poll_sees_datahub_come_back(server, client, pauses):
 
 
 def test_a_server_that_says_nothing_is_given_up_on(server, client, monkeypatch):
-    monkeypatch.setattr(transport, "PATIENCE", 0.2)
+    monkeypatch.setattr(transport, "MOST_SECONDS_LOST", 0.2)
     server.fail("hang", times=None)
     with closing(DataHubClient(replace(client._server, timeout=0.1, retries=1000))) as hasty:
         for call in CALLS.values():
@@ -132,7 +132,7 @@ def test_a_server_that_says_nothing_is_given_up_on(server, client, monkeypatch):
 
 
 def test_so_is_one_whose_answer_never_ends(monkeypatch):
-    monkeypatch.setattr(transport, "PATIENCE", 0.3)
+    monkeypatch.setattr(transport, "MOST_SECONDS_LOST", 0.3)
     done = threading.Event()
 
     def trickle():

@@ -26,7 +26,7 @@ _SHORTEST_STALL = 14
 
 def periods_needed(assertion: Assertion) -> int:
     """Return how many periods have to be measured, the judged one included."""
-    if not (assertion.per and isinstance(assertion, NumberAssertion) and assertion.has_memory):
+    if not (assertion.per and isinstance(assertion, NumberAssertion) and assertion.uses_earlier_values):
         return 1
     if assertion.learned:
         return max_history_points(_STEPS[assertion.per.period]) + 1

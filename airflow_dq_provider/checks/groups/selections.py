@@ -16,10 +16,10 @@ from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.metrics.comparisons import aligned_pair
 from airflow_dq_provider.metrics.difference import difference
-from airflow_dq_provider.metrics.grouping import Grouped, expected_keys, group_by_sql, group_keys, grouped, is_group
+from airflow_dq_provider.metrics.grouping import Grouped, expected_keys, group_keys, grouped, is_group
 from airflow_dq_provider.metrics.measure import table_scope
 from airflow_dq_provider.metrics.rule import rule_of
-from airflow_dq_provider.metrics.scope import Operand, Scope, filtered
+from airflow_dq_provider.metrics.scope import Operand, Scope, filtered, group_by_sql
 from airflow_dq_provider.metrics.time_filters import periods_of
 from airflow_dq_provider.model.assertion import Assertion, ComparisonAssertion, FreshnessAssertion, NumberAssertion
 from airflow_dq_provider.model.platforms import WATERMARK
@@ -37,7 +37,7 @@ def is_split(assertion: Assertion) -> bool:
 def is_judged_in_warehouse(assertion: Assertion) -> bool:
     """Whether its groups have one fixed bound, so that those which pass need not be fetched."""
     if isinstance(assertion, NumberAssertion):
-        return not assertion.has_memory and assertion.condition.operator != conditions.ANYTHING
+        return not assertion.uses_earlier_values and assertion.condition.operator != conditions.ANYTHING
     if isinstance(assertion, FreshnessAssertion):
         return not assertion.needs_history and assertion.source != WATERMARK
     return True

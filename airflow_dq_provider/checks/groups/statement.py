@@ -8,8 +8,7 @@ from typing import Any
 from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.checks.gauges import LEFT_OUT, PASSES, UNSURE, case, float_literal
 from airflow_dq_provider.checks.selection import Selection, Split, needed_rows
-from airflow_dq_provider.metrics.grouping import group_by_sql
-from airflow_dq_provider.metrics.scope import Operand
+from airflow_dq_provider.metrics.scope import Operand, group_by_sql
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.tables import ColumnType
 

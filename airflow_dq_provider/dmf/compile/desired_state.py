@@ -157,7 +157,7 @@ def other_tables(dmf: Dmf) -> list[TableRef]:
     attached_to = dmf.bound.table.name
     assertion = dmf.bound.assertion
     mentions = (one for sql in assertion.sql for one in sql.mentions) if dmf.bound.around_rows else ()
-    own_rows = {one.beside(assertion.entity.table) for one in mentions if one.is_dq_table}
+    own_rows = {one.full_name(assertion.entity.table) for one in mentions if one.is_dq_table}
     read = (ref for ref in tables_of([assertion]) if ref not in own_rows)
     return [ref for ref in read if not all(part.pick([stored]) for part, stored in zip(ref, attached_to, strict=True))]
 

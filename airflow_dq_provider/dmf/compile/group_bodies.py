@@ -20,7 +20,7 @@ from airflow_dq_provider.metrics.comparisons import aligned_pair
 from airflow_dq_provider.metrics.grouping import expected_keys, group_keys, grouped, is_group
 from airflow_dq_provider.metrics.judge import judge
 from airflow_dq_provider.metrics.rule import Rule, rule_of, stricter
-from airflow_dq_provider.metrics.scope import Operand, Scope, filtered
+from airflow_dq_provider.metrics.scope import Operand, Scope, filtered, listed
 from airflow_dq_provider.model.assertion import ComparisonAssertion, FreshnessAssertion
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.result import Measurement, Status
@@ -47,9 +47,9 @@ class _Side(NamedTuple):
         named = [Operand(f"DQ_KEY{at}", key.type) for at, key in enumerate(self.keys)]
         keys = ", ".join(f"{key.sql} AS {own.sql}" for key, own in zip(self.keys, named, strict=True))
         query = (
-            f"SELECT {_listed(named)}, DQ_SIZE, {self.formula.result} AS DQ_VALUE\n"
+            f"SELECT {listed(named)}, DQ_SIZE, {self.formula.result} AS DQ_VALUE\n"
             f"FROM (SELECT {keys}, {self.size} AS DQ_SIZE, {self.formula.aggregates}\n"
-            f"FROM {self.source}\nGROUP BY {_listed(self.keys)})"
+            f"FROM {self.source}\nGROUP BY {listed(self.keys)})"
         )
         return _Groups(Body(query, self.formula.encoding), named, self.zero_if_absent)
 
@@ -77,7 +77,7 @@ def _differences(ours: _Side, theirs: _Side, *, percentage: bool) -> _Groups:
     """The sides' groups are put one under the other and grouped again, since a group may be on one side only."""
     pairs = [aligned_pair(DMF_DIALECT, *pair) for pair in zip(ours.keys, theirs.keys, strict=True)]
     own, other = (side._replace(keys=[pair[at] for pair in pairs]).groups() for at, side in enumerate((ours, theirs)))
-    keys, absent = _listed(own.keys), 0 if own.zero_if_absent else NO_DATA
+    keys, absent = listed(own.keys), 0 if own.zero_if_absent else NO_DATA
     both = (
         f"(SELECT {keys}, MAX(DQ_PART_SIZE) AS DQ_SIZE,\n"
         f"  COALESCE(MAX(DQ_OWN), {absent}) AS DQ_OURS, COALESCE(MAX(DQ_OTHER), {absent}) AS DQ_THEIRS\n"
@@ -120,7 +120,3 @@ def _absent(bound: BoundAssertion, keys: Sequence[Operand]) -> str | None:
     tests = [is_group(bound.assertion, DMF_DIALECT, keys, key) for key in expected_keys(bound)]
     which = " ".join(f"WHEN {test} THEN {at}" for at, test in enumerate(tests))
     return f"({len(tests)} - COUNT(DISTINCT CASE {which} END))" if tests else None
-
-
-def _listed(keys: Sequence[Operand]) -> str:
-    return ", ".join(key.sql for key in keys)

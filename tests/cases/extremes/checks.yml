@@ -7,6 +7,8 @@ assertions:
   # A minimum or a maximum is never rounded to zero.
   - {name: a tiny amount is above zero, entity: yard.raw.dust, type: field, field: tiny, metric: min, condition: {type: greater_than, value: 0}, meta: {expect: {status: pass, value: 1.0e-18}}}
   - {name: a tiny float is below zero, entity: yard.raw.dust, type: field, field: f, metric: min, condition: {type: greater_than_or_equal_to, value: 0}, meta: {expect: {status: fail, value: -2.0e-12}}}
+  - {name: a query's tiny result is rounded to zero, entity: yard.raw.dust, type: sql, statement: SELECT MIN(f) FROM dq_table, condition: {type: greater_than_or_equal_to, value: 0}, meta: {expect: {status: pass, value: 0}}}
+  - {name: a query can compare a tiny float itself, entity: yard.raw.dust, type: sql, statement: SELECT MIN(f) >= 0 FROM dq_table, condition: {type: is_true}, meta: {expect: {status: fail, value: 0}}}
   - {name: a tiny maximum is above zero, entity: yard.raw.dust, type: field, field: f, metric: max, condition: {type: less_than_or_equal_to, value: 0}, meta: {expect: {status: fail, value: 1.0e-12}}}
   - {name: a tiny float equals itself, entity: yard.raw.dust, type: field, field: f, metric: max, condition: {type: equal_to, value: 1.0e-12}, meta: {expect: {status: pass, value: 1.0e-12}}}
   - {name: a tiny amount is below a tiny limit, entity: yard.raw.dust, type: field, field: tiny, metric: max, condition: {type: greater_than_or_equal_to, value: 4.0e-18}, meta: {expect: {status: fail, value: 3.0e-18}}}

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from typing import Any
 
 from airflow_dq_provider.model.names import quoted
-from airflow_dq_provider.model.problems import Problem, suggest, warning
+from airflow_dq_provider.model.problems import suggest, warning
 from airflow_dq_provider.spec.importers.base import Check, Context, NotSupportedError, attempt, unsupported
 from airflow_dq_provider.spec.importers.soda import validity as rules
 from airflow_dq_provider.spec.importers.soda.assertions import FUNCTIONS, Rows
+from airflow_dq_provider.spec.importers.soda.checks import Found
 from airflow_dq_provider.spec.importers.soda.identity import labels
 from airflow_dq_provider.spec.importers.soda.options import Options, line_and_body, name_of
 from airflow_dq_provider.spec.importers.soda.sql import Column, Sql
@@ -21,7 +22,6 @@ from airflow_dq_provider.spec.importers.soda.validity import Validity
 from airflow_dq_provider.spec.importers.soda.variables import NOW, ContractVariables
 from airflow_dq_provider.spec.nodes import Members, Node
 
-Found = Iterator[Check | Problem]
 _COMPARISONS = {
     "must_be": "equal_to",
     "must_not_be": "not_equal_to",

@@ -97,6 +97,10 @@ class Question(ABC):
     def relevant_sql(self, sums: Sequence[str]) -> str:
         """Return the test for a pair of values that is worth fetching."""
 
+    def worth_ranking_sql(self, sums: Sequence[str]) -> str:
+        """Return the test for a single value that may be fetched. Sorting the values of a key is the costliest step."""
+        return f"{sums[0]} > 0"
+
     def is_usable(self, column: ColumnSums) -> bool:
         """Whether a column can tell rows apart, and is not a key or nearly one."""
         return 1 < column.values <= max(column.totals[0] / 2, 2)
@@ -156,7 +160,7 @@ class _Statement:
             names = [f"DQ_T{at}_{place}" for place in range(len(summed))]
             windows += [f"SUM({a}) OVER (PARTITION BY DQ_COLUMN) AS {b}" for a, b in zip(summed, names, strict=True)]
             scores.append(question.score_sql(sums, names[1 : len(sums) + 1]))
-            tests.append(f"{sums[0]} > 0 AND {self._has_column(question)}")
+            tests.append(f"{question.worth_ranking_sql(sums)} AND {self._has_column(question)}")
         cells = self._sql.subquery(f"SELECT *, {', '.join(windows)}\nFROM {self._cells([])}")
         most = _choice("DQ_QUESTION", [str(question.values_a_column) for question in self._questions])
         return f"SELECT * FROM {self._ranked(cells, 'DQ_COLUMN', scores, tests)} WHERE DQ_PLACE <= {most}"

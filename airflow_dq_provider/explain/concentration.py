@@ -40,6 +40,9 @@ class Concentration(Question):
     def relevant_sql(self, sums: Sequence[str]) -> str:
         return f"{sums[1]} > 0"
 
+    def worth_ranking_sql(self, sums: Sequence[str]) -> str:
+        return self.relevant_sql(sums)
+
     def promise(self, sums: Sums, totals: Sums) -> float:
         return separation(Counts(*sums), Counts(*totals)) if sums[1] > 1 else 0
 

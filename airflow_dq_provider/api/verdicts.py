@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from airflow_dq_provider.api.session import Session
 from airflow_dq_provider.checks.check import Check, CheckOptions
-from airflow_dq_provider.checks.deployed import FileOrigin, unrecorded
-from airflow_dq_provider.model.errors import invalid
+from airflow_dq_provider.checks.deployed import Deployed, FileOrigin, unrecorded
+from airflow_dq_provider.model.errors import CancelledError, ServiceError, invalid
 from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome
 from airflow_dq_provider.outcomes.services import Run, Services, first_start
@@ -18,6 +19,7 @@ from airflow_dq_provider.outcomes.services import Run, Services, first_start
 if TYPE_CHECKING:
     from airflow_dq_provider.dmf.results.gate import PendingResults
 
+log = logging.getLogger(__name__)
 _TRIAL_RUN = "__airflow_temporary_run_"
 """How the id of a run of ``airflow tasks test`` begins."""
 
@@ -90,13 +92,29 @@ def gate(
     return outcome if record else replace(outcome, results=unrecorded(outcome.results))
 
 
+def note_task_files(session: Session, outcome: Outcome) -> None:
+    """Save a task's version of the assertions as production's. ``check``, ``results`` and ``gate`` do it themselves."""
+    history, origin = session.services.history, _origin(session, record=True, as_production=False)
+    if not history or not outcome.recorded or origin is not FileOrigin.TASK:
+        return
+    checked = replace(session.project, selected=tuple(result.assertion for result in outcome.results))
+    try:
+        Deployed(history, checked).note_run(origin)
+    except CancelledError:
+        raise
+    except ServiceError as error:  # The task's work is done, and its next run tries again.
+        log.warning("The version of these assertions could not be saved in history: %s", error)
+
+
 def _origin(session: Session, *, record: bool, as_production: bool) -> FileOrigin:
     if as_production and not record:
         raise invalid(None, "--as-production records results, and --no-record forbids that. Leave one out.")
     task_run = session.access.task_run
     if session.access.task and not (task_run and task_run.run_id.startswith(_TRIAL_RUN)):
         return FileOrigin.TASK
-    return FileOrigin.PRODUCTION if as_production else FileOrigin.UNKNOWN
+    if as_production:
+        return FileOrigin.PRODUCTION
+    return FileOrigin.ALERTING if session.access.alerts_from and not session.access.task else FileOrigin.UNKNOWN
 
 
 def _for_polling(session: Session, *, record: bool, as_production: bool) -> tuple[FileOrigin, Services]:

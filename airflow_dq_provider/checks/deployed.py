@@ -1,7 +1,7 @@
 """Keeps a run from a branch out of production's history.
 
-``apply`` and Airflow's tasks note in history which version of each assertion they have. A command whose files hold
-another version still shows its verdict, but does not record or report it.
+``apply`` and Airflow's tasks save in history which version of each assertion they have. A command whose files hold
+another version still shows its verdict, but does not record it, report it or alert on it.
 """
 
 from __future__ import annotations
@@ -11,13 +11,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, auto
+from pathlib import PurePath
 from typing import Any
 
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.fingerprint import fingerprint
 from airflow_dq_provider.metrics.rule import rule_of
-from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion, SchemaAssertion
+from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, FreshnessAssertion, SchemaAssertion
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result
@@ -47,10 +48,16 @@ class FileOrigin(Enum):
 
     UNKNOWN = auto()
     """They may be a branch's, as on the command line."""
+    ALERTING = auto()
+    """A command that sends alerts. It may be the only production run of the assertions that no task has."""
     PRODUCTION = auto()
     """The caller has said that they are production's."""
     TASK = auto()
     """They are deployed in Airflow, which makes them production's."""
+
+    @property
+    def may_be_a_branch(self) -> bool:
+        return self in (FileOrigin.UNKNOWN, FileOrigin.ALERTING)
 
 
 class Deployed:
@@ -60,16 +67,30 @@ class Deployed:
         self._history, self._project = history, project
         stored = history.current("deployed").values()
         self._entries = {e.assertion_id: e for e in stored if e.status == _ACTIVE and e.detail["version"] == _VERSION}
-        self._checked_by_tasks = {entry.entity for entry in self._entries.values() if entry.detail["in_tasks"]}
 
     def __contains__(self, assertion: Assertion) -> bool:
         return assertion.id in self._entries
 
     def note_run(self, origin: FileOrigin) -> None:
-        """Take a run's files as production's, for all assertions on the tables that it checks."""
+        """Take a run's files as production's, for all assertions on the tables that it checks.
+
+        A command that overrules a task also takes the table over from it, since that task may have been deleted. If it
+        has not, its next run takes the table back.
+        """
         tables = {assertion.entity.urn for assertion in self._project.selected}
-        flags = {"in_tasks": True} if origin is FileOrigin.TASK else {}
-        self._history.put(self._entry(one, **flags) for one in self._project.loaded if one.entity.urn in tables)
+        assertions = [one for one in self._project.loaded if one.entity.urn in tables]
+        if origin is FileOrigin.TASK:
+            self._history.put(self._entry(one, in_tasks=True) for one in assertions)
+            return
+        differing = self.withheld(assertions)
+        taken_over = {one.entity.urn for one in assertions if one.id in differing}
+        released = {
+            own: replace(entry, at=0, detail={**entry.detail, "in_tasks": False})
+            for own, entry in self._entries.items()
+            if entry.entity in taken_over and entry.detail["in_tasks"]
+        }
+        self._entries |= released
+        self._history.put([*released.values(), *map(self._entry, assertions)])
 
     def note_apply(self, with_dmfs: Collection[str]) -> None:
         """Take the applied files as production's. ``with_dmfs`` are the ids of the assertions that DMFs measure."""
@@ -83,28 +104,32 @@ class Deployed:
         known = (self._entries[one.id] for one in self._project.selected if one in self)
         self._history.put(replace(entry, status=_RETIRED) for entry in known)
 
-    def difference(self, assertion: Assertion) -> str | None:
+    def difference(self, assertion: Assertion, *, ignoring: Collection[str] = ()) -> str | None:
         """Return how an assertion differs from production's version, or None if it does not or there is none."""
         if not (entry := self._entries.get(assertion.id)):
             return None
-        changed = [
-            _CHANGES[key] for key, value in self._terms(assertion).items() if entry.detail["terms"][key] != value
-        ]
+        terms = ((key, value) for key, value in self._terms(assertion).items() if key not in ignoring)
+        changed = [_CHANGES[key] for key, value in terms if entry.detail["terms"][key] != value]
         return f"these files change {' and '.join(changed)}" if changed else None
 
     def withheld(self, assertions: Iterable[Assertion]) -> dict[str, str]:
         """Return why a result by query must not be recorded, by the assertion's id.
 
-        Where neither a task nor a DMF measures an assertion, commands are all the production that it has.
+        An assertion that neither a task nor a DMF measures is always recorded, since only commands ever run it.
         """
-        reasons = {}
+        reasons, checked_by_tasks = {}, self._tables_checked_by_tasks()
         for assertion in assertions:
             entry = self._entries.get(assertion.id)
-            if entry is None and assertion.entity.urn in self._checked_by_tasks:
+            if entry is None and assertion.entity.urn in checked_by_tasks:
                 reasons[assertion.id] = NOT_IN_PRODUCTION
             elif entry and (entry.detail["in_tasks"] or entry.detail["has_dmf"]):
-                reasons[assertion.id] = self.difference(assertion) or ""
+                reasons[assertion.id] = self.difference(assertion, ignoring=["attached"]) or ""
         return {own: reason for own, reason in reasons.items() if reason}
+
+    def for_origin(self, reasons: Mapping[str, str], origin: FileOrigin) -> dict[str, str]:
+        """Return the reasons that apply to a run. One that alerts withholds only what a task alerts on in its place."""
+        in_tasks = {own for own, entry in self._entries.items() if entry.detail["in_tasks"]}
+        return {own: reason for own, reason in reasons.items() if origin is not FileOrigin.ALERTING or own in in_tasks}
 
     def with_deployed_labels(self, assertion: Assertion) -> Assertion:
         """Return the assertion with the name and severity that it has in production, if those are known."""
@@ -112,10 +137,19 @@ class Deployed:
             return assertion
         return replace(assertion, name=entry.detail["terms"]["name"], severity=entry.detail["terms"]["severity"])
 
+    def _tables_checked_by_tasks(self) -> set[str]:
+        """Return the tables that a task checks with a version of this run's files, and not with unrelated ones."""
+        ids, files = {one.id for one in self._project.loaded}, set(map(_file_name, self._project.loaded))
+        return {
+            entry.entity
+            for own, entry in self._entries.items()
+            if entry.detail["in_tasks"] and (own in ids or entry.detail.get("file") in files)
+        }
+
     def _entry(self, assertion: Assertion, **flags: bool) -> Entry:
         before = self._entries.get(assertion.id)
         detail = {"in_tasks": False, "has_dmf": False, **(before.detail if before else {}), **flags}
-        detail |= {"version": _VERSION, "terms": self._terms(assertion)}
+        detail |= {"version": _VERSION, "file": _file_name(assertion), "terms": self._terms(assertion)}
         key = digest(assertion.id, length=32)
         return Entry("deployed", key, assertion.id, assertion.entity.urn, status=_ACTIVE, detail=detail)
 
@@ -135,6 +169,10 @@ class Deployed:
         }
 
 
+def _file_name(assertion: Assertion) -> str:
+    return PurePath(assertion.location.file).name
+
+
 def _bounds(assertion: Assertion) -> Iterator[object]:
     yield {key: value for key, value in rule_of(assertion).to_json().items() if key not in (*_WORDING, "on_no_data")}
     if groups := assertion.groups:
@@ -144,6 +182,8 @@ def _bounds(assertion: Assertion) -> Iterator[object]:
         yield sorted(assertion.skip_dates), assertion.learned and assertion.learned.sensitivity
     if isinstance(assertion, SchemaAssertion):
         yield assertion.warn and str(assertion.warn)
+    if isinstance(assertion, DmfAssertion) and assertion.anomaly_detection:
+        yield assertion.anomaly_detection
 
 
 def without(project: Project, ids: Collection[str]) -> Project:
@@ -163,9 +203,9 @@ def withheld_warnings(assertions: Sequence[Assertion], reasons: Mapping[str, str
     return [
         warning(
             None,
-            f"not recorded or reported, because {reason}: {join_names(own, 5)}. History keeps to the version that "
-            "'apply' or an Airflow task last ran. If these files are production's, deploy them or pass "
-            "--as-production.",
+            f"not recorded or reported, because {reason}: {join_names(own, 5)}. Only the version that 'apply' "
+            "or an Airflow task last ran is recorded and alerted on. If these files are production's, deploy them or "
+            "pass --as-production.",
         )
         for reason, own in names.items()
     ]

@@ -29,8 +29,8 @@ def record_results(
     if services.history and not outcome.history_outage and (record or services.datahub):
         try:
             deployed = Deployed(services.history, project)
-            if origin is FileOrigin.UNKNOWN:
-                withheld = deployed.withheld(project.assertions)
+            if origin.may_be_a_branch:
+                withheld = deployed.for_origin(deployed.withheld(project.assertions), origin)
             elif record:
                 deployed.note_run(origin)
         except CancelledError:

@@ -20,10 +20,7 @@ if TYPE_CHECKING:
 
 _MARKS = {"create_function": "+", "attach": "+", "schedule": "~", "update": "~"}
 _COLOURS = {"+": "green", "~": "yellow", "-": "red"}
-_NOT_COVERED = (
-    "A plan covers only the DMFs in Snowflake. It leaves out severity, warn bounds, bounds that depend on history and "
-    "assertions without a DMF. To review every edit, run: airflow-dq diff PATH --base GIT_REF"
-)
+_NOT_COVERED = "A plan covers only DMFs. To review every edit, run 'airflow-dq diff'."
 _show_sql = click.option("--show-sql", is_flag=True, help="Print each change's statements.")
 _prune_copies = click.option("--prune-copies", is_flag=True, help="Remove our DMFs from clones and renamed tables.")
 _allow_mass_removal = click.option(

@@ -6,10 +6,17 @@ from collections.abc import Iterator, Sequence
 
 from airflow_dq_provider.diff.conditions import allows_only_zero, compare_on_numbers, compare_on_rows, is_ceiling
 from airflow_dq_provider.diff.effects import Edit, Effect, of_any_change, of_leniency
+from airflow_dq_provider.diff.predicates import compare_predicates
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.rule import Rule, rule_of, stricter
 from airflow_dq_provider.metrics.wording import describe_warning
-from airflow_dq_provider.model.assertion import Assertion, EachRowAssertion, NumberAssertion, RowAssertion
+from airflow_dq_provider.model.assertion import (
+    Assertion,
+    EachRowAssertion,
+    ExpressionAssertion,
+    NumberAssertion,
+    RowAssertion,
+)
 from airflow_dq_provider.model.bounds import SENSITIVITIES, Condition, Learned, Sensitivity, Threshold
 from airflow_dq_provider.model.result import Status
 from airflow_dq_provider.model.values import join_names
@@ -70,6 +77,11 @@ def row_edits(before: EachRowAssertion, after: EachRowAssertion) -> Iterator[Edi
             effect = Effect.UNCERTAIN  # The share is now one of more rows.
         nulls = nulls._replace(key="condition") if old.operator != new.operator else nulls
         edits = [Edit("condition", effect, *_listed(old, new)), nulls]
+    if isinstance(before, ExpressionAssertion) and isinstance(after, ExpressionAssertion):
+        effect = compare_predicates(before.expression, after.expression)
+        if effect is Effect.TIGHTENS and after.threshold.percentage and not tolerates_nothing(after.threshold):
+            effect = Effect.UNCERTAIN  # The rows where it is NULL, which a share may leave out, are others now.
+        edits.append(Edit("expression", effect))
     # Under a threshold such as "more than 5 rows fail", more failing rows make a pass.
     counts_against = is_ceiling(conditions.threshold_condition(after.threshold))
     for edit in edits:

@@ -1,7 +1,7 @@
 """Lists the edits between two versions of one assertion.
 
-A field that no rule here knows is still compared, and an edit to it is uncertain. So a key that is added to the
-language can never be edited unseen.
+A field that has no comparison of its own here is still compared, and an edit to it counts as uncertain. So ``diff``
+also lists the edits to a YAML key that is added later.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any
 from airflow_dq_provider.diff.bounds import compare_sensitivities, number_edits, row_edits
 from airflow_dq_provider.diff.effects import Edit, Effect, of_leniency
 from airflow_dq_provider.diff.freshness import freshness_edits
-from airflow_dq_provider.diff.rows import effect_of_coverage, slice_edits
+from airflow_dq_provider.diff.rows import effect_of_coverage, key_edit, slice_edits
 from airflow_dq_provider.diff.schedules import compare_schedules, describe_schedule
 from airflow_dq_provider.diff.schemas import schema_edits
 from airflow_dq_provider.model.assertion import (
@@ -21,6 +21,7 @@ from airflow_dq_provider.model.assertion import (
     ComparisonAssertion,
     DmfAssertion,
     EachRowAssertion,
+    ExpressionAssertion,
     FreshnessAssertion,
     MetricAssertion,
     NumberAssertion,
@@ -40,6 +41,7 @@ _KNOWN = {
     *("lookback", "cron", "since_last_check", "skip_dates", "calendar", "date_is_end_of_day"),
     *("operation_types", "custom_operation_types", "user_name"),
 }
+_KNOWN_BY_TYPE = {ExpressionAssertion: ("expression",), MetricAssertion: ("fields",)}
 _SEVERITIES = {"error": "a failure blocks (severity error)", "warn": "a failure only warns (severity warn)"}
 _YAML_KEYS = {"fields": "field", "reading": "path or read_as", "source": "source_type", "percentage": "difference"}
 
@@ -87,6 +89,7 @@ def _own_edits(before: Assertion, after: Assertion) -> Iterator[Edit]:
     if isinstance(before, SchemaAssertion) and isinstance(after, SchemaAssertion):
         yield from schema_edits(before, after)
     if isinstance(before, MetricAssertion) and isinstance(after, MetricAssertion):
+        yield key_edit(before, after)
         yield Edit("exclude_nulls", effect_of_coverage(of_leniency(before.exclude_nulls, after.exclude_nulls), after))
     if isinstance(before, DmfAssertion) and isinstance(after, DmfAssertion):
         words = (f"anomaly detection is {one.anomaly_detection or 'off'}" for one in (before, after))
@@ -99,7 +102,8 @@ def _own_edits(before: Assertion, after: Assertion) -> Iterator[Edit]:
 
 
 def _other_edits(before: Assertion, after: Assertion) -> Iterator[Edit]:
-    for name in (field.name for field in dataclasses.fields(after) if field.name not in _KNOWN):
+    known = {*_KNOWN, *_KNOWN_BY_TYPE.get(type(after), ())}
+    for name in (field.name for field in dataclasses.fields(after) if field.name not in known):
         if _plain(old := getattr(before, name)) != _plain(new := getattr(after, name)):
             key = _YAML_KEYS.get(name, name)
             yield Edit(key, Effect.UNCERTAIN, *(f"{key} {one}" if isinstance(one, str) else "" for one in (old, new)))

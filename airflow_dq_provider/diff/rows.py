@@ -5,22 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from airflow_dq_provider.diff.bounds import tolerates_nothing
-from airflow_dq_provider.diff.conditions import is_ceiling
-from airflow_dq_provider.diff.effects import Edit, Effect, of_demanded, of_leniency
+from airflow_dq_provider.diff.conditions import allows_only_zero, is_ceiling
+from airflow_dq_provider.diff.effects import Edit, Effect, of_any_change, of_demanded, of_leniency
+from airflow_dq_provider.diff.predicates import compare_predicates
 from airflow_dq_provider.metrics.rule import rule_of
 from airflow_dq_provider.model.assertion import Assertion, EachRowAssertion, FreshnessAssertion, MetricAssertion
 from airflow_dq_provider.model.fragment import Fragment
 from airflow_dq_provider.model.slices import Grouping, Per, TimeWindow
 from airflow_dq_provider.model.values import join_names
-from airflow_dq_provider.sql.definitions import hash_query
-from airflow_dq_provider.sql.parsing import dialect_of, parse_expression
 
 _GROWING_COUNTS = ("row", "null", "zero", "negative", "empty", "blank", "duplicate")
 """More rows never make one of these counts smaller."""
 
 
 def slice_edits(before: Assertion, after: Assertion) -> Iterator[Edit]:
-    # These three say that fewer rows weaken, and more tighten. What is measured decides whether that is so.
+    # Each comparison gives WEAKENS for fewer rows and TIGHTENS for more. The real effect depends on the metric.
     for key, coverage in (
         ("filters", _compare_filters(before.filter, after.filter)),
         ("window", _compare_windows(before.window, after.window)),
@@ -36,7 +35,21 @@ def effect_of_coverage(coverage: Effect, assertion: Assertion) -> Effect:
         return coverage
     if _more_rows_help(assertion):  # Fewer rows are then harder to pass, but nothing watches the others any more.
         return Effect.WEAKENS if coverage is Effect.TIGHTENS else Effect.UNCERTAIN
-    return coverage if coverage is Effect.WEAKENS or _more_rows_only_hurt(assertion) else Effect.UNCERTAIN
+    if coverage is Effect.WEAKENS:
+        return coverage
+    may_supply_a_group = assertion.groups and assertion.groups.expected
+    return coverage if _more_rows_only_hurt(assertion) and not may_supply_a_group else Effect.UNCERTAIN
+
+
+def key_edit(before: MetricAssertion, after: MetricAssertion) -> Edit:
+    """Compare the columns of a metric. Rows that repeat in ``[a]`` need not repeat in ``[a, b]``."""
+    old, new = ([name.stored for name in one.fields] for one in (before, after))
+    if after.metric.startswith("duplicate") and not after.has_memory and is_ceiling(after.condition):
+        if set(old) < set(new):
+            return Edit("field", Effect.WEAKENS)
+        if set(old) > set(new) and allows_only_zero(after.condition, whole=after.metric.endswith("_count")):
+            return Edit("field", Effect.TIGHTENS)
+    return Edit("field", of_any_change(old, new))
 
 
 def _more_rows_help(assertion: Assertion) -> bool:
@@ -57,17 +70,9 @@ def _more_rows_only_hurt(assertion: Assertion) -> bool:
 def _compare_filters(before: Fragment | None, after: Fragment | None) -> Effect:
     if not before or not after:
         return of_leniency(bool(before), bool(after))
-    if hash_query(before.text, before.platform) == hash_query(after.text, after.platform):
-        return Effect.NONE
-    old, new = _parts(before), _parts(after)
-    return Effect.WEAKENS if old < new else Effect.TIGHTENS if new < old else Effect.UNCERTAIN
-
-
-def _parts(filter_: Fragment) -> set[str]:
-    """Return the conditions that a filter joins by AND."""
-    tree, platform = parse_expression(filter_.text, filter_.platform)[1], filter_.platform
-    parts = tree.flatten() if tree.key == "and" else [tree]
-    return {hash_query(part.unnest().sql(dialect_of(platform)), platform) for part in parts}
+    # A filter that is true of more rows has more rows checked.
+    effect = compare_predicates(before, after)
+    return {Effect.WEAKENS: Effect.TIGHTENS, Effect.TIGHTENS: Effect.WEAKENS}.get(effect, effect)
 
 
 def _compare_windows(before: TimeWindow | None, after: TimeWindow | None) -> Effect:
@@ -76,8 +81,7 @@ def _compare_windows(before: TimeWindow | None, after: TimeWindow | None) -> Eff
     if (before.field.stored, before.read_as) != (after.field.stored, after.read_as):
         return Effect.UNCERTAIN
     start = of_leniency(float(after.offset + after.last), float(before.offset + before.last))
-    ends = {start, of_leniency(float(before.offset), float(after.offset))} - {Effect.NONE}
-    return Effect.UNCERTAIN if len(ends) > 1 else max(ends, default=Effect.NONE)
+    return max(start, of_leniency(float(before.offset), float(after.offset)))
 
 
 def _compare_periods(before: Per | None, after: Per | None) -> Effect:

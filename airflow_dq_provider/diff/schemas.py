@@ -19,8 +19,11 @@ def _effects(before: ExpectedSchema, after: ExpectedSchema) -> Iterator[Effect]:
     old, new = ({column.name.stored: column for column in one.columns} for one in (before, after))
     if old.keys() - new.keys():
         yield Effect.WEAKENS
-    if new.keys() - old.keys():  # Under an exact match the table may now have a column that it could not before.
-        yield Effect.UNCERTAIN if before.exact else Effect.TIGHTENS
+    for name in new.keys() - old.keys():
+        if not before.exact:
+            yield Effect.TIGHTENS
+        else:  # The table may now have a column that it could not have before.
+            yield Effect.WEAKENS if new[name].optional else Effect.UNCERTAIN
     for name in old.keys() & new.keys():
         yield from _column_effects(old[name], new[name])
     yield of_leniency(not before.exact, not after.exact)

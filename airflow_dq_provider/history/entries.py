@@ -30,7 +30,6 @@ Kind = Literal[
     "mute",
     "alert",
     "explanation",
-    "quarantine",
     "deployed",
     # History's own records.
     "lease",

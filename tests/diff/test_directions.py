@@ -39,11 +39,21 @@ def cron(expression):
     return {"schedule": {"type": "cron", "cron": expression}}
 
 
-def days(last):
-    return {"window": {"field": "day", "last": last}}
+def days(last, **keys):
+    return {"window": {"field": "day", "last": last, **keys}}
 
 
+def row(expression, **keys):
+    return {"name": "row", "type": "row", "expression": expression, **keys}
+
+
+def key(*names):
+    return {"name": "key", "type": "field", "field": list(names), "metric": "duplicate_count", "condition": NO_REPEATS}
+
+
+NO_REPEATS = condition("equal_to", 0)
 GROUPED = {"group_by": ["status"]}
+EXPECTING = {**GROUPED, "expected_groups": ["a"]}
 MANY = [f"v{number}" for number in range(12)]
 # Each is a stricter version, a looser one, and the effect of going back from the looser.
 LOOSENINGS = {
@@ -71,6 +81,12 @@ LOOSENINGS = {
     "warn bound": (rows(**share(9), warn=share(1)), rows(**share(9), warn=share(2)), TIGHTENS),
     "filter": (rows(), rows(filters="id > 1"), TIGHTENS),
     "more filter": (rows(filters="id > 1"), rows(filters="status = 'a' and ID>1"), TIGHTENS),
+    "fewer alternatives": (rows(filters="id > 1 OR id < 0"), rows(filters="id > 1"), TIGHTENS),
+    "filter with expected groups": (rows(**EXPECTING), rows(**EXPECTING, filters="id > 1"), UNCERTAIN),
+    "shifted window": (rows(**days("1 day")), rows(**days("1 day", offset="1 day")), WEAKENS),
+    "dropped condition": (row("id > 0 AND amount > 0"), row("id > 0"), TIGHTENS),
+    "exception": (row("id > 0"), row("(id > 0) OR status = 'void'"), TIGHTENS),
+    "longer key": (key("id"), key("id", "day"), TIGHTENS),
     "filter on a share": (rows(**share(1)), rows(**share(1), filters="id > 1"), UNCERTAIN),
     "floor on all rows": (volume(filters="id > 1"), volume(), UNCERTAIN),
     "window": (rows(**days("7 days")), rows(**days("1 day")), TIGHTENS),
@@ -104,7 +120,10 @@ def test_a_loosening_is_weakened_and_reads_differently(strict, loose, back):
         (rows("status", "matches_regex", "a+"), rows("status", "matches_regex", "a*"), UNCERTAIN),
         (rows("status", "in", ["007"]), rows("status", "in", [7]), UNCERTAIN),
         (rows(filters="id > 1"), rows(filters="id > 2"), UNCERTAIN),
+        (rows(filters="status = 'a'"), rows(filters="status = 'A'"), UNCERTAIN),
+        (rows(filters="id > 1 AND id < 9"), rows(filters="id < 9 AND id > 1"), NONE),
         (rows(), rows("id"), UNCERTAIN),
+        (metric("max"), metric("max", "id"), UNCERTAIN),
         (metric("max"), {**metric("min"), "name": "max"}, UNCERTAIN),
         (columns("a"), columns("a", a="number"), UNCERTAIN),
         (volume(tags=["gate"]), volume(), UNCERTAIN),
@@ -143,8 +162,11 @@ def drawn_entry(draw):
     entry = draw.choice(
         [volume(operator, value), metric("max", "x", operator, value), *[rows("x", operator, value)] * 3]
     )
-    extras = [{"filters": "y > 0"}, {"filters": "y > 0 AND y < 3"}, {"group_by": ["y"]}, {"severity": "warn"}]
-    if entry["name"] == "rows":
+    if draw.random() < 0.25:
+        entry = row(draw.choice(["x > 1", "x > 1 AND y > 0", "x > 1 OR y > 0", "y > 0"]))
+    extras = [{"filters": one} for one in ("y > 0", "y > 0 AND y < 3", "y > 0 OR x > 2")]
+    extras += [{"group_by": ["y"]}, {"group_by": ["y"], "expected_groups": [0]}, {"severity": "warn"}]
+    if entry["name"] in ("rows", "row"):
         extras += [share(1, "count"), share(30), share(30, "percentage_of_all_rows"), {"exclude_nulls": False}]
     return {key: own for part in (entry, *draw.sample(extras, draw.randint(0, 2))) for key, own in part.items()}
 

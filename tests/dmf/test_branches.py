@@ -5,7 +5,9 @@ import re
 import pytest
 
 from airflow_dq_provider.operators import CheckAssertionsOperator, PollDmfResultsOperator
-from tests.support.files import metric, rows, volume
+from airflow_dq_provider.sensors import FreshnessSensor
+from tests.support.files import ORDERS, fresh, metric, rows, volume
+from tests.support.receiver import receiving
 from tests.support.tasks import context, to_the_end
 
 WAIT = ("--wait", "--since", "2024-01-01", "--timeout", "0.1s")
@@ -121,3 +123,47 @@ def test_check_records_unless_a_task_runs_another_version(shop, files, dq):
     assert task(CheckAssertionsOperator, files, "two")["recorded"] == 1
     assert [recorded(volume(value=2)), recorded(volume(value=3), flags=["--as-production"])] == [1, 1]
     assert "fail" not in [status for _, status, _ in history(shop)]
+
+
+def test_a_task_withholds_nothing_from_other_files_or_once_it_is_overruled(shop, files, dq):
+    def recorded(*assertions, flags=()):
+        files.write(*assertions)
+        return dq("check", *flags).json["recorded"]
+
+    files.write(rows())
+    inline = [{"entity": ORDERS, **volume(name="inline")}]
+    to_the_end(lambda: CheckAssertionsOperator(task_id="t", assertions=inline, dmf_schema="sandbox.dq"), context("one"))
+    assert recorded(volume()) == 1
+    task(CheckAssertionsOperator, files, "two")
+    assert [recorded(volume(), flags=["--as-production"]), recorded(volume(value=1))] == [1, 0]
+    assert [recorded(volume(value=1), flags=["--as-production"]), recorded(volume(value=2), rows())] == [1, 2]
+
+
+def test_a_sensors_assertions_are_protected_too(shop, files, dq):
+    files.write(fresh())
+    task(FreshnessSensor, files, "one")
+    assert dq("check").json["recorded"] == 1
+    files.write(fresh(lookback_interval="2 hours"))
+    assert dq("check").json["recorded"] == 0
+
+
+def test_a_flag_that_only_apply_needs_is_no_edit_for_check(shop, files, dq):
+    files.write(volume())
+    dq.apply("--style", "datahub")
+    assert dq("check").json["recorded"] == 1
+
+
+@pytest.mark.parametrize("command", ["results", "check"])
+def test_a_command_that_alerts_withholds_only_what_a_task_has(shop, files, dq, command):
+    with receiving() as receiver:
+        files.settings(alerts=[{"to": receiver.url()}])
+        files.write(volume(value=9, severity="warn"))
+        dq.apply()
+        shop.measure()
+        files.write(volume(value=9))  # This merged edit changes no DMF, so nobody has run apply.
+        ran = dq(command, "--alert", status=1)
+        assert (ran.json["recorded"], len(receiver.texts())) == (1, 1)
+        task(PollDmfResultsOperator, files, "one", alert=False)
+        files.write(volume(value=1))
+        ran = dq(command, "--alert", status=0)
+        assert (ran.json["recorded"], receiver.texts()) == (0, [])

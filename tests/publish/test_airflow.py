@@ -38,6 +38,13 @@ def test_openlineage_gets_the_results_under_the_target_and_not_the_stage(mart):
     assert [dataset.name for dataset in task.get_openlineage_facets_on_complete(None).inputs] == ["SHOP.MART.SALES"]
 
 
+def test_a_branchs_check_of_a_target_is_not_recorded(mart, dq):
+    mart.checked_by(volume())
+    operator(mart).execute(task_context())
+    mart.checked_by(volume(value=9))
+    assert dq("check", status=1).json["recorded"] == 0
+
+
 def test_a_sensor_downstream_sees_a_publication_and_not_a_blocked_one(mart):
     def is_fresh():
         keys = {"source_type": "datahub_operation", "lookback_interval": "1 hour"}

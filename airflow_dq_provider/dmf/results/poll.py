@@ -49,8 +49,9 @@ class Poll:
         deployed = Deployed(history, project)
         self.edited: dict[str, str] = {}
         """Why an assertion is not production's, by its id."""
-        if origin is FileOrigin.UNKNOWN:
-            self.edited = edited_assertions(account, deployed, history.current("binding").values())
+        if origin.may_be_a_branch:
+            edited = edited_assertions(account, deployed, history.current("binding").values())
+            self.edited = deployed.for_origin(edited, origin)
         else:
             deployed.note_run(origin)
         self._project = without(project, self.edited)

@@ -92,14 +92,14 @@ def gate(
     return outcome if record else replace(outcome, results=unrecorded(outcome.results))
 
 
-def note_task_files(session: Session, outcome: Outcome) -> None:
+def save_task_version(session: Session, outcome: Outcome) -> None:
     """Save a task's version of the assertions as production's. ``check``, ``results`` and ``gate`` do it themselves."""
     history, origin = session.services.history, _origin(session, record=True, as_production=False)
     if not history or not outcome.recorded or origin is not FileOrigin.TASK:
         return
     checked = replace(session.project, selected=tuple(result.assertion for result in outcome.results))
     try:
-        Deployed(history, checked).note_run(origin)
+        Deployed(history, checked).save_run(origin)
     except CancelledError:
         raise
     except ServiceError as error:  # The task's work is done, and its next run tries again.
@@ -118,7 +118,7 @@ def _origin(session: Session, *, record: bool, as_production: bool) -> FileOrigi
 
 
 def _for_polling(session: Session, *, record: bool, as_production: bool) -> tuple[FileOrigin, Services]:
-    """A poll that writes nothing has nothing to keep from production, so it takes its files as they are."""
+    """Return a poll's origin and services. One that records nothing is read-only, and so may trust its files."""
     origin = _origin(session, record=record, as_production=as_production)
     if record:
         return origin, session.services

@@ -10,11 +10,11 @@ from typing import Any
 
 from airflow_dq_provider.adapters.change_sources import failure
 from airflow_dq_provider.checks.deployed import FileOrigin
+from airflow_dq_provider.checks.earlier_results import EarlierResults
 from airflow_dq_provider.checks.entries import entries_of
 from airflow_dq_provider.checks.groups.failing_rows import rows_of_groups
 from airflow_dq_provider.checks.groups.judging import Judged, Measured, judge_groups
 from airflow_dq_provider.checks.groups.periods import describe_latest
-from airflow_dq_provider.checks.memory import Memory
 from airflow_dq_provider.checks.partition import Partition
 from airflow_dq_provider.checks.plan import ScanPlan, far_sides
 from airflow_dq_provider.checks.recording import record_results
@@ -70,7 +70,7 @@ class CheckOptions:
     record: bool = True
     show_rows: int = 0
     series: Mapping[str, Series] = field(default_factory=dict)
-    """By assertion id, where the checked table is a stand-in whose name differs from run to run."""
+    """The series to record each assertion under, by id, when a staging table is checked in place of its target."""
     in_place_of_dmfs: Collection[str] = ()
     """The ids of assertions whose DMF gave no result in time. Their changes continue the DMF's series."""
     skip_unchanged: bool | None = None
@@ -96,7 +96,7 @@ class Check:
         measurable = self._with_readable_history()
         self._bound = self._bind(measurable)
         freshness = {one.assertion.id: one for one in freshness_among(measurable, self._bound)}
-        self._memory = Memory(
+        self._past = EarlierResults(
             self._history,
             run,
             self.now,
@@ -135,29 +135,29 @@ class Check:
         judged = self._judge_all(submitted or {})
         groups = {own: one.groups for own, one in judged.items()}
         at_given_time = self._options.now is not None
-        backfilled = self._memory.backfilled(assertions) if at_given_time else set()
+        backfilled = self._past.backfilled(assertions) if at_given_time else set()
         results = [replace(self._result(one), is_backfill=one.id in backfilled) for one in assertions]
         outcome = Outcome(results, list(dict.fromkeys((*self._project.warnings, *self._warnings()))))
         outcome.history_outage = self._history_outage or self._reuse.outage
         outcome.problems += [*self._reuse.problems, *(problem for one in judged.values() for problem in one.warnings)]
-        outcome.problems += dict.fromkeys(self._partition.memory_warnings(results, self._bound))
+        outcome.problems += dict.fromkeys(self._partition.no_baseline_warnings(results, self._bound))
         if not self._history_exists:
             outcome.problems.append(warning(None, _NO_HISTORY))
         if self._options.show_rows:
             outcome.results = list(map(self._with_rows, results))
         entries = (
-            entries_of(one, groups.get(one.assertion.id, ()), self._memory, at_given_time=at_given_time)
+            entries_of(one, groups.get(one.assertion.id, ()), self._past, at_given_time=at_given_time)
             for one in results
         )
         return mark_muted(outcome, self._history, self.now), [entry for own in entries for entry in own]
 
     def _judge_all(self, submitted: Mapping[str, str]) -> dict[str, Judged]:
         """Give every assertion its verdict. Return what more is known of those with groups or periods, by id."""
-        earlier, probes = self._memory.earlier_values(self._project.assertions), self._memory.probes()
+        earlier, probes = self._past.earlier_values(self._project.assertions), self._past.probes()
         unscanned = {own: probe for own, probe in probes.items() if not probe.column}
         for own, observation in observe(unscanned, self._services, self.now, known=self._observed).items():
             self._verdicts[own] = self._partition.on_whole_table(judge_observation(probes[own], observation))
-        columns = self._memory.previous_columns()
+        columns = self._past.previous_columns()
         for own, bound in self._bound.items():
             if isinstance(bound.assertion, SchemaAssertion):
                 platform = bound.dialect.platform
@@ -176,7 +176,7 @@ class Check:
                 split[own] = Measured.read(assertion, values)
             else:
                 self._verdicts[own] = self._judge_number(assertion, values, earlier.get(own, ()))
-        judged = judge_groups(split, self._memory)
+        judged = judge_groups(split, self._past)
         self._verdicts |= {own: one.verdict for own, one in judged.items()}
         return judged
 

@@ -71,8 +71,8 @@ class Deployed:
     def __contains__(self, assertion: Assertion) -> bool:
         return assertion.id in self._entries
 
-    def note_run(self, origin: FileOrigin) -> None:
-        """Take a run's files as production's, for all assertions on the tables that it checks.
+    def save_run(self, origin: FileOrigin) -> None:
+        """Save a run's version of all assertions on the tables that it checks as production's.
 
         A command that overrules a task also takes the table over from it, since that task may have been deleted. If it
         has not, its next run takes the table back.
@@ -92,14 +92,14 @@ class Deployed:
         self._entries |= released
         self._history.put([*released.values(), *map(self._entry, assertions)])
 
-    def note_apply(self, with_dmfs: Collection[str]) -> None:
-        """Take the applied files as production's. ``with_dmfs`` are the ids of the assertions that DMFs measure."""
+    def save_apply(self, with_dmfs: Collection[str]) -> None:
+        """Save the applied version as production's. ``with_dmfs`` are the ids of the assertions that DMFs measure."""
         project = self._project
         gone = set() if project.partial else self._entries.keys() - {one.id for one in project.loaded}
         applied = (self._entry(one, has_dmf=one.id in with_dmfs) for one in project.selected)
         self._history.put([*applied, *(replace(self._entries[own], status=_RETIRED) for own in gone)])
 
-    def note_destroy(self) -> None:
+    def save_destroy(self) -> None:
         """Forget the selected assertions, so that the next poll records that their DMFs are gone."""
         known = (self._entries[one.id] for one in self._project.selected if one in self)
         self._history.put(replace(entry, status=_RETIRED) for entry in known)

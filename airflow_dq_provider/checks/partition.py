@@ -22,12 +22,13 @@ from airflow_dq_provider.spec.slips import sql_warnings
 from airflow_dq_provider.sql.dialect import Dialect
 
 _OWN_PAST = (
-    "each partition is compared only with its own past, so on a new one an assertion that needs a memory is 'learning' "
-    "and blocks nothing. Check those without a partition, or give them 'per' to compare a day with earlier days."
+    "each partition is compared only with its own earlier results. On a new partition, an assertion with a change or "
+    "learned bounds is therefore 'learning', and blocks nothing. Check such assertions without a partition, or give "
+    "them 'per' to compare a day with earlier days."
 )
 _HIDDEN_PERIODS = (
-    "the partition also narrows the earlier periods that 'per' compares with, and it leaves few or none. If it stands "
-    "for a time, write it with the column of 'per', or check this without a partition."
+    "the partition also filters out the rows of the earlier periods that 'per' compares with. If the partition selects "
+    "a time, write it with the same column as 'per'. Otherwise check this assertion without a partition."
 )
 
 
@@ -87,7 +88,7 @@ class Partition:
         return replace(bound, sides=(ours, replace(theirs, filter=f"({kept})")))
 
     def warnings(self, narrowed: Iterable[BoundAssertion]) -> Iterator[Problem]:
-        """Yield what looks like a slip in the condition, at the first assertion of each table that it narrows."""
+        """Yield warnings about likely mistakes in the condition, once for each table that it applies to."""
         seen = set()
         for bound in narrowed if self._fragments else ():
             if bound.table.name not in seen:
@@ -98,7 +99,7 @@ class Partition:
                 for limit in fragment.date_limits:
                     yield from limit_warnings(limit, table, columns, "the partition", location)
 
-    def memory_warnings(self, results: Iterable[Result], bound: Mapping[str, BoundAssertion]) -> Iterator[Problem]:
+    def no_baseline_warnings(self, results: Iterable[Result], bound: Mapping[str, BoundAssertion]) -> Iterator[Problem]:
         """Yield a warning where the partition may be why a result had nothing to be compared with."""
         for result in results if self._fragments else ():
             assertion, is_learning = result.assertion, result.status is Status.LEARNING
@@ -109,7 +110,7 @@ class Partition:
                 yield warning(assertion.at("per"), _HIDDEN_PERIODS)
 
     def on_whole_table(self, verdict: Verdict) -> Verdict:
-        """For an assertion that was evaluated on the whole table all the same."""
+        """Return the verdict with a note that the partition was ignored, if there is a partition."""
         if self.text is None:
             return verdict
         return verdict.noted("it has no filters, so the partition does not apply")

@@ -32,7 +32,7 @@ def record_results(
             if origin.may_be_a_branch:
                 withheld = deployed.for_origin(deployed.withheld(project.assertions), origin)
             elif record:
-                deployed.note_run(origin)
+                deployed.save_run(origin)
         except CancelledError:
             raise
         except ServiceError as error:

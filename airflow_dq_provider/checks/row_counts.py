@@ -75,7 +75,7 @@ def no_rows_warnings(counts: Iterable[tuple[Assertion, RowCounts]], partition: s
         else:
             for assertion, count in unexpected:
                 causes[_warning(assertion, count, partition)].append(assertion)
-        yield from (_with_way_out(problem, assertions) for problem, assertions in causes.items())
+        yield from (_with_advice(problem, assertions) for problem, assertions in causes.items())
 
 
 def _warning(assertion: Assertion, count: RowCounts, partition: str | None) -> Problem:
@@ -98,7 +98,7 @@ def _warning(assertion: Assertion, count: RowCounts, partition: str | None) -> P
     return warning(location, f"no row of {table}{kept} has a value in {fields}, so no row was checked.")
 
 
-def _with_way_out(problem: Problem, assertions: Iterable[Assertion]) -> Problem:
+def _with_advice(problem: Problem, assertions: Iterable[Assertion]) -> Problem:
     """Advise ``on_no_data: pass`` only where it can change no verdict. A percentage change from 0 is ``no_data``."""
     if any(isinstance(one, NumberAssertion) and one.change == "percentage" for one in assertions):
         return problem

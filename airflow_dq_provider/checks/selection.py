@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from airflow_dq_provider.checks.gauges import Gauge
+from airflow_dq_provider.checks.groups.classifier import Classifier
 from airflow_dq_provider.checks.row_counts import RowCounters
 from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.metrics.measure import Measure, table_scope
@@ -36,8 +36,8 @@ class Split:
     rows: str
     """The aggregate that counts a group's rows."""
     read: Callable[[Mapping[str, Any]], Measurement] | None
-    """Gives a group's measurement. Freshness has its own way."""
-    gauge: Gauge | None
+    """Gives a group's measurement. None for freshness."""
+    classifier: Classifier | None
     """None if every group has to be fetched."""
     expected: Callable[[Sequence[Operand]], Sequence[str]]
     """Given the key columns, returns the test for each expected group."""
@@ -55,7 +55,7 @@ class Selection:
     scan: Scan
     aggregates: Sequence[str]
     measure: Measure | None = None
-    """How to read their values. Freshness has its own way."""
+    """How to read their values. None for freshness, which ``freshness.columns`` reads."""
     own_filter: str | None = None
     """The filter that the aggregates apply for themselves. They ignore every other row of the scan."""
     counters: RowCounters | None = None
@@ -78,7 +78,7 @@ class Selection:
 
     @property
     def whole_table(self) -> bool:
-        """Whether it has no filters for a partition to join, as a user's query has not."""
+        """Whether a partition cannot be applied to it, as with a user's query that names its table itself."""
         if self.bound.statement:
             return self.bound.ignores_partition
         return bool(self.measure and self.measure.unit == "query")

@@ -1,4 +1,4 @@
-"""Keeps the rows that queries gave, and gives them back while the platform proves that they still hold."""
+"""Stores the results of queries in history, and returns them for as long as their tables are unchanged."""
 
 from __future__ import annotations
 
@@ -59,7 +59,9 @@ class StoredAnswers:
     def recall(self, queries: Iterable[Query]) -> dict[Query, list[Row]]:
         if self._history is None:
             if any(queries):
-                self.problems.append(warning(None, f"nothing was skipped, for want of a history. {HISTORY_ADVICE}"))
+                self.problems.append(
+                    warning(None, f"nothing was skipped, because that needs a history. {HISTORY_ADVICE}")
+                )
             return {}
         versions = self._read_versions(queries)
         try:

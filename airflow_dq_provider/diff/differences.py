@@ -1,8 +1,7 @@
-"""Pairs each assertion with its former self, and says what became of it."""
+"""Pairs each assertion with its version in the base, and says how it has changed."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from airflow_dq_provider.metrics.descriptions import describe_rule
 from airflow_dq_provider.metrics.fingerprint import fingerprint
 from airflow_dq_provider.metrics.wording import describe_warning
 from airflow_dq_provider.model.assertion import Assertion, ComparisonAssertion
+from airflow_dq_provider.model.pairing import unique_pairs
 from airflow_dq_provider.model.project import Project
 
 CHANGES = ("weakened", "removed", "changed", "tightened", "added")
@@ -92,8 +92,9 @@ def differences(base: Version, head: Version) -> list[Difference]:
     for own in [own for own in new if own in old]:
         take(compare(old[own], new[own]), old[own], new[own])
     for trait, is_proof in _TRAITS:
-        for before, after in _unique_pairs(list(old.values()), list(new.values()), trait):
-            # A doubtful pair must not turn a removal into a mere change.
+        keyed = ([(trait(one), one) for one in side.values()] for side in (old, new))
+        for before, after in unique_pairs(*keyed) if old and new else ():
+            # If the two may be unrelated, list a removal, which --fail-on weakened catches.
             if (difference := compare(before, after)).effect is not Effect.UNCERTAIN or is_proof:
                 take(difference, before, after)
     found = [one for one in found if one.edits]
@@ -113,17 +114,7 @@ _TRAITS: Sequence[tuple[Callable[[Assertion], Hashable], bool]] = (
     (lambda one: (_subject(one), one.topic), False),
     (_subject, False),
 )
-"""What an assertion may share with its former self when its id has changed, and whether that proves them the same."""
-
-
-def _unique_pairs(
-    old: Sequence[Assertion], new: Sequence[Assertion], trait: Callable[[Assertion], Hashable]
-) -> list[tuple[Assertion, Assertion]]:
-    sides: dict[Hashable, tuple[list[Assertion], list[Assertion]]] = defaultdict(lambda: ([], []))
-    for side, assertions in enumerate((old, new) if old and new else ()):
-        for assertion in assertions:
-            sides[trait(assertion)][side].append(assertion)
-    return [(before[0], after[0]) for before, after in sides.values() if len(before) == len(after) == 1]
+"""What an assertion may share with its old version when its id has changed, and whether that proves them the same."""
 
 
 def _source_edits(base: Version, before: Assertion, head: Version, after: Assertion) -> Iterator[Edit]:

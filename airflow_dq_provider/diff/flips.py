@@ -60,7 +60,7 @@ def flips(differences: Sequence[Difference], history: History) -> list[Flip]:
             recorded = verdict_of(entry)
             was = _judged(before, entry) or recorded
             flip = Flip(difference, entry, _state(before, was), _state_after(difference, before, entry, was))
-            # That a passing check is gone or off is the difference itself, and no news about the data.
+            # Removing or disabling a check that passes is already listed as a difference, and flips no verdict.
             if flip.before != flip.after and (flip.after != UNCHECKED or was.status is not Status.PASS):
                 found.append(flip)
     return found

@@ -46,7 +46,7 @@ def _compare_optional(before: str | None, after: str | None, *, if_added: Effect
 
 
 def _unless_both(before: Collection[str], after: Collection[str]) -> Effect:
-    """With no list a source has its own idea of a change, which a list may go beyond."""
+    """Adding or removing the list is uncertain, since a list may name operations that do not count by default."""
     return Effect.NONE if before and after else Effect.UNCERTAIN
 
 

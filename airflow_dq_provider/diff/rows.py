@@ -30,7 +30,7 @@ def slice_edits(before: Assertion, after: Assertion) -> Iterator[Edit]:
 
 
 def effect_of_coverage(coverage: Effect, assertion: Assertion) -> Effect:
-    """``coverage`` weakens if the assertion sees fewer rows than before, and tightens if it sees more."""
+    """Return the effect of checking other rows. ``coverage`` is WEAKENS for fewer rows, and TIGHTENS for more."""
     if coverage not in (Effect.WEAKENS, Effect.TIGHTENS):
         return coverage
     if _more_rows_help(assertion):  # Fewer rows are then harder to pass, but nothing watches the others any more.

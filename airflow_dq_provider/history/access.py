@@ -1,8 +1,8 @@
-"""Finds out what format one owner's history is in, and creates or upgrades it when there is something to write.
+"""Finds out what format one project's history is in, and creates or upgrades it when there is something to write.
 
 Reading never creates or alters a table, but it takes in the rows that release 0.1.0 has added, unless the run is
-read-only. A history that is still in format 1, or whose new tables this role may not
-use, is read and written as release 0.1.0 did. That is slower and gives the same answers.
+read-only. A history that is still in format 1, or whose new tables this role may not use, is read and written as
+release 0.1.0 did. That is slower and gives the same answers.
 """
 
 from __future__ import annotations
@@ -34,10 +34,10 @@ _FACTS = {
         "ORDER BY UPGRADE_BATCH LIMIT 1) AS ANY_ROW"
     ),
 }
-"""What every read of state or spans also asks."""
+"""Subqueries that are added to every read of state or spans, to find out the format without another statement."""
 
 
-class Found(Enum):
+class StoredFormat(Enum):
     NOTHING = auto()
     FORMAT_1 = auto()
     FORMAT_2 = auto()
@@ -58,12 +58,12 @@ class HistoryAccess:
         """Why this role could not upgrade the history, or use its new tables."""
         self.read_only = False
         """Whether writes are skipped. State that is put is then only kept in memory."""
-        self._found: Found | None = None
+        self._found: StoredFormat | None = None
         self._upgraded = False
 
     @property
     def in_format_1(self) -> bool:
-        return self._found is Found.FORMAT_1
+        return self._found is StoredFormat.FORMAT_1
 
     @property
     def state(self) -> str:
@@ -89,7 +89,7 @@ class HistoryAccess:
     def exists(self) -> bool:
         if self._found is None:
             self.read(lambda: "SELECT 1 AS ONE")
-        return self._found is not Found.NOTHING
+        return self._found is not StoredFormat.NOTHING
 
     def read(self, query: Callable[[], str], values: Sequence[Any] = ()) -> list[Row]:
         """Return a query's rows, whose first column must not be NULL. The same statement checks the format.
@@ -97,8 +97,8 @@ class HistoryAccess:
         ``query`` is called once it is known what ``state`` and ``latest`` are.
         """
         if self.read_only and self.store.file and not self.store.file.exists():
-            self._found = Found.NOTHING
-        if self._found in (None, Found.FORMAT_2):
+            self._found = StoredFormat.NOTHING
+        if self._found in (None, StoredFormat.FORMAT_2):
             try:
                 return self._read_format_2(query, values)
             except StatementError as error:
@@ -126,7 +126,7 @@ class HistoryAccess:
 
     def prepare(self) -> None:
         exists = self.exists()
-        if self._found is Found.FORMAT_2 or self.refusal or self.read_only:
+        if self._found is StoredFormat.FORMAT_2 or self.refusal or self.read_only:
             return
         try:
             schema.create(self.store, exists=exists)
@@ -179,7 +179,7 @@ class HistoryAccess:
                 raise
             self.shared = self._upgraded = True
             rows = self.store.query(statement, values)
-        self._found, self.refusal = Found.FORMAT_2, None
+        self._found, self.refusal = StoredFormat.FORMAT_2, None
         first = list(facts)[len(_FACTS)]
         return [row for row in rows if row[first] is not None]
 
@@ -194,7 +194,7 @@ class HistoryAccess:
         except StatementError as error:
             if not error.missing:
                 raise
-            self._found = Found.NOTHING
+            self._found = StoredFormat.NOTHING
             return True
         try:
             kinds = self.store.query(
@@ -206,11 +206,11 @@ class HistoryAccess:
             kinds = []  # The column has not been added.
         if kinds and "format" not in {row["KIND"] for row in kinds}:
             return False
-        self._found = Found.FORMAT_1
+        self._found = StoredFormat.FORMAT_1
         return True
 
     def _stay_in_format_1(self, error: StatementError) -> None:
-        self._found, self.refusal = Found.FORMAT_1, error
+        self._found, self.refusal = StoredFormat.FORMAT_1, error
         log.info("This run uses the history in format 1, which is slower. %s", self._advice(error))
 
     def _read_or_explain(self, query: Callable[[], str], values: Sequence[Any]) -> list[Row]:

@@ -1,4 +1,4 @@
-"""Copies one owner's history to another database.
+"""Copies one project's history to another database.
 
 Only what the target lacks is written, so a copy that was stopped carries on when it is run again, and a second copy
 brings over what has been recorded since the first.

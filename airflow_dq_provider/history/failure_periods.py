@@ -29,7 +29,7 @@ def failure_periods(
 ) -> dict[Checked, FailurePeriod]:
     """Return the present failure of each of the things that ``spans`` belong to. A pass by any reader ends a failure.
 
-    A span counts a result that is still learning as a pass. It is none, so ``learning`` gives the times of those.
+    Spans count a ``learning`` result as a pass, but it ends no failure. So ``learning`` gives those results' times.
     """
     periods, unknown = {}, {}
     for checked, own in spans.items():

@@ -14,12 +14,11 @@ from airflow_dq_provider.history.store import History
 from airflow_dq_provider.history.tables import IS_RESULT, LATEST, OUTBOX, RESULTS, STATE
 from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.errors import StatementError
-from airflow_dq_provider.model.values import to_micros, utc_now
+from airflow_dq_provider.model.values import DAY_MICROS, to_micros, utc_now
 
 log = logging.getLogger(__name__)
-_DAY = 86_400 * 10**6
-_FORMAT_1_GRACE = 30 * _DAY
-_STATE_GRACE = 35 * _DAY
+_FORMAT_1_GRACE = 30 * DAY_MICROS
+_STATE_GRACE = 35 * DAY_MICROS
 """However little is kept, a run may be retried or a sensor may wait for this long."""
 _ROWS_A_DELETE = 200_000
 _WORTH_REWRITING = 0.2

@@ -38,7 +38,7 @@ class Span(NamedTuple):
     last_passed_baseline: int | None
     last_passed: int | None
     failing_since: int | None
-    """That of the last result. It is None for a failure too, if that was recorded in format 1."""
+    """When the last result's run of failures began. It is None for a failure too, if that was recorded in format 1."""
 
     @property
     def may_fail(self) -> bool:

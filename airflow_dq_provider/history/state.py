@@ -32,7 +32,7 @@ class State:
         self._access.forget()
 
     def read_along(self, kind: Kind) -> None:
-        """Have the next read of a whole kind take in this one too, which saves a statement."""
+        """Add this kind to the next statement that loads a whole kind, so that it needs none of its own."""
         self._read_along.add(kind)
 
     def load(self, *kinds: Kind) -> None:

@@ -1,4 +1,6 @@
-"""The history of one project in one environment (its owner): its results, its state and its unsent reports.
+"""The history of one project in one environment: its results, its state and its unsent reports.
+
+In this package ``owner`` is the project id, which is stored as ``OWNER_ID``. It is never an assertion's owner.
 
 Until the first write there are no tables, and history is simply empty.
 """

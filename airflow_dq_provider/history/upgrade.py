@@ -1,4 +1,4 @@
-"""Takes one owner's rows of format 1 into format 2: all of them at first, and later any that an old worker adds.
+"""Takes one project's rows of format 1 into format 2: all of them at first, and later any that an old worker adds.
 
 It works in batches. A batch is noted in the state table, then one UPDATE marks its rows and fills in their typed
 columns, then they are merged into the other tables, and then the note is deleted. Whoever finds a note finishes its
@@ -23,13 +23,12 @@ from airflow_dq_provider.history.tables import (
     RESULTS,
     STATE,
 )
-from airflow_dq_provider.model.values import to_micros, utc_now
+from airflow_dq_provider.model.values import DAY_MICROS, to_micros, utc_now
 
 log = logging.getLogger(__name__)
 ROWS_A_BATCH = 200_000
 SHARED = "shared"
 """The key of the ``format`` entry which says that an owner's state is written in format 1 too."""
-_DAY = 86_400 * 10**6
 _LONGEST_NUMBER = 300  # A longer one may not fit a float.
 
 
@@ -50,7 +49,7 @@ class Upgrade:
         ):
             batch = int(note["ENTRY_KEY"])
             # A note without rows may be that of a run which is about to mark them.
-            if self._has_rows(f"= {batch}") or note["AT_MICROS"] < to_micros(utc_now()) - _DAY:
+            if self._has_rows(f"= {batch}") or note["AT_MICROS"] < to_micros(utc_now()) - DAY_MICROS:
                 self._merge(batch)
         while self._has_rows("IS NULL"):
             batch = secrets.randbelow(2**62) + 1

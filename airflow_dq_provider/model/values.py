@@ -11,6 +11,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import lru_cache
 from json.encoder import encode_basestring_ascii
 
+DAY_MICROS = 86_400 * 10**6
 EXACT = Context(prec=120, rounding=ROUND_HALF_UP)
 """Python's default context keeps 28 digits, and Snowflake's numbers have 38."""
 

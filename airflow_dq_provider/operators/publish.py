@@ -51,7 +51,7 @@ class PublishOperator(VerdictOperator):
 
     def execute(self, context: Context) -> dict[str, Any]:
         from airflow_dq_provider.api.publications import run_publications
-        from airflow_dq_provider.api.verdicts import note_task_files
+        from airflow_dq_provider.api.verdicts import save_task_version
         from airflow_dq_provider.model.errors import ServiceError, invalid
         from airflow_dq_provider.publish.publisher import PublishOptions
 
@@ -68,7 +68,7 @@ class PublishOperator(VerdictOperator):
             for attempt in result.attempts:
                 self.log.info("%s", attempt.explain())
                 self._update_asset(context, attempt)
-            note_task_files(session, result.outcome)
+            save_task_version(session, result.outcome)
             try:
                 return self._conclude(
                     context,

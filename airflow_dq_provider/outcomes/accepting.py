@@ -26,7 +26,7 @@ from airflow_dq_provider.outcomes.records import group_key_of, group_series, ser
 
 _PUBLICATION = "publication:"
 Parts = dict[GroupKey | None, Entry]
-"""A result's entry for each of its groups. One without groups is its own only part, under None."""
+"""A result's entry for each of its groups. Without groups, it is the result itself under the key None."""
 
 
 @dataclass(frozen=True)
@@ -108,14 +108,14 @@ class _Recorded:
     spans: Sequence[Span]
 
     def readers_by_data(self) -> list[set[str]]:
-        """Return those who measure the table, and apart from them its publication, which measures the next data."""
+        """Return the readers in two sets: those that check the table, and publications, which check its next load."""
         readers = {span.reader for span in self.spans if span.partition == self.partition}
         publishing = {reader for reader in readers if reader.startswith(_PUBLICATION)}
         return [some for some in (readers - publishing, publishing) if some] or [set()]
 
     def accept(self, readers: Collection[str], until: int) -> list[tuple[Acceptance, list[Entry]]]:
         """Return what to accept of these readers' latest failure, with the entries that make it normal for them all."""
-        self._require_memory()
+        self._require_acceptable()
         series = self._series_of(readers)
         latest = self._latest(series, until)
         failures = {entry.series: entry for entry in latest if entry.status not in PASSING}
@@ -134,12 +134,12 @@ class _Recorded:
             times = {self._series(ANY_READER): failure.at}
         return [(self._acceptance(key, part), list(_normals(key, part, times))) for key, part in parts.items()]
 
-    def _require_memory(self) -> None:
+    def _require_acceptable(self) -> None:
         assertion = self.assertion
         if can_be_accepted(assertion):
             return
         if isinstance(assertion, NumberAssertion) and assertion.change:
-            raise _RefusedError("it is measured from the previous value, passed or not. Add 'baseline: last_pass'.")
+            raise _RefusedError("it is compared with the previous value, even a failed one. Add 'baseline: last_pass'.")
         if assertion.type == "freshness":
             raise _RefusedError("freshness has no normal value. It passes again after the table's next load.")
         raise _RefusedError("it has neither 'baseline: last_pass' nor a learned condition. Change its bound instead.")
@@ -170,7 +170,7 @@ class _Recorded:
             return _RefusedError(f"{reason} For an earlier period, give --as-of the time of its result.")
         elsewhere = (s for s in self.spans if s.failing_since is not None and s.partition != self.partition)
         if failing := sorted({span.partition for span in elsewhere if span.partition}):
-            reason += f" It fails in a partition, which --partition names: {join_names(failing)}."
+            reason += f" It fails in these partitions, so give one with --partition: {join_names(failing)}."
         return _RefusedError(reason, still_fails=bool(failing))
 
     def _unaccepted(self, failure: Entry) -> Parts:

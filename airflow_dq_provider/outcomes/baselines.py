@@ -29,6 +29,8 @@ _ACCEPTANCES_READ = 20
 
 
 class Past(NamedTuple):
+    """The earlier values that one assertion is compared with."""
+
     values: Measurements
     accepted: Collection[int] = ()
     """The times of those that someone has accepted as the new normal."""

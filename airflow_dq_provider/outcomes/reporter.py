@@ -63,7 +63,7 @@ def mass_retirement(project: Project, services: Services, renamed: Collection[st
         return None
     return (
         f"this retires {len(absent)} of the project's {counted(len(registered), 'assertion')} in DataHub, which is "
-        "more than half. Check the path and the branch. If it is meant, pass --allow-mass-removal."
+        "more than half. Check the path and the branch. If you intend that, pass --allow-mass-removal."
     )
 
 

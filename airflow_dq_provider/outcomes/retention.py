@@ -17,12 +17,11 @@ from airflow_dq_provider.learning.bounds import max_history_points
 from airflow_dq_provider.learning.freshness import CHANGE_HISTORY_WINDOW
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.project import Project
-from airflow_dq_provider.model.values import to_micros, utc_now
+from airflow_dq_provider.model.values import DAY_MICROS, to_micros, utc_now
 from airflow_dq_provider.outcomes.baselines import OVERLAP, baseline_entries
 
 _BASELINES_KEPT = 2
 """The latest, and the one that a retry of its run is compared with."""
-_DAY = 86_400 * 10**6
 
 
 class Pruned(NamedTuple):
@@ -96,7 +95,7 @@ def _expiries(
     sizes = {span.series: span.results for span in sorted(spans, key=lambda span: span.results)}
     for series, size in sizes.items():
         # From the start of a day, so that many series share a statement.
-        start = min(before, learned[series][0].at // _DAY * _DAY) if series in learned else before
+        start = min(before, learned[series][0].at // DAY_MICROS * DAY_MICROS) if series in learned else before
         yield Expiry(series, start, {entry.key for entry in needed[series] if entry.at < start}, size)
 
 

@@ -257,7 +257,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
 
         The poke, reschedule and deferrable modes all end here.
         """
-        from airflow_dq_provider.api.verdicts import note_task_files
+        from airflow_dq_provider.api.verdicts import save_task_version
 
         wait, timed_out = self._wait, f"Timed out after {timedelta(seconds=self.timeout)}."
         with _bypass_soft_fail(), self._opened_for(context) as session:
@@ -265,7 +265,7 @@ class FreshnessSensor(VerdictOperator, BaseSensorOperator):
                 raise ServiceError(f"{timed_out} {self._last_error}")
             outcome = wait.finish(session.services)
             if self.entity is None:
-                note_task_files(session, outcome)
+                save_task_version(session, outcome)
             try:
                 return self._conclude(context, outcome, session.services, gate=True, retries=not wait.is_over)
             except (AirflowFailException, ServiceError) as error:

@@ -154,7 +154,7 @@ def test_only_the_failing_groups_are_accepted(store):
 def test_a_partition_is_accepted_by_its_name(store):
     flags = ("--partition", "region = 'EU'")
     assert store.statuses(LAST_PASS, 100, 35, 35, flags=flags) == ["learning", "fail", "fail"]
-    assert "--partition names: region = 'EU'" in store.refusal()
+    assert "with --partition: region = 'EU'" in store.refusal()
     store.accept(*flags)
     assert store.check(LAST_PASS, *flags)["status"] == "pass"
 

@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from airflow_dq_provider.checks.groups.lost import lost_groups, lost_warning
+from airflow_dq_provider.checks.earlier_results import EarlierResults
+from airflow_dq_provider.checks.groups.missing import missing_groups, missing_groups_warning
 from airflow_dq_provider.checks.groups.periods import judge_latest
 from airflow_dq_provider.checks.groups.slices import GroupSlices, Slices
 from airflow_dq_provider.checks.groups.verdicts import GroupVerdict, of_all_groups
-from airflow_dq_provider.checks.memory import Memory
 from airflow_dq_provider.checks.selection import Selection
 from airflow_dq_provider.freshness.columns import observation_of
 from airflow_dq_provider.freshness.windows import judge_observation
@@ -45,32 +45,34 @@ class Judged(NamedTuple):
     warnings: list[Problem]
 
 
-def judge_groups(measured: Mapping[str, Measured], memory: Memory) -> dict[str, Judged]:
+def judge_groups(measured: Mapping[str, Measured], past: EarlierResults) -> dict[str, Judged]:
     """Both mappings are by assertion id. History is read once for all of them."""
     wanted = {own: dict(_judged_groups(one)) for own, one in measured.items()}
-    assertions = {own: memory.bound[own].assertion for own in measured}
+    assertions = {own: past.bound[own].assertion for own in measured}
     unjudged: dict[str, list[GroupKey]] = defaultdict(list)
     remembering = {own: wanted[own] for own, one in assertions.items() if one.groups and one.needs_history}
-    for lost in list(lost_groups(remembering, memory)):
-        if lost.was_failing and _failure_outlasts_rows(assertions[lost.assertion_id], measured[lost.assertion_id]):
-            wanted[lost.assertion_id][lost.key] = GroupSlices()
-        elif lost.was_in_previous_run:
-            unjudged[lost.assertion_id].append(lost.key)
+    for missing in list(missing_groups(remembering, past)):
+        if missing.was_failing and _failure_outlasts_rows(
+            assertions[missing.assertion_id], measured[missing.assertion_id]
+        ):
+            wanted[missing.assertion_id][missing.key] = GroupSlices()
+        elif missing.was_in_previous_run:
+            unjudged[missing.assertion_id].append(missing.key)
     of_freshness = [
         (own, key) for own in wanted if isinstance(assertions[own], FreshnessAssertion) for key in wanted[own]
     ]
-    probes = memory.group_probes(of_freshness)
-    earlier = memory.group_baselines(
+    probes = past.group_probes(of_freshness)
+    earlier = past.group_baselines(
         [(own, key) for own in wanted if assertions[own].needs_history for key in wanted[own]]
     )
-    accepted = memory.accepted_periods([(own, key) for own in wanted if assertions[own].per for key in wanted[own]])
+    accepted = past.accepted_periods([(own, key) for own in wanted if assertions[own].per for key in wanted[own]])
 
     def verdict_of(own: str, rule: Rule, key: GroupKey, group: GroupSlices) -> Verdict:
         selection, slices = measured[own]
         bound, whole = selection.bound, group.by_period.get(None, slices.empty)
         if probe := probes.get((own, key)):
             values = [whole.values[aggregate] for aggregate in selection.aggregates]
-            return judge_observation(probe, observation_of(probe, bound.dialect, values, to_micros(memory.now)))
+            return judge_observation(probe, observation_of(probe, bound.dialect, values, to_micros(past.now)))
         assert selection.split
         if selection.split.periods and None not in group.by_period:
             assert bound.time_column
@@ -90,14 +92,16 @@ def judge_groups(measured: Mapping[str, Measured], memory: Memory) -> dict[str, 
         if assertion.groups:
             verdict = of_all_groups(assertion, groups, measured[own].slices.passing)
             remembered = [one for one in groups if _is_remembered(assertion, one.verdict)]
-            judged[own] = Judged(verdict, remembered, [lost_warning(assertion, unjudged[own])] if unjudged[own] else [])
+            judged[own] = Judged(
+                verdict, remembered, [missing_groups_warning(assertion, unjudged[own])] if unjudged[own] else []
+            )
         else:
             judged[own] = Judged(groups[0].verdict, [], [])
     return judged
 
 
 def _failure_outlasts_rows(assertion: Assertion, measured: Measured) -> bool:
-    """Under ``last_pass``, losing the rest of its rows does not mend a group. It needs a value, for ``accept``."""
+    """Return whether a failing group still fails once it has no rows, as it does under ``baseline: last_pass``."""
     assert assertion.groups
     is_empty = assertion.groups.min_rows <= 1  # Otherwise it may only be small.
     lasts = isinstance(assertion, NumberAssertion) and assertion.from_last_pass

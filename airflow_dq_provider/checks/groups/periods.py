@@ -46,7 +46,7 @@ def judge_latest(
     """Judge the last of the periods against the others. ``empty`` stands for each that is not in ``measured``.
 
     ``accepted`` holds the values that were accepted as the new normal, by their results' evaluation times.
-    Rows that ``must_arrive`` are not learned to have stopped for good, unless that has been accepted.
+    With ``must_arrive``, a long run of empty periods is not learned as normal, unless it has been accepted.
     """
     *earlier, latest = indexes
     if rule.learned or rule.from_last_pass:

@@ -8,7 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from airflow_dq_provider.checks.gauges import Estimate, Gauge, estimate, estimate_difference
+from airflow_dq_provider.checks.groups.classifier import Classifier, Estimate, estimate, estimate_difference
 from airflow_dq_provider.checks.groups.periods import periods_needed
 from airflow_dq_provider.checks.selection import Scan, Selection, Split, shared_scope
 from airflow_dq_provider.freshness import columns, windows
@@ -25,9 +25,7 @@ from airflow_dq_provider.model.assertion import Assertion, ComparisonAssertion, 
 from airflow_dq_provider.model.platforms import WATERMARK
 from airflow_dq_provider.model.result import Measurement
 from airflow_dq_provider.model.tables import ColumnType
-from airflow_dq_provider.model.values import to_micros
-
-_DAY_MICROS = 86_400 * 10**6
+from airflow_dq_provider.model.values import DAY_MICROS, to_micros
 
 
 def is_split(assertion: Assertion) -> bool:
@@ -51,7 +49,7 @@ def split_selection(bound: BoundAssertion, now: datetime, partition: str | None)
     scope, scan = shared_scope(bound, now, partition, count)
     keys = group_keys(bound)
     if isinstance(assertion, FreshnessAssertion):
-        split = _split(bound, scope.count(), None, _freshness_gauge(assertion, scope, now))
+        split = _split(bound, scope.count(), None, _freshness_classifier(assertion, scope, now))
         aggregates = columns.aggregates(assertion.source, scope)
         return Selection(bound, scan._replace(keys=keys), aggregates, None, scope.own_filter, split=split)
     periods: Sequence[int] = ()
@@ -61,14 +59,19 @@ def split_selection(bound: BoundAssertion, now: datetime, partition: str | None)
         periods = numbering.latest(now, count)
         keys += (Operand(numbering.index_sql(bound.dialect, bound.time_column.sql), ColumnType("NUMBER", 0)),)
     own = grouped(bound, scope, keys)
-    gauge = Gauge.of_rule(rule_of(assertion), _estimate(own, scope)) if is_judged_in_warehouse(assertion) else None
-    split = replace(_split(bound, own.rows, own.measure.read, gauge), joins=own.joins, periods=periods)
+    classifier = (
+        Classifier.of_rule(rule_of(assertion), _estimate(own, scope)) if is_judged_in_warehouse(assertion) else None
+    )
+    split = replace(_split(bound, own.rows, own.measure.read, classifier), joins=own.joins, periods=periods)
     scan, own_filter = (Scan(own.source), None) if own.source else (scan, scope.own_filter)
     return Selection(bound, scan._replace(keys=own.keys), own.measure.aggregates, None, own_filter, split=split)
 
 
 def _split(
-    bound: BoundAssertion, rows: str, read: Callable[[Mapping[str, Any]], Measurement] | None, gauge: Gauge | None
+    bound: BoundAssertion,
+    rows: str,
+    read: Callable[[Mapping[str, Any]], Measurement] | None,
+    classifier: Classifier | None,
 ) -> Split:
     assertion = bound.assertion
 
@@ -77,7 +80,7 @@ def _split(
 
     # The size of a group that is measured in several parts is known only once they are put together.
     in_one_part = periods_needed(assertion) == 1 and not _is_a_side(assertion)
-    return Split(rows, read, gauge, expected, assertion.groups.min_rows if assertion.groups and in_one_part else 0)
+    return Split(rows, read, classifier, expected, assertion.groups.min_rows if assertion.groups and in_one_part else 0)
 
 
 def _is_a_side(assertion: Assertion) -> bool:
@@ -89,7 +92,7 @@ def _estimate(own: Grouped, scope: Scope, column: Callable[[str], str] = str) ->
     return estimate(own.measure, scope.dialect, column, whole=whole)
 
 
-def _freshness_gauge(assertion: FreshnessAssertion, scope: Scope, now: datetime) -> Gauge | None:
+def _freshness_classifier(assertion: FreshnessAssertion, scope: Scope, now: datetime) -> Classifier | None:
     """The number is the age in microseconds. Where the platform cannot apply the zone, it may be a day out."""
     window = windows.window_of(assertion, now, None) if is_judged_in_warehouse(assertion) else None
     if window is None or window.start is None:
@@ -99,8 +102,8 @@ def _freshness_gauge(assertion: FreshnessAssertion, scope: Scope, now: datetime)
     is_exact = sql.converts_zones or scope.type.zoned or scope.timezone == "UTC"
     top = columns.aggregates(assertion.source, scope)[0]
     broken = (f"{scope.count(scope.unreadable)} > 0",) if scope.unreadable else ()
-    estimated = Estimate(f"{to_micros(now)} - {sql.as_float(top)}", str(_DAY_MICROS), is_exact, broken=broken)
-    return Gauge(estimated, limits, lambda age: age is not None and age < limits[0])
+    estimated = Estimate(f"{to_micros(now)} - {sql.as_float(top)}", str(DAY_MICROS), is_exact, broken=broken)
+    return Classifier(estimated, limits, lambda age: age is not None and age < limits[0])
 
 
 def _both_sides(
@@ -142,8 +145,8 @@ def _both_sides(
         same = " AND ".join(f"{ours[own]} = {theirs[other]}" for own, other in equal)
     first, second = map(_estimate, sides, scopes, (ours.__getitem__, theirs.__getitem__))
     estimate = estimate_difference(first, second, same, percentage=assertion.percentage)
-    gauge = Gauge.of_rule(rule_of(assertion), estimate)
+    classifier = Classifier.of_rule(rule_of(assertion), estimate)
     rows = f"GREATEST(COALESCE({ours[sides[0].rows]}, 0), COALESCE({theirs[sides[1].rows]}, 0))"
     keys = [Operand(f"DQ_PART{position}", pair[0].type) for position, pair in enumerate(pairs)]
     scan = Scan(sql.subquery("\nUNION ALL ".join(selects)), keys=tuple(keys))
-    return Selection(bound, scan, [*ours.values(), *theirs.values()], split=_split(bound, rows, read, gauge))
+    return Selection(bound, scan, [*ours.values(), *theirs.values()], split=_split(bound, rows, read, classifier))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple
 
-from airflow_dq_provider.checks.gauges import PASSES
+from airflow_dq_provider.checks.groups.classifier import PASSES
 from airflow_dq_provider.checks.selection import Selection
 from airflow_dq_provider.metrics.difference import difference
 from airflow_dq_provider.metrics.grouping import expected_keys, key_part
@@ -37,7 +37,7 @@ class GroupSlices:
     by_period: dict[int | None, Slice] = field(default_factory=dict)
     """Under None without periods, as are the rows whose time cannot be read."""
     stands_for: int = 1
-    """How many groups its verdict counts for. It is 0 for one that another stands for."""
+    """How many groups share its verdict. The worst group of a class has the size of the class, and the rest 0."""
     is_expected: bool = False
 
     def size(self, latest: int | None) -> float:
@@ -52,7 +52,7 @@ class Slices:
 
     groups: dict[GroupKey, GroupSlices]
     empty: Slice
-    """That of a group or a period without rows."""
+    """What is measured on a group or a period that has no rows."""
     passing: int = 0
     """How many more groups there are, which the warehouse has shown to pass."""
 

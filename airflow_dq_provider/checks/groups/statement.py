@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from airflow_dq_provider.adapters.database import Row
-from airflow_dq_provider.checks.gauges import LEFT_OUT, PASSES, UNSURE, case, float_literal
+from airflow_dq_provider.checks.groups.classifier import LEFT_OUT, PASSES, UNSURE, case, float_literal
 from airflow_dq_provider.checks.selection import Selection, Split, needed_rows
 from airflow_dq_provider.metrics.scope import Operand, group_by_sql
 from airflow_dq_provider.model.errors import StatementError
@@ -21,7 +21,7 @@ _FLOAT = ColumnType("FLOAT")
 
 
 class GroupStatement:
-    """If every selection has a gauge, only the worst groups of each class are returned, with the size of the class.
+    """If every selection has a classifier, it returns only the worst groups of each class, and the class's size.
 
     Otherwise every group is returned.
     """
@@ -32,12 +32,12 @@ class GroupStatement:
         self._sql, self._scan = selections[0].bound.dialect, selections[0].scan
         self._keys = [Operand(f"DQ_KEY{at}", key.type) for at, key in enumerate(self._scan.keys)]
         self._classes = [f"DQ_CLASS{at}" for at in range(len(selections))]
-        self._is_gauged = all(split.gauge for split in self._splits)
+        self._is_classified = all(split.classifier for split in self._splits)
         self._most = MOST_PERIODS if self._splits[0].periods else MOST_GROUPS
         needed = (sql for one in selections for sql in one.selected)
         self._aliases = {sql: f"DQ_{at}" for at, sql in enumerate(dict.fromkeys(needed))}
         classed = self._classed()
-        if self._is_gauged:
+        if self._is_classified:
             self.sql = self._worst_of_each_class(classed)
         else:
             wanted = " OR ".join(f"{name} <> {LEFT_OUT}" for name in self._classes)
@@ -51,10 +51,14 @@ class GroupStatement:
         classes = []
         for at, split in enumerate(self._splits):
             own, rows = str(UNSURE), f"COALESCE({self._aliases[split.rows]}, 0)"
-            if self._is_gauged and (gauge := split.gauge):
-                parts = {"NUMBER": gauge.estimate.number, "SLACK": gauge.estimate.slack, "SETTLED": gauge.settled_sql()}
+            if self._is_classified and (classifier := split.classifier):
+                parts = {
+                    "NUMBER": classifier.estimate.number,
+                    "SLACK": classifier.estimate.slack,
+                    "SETTLED": classifier.settled_sql(),
+                }
                 inner += [f"{part} AS DQ_{name}{at}" for name, part in parts.items()]
-                own = gauge.class_sql(sql, *(f"DQ_{name}{at}" for name in parts))
+                own = classifier.class_sql(sql, *(f"DQ_{name}{at}" for name in parts))
             expected = [(test, -1 - position) for position, test in enumerate(split.expected(self._keys))]
             branches = [(f"{rows} = 0", LEFT_OUT), *expected, (f"{rows} < {split.min_rows}", LEFT_OUT)]
             classes.append(f"{case(branches, own)} AS {self._classes[at]}")
@@ -75,10 +79,10 @@ class GroupStatement:
         ]
         ranks, wanted = [], []
         for at, (one, split, name) in enumerate(zip(self.selections, self._splits, self._classes, strict=True)):
-            assert split.gauge
+            assert split.classifier
             exact = (f"CASE WHEN {name} = {UNSURE} THEN {self._aliases[own]} END" for own in one.aggregates)
             alike = f"PARTITION BY {', '.join([name, *(sql.window_key(own, _FLOAT) for own in exact)])}"
-            merged.append(f"MAX(ABS(DQ_NUMBER{at} - {float_literal(sql, split.gauge.middle)})) AS DQ_DISTANCE{at}")
+            merged.append(f"MAX(ABS(DQ_NUMBER{at} - {float_literal(sql, split.classifier.middle)})) AS DQ_DISTANCE{at}")
             order = ", ".join([f"DQ_DISTANCE{at} DESC", *(f"DQ_GROUP{key} NULLS LAST" for key in range(len(keys)))])
             ranks += [
                 f"SUM(DQ_COPIES) OVER ({alike}) AS DQ_SIZE{at}",
@@ -97,7 +101,7 @@ class GroupStatement:
         A group has its ``class``, its keys, its aggregates by position, and how many groups it ``stands_for``. That is
         the size of its class for the worst of them, and 0 for the rest.
         """
-        if not self._is_gauged and len(rows) > self._most:
+        if not self._is_classified and len(rows) > self._most:
             raise StatementError(
                 f"there are more than {self._most:,} {'periods in all groups' if self._splits[0].periods else 'groups'}"
                 ", and each would have to be fetched. Choose fewer with filters or a coarser group_by."
@@ -109,11 +113,11 @@ class GroupStatement:
 
     def _own(self, row: Row, at: int) -> Row | None:
         class_, place, size = int(row[self._classes[at]]), 1, 1
-        if self._is_gauged:
+        if self._is_classified:
             place, size = int(row[f"DQ_PLACE{at}"]), int(row[f"DQ_SIZE{at}"])
         if class_ == LEFT_OUT or place > (1 if class_ == PASSES else MOST_LISTED):
             return None
-        stem = "DQ_GROUP" if self._is_gauged else "DQ_KEY"
+        stem = "DQ_GROUP" if self._is_classified else "DQ_KEY"
         return {
             "class": class_,
             "stands_for": size if place == 1 else 0,

@@ -169,7 +169,8 @@ def cross_table_warnings(desired: DesiredState, schedule_of: Callable[[ObjectNam
             if others := other_tables(dmf):
                 message = (
                     f"'{dmf.bound.assertion.name}' also reads {others[0]}, but runs only when {name} changes, "
-                    "so changes there cost a query. Give the table a clock schedule, or this one {type: manual}."
+                    "so after a change to the other table, 'results' has to run a query. Give the table a cron or "
+                    "an interval, or give this assertion 'schedule: {type: manual}'."
                 )
                 yield warning(dmf.bound.assertion.location, message)
 

@@ -125,7 +125,7 @@ def finish(project: Project, desired: DesiredState) -> Compiled:
     problems = [*project.warnings, *desired.problems, *(problem for _, problem in (*desired.missing, *desired.refused))]
     for name, entry in desired.tables.items():
         if not entry.schedule:
-            message = f"no schedule is given for {name}, so it keeps its own: hourly, unless someone has set another."
+            message = f"no schedule is given for {name}, so it keeps the one that it has, which by default is hourly."
             problems.append(warning(entry.dmfs[0].bound.assertion.location, message))
     problems += cross_table_warnings(desired, lambda _: "")
     if project.settings.style == "native":
@@ -161,6 +161,6 @@ def _unstated_types(desired: DesiredState) -> Iterator[Problem]:
         if unstated:
             message = (
                 f"meta.entity_schema gives no type for {', '.join(unstated)}, so this DMF may differ from what apply "
-                "makes, and results would not read it. Declare the type in an assertion on that table, or use apply."
+                "makes, and 'results' would not find it. Declare the type in an assertion on that table, or use apply."
             )
             yield warning(bound.assertion.location, message)

@@ -11,8 +11,8 @@ from airflow_dq_provider.metrics.descriptions import describe_rule
 from airflow_dq_provider.metrics.rule import Rule
 
 
-class Edits:
-    """History has the old rule in words. Where it has not, Snowflake's own expectation stands in for it."""
+class EditDescriber:
+    """Takes the old rule from history. If history does not have it, Snowflake's expectation is shown instead."""
 
     def __init__(self, bindings: Iterable[Entry]) -> None:
         self._bindings = {(binding.source, binding.assertion_id): binding for binding in bindings}

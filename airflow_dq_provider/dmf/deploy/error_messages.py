@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-_DOCTOR = "'airflow-dq doctor' lists the missing grants."
+SEE_DOCTOR = "'airflow-dq doctor' lists the missing grants."
 _ERRORS = (
     (("Unsupported feature",), "DMFs need Enterprise Edition, and are not in trial accounts. 'check' needs neither."),
     (
         ("Function '", "does not exist"),
-        f"Snowflake also says this when the function does not take a column of this type. If it does: {_DOCTOR}",
+        f"Snowflake also says this when the function does not take a column of this type. If it does: {SEE_DOCTOR}",
     ),
     (
         ("non-deterministic",),
@@ -21,16 +21,19 @@ _ERRORS = (
     (("should use ALTER ICEBERG TABLE",), "The table was replaced by an Iceberg table just now. Apply again."),
     (("column '", "does not exist"), "The column was dropped or renamed just now. Correct the files."),
     (("invalid identifier",), "The assertion's SQL names a column that its table does not have."),
-    (("Insufficient privileges",), _DOCTOR),
-    (("not authorized",), f"Snowflake says the same of what is missing and of what the role may not see. {_DOCTOR}"),
+    (("Insufficient privileges",), SEE_DOCTOR),
+    (
+        ("not authorized",),
+        f"Snowflake says the same of what is missing and of what the role may not see. {SEE_DOCTOR}",
+    ),
 )
 _RACES = ("already has the data metric function", "already has an expectation", "is not attached to")
 _SUSPENSIONS = {
     "BY_USER_ACTION": "someone suspended it by hand",
-    "TABLE_DOES_NOT_EXIST": f"the role that runs it cannot see the table. {_DOCTOR}",
-    "DATA_METRIC_FUNCTION_DOES_NOT_EXIST": f"the role that runs it cannot use the function or its schema. {_DOCTOR}",
+    "TABLE_DOES_NOT_EXIST": f"the role that runs it cannot see the table. {SEE_DOCTOR}",
+    "DATA_METRIC_FUNCTION_DOES_NOT_EXIST": f"the role that runs it cannot use the function or its schema. {SEE_DOCTOR}",
     "TABLE_COLUMN_DOES_NOT_EXIST": "its column was dropped",
-    "INSUFFICIENT_PRIVILEGE": f"the role that runs it lacks EXECUTE DATA METRIC FUNCTION. {_DOCTOR}",
+    "INSUFFICIENT_PRIVILEGE": f"the role that runs it lacks EXECUTE DATA METRIC FUNCTION. {SEE_DOCTOR}",
     "ACTIVE_EVENT_TABLE": "the account has no event table to hold the results",
 }
 

@@ -96,5 +96,8 @@ def _match_shared(dmf: Dmf, association: Association) -> Match:
         advice = "Ask its owner to turn that on, or write 'condition: {type: learned}' instead."
         return Match(dmf, conflict=f"someone else's {dmf.target} detects no anomalies. {advice}")
     if association.grouped:
-        return Match(dmf, conflict=f"someone else's {dmf.target} gives one result for each group, and we judge one.")
+        return Match(
+            dmf,
+            conflict=f"someone else's {dmf.target} gives a result for each group, and not one for the table.",
+        )
     return Match(dmf, association)

@@ -11,7 +11,7 @@ from airflow_dq_provider.dmf.compile.compiler import Dmf, Target, stand_in_for
 from airflow_dq_provider.dmf.compile.naming import assertion_hash, label_in
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import Association, Expectation
-from airflow_dq_provider.dmf.deploy.edits import Edits
+from airflow_dq_provider.dmf.deploy.edits import EditDescriber
 from airflow_dq_provider.dmf.deploy.error_messages import suspension_reason
 from airflow_dq_provider.dmf.deploy.matches import Match, is_stale
 from airflow_dq_provider.dmf.deploy.plan import Action, Change, Plan
@@ -32,7 +32,7 @@ def build_plan(
 ) -> tuple[Plan, Mapping[ObjectName, set[str]]]:
     """Return the plan, and our functions that it leaves unused, each with the ids of the associations it removes."""
     planner = _Planner(
-        account, Edits(bindings), change_shared_schedules, "is being removed" if destroy else "is disabled"
+        account, EditDescriber(bindings), change_shared_schedules, "is being removed" if destroy else "is disabled"
     )
     return planner.plan(), planner.unused_functions()
 
@@ -64,7 +64,7 @@ def _readable_name(expectation: Expectation) -> str:
 @dataclass
 class _Planner:
     account: AccountState
-    edits: Edits
+    edits: EditDescriber
     change_shared_schedules: bool
     disabled_reason: str
     """The words after a disabled assertion's name in a change's reason, such as "is disabled"."""
@@ -134,9 +134,9 @@ class _Planner:
                 continue
             if match.dmf.target.function in self.account.held:
                 message = (
-                    f"{match.dmf.target.function.name} has to be replaced, and another table carries it, as a clone "
-                    "does. It was left as it is. Pass --prune-copies, or detach it there. A table that was dropped or "
-                    "rebuilt may hold it too, until Snowflake lets go of that. The native style is free of this."
+                    f"{match.dmf.target.function.name} has to be replaced, but is also attached to another table, "
+                    "such as a clone. It was left as it is. Pass --prune-copies, or detach it there. A table that was "
+                    "dropped or rebuilt counts too, until Snowflake purges it. This cannot happen with 'style: native'."
                 )
                 self.problems.append(Problem(location, message))
                 continue
@@ -280,7 +280,7 @@ class _Planner:
         if not function or stand_in.target in self.account.attached.get(table.name, {}):
             return ()  # An interrupted apply left it, and it is removed like any DMF that has a successor.
         removal = ddl.detach(table, stand_in.target), ddl.drop_function(function.name, function.signature.types)
-        reason = f"{_names([dmf])} needs its stand-in no longer"
+        reason = f"{_names([dmf])} no longer needs its temporary DMF"
         successors = ((table.name, dmf.target, dmf.tag.assertion),)
         self.changes.append(Change(Action.DETACH, table.name, reason, removal, function.name, (), successors, -1))
         return ddl.create_function(function), ddl.attach(table, [ddl.addition([stand_in], self.project.settings)])

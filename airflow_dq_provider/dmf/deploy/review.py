@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from airflow_dq_provider.dmf.compile.compiler import Dmf
@@ -12,6 +12,7 @@ from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.plan import Action, Change, Plan
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.model.names import ObjectName
+from airflow_dq_provider.model.pairing import unique_pairs
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.values import counted
 from airflow_dq_provider.spec.schedules import ON_CHANGE, meaning, runs_a_day
@@ -21,7 +22,7 @@ def with_run_counts(plan: Plan, account: AccountState, copied_schedules: Mapping
     """Return the plan with the number of DMF runs that each change adds or removes."""
     rescheduled = {change.table for change in plan.changes if change.action is Action.SCHEDULE}
 
-    def priced(change: Change) -> Change:
+    def with_counts(change: Change) -> Change:
         if change.table is None:
             return change
         attached = list(account.attached.get(change.table, {}).values())
@@ -32,10 +33,10 @@ def with_run_counts(plan: Plan, account: AccountState, copied_schedules: Mapping
         day, on_change = (
             rate(after) * (change.associations + moved) - rate(before) * moved for rate in (runs_a_day, _runs_a_change)
         )
-        parts = tuple(map(priced, change.parts))
+        parts = tuple(map(with_counts, change.parts))
         return replace(change, runs_a_day=round(day, 2), runs_a_change=int(on_change), parts=parts)
 
-    return replace(plan, changes=tuple(map(priced, plan.changes)))
+    return replace(plan, changes=tuple(map(with_counts, plan.changes)))
 
 
 def _runs_a_change(schedule: str) -> float:
@@ -57,7 +58,7 @@ def lost_dmfs(account: AccountState, bindings: Sequence[Entry]) -> Iterator[Prob
         yield warning(
             None,
             f"{table} has lost the DMFs of {counted(count, 'assertion')}, as it does when it is rebuilt or swapped. "
-            "To have no gap, apply right after each rebuild, with --select.",
+            "Run 'apply --select TABLE' right after each rebuild, so that the table is never left unchecked.",
         )
 
 
@@ -74,29 +75,18 @@ def changed_ids(plan: Plan, account: AccountState, bindings: Sequence[Entry]) ->
             if expectation.tag and expectation.tag.assertion in plan.absent and expectation.tag.assertion in ids
         }
         for position, trait in enumerate((lambda dmf: dmf.target, lambda dmf: label_of(dmf.bound.assertion.name))):
-            for dmf, old in _matched(new, trait, {old: traits[position] for old, traits in removed.items()}):
+            keyed = ((traits[position], old) for old, traits in removed.items())
+            for dmf, old in unique_pairs(((trait(dmf), dmf) for dmf in new), keyed):
                 pairs.append((dmf, ids[old]))
                 new.remove(dmf)
                 del removed[old]
     return pairs
 
 
-def _matched(
-    new: Sequence[Dmf], trait: Callable[[Dmf], Hashable], removed: Mapping[str, Hashable]
-) -> list[tuple[Dmf, str]]:
-    """Pair new and removed assertions that have the same trait, if exactly one on each side has it."""
-    sides: dict[Hashable, tuple[list[Dmf], list[str]]] = defaultdict(lambda: ([], []))
-    for dmf in new:
-        sides[trait(dmf)][0].append(dmf)
-    for old, value in removed.items():
-        sides[value][1].append(old)
-    return [(dmfs[0], olds[0]) for dmfs, olds in sides.values() if len(dmfs) == len(olds) == 1]
-
-
 def id_warning(dmf: Dmf, old_id: str) -> Problem:
     assertion = dmf.bound.assertion
     message = (
-        f"an edit seems to have changed the id of '{assertion.name}', so its history starts afresh. "
+        f"an edit seems to have changed the id of '{assertion.name}', so it loses its history. "
         f'To keep it, add this line: id: "{old_id}"'
     )
     return warning(assertion.location, message)
@@ -110,5 +100,5 @@ def mass_removal(removed: set[str], account: AccountState, bindings: Sequence[En
         return None
     return (
         f"this removes {len(removed)} of the project's {counted(len(existing), 'assertion')}, which is more than half. "
-        "Check the path and the branch. If it is meant, apply with --allow-mass-removal."
+        "Check the path and the branch. If you intend that, apply with --allow-mass-removal."
     )

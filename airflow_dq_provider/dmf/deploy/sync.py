@@ -159,9 +159,9 @@ def _execute(
     history.put(bindings.binding_changes(history, after))
     deployed = Deployed(history, account.project)
     if destroy:
-        deployed.note_destroy()
+        deployed.save_destroy()
     else:
-        deployed.note_apply({match.dmf.bound.assertion.id for match in after.all_matches() if match.serving})
+        deployed.save_apply({match.dmf.bound.assertion.id for match in after.all_matches() if match.serving})
     without_dmfs = {name for name in after.tables if not any(a.tags for a in after.attached.get(name, {}).values())}
     bindings.record_tables(
         history, (without_dmfs - set(after.desired.tables)) & set(bindings.applied_tables(history)), "closed"

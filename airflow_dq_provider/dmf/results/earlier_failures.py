@@ -43,9 +43,9 @@ def remember_failed_changes(history: History, entries: Iterable[Entry]) -> None:
 def with_earlier_failures(
     outcome: Outcome, new: Sequence[Entry], history: History, run: Run, *, gate: bool, mark_shown: bool
 ) -> Outcome:
-    """Return the outcome with each failed change that is still due as a result, and the other failures listed.
+    """Return the outcome with the failed changes that it must show as results, and the other failures as warnings.
 
-    ``new`` are the results that this run has found. Without ``mark_shown`` the failed changes stay due for other runs.
+    ``new`` are the results that this run has found. Without ``mark_shown`` other runs will show those changes too.
     """
     remembered = history.current("change_failure") if any(_is_change(r.assertion) for r in outcome.results) else {}
     accepted = history.get("accepted", {entry.series for entry in remembered.values()})
@@ -92,23 +92,26 @@ def _shown_by(run: Run, failure: Entry) -> Entry:
 
 
 def _is_due(failure: Entry, latest: Result, run: Run, *, gate: bool) -> bool:
-    """Whether this run must show it: none has, or it is not made good and this is a retry or a gate's first sight."""
+    """Return whether this run must show a failed change.
+
+    It must if no run has yet. While the data is not mended, so must a retry, and each gate that has not shown it.
+    """
     if not _is_change(latest.assertion):
         return False
     if not (shown_to := _shown_to(failure)):
         return True
     recent = failure.at > to_micros(utc_now() - _HOLDS_GATES_FOR)
-    # A command may have been run on a branch, and tells nobody on call, so it uses up no failure for the tasks.
+    # A command may have been run on a branch, so a task still shows a failure that only commands have shown.
     is_news = gate or (not _is_command(run.reader) and all(map(_is_command, shown_to)))
     applies = shown_to[run.reader] == run.id if run.reader in shown_to else is_news and recent
-    return applies and not _is_made_good(result_of(failure, latest.assertion), latest)
+    return applies and not _is_mended(result_of(failure, latest.assertion), latest)
 
 
 def _is_command(reader: str) -> bool:
     return reader.removeprefix(_GATE_OF) == CLI_READER
 
 
-def _is_made_good(failure: Result, latest: Result) -> bool:
+def _is_mended(failure: Result, latest: Result) -> bool:
     """Whether the latest measurement would have passed in the failure's place, as after the rows were put back."""
     failed, rule = failure.verdict, replace(rule_of(latest.assertion), learned=None)
     rule = rule if failed.only_warns else replace(rule, warn=None)

@@ -1,4 +1,4 @@
-"""Finds the assertions that a poll's files have in another version than production, and judges them on the side."""
+"""Finds the assertions in a poll's files that differ from production's, and judges them without recording."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def edited_assertions(account: AccountState, deployed: Deployed, bindings: Colle
     live = {one.id for associations in account.attached.values() for one in associations.values()}
     ever_measured = {binding.assertion_id for binding in bindings}
     series = {one.assertion_id: one.series for one in bindings if one.status == "open" and one.source in live}
-    # Release 0.1.0 and the compiled scripts note no version. Then only Snowflake can tell what was applied.
+    # Release 0.1.0 and the compiled scripts save no version. Then only Snowflake can tell what was applied.
     for match in account.all_matches():
         assertion = match.dmf.bound.assertion
         if assertion in deployed:
@@ -49,7 +49,7 @@ def _expects_otherwise(match: Match) -> bool:
     return expectation is not None and not expectation.means(match.dmf.expression)
 
 
-def on_the_side(project: Project, services: Services, ids: Collection[str]) -> tuple[Project, Services]:
+def read_only_run(project: Project, services: Services, ids: Collection[str]) -> tuple[Project, Services]:
     """Return the project and the services for a run on some assertions that writes and reports nothing."""
     only = replace(project, selected=tuple(one for one in project.selected if one.id in ids), warnings=())
     return only, replace(services, history=services.require_history().read_only_copy(), datahub=None)
@@ -66,7 +66,7 @@ def with_own_verdicts(
     if not edited:
         return finish()
     # First, because a row that has been recorded is judged again only if it is the newest.
-    own = judge(*on_the_side(project, services, edited))
+    own = judge(*read_only_run(project, services, edited))
     outcome = finish()
     results = {result.assertion.id: result for result in (*outcome.results, *unrecorded(own.results))}
     problems = [*outcome.problems, *own.problems, *withheld_warnings(project.assertions, edited)]

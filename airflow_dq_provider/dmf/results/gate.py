@@ -22,7 +22,7 @@ from airflow_dq_provider.dmf.deploy import bindings
 from airflow_dq_provider.dmf.deploy.associations import entity_arguments
 from airflow_dq_provider.dmf.deploy.matches import Match
 from airflow_dq_provider.dmf.results.earlier_failures import remember_failed_changes, with_earlier_failures
-from airflow_dq_provider.dmf.results.edited import on_the_side, with_own_verdicts
+from airflow_dq_provider.dmf.results.edited import read_only_run, with_own_verdicts
 from airflow_dq_provider.dmf.results.poll import Poll
 from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY, Cursor, without_results
 from airflow_dq_provider.dmf.results.status import runs_on_changes, stop_reason
@@ -59,7 +59,9 @@ def pending_results(
     cursors: dict[Cursor, None] = {}
     until = polled.now
     if polled.edited:
-        edited = pending_results(*on_the_side(project, services, polled.edited), since, deadline, FileOrigin.PRODUCTION)
+        edited = pending_results(
+            *read_only_run(project, services, polled.edited), since, deadline, FileOrigin.PRODUCTION
+        )
         cursors, until = dict.fromkeys(edited.cursors), edited.until
     for match in _with_statuses(polled):
         if (

@@ -8,12 +8,11 @@ from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.refusals import is_denied
 from airflow_dq_provider.dmf.deploy.account_state import AccountState
 from airflow_dq_provider.dmf.deploy.associations import CALLS_A_UNION
+from airflow_dq_provider.dmf.deploy.error_messages import SEE_DOCTOR
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.model.batches import batches, isolate_failures
 from airflow_dq_provider.model.errors import ServiceError, StatementError
 from airflow_dq_provider.model.names import ObjectName
-
-_ADVICE = "'airflow-dq doctor' lists the missing grants."
 
 
 def hidden_dmfs(account: AccountState, bindings: Iterable[Entry], warehouse: SnowflakeAdapter) -> dict[str, str]:
@@ -22,14 +21,14 @@ def hidden_dmfs(account: AccountState, bindings: Iterable[Entry], warehouse: Sno
     tables = {dmf.bound.table.name for dmf in unseen.values()} - {name for name, on in account.attached.items() if on}
     unreadable = _unreadable(warehouse, sorted(tables))
     reasons = {
-        assertion_id: f"this role lacks SELECT on {dmf.bound.table.name}, so it cannot see the table's DMFs. {_ADVICE}"
+        assertion_id: f"this role lacks SELECT on {dmf.bound.table.name}, so it cannot see the table's DMFs. {SEE_DOCTOR}"
         for assertion_id, dmf in unseen.items()
         if dmf.bound.table.name in unreadable
     }
     for binding in (one for one in bindings if one.status == "open" and one.assertion_id in unseen):
         # We never drop a function before its bindings are closed.
         if "function" in binding.detail and (name := ObjectName(*binding.detail["function"])) not in account.functions:
-            reason = f"this role lacks USAGE on its DMF, {name}, unless someone has dropped that. {_ADVICE}"
+            reason = f"this role lacks USAGE on its DMF, {name}, unless someone has dropped that. {SEE_DOCTOR}"
             reasons.setdefault(binding.assertion_id, reason)
     return reasons
 

@@ -17,9 +17,10 @@ from airflow_dq_provider.dmf.deploy.associations import entity_arguments
 from airflow_dq_provider.dmf.deploy.bindings import binding_key, dmf_series
 from airflow_dq_provider.dmf.results.anomalies import Anomalies
 from airflow_dq_provider.dmf.results.results_query import Cursor, StoredResult, read_results
-from airflow_dq_provider.dmf.results.series import NEVER, EarlierValues, JudgedSeries, read_earlier_values
+from airflow_dq_provider.dmf.results.series import EarlierValues, JudgedSeries, read_earlier_values
 from airflow_dq_provider.dmf.results.stored_zeros import stands_for_null
 from airflow_dq_provider.history.entries import Entry, Series
+from airflow_dq_provider.history.results import NEVER
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.failing_rows import failing_rows_query
 from airflow_dq_provider.metrics.judge import judge

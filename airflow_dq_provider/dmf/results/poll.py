@@ -53,7 +53,7 @@ class Poll:
             edited = edited_assertions(account, deployed, history.current("binding").values())
             self.edited = deployed.for_origin(edited, origin)
         else:
-            deployed.note_run(origin)
+            deployed.save_run(origin)
         self._project = without(project, self.edited)
         bindings.record_tables(
             history, {match.dmf.bound.table.name for match in account.all_matches() if match.serving}
@@ -152,7 +152,7 @@ def poll(project: Project, services: Services, run: Run, since: datetime | None,
     edited = {own: reason for own, reason in polled.edited.items() if own not in by_query}
     outcome = with_own_verdicts(partial(latest, polled, project, services), project, services, edited, by_these_files)
     if elsewhere := [assertion for assertion, _ in polled.account.desired.in_pipeline]:
-        message = f"{counted(len(elsewhere), 'assertion')} without a DMF had no part in this. Run 'check' for those."
+        message = f"{counted(len(elsewhere), 'assertion')} without a DMF got no result here. Run 'check' for those."
         unchecked = warning(elsewhere[0].location, f"nothing was checked: {message}")
         outcome.problems.append(warning(None, message) if outcome.results else unchecked)
     return outcome

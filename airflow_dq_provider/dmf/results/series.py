@@ -8,14 +8,13 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from airflow_dq_provider.history.entries import Series
+from airflow_dq_provider.history.results import NEVER
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.judge import Baseline
 from airflow_dq_provider.metrics.rule import Rule
 from airflow_dq_provider.model.result import Status, Verdict
 from airflow_dq_provider.outcomes import baselines
 from airflow_dq_provider.outcomes.baselines import OVERLAP, Measurements
-
-NEVER = 2**62
 
 
 class JudgedSeries(NamedTuple):

@@ -1,4 +1,4 @@
-"""The current status of each DMF assertion. A result stands only while it is known to describe its table."""
+"""The current status of each DMF assertion. A result counts only while it is known to be up to date."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def stop_reason(match: Match, account: AccountState) -> str | None:
     """Return why the DMF can give no result, or None if it can."""
     association = match.serving
     if association is None:
-        return match.conflict or "no DMF measures it as the files now have it. Run apply."
+        return match.conflict or "no DMF measures this version of the assertion. Run apply."
     if association.suspended_for:
         return f"its DMF is suspended: {suspension_reason(association.suspended_for)}."
     if match.dmf.anomaly_detection and not association.anomaly_detection:
@@ -65,7 +65,7 @@ class Doubt(NamedTuple):
     """The result that stands if the query finds the same value."""
     reason: str
     key: str
-    """It stays the same for as long as that query's answer holds."""
+    """A hash of what the doubt is about. While it is the same, the query is not run again."""
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class StatusReader:
         return by_id
 
     def _just_replaced(self, match: Match, binding: Entry) -> DmfStatus | None:
-        """Bridge the time until the first run, if another function used to measure the same thing."""
+        """Return a status that asks for a query, if the DMF has replaced another and has not run yet."""
         series, function = bindings.dmf_series(match.dmf), binding.detail.get("function")
         others = [
             other.key

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from airflow_dq_provider.checks.memory import Memory
+from airflow_dq_provider.checks.earlier_results import EarlierResults
 from airflow_dq_provider.history import results
 from airflow_dq_provider.history.entries import PASSING
 from airflow_dq_provider.history.results import Search
@@ -20,41 +20,42 @@ from airflow_dq_provider.outcomes.records import group_key_of, group_series
 _NAMED = 5
 
 
-class Lost(NamedTuple):
+class MissingGroup(NamedTuple):
     assertion_id: str
     key: GroupKey
     was_failing: bool
     was_in_previous_run: bool
 
 
-def lost_groups(present: Mapping[str, Collection[GroupKey]], memory: Memory) -> Iterator[Lost]:
-    """Yield those that the previous run judged, or whose last result failed. ``present`` is by assertion id."""
-    if not (memory.history and present):
+def missing_groups(present: Mapping[str, Collection[GroupKey]], past: EarlierResults) -> Iterator[MissingGroup]:
+    """Yield the absent groups that the previous run judged or that last failed. ``present`` is by assertion id."""
+    if not (past.history and present):
         return
-    access, parents = memory.history.access, {own: memory.series(memory.bound[own].assertion) for own in present}
-    spans = spans_with(access, "ASSERTION_ID", present, "SCOPE = 'group' AND READER = %s", [memory.run.reader])
-    spans = sorted((span for span in spans if span.partition == memory.partition), key=lambda span: span.last)
+    access, parents = past.history.access, {own: past.series(past.bound[own].assertion) for own in present}
+    spans = spans_with(access, "ASSERTION_ID", present, "SCOPE = 'group' AND READER = %s", [past.run.reader])
+    spans = sorted((span for span in spans if span.partition == past.partition), key=lambda span: span.last)
     previous = {span.assertion_id: span.last for span in spans}
     known = {group_series(parents[own], key).key for own, keys in present.items() for key in keys}
 
     def is_wanted(span: Span) -> bool:
         is_of_note = span.last == previous[span.assertion_id] or span.last_passed != span.last
-        return is_of_note and span.series not in known and previous[span.assertion_id] <= to_micros(memory.now)
+        return is_of_note and span.series not in known and previous[span.assertion_id] <= to_micros(past.now)
 
     found = results.latest(access, [Search(span, 1, span.last, span.last) for span in spans if is_wanted(span)])
     for entry in {entry.series: entry for entry in found}.values():
         own, key = entry.assertion_id, group_key_of(entry)
         if key and entry.series == group_series(parents[own], key).key:  # Else it is from before an edit.
-            yield Lost(own, key, entry.status not in PASSING, entry.at == previous[own])
+            yield MissingGroup(own, key, entry.status not in PASSING, entry.at == previous[own])
 
 
-def lost_warning(assertion: Assertion, keys: Collection[GroupKey]) -> Problem:
+def missing_groups_warning(assertion: Assertion, keys: Collection[GroupKey]) -> Problem:
     assert assertion.groups
     names = sorted(map(describe_key, keys))
     listed = ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
     why = f"fewer than {assertion.groups.min_rows:,} rows" if assertion.groups.min_rows > 1 else "no rows"
     return warning(
         assertion.at("group_by"),
-        f"{counted(len(names), 'group')} of the previous run went unjudged, having {why} now: {listed}. "
+        f"{counted(len(names), 'group')} that the previous run checked had {why} this time, and so got no verdict: "
+        f"{listed}. "
         "List those that must always arrive in expected_groups.",
     )

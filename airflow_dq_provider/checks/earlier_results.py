@@ -28,7 +28,7 @@ GroupId = tuple[str, GroupKey]
 
 
 @dataclass(frozen=True)
-class Memory:
+class EarlierResults:
     history: History | None
     run: Run
     now: datetime
@@ -36,7 +36,7 @@ class Memory:
     bound: Mapping[str, BoundAssertion]
     freshness: Mapping[str, ResolvedFreshness]
     given: Mapping[str, Series]
-    """``CheckOptions.series``."""
+    """The series that the caller has chosen for some assertions, by id. See ``CheckOptions.series``."""
     in_place_of_dmfs: Collection[str]
 
     def series(self, assertion: Assertion) -> Series:

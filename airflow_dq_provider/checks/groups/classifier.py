@@ -1,8 +1,8 @@
-"""SQL that tells, in the warehouse, between which of a rule's limits each group's number lies.
+"""SQL that sorts groups by where their numbers lie among a rule's limits: below, at, between or above them.
 
-That lets the groups that pass stay there. The SQL works in floats and knows no condition: it only sorts the groups into
-classes whose members must share a verdict, and ``judge`` still gives that verdict. A number too near a limit for floats
-to tell is in a class with those groups alone that have the very same aggregates.
+All the groups of one class have the same verdict, so only a few of each have to be fetched for ``judge`` to give it.
+The SQL works in floats. A group whose number is too near a limit for floats to tell is in the class ``UNSURE``, and
+shares a verdict only with the groups that have exactly the same aggregates.
 """
 
 from __future__ import annotations
@@ -82,14 +82,14 @@ def estimate_difference(ours: Estimate, theirs: Estimate, same: str | None, *, p
 
 
 @dataclass(frozen=True)
-class Gauge:
+class Classifier:
     estimate: Estimate
     limits: Sequence[Decimal]
     """In order. Between two neighbours, every number gets the same verdict."""
     passes: Callable[[Decimal | None], bool]
 
     @classmethod
-    def of_rule(cls, rule: Rule, estimated: Estimate) -> Gauge:
+    def of_rule(cls, rule: Rule, estimated: Estimate) -> Classifier:
         bounds = filter(None, (rule.condition, rule.warn))
         limits = {limit for bound in bounds for limit in conditions.numbers(bound) or [Decimal(0)]}
         return cls(estimated, sorted(limits), lambda value: judge(rule, Measurement(value)).status is Status.PASS)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from airflow_dq_provider.checks.groups.classifier import Classifier
+from airflow_dq_provider.checks.group_classifier import Classifier
 from airflow_dq_provider.checks.row_counts import RowCounters
 from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.metrics.measure import Measure, table_scope

@@ -44,7 +44,7 @@ def effect_of_coverage(coverage: Effect, assertion: Assertion) -> Effect:
 def key_edit(before: MetricAssertion, after: MetricAssertion) -> Edit:
     """Compare the columns of a metric. Rows that repeat in ``[a]`` need not repeat in ``[a, b]``."""
     old, new = ([name.stored for name in one.fields] for one in (before, after))
-    if after.metric.startswith("duplicate") and not after.has_memory and is_ceiling(after.condition):
+    if after.metric.startswith("duplicate") and not after.uses_earlier_values and is_ceiling(after.condition):
         if set(old) < set(new):
             return Edit("field", Effect.WEAKENS)
         if set(old) > set(new) and allows_only_zero(after.condition, whole=after.metric.endswith("_count")):

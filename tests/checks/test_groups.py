@@ -228,7 +228,7 @@ def test_a_partition_that_hides_the_earlier_days_is_never_silent(shop):
     mixed = shop.check(LEARNED | PER_DAY, "--partition", "dt = '2024-03-11' AND region = 'EU'")
     assert (mixed["status"], "hides the earlier periods" in mixed["message"]) == ("error", True)
     (problem,) = shop.run(LEARNED | PER_DAY, flags=("--partition", "region = 'new'")).json["problems"]
-    assert "narrows the earlier periods" in problem["message"]
+    assert "filters out the rows of the earlier periods" in problem["message"]
 
 
 def stopped(days, region="EU"):

@@ -47,7 +47,7 @@ def test_edits_that_change_no_dmf_are_named(shop, files, dq):
         ("null_count", "these files change severity"),
         ("floor", "these files change the condition"),
     ]
-    assert "airflow-dq diff PATH --base" in dq("plan", output="text").out
+    assert "run 'airflow-dq diff'" in dq("plan", output="text").out
 
 
 def test_the_line_that_a_plan_gives_keeps_an_id(shop, files, dq):

@@ -8,7 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from airflow_dq_provider.checks.groups.classifier import Classifier, Estimate, estimate, estimate_difference
+from airflow_dq_provider.checks.group_classifier import Classifier, Estimate, estimate, estimate_difference
 from airflow_dq_provider.checks.groups.periods import periods_needed
 from airflow_dq_provider.checks.selection import Scan, Selection, Split, shared_scope
 from airflow_dq_provider.freshness import columns, windows

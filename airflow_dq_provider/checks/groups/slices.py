@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any, NamedTuple
 
-from airflow_dq_provider.checks.groups.classifier import PASSES
+from airflow_dq_provider.checks.group_classifier import PASSES
 from airflow_dq_provider.checks.selection import Selection
 from airflow_dq_provider.metrics.difference import difference
 from airflow_dq_provider.metrics.grouping import expected_keys, key_part

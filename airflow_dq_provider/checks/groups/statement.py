@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from airflow_dq_provider.adapters.database import Row
-from airflow_dq_provider.checks.groups.classifier import LEFT_OUT, PASSES, UNSURE, case, float_literal
+from airflow_dq_provider.checks.group_classifier import LEFT_OUT, PASSES, UNSURE, case, float_literal
 from airflow_dq_provider.checks.selection import Selection, Split, needed_rows
 from airflow_dq_provider.metrics.scope import Operand, group_by_sql
 from airflow_dq_provider.model.errors import StatementError

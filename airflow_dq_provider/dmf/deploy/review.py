@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from airflow_dq_provider.dmf.compile.compiler import Dmf
@@ -16,6 +16,9 @@ from airflow_dq_provider.model.pairing import unique_pairs
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.values import counted
 from airflow_dq_provider.spec.schedules import ON_CHANGE, meaning, runs_a_day
+
+_TRAITS: Sequence[Callable[[Dmf], Hashable]] = (lambda dmf: dmf.target, lambda dmf: label_of(dmf.bound.assertion.name))
+"""What an assertion may have kept when its id changed: its DMF, or its name."""
 
 
 def with_run_counts(plan: Plan, account: AccountState, copied_schedules: Mapping[ObjectName, str]) -> Plan:
@@ -74,7 +77,7 @@ def changed_ids(plan: Plan, account: AccountState, bindings: Sequence[Entry]) ->
             for expectation in association.expectations
             if expectation.tag and expectation.tag.assertion in plan.absent and expectation.tag.assertion in ids
         }
-        for position, trait in enumerate((lambda dmf: dmf.target, lambda dmf: label_of(dmf.bound.assertion.name))):
+        for position, trait in enumerate(_TRAITS):
             keyed = ((traits[position], old) for old, traits in removed.items())
             for dmf, old in unique_pairs(((trait(dmf), dmf) for dmf in new), keyed):
                 pairs.append((dmf, ids[old]))

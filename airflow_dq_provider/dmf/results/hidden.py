@@ -21,8 +21,8 @@ def hidden_dmfs(account: AccountState, bindings: Iterable[Entry], warehouse: Sno
     tables = {dmf.bound.table.name for dmf in unseen.values()} - {name for name, on in account.attached.items() if on}
     unreadable = _unreadable(warehouse, sorted(tables))
     reasons = {
-        assertion_id: f"this role lacks SELECT on {dmf.bound.table.name}, so it cannot see the table's DMFs. {SEE_DOCTOR}"
-        for assertion_id, dmf in unseen.items()
+        own: f"this role lacks SELECT on {dmf.bound.table.name}, so it cannot see the table's DMFs. {SEE_DOCTOR}"
+        for own, dmf in unseen.items()
         if dmf.bound.table.name in unreadable
     }
     for binding in (one for one in bindings if one.status == "open" and one.assertion_id in unseen):

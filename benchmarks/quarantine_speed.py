@@ -1,4 +1,7 @@
-"""``quarantine`` with five row conditions, against a plain copy of the same rows to the same kind of place."""
+"""``quarantine`` with five row conditions, against a plain copy of the same rows to the same kind of place.
+
+The target is for a first run. A rerun is shown beside it, against a copy that also replaces the rows of an earlier one.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +34,7 @@ _BAD = "customer IS NULL OR amount <= 0 OR NOT (weight < 125 OR quantity > 3)"
 
 class Contest(NamedTuple):
     copy: Callable[[], object]
+    copy_again: Callable[[], object]
     split: Callable[[], tuple[int, int]]
     clear: Callable[[], object]
     """Removes what either has written."""
@@ -46,6 +51,7 @@ def _in_database(engine: engines.Engine, execute: Callable[[str], object]) -> Co
     options, access = Options(platform=engine.platform), Access([str(engine.conn)])
     return Contest(
         lambda: execute("CREATE TABLE copied AS SELECT * FROM orders"),
+        lambda: execute("BEGIN; DELETE FROM copied; INSERT INTO copied SELECT * FROM orders; COMMIT"),
         lambda: _split(engine.table, options, access, "good", "bad"),
         lambda: execute("".join(f"DROP TABLE IF EXISTS {name};" for name in ("copied", "good", "bad"))),
         engine.first_row(f"SELECT COUNT(*) FROM orders WHERE {_BAD}")[0],
@@ -65,8 +71,10 @@ def parquet(rows: int) -> Iterator[Contest]:
     with tempfile.TemporaryDirectory() as folder:
         source, *outputs = (f"{folder}/{name}.parquet" for name in ("orders", "copied", "good", "bad"))
         _on_duckdb(f"COPY ({orders.select_rows('duckdb', rows)}) TO '{source}'")
+        copy = partial(_on_duckdb, f"COPY (FROM '{source}') TO '{outputs[0]}'")
         yield Contest(
-            lambda: _on_duckdb(f"COPY (FROM '{source}') TO '{outputs[0]}'"),
+            copy,
+            copy,
             lambda: _split("orders", Options(files={"orders": source}), Access(), *outputs[1:]),
             lambda: [Path(one).unlink(missing_ok=True) for one in outputs],
             _on_duckdb(f"SELECT COUNT(*) FROM '{source}' WHERE {_BAD}")[0][0],
@@ -94,11 +102,23 @@ def postgres(rows: int) -> Iterator[Contest]:
 PLACES = {place.__name__: place for place in (parquet, duckdb, postgres)}
 
 
-def _timed(work: Callable[[], Any], contest: Contest) -> tuple[float, Any]:
-    contest.clear()
+def _seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
-    answer = work()
-    return time.perf_counter() - start, answer
+    work()
+    return time.perf_counter() - start
+
+
+def _round(contest: Contest, rows: int) -> list[float]:
+    """Return the seconds of the copy and of quarantine, and their ratio: for a first run, and then for a rerun."""
+
+    def split() -> None:
+        orders.require_agreement(contest.split(), (rows - contest.bad, contest.bad))
+
+    contest.clear()
+    copy, copy_again = _seconds(contest.copy), _seconds(contest.copy_again)
+    contest.clear()
+    first, again = _seconds(split), _seconds(split)
+    return [copy, first, first / copy, copy_again, again, again / copy_again]
 
 
 def main() -> int:
@@ -108,17 +128,13 @@ def main() -> int:
     parser.add_argument("--only", action="append", choices=list(PLACES))
     arguments, ratios = parser.parse_args(), []
     print(f"{arguments.rows:,} rows. The two take turns, and each figure is the median of {arguments.rounds} rounds.")
-    print("place         copy  quarantine  ratio")
+    print("place         copy  quarantine  ratio  copy again    rerun  ratio")
     for name in arguments.only or PLACES:
         with PLACES[name](arguments.rows) as contest:
-            rounds = []
-            for _ in range(arguments.rounds):
-                (copy, _), (split, counts) = _timed(contest.copy, contest), _timed(contest.split, contest)
-                orders.require_agreement(counts, (arguments.rows - contest.bad, contest.bad))
-                rounds.append((copy, split, split / copy))
-        copy, split, ratio = map(statistics.median, zip(*rounds, strict=True))
-        print(f"{name:9} {copy:6.1f} s {split:9.1f} s {ratio:6.2f}", flush=True)
-        ratios.append(ratio)
+            rounds = [_round(contest, arguments.rows) for _ in range(arguments.rounds)]
+        medians = list(map(statistics.median, zip(*rounds, strict=True)))
+        print("{:9} {:6.1f} s {:9.1f} s {:6.2f} {:9.1f} s {:6.1f} s {:6.2f}".format(name, *medians), flush=True)
+        ratios.append(medians[2])
     met = max(ratios) <= TARGET
     print(f"Target (the right counts, in at most {TARGET} times as long as the copy): {'met' if met else 'MISSED'}")
     return 0 if met else 1

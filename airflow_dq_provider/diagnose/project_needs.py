@@ -59,7 +59,7 @@ class ProjectNeeds:
         self._refs = list(dict.fromkeys([*tables_of([*self._checked, *self._gating]), *sources, *targets]))
         for_bad_rows = [one.quarantine_to for one in self._publications if one.quarantine_to]
         self._catalog = SnowflakeCatalog(self._warehouse, self._refs, [*self._history, *for_bad_rows])
-        self._unpublished = {one.target for one in project.publications} - self._catalog.tables.keys()
+        self._unpublished = {name for one in project.publications for name in one.writes} - self._catalog.tables.keys()
         self._governance = {one.target: self._read_governance(one) for one in self._publications}
         try:
             functions = read_functions(self._warehouse, self._schema, self._settings.owner) if self._schema else {}

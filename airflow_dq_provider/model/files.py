@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 from airflow_dq_provider.model.names import ObjectName, TableRef, split_name
@@ -54,3 +55,12 @@ class FileTables:
 
 def _key(ref: TableRef) -> tuple[str, ...]:
     return tuple(part.text.casefold() for part in ref)
+
+
+def matches_path(path: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether a glob pattern matches a path, or a folder above it. Both are split at their slashes."""
+    if not pattern:
+        return True
+    if pattern[0] == "**":
+        return any(matches_path(path[skipped:], pattern[1:]) for skipped in range(len(path)))
+    return bool(path) and fnmatchcase(path[0], pattern[0]) and matches_path(path[1:], pattern[1:])

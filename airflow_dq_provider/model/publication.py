@@ -27,7 +27,7 @@ class Publication:
     quarantine_to: ObjectName | None = None
     """The table for the rows that break a row condition. Without one, such rows block the publication."""
     max_bad_percentage: Decimal = Decimal(1)
-    """With a larger share of such rows it is blocked all the same."""
+    """The largest share of such rows that may go to ``quarantine_to``. A larger share blocks the publication."""
 
     @property
     def target(self) -> ObjectName:
@@ -42,6 +42,10 @@ class Publication:
     def reads(self) -> list[ObjectName]:
         return [source.table.assumed for source in self.sources]
 
+    @property
+    def writes(self) -> list[ObjectName]:
+        return [self.target, self.quarantine_to] if self.quarantine_to else [self.target]
+
     def to_json(self) -> dict[str, Any]:
         return {"target": self.name, "kind": self.kind, "entity": self.entity.urn}
 
@@ -51,10 +55,13 @@ def upstreams(
 ) -> Mapping[ObjectName, set[ObjectName]]:
     """Return, for each target, the other targets that it reads directly or indirectly, in dependency order.
 
+    To read a publication's ``quarantine_to`` table counts as reading its target, since both are written together.
     ``through_views`` adds to the names in a query what the views among them read. Raises ``graphlib.CycleError``.
     """
-    targets = {publication.target for publication in publications}
-    direct = {one.target: [name for name in through_views(one.reads) if name in targets] for one in publications}
+    writers = {name: one.target for one in publications for name in one.writes}
+    direct = {
+        one.target: [writers[name] for name in through_views(one.reads) if name in writers] for one in publications
+    }
     by_target: dict[ObjectName, set[ObjectName]] = {}
     for target in TopologicalSorter(direct).static_order():
         by_target[target] = {name for read in direct[target] for name in (read, *by_target[read])}

@@ -72,7 +72,7 @@ class Publisher:
         self._source = f"{context.run.id}/{attempt.id}"
         self._bad_rows: quarantined.BadRows | None = None
         self._keeps_bad_rows = False
-        """They could not be written to their table, so their stage stays."""
+        """Whether the stage with the bad rows must stay, because they could not be written to their table."""
 
     @cached_property
     def _gate(self) -> Gate:
@@ -159,8 +159,10 @@ class Publisher:
         """Snapshot the sources before the query runs, so that a load which overlaps it shows later as a change."""
         publication = self._publication
         graph = read_view_graph(self._warehouse, publication.reads)
-        if self._target.name in graph.upstream(publication.reads):
-            raise invalid(publication.location, "its query reads the target through a view. Read its sources instead.")
+        upstream = graph.upstream(publication.reads)
+        for name, what in ((self._target.name, "the target"), (publication.quarantine_to, "its quarantine_to table")):
+            if name in upstream:
+                raise invalid(publication.location, f"its query reads {what} through a view. Read its sources instead.")
         return snapshot_sources(self._warehouse, graph)
 
     def _source_of_earlier_try(self, upstream: Snapshots) -> str | None:
@@ -231,7 +233,7 @@ class Publisher:
         return swap, replace(version, published=to_micros(utc_now()))
 
     def _send_swap(self, swap: Swap, plan: WritePlan | None) -> None:
-        """Bad rows go in the swap's transaction. DDL has none, so then they follow, and only if the swap was done."""
+        """Run the swap, in one transaction with the bad rows. If either needs DDL, write the bad rows afterwards."""
         bad = self._bad_rows
         if bad and plan and swap.statement and not swap.creates and not plan.replacements:
             bad.write(plan, self._warehouse, [swap.statement])

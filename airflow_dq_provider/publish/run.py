@@ -34,7 +34,7 @@ class PublishResult:
 
     @property
     def attempts(self) -> list[Attempt]:
-        """As they stand now. One gains an error if its report to DataHub fails, when the outbox is sent."""
+        """The attempts so far. If a report to DataHub fails later, its attempt gains an error."""
         return [publisher.attempt for publisher in self._publishers]
 
     @property
@@ -68,8 +68,10 @@ def publish(project: Project, services: Services, options: PublishOptions, run: 
             publisher = Publisher(
                 target, Attempt(digest(uuid4().hex), target.publication, utc_now(), *details), context
             )
-            if held := [a for a in result.attempts if a.status != "published" and a.publication.target in reads]:
-                publisher.skip(f"It reads {held[0].publication.name}, which was not published.")
+            unpublished = (one.publication for one in result.attempts if one.status != "published")
+            if held := next((one for one in unpublished if one.target in reads), None):
+                rows = "the bad rows of " if held.quarantine_to in target.publication.reads else ""
+                publisher.skip(f"It reads {rows}{held.name}, which was not published.")
             else:
                 publisher.publish()
             result.add(publisher)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import count
 
 from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.adapters.writers.split import Split
@@ -49,7 +50,7 @@ def bind_conditions(conditions: Sequence[Assertion], adapter: Adapter) -> list[B
 
 
 def split_of(conditions: Sequence[BoundAssertion], now: datetime, partition: str | None = None) -> Split:
-    """Return the one pass over the table, for conditions that are all on that table."""
+    """Return the query that reads the table once and marks its bad rows. The conditions are all on that table."""
     sql, table = conditions[0].dialect, conditions[0].table
     if taken := [name for name in table.columns if name.lower() == FAILED_COLUMN]:
         raise invalid(
@@ -62,13 +63,19 @@ def split_of(conditions: Sequence[BoundAssertion], now: datetime, partition: str
         test, join = _breaks(bound, now)
         tests[bound.assertion.name].append(test)
         joins |= {join: None} if join else {}
-    flags = {name: f"DQ_BROKE_{at}" for at, name in enumerate(tests)}
+    flags = dict(zip(tests, _unused_names(table.columns), strict=False))
     flagged = ",\n".join(f"{_joined('OR', tests[name])} AS {flag}" for name, flag in flags.items())
     columns, failed = ", ".join(map(sql.quoted, table.columns)), sql.platform.fold(FAILED_COLUMN)
     rows = filtered("\n".join([sql.table(table), *joins]), partition)
     inner = sql.subquery(f"\nSELECT {columns},\n{flagged}\nFROM {rows}\n")
     query = f"SELECT {columns}, {_json_list(sql, flags)} AS {sql.quoted(failed)}\nFROM {inner}"
     return Split(query, list(table.columns), failed, partition)
+
+
+def _unused_names(columns: Iterable[str]) -> Iterator[str]:
+    """Yield names for the tests' outcomes. If a column had the same name, it could be read in a test's place."""
+    taken = {name.upper() for name in columns}
+    return (name for at in count() if (name := f"DQ_BROKE_{at}") not in taken)
 
 
 def _breaks(bound: BoundAssertion, now: datetime) -> tuple[str, str | None]:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Mapping
 from pathlib import Path
 
 from airflow_dq_provider.adapters.writers.split import Output, Role
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import invalid
-from airflow_dq_provider.model.files import FileTable
+from airflow_dq_provider.model.files import FileTable, matches_path
 from airflow_dq_provider.model.names import ObjectName, TableRef, split_name
 from airflow_dq_provider.sql.dialect import Dialect
 
@@ -83,17 +82,9 @@ def _is_read_by(source: FileTable, given: Path, resolved: Path) -> bool:
     for depth in range(1, min([*(at for at, part in enumerate(pattern) if part == "**"), len(pattern)]) + 1):
         for found in glob.iglob(str(Path(*pattern[:depth]))):  # noqa: PTH207
             start = Path(found).resolve()
-            if resolved.is_relative_to(start) and _matches(resolved.relative_to(start).parts, pattern[depth:]):
+            if resolved.is_relative_to(start) and matches_path(resolved.relative_to(start).parts, pattern[depth:]):
                 return True
-    return _matches(given.parts, pattern) or any(
+    return matches_path(given.parts, pattern) or any(
         Path(found).resolve() == resolved
         for found in glob.iglob(str(Path(*pattern)), recursive=True)  # noqa: PTH207
     )
-
-
-def _matches(path: Sequence[str], pattern: Sequence[str]) -> bool:
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_matches(path[skipped:], pattern[1:]) for skipped in range(len(path)))
-    return bool(path) and fnmatchcase(path[0], pattern[0]) and _matches(path[1:], pattern[1:])

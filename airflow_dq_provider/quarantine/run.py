@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.adapters.connections import Connections
 from airflow_dq_provider.adapters.writers.split import Role
 from airflow_dq_provider.checks.partition import Partition
@@ -16,6 +17,7 @@ from airflow_dq_provider.metrics.binding import BoundAssertion
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.entity import Entity
 from airflow_dq_provider.model.errors import invalid, raise_on_errors
+from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
@@ -72,16 +74,15 @@ class QuarantineResult:
 
 def quarantine(project: Project, connections: Connections, options: QuarantineOptions) -> QuarantineResult:
     """Raises before anything is written, unless every row condition can be evaluated and both outputs are ours."""
-    source = _only_table(project.assertions)
+    source = _only_table(project.assertions, connections)
     conditions = row_conditions(project.assertions, source.label)
     partition = Partition(options.partition, conditions)
     adapter = connections.adapter(source.platform, source.conn)
     bound = bind_conditions(conditions, adapter)
     table = bound[0].table
-    if any(one.table.name != table.name for one in bound):
-        raise invalid(None, "the selected assertions are on tables whose names differ only in case. Select one.")
     split = split_of(bound, options.now or utc_now(), _predicate(partition, bound[0]))
     noticed = [*project.warnings, *(warning(None, note) for note in table.warnings), *partition.warnings(bound)]
+    noticed += _missed_by_select(project, source, table.name, adapter)
     problems = raise_on_errors(noticed, strict=project.strict)
     names: dict[Role, str] = {"bad": options.bad, "good": options.good}
     log.info("Splitting %s", source.label)
@@ -95,24 +96,49 @@ def quarantine(project: Project, connections: Connections, options: QuarantineOp
     return QuarantineResult(source, written.good, written.bad, good, bad, partition.text, project.assertions, problems)
 
 
-def _only_table(assertions: Sequence[Assertion]) -> Entity:
-    entities = {(one.entity.platform, one.entity.conn, one.entity.table.assumed): one.entity for one in assertions}
+def _only_table(assertions: Sequence[Assertion], connections: Connections) -> Entity:
+    """Return the table that all the assertions are on. They may spell it differently, as orders and main.orders."""
+    entities = {(one.entity.platform, one.entity.conn, one.entity.table): one.entity for one in assertions}
     if not entities:
         raise invalid(None, "no enabled assertion is selected, so nothing says which rows are bad.")
     source, *others = entities.values()
-    if others:
-        raise invalid(
-            None,
-            f"quarantine splits one table, and the selected assertions are on {len(entities)}, such as {source.label} "
-            f"and {others[0].label}. Choose one with --select (select= in Airflow).",
-        )
     if source.platform not in PLATFORMS:
         raise invalid(None, f"{source.label} is on {source.platform}, which is not one of {', '.join(PLATFORMS)}.")
+    if others and all(_may_be_same(source, one) for one in others):
+        catalog = connections.adapter(source.platform, source.conn).catalog(one.table for one in entities.values())
+        stored = {one.table: found.name for one in entities.values() if (found := catalog.table(one.table))}
+        others = [one for one in others if stored.get(one.table) != stored.get(source.table)]
+    if others:
+        other_label = next((one for one in others if not _may_be_same(source, one)), others[0]).label
+        raise invalid(
+            None,
+            f"quarantine splits one table, and the selected assertions are on both {source.label} and {other_label}. "
+            "Choose one with --select (select= in Airflow).",
+        )
     return source
 
 
+def _may_be_same(one: Entity, other: Entity) -> bool:
+    return (one.platform, one.conn, one.key.parts[-1]) == (other.platform, other.conn, other.key.parts[-1])
+
+
+def _missed_by_select(project: Project, source: Entity, table: ObjectName, adapter: Adapter) -> Iterator[Problem]:
+    """Yield a warning for each row condition on the source that was left out because it spells the name otherwise."""
+    spellings = {one.entity.key for one in project.selected}
+    conditions = (one for one in project.loaded if one.enabled and not why_not_applied(one))
+    if missed := [one for one in conditions if one.entity.key not in spellings and _may_be_same(source, one.entity)]:
+        catalog = adapter.catalog(one.entity.table for one in missed)
+        for one in missed:
+            if (found := catalog.table(one.entity.table)) and found.name == table:
+                yield warning(
+                    one.at("entity"),
+                    f"'{one.name}' is not selected, so rows that break it count as good. It calls the same table "
+                    f"{one.entity.label}. To apply it too, select {one.entity.table.name}.",
+                )
+
+
 def _predicate(partition: Partition, bound: BoundAssertion) -> str | None:
-    """The condition also chooses the rows to delete from the outputs, so it must mean the same there, and later."""
+    """Return the partition as SQL. It must choose the same rows in the outputs, where they are deleted."""
     if partition.text is None:
         return None
     platform, columns = bound.dialect.platform, bound.table.columns

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from graphlib import CycleError
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -225,6 +226,9 @@ def clashes(publications: Sequence[Publication]) -> Iterator[Problem]:
         upstreams(publications)
     except CycleError as error:
         circle = [first[target] for target in reversed(error.args[1])]
-        path = ", which reads ".join(one.name for one in circle[1:])
+        path = ", which reads ".join(
+            f"the bad rows of {read.name}" if read.target not in reader.reads else read.name
+            for reader, read in pairwise(circle)
+        )
         message = f"{circle[0].name} reads {path}. A publication cannot be built from itself: read its sources instead."
         yield Problem(circle[0].location, message)

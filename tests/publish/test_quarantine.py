@@ -60,6 +60,25 @@ def test_the_bad_rows_are_written_only_with_the_good(mart, dq):
     assert (mart.ids(), mart.ids(rejects)) == ([1, 2, 4, 5], [9, None])
 
 
+def test_a_reader_of_the_bad_rows_goes_after_their_publication(mart):
+    def define(sql, limit):
+        writer = {"target": TARGET, "sql": sql, "quarantine_to": REJECTS, "max_bad_percentage": limit}
+        mart.define(writer, target="shop.mart.a_review", sql=f"select id from {REJECTS}")
+
+    mart.execute(BAD_LOAD)
+    define(WIDER, 1)
+    assert f"It reads the bad rows of {TARGET}, which" in mart.run(status=1).json["publications"][1]["error"]
+    define(WIDER, 25)
+    mart.run()
+    assert mart.ids("shop.mart.a_review") == [9]
+
+    define("select * from shop.mart.a_review", 25)
+    assert f"reads the bad rows of {TARGET}" in mart.run(status=2).said()
+    mart.execute(f"CREATE VIEW shop.core.again AS SELECT id, amount FROM {REJECTS}")
+    define("select * from shop.core.again", 100)
+    assert "reads its quarantine_to table through a view" in mart.run("--republish", status=3).said()
+
+
 def test_nothing_is_built_for_another_table_or_without_a_row_condition(mart):
     mart.define(quarantine_to="shop.core.customers")
     assert "quarantine did not make it" in mart.run("--adopt", status=2).said()

@@ -84,16 +84,34 @@ def test_the_source_must_be_one_table_without_our_column(files, dq):
 
 def test_types_are_kept_in_a_database_that_this_process_has_open(files, dq):
     files.text("{platform: duckdb}", "dq.yml")
-    files.write(*(rows(name=f"above {n}", value=-n, entity="orders") for n in range(1100)))
     with duckdb.connect("shop.duckdb") as database:
         database.execute(
             'CREATE TABLE orders (amount DECIMAL(6, 3), "a ""b" ENUM(\'x\'), s STRUCT(n UHUGEINT)[], t TIME_NS);'
             "INSERT INTO orders (amount) VALUES (1), (-1)"
         )
-        for _ in range(2):
+        for count in (1, 1100):  # The second is more than DuckDB takes in one chain of ORs.
+            files.write(*(rows(name=f"above {n}", value=-n, entity="orders") for n in range(count)))
             dq("quarantine", "--conn", "duckdb:///shop.duckdb", "--good", "Good", "--bad", "main.bad", status=0)
         assert database.sql("DESCRIBE good").fetchall() == database.sql("DESCRIBE orders").fetchall()
         assert database.sql("SELECT dq_failed FROM bad").fetchall() == [('["above 0", "above 1"]',)]
+
+
+def test_a_table_may_be_spelled_in_two_ways_and_have_any_column(files, dq):
+    files.text("{platform: duckdb}", "dq.yml")
+    files.write(rows(name="short", entity="orders"), rows("id", name="long", entity="main.orders"))
+    with duckdb.connect("shop.duckdb") as database:
+        database.execute(
+            "CREATE TABLE orders (id INT, amount INT, dq_broke_0 BOOL);"
+            "INSERT INTO orders VALUES (1, 1, TRUE), (2, -1, FALSE), (-3, 1, FALSE);"
+            "CREATE SCHEMA old; CREATE TABLE old.orders AS FROM orders"
+        )
+        split = ("quarantine", "--conn", "duckdb:///shop.duckdb", "--good", "good", "--bad", "bad", "--select")
+        assert not dq(*split, "orders", status=0).said("warning")
+        assert database.sql("FROM good").fetchall() == [(1, 1, True)]
+        assert "'short' is not selected" in dq(*split, "main.orders", status=0).said("warning")
+        files.write(rows(entity="orders"), rows(entity="old.orders"))
+        assert "on both orders and old.orders" in dq(*split, "orders", status=2).said()
+        assert not dq(*split, "old.orders", status=0).said("warning")
 
 
 def test_the_operator_returns_the_counts_and_does_not_retry_bad_arguments(files, tmp_path):

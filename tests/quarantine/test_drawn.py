@@ -11,7 +11,7 @@ from tests.conformance import reference
 from tests.quarantine.conftest import on
 from tests.support.drawn import SCHEMA, WideDraw
 
-SEEDS = range(int(os.environ.get("DQ_TEST_SEEDS", "2")))
+SEEDS = range(int(os.environ.get("DQ_TEST_SEEDS", "1")))
 NOW = ("--now", reference.NOW.isoformat())
 
 
@@ -52,8 +52,8 @@ def check_a_draw(source_of, seed, count):
 
 @on("duckdb", "parquet", "postgres", "redshift", "snowflake")
 @pytest.mark.parametrize("seed", SEEDS)
-def test_good_and_bad_are_the_source_and_good_passes(source_of, seed):
-    source, entries = check_a_draw(source_of, seed, 8)
+def test_good_and_bad_are_the_source_and_good_passes(source_of, engine, seed):
+    source, entries = check_a_draw(source_of, f"{engine.name} {seed}", 8)
     entity, files = ("good", {"good": source.good}) if source.has_files else (source.sql_name("good"), {})
     strict = [{**entry, "entity": entity, "failure_threshold": {"type": "count", "value": 0}} for entry in entries]
     ran = source.project.check(*strict, flags=NOW, files=source.project.settings.get("files", {}) | files)

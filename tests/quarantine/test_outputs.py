@@ -9,6 +9,7 @@ import pyarrow.parquet
 import pytest
 
 from airflow_dq_provider.adapters.database import Database
+from airflow_dq_provider.adapters.writers.postgres import PostgresWriter
 from airflow_dq_provider.api.quarantine import quarantine
 from airflow_dq_provider.api.session import Access, Session
 from airflow_dq_provider.model.errors import StatementError
@@ -102,16 +103,18 @@ def test_a_condition_that_cannot_be_evaluated_writes_nothing(source):
 
 
 @on("duckdb", "parquet", "postgres")
-def test_a_failure_at_any_statement_leaves_the_old_pair_or_the_new(source, monkeypatch):
-    in_one_session, allowed = Database.in_one_session, 0
+def test_a_failure_after_any_write_leaves_the_old_pair_or_the_new(source, monkeypatch):
+    in_one_session, allowed = Database.in_one_session, 1
 
     def failing(self, work):
         def limited(query):
-            left = iter(range(allowed))
+            left = allowed
 
             def run(*statements):
-                if next(left, None) is None:  # As after a kill, nothing more is sent.
+                nonlocal left
+                if not left:  # As after a kill, nothing more is sent.
                     raise StatementError("gone")
+                left -= not statements[0].startswith(("SELECT", "DESCRIBE"))
                 return query(*statements)
 
             return work(run)
@@ -124,8 +127,28 @@ def test_a_failure_at_any_statement_leaves_the_old_pair_or_the_new(source, monke
     while source.split(status=None).status:
         assert (source.ids(), source.others()) == (([1, 3, 5], [2, 4]), ["bad", "good"])
         allowed += 1
-    assert allowed > 5
+    assert allowed > 3
     assert source.ids() == ([2], [3, 6])
+
+
+@on("postgres")
+def test_a_first_run_that_fails_at_its_end_leaves_no_table(source, monkeypatch):
+    monkeypatch.setattr(PostgresWriter, "_mark", lambda writer, _: writer._query("SELECT 1 / 0"))
+    source.split(status=3)
+    assert source.others() == []
+
+
+@on("postgres")
+@pytest.mark.parametrize("definition", ["(id BIGINT REFERENCES {} (id) ON DELETE CASCADE)", "() INHERITS ({})"])
+def test_a_rerun_does_not_delete_from_a_table_that_is_tied_to_an_output(source, definition):
+    source.split()
+    good, theirs = source.sql_name("good"), source.sql_name("theirs")
+    source.execute(
+        f"ALTER TABLE {good} ADD UNIQUE (id); CREATE TABLE {theirs} {definition.format(good)};"
+        f"INSERT INTO {theirs} (id) VALUES (1)"
+    )
+    assert f"also delete or change rows of {source.schema}.theirs" in source.split(status=2).said()
+    assert len(source.rows("theirs")) == 1
 
 
 @on("postgres")

@@ -5,14 +5,13 @@ from __future__ import annotations
 import glob
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from itertools import takewhile
 from typing import Any
 from urllib.parse import unquote
 
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import StatementError
-from airflow_dq_provider.model.files import FileTable
+from airflow_dq_provider.model.files import FileTable, matches_path
 
 _PLACE = re.compile(r"([^/]*:(?://[^/]*)?)/(.*)", re.DOTALL)
 
@@ -30,7 +29,7 @@ def matching(spark: Any, pattern: str) -> list[str]:
         if error.getCondition() != "PATH_NOT_FOUND":
             raise
         listed = []
-    if found := sorted(url for url in map(unquote, listed) if _matches(_split(url)[1], parts)):
+    if found := sorted(url for url in map(unquote, listed) if matches_path(_split(url)[1], parts)):
         return found
     raise StatementError(f"no file matches {urls.shown(pattern)}. Spark skips names that start with _ or a dot.")
 
@@ -71,11 +70,3 @@ def _split(url: str) -> tuple[str, list[str]]:
     for part in path.split("/"):
         parts = parts[:-1] if part == ".." else parts if part in ("", ".") else [*parts, part]
     return root, parts
-
-
-def _matches(path: Sequence[str], pattern: Sequence[str]) -> bool:
-    if not pattern:
-        return True
-    if pattern[0] == "**":
-        return any(_matches(path[skipped:], pattern[1:]) for skipped in range(len(path)))
-    return bool(path) and fnmatchcase(path[0], pattern[0]) and _matches(path[1:], pattern[1:])

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from airflow_dq_provider.adapters.writers.split import Existing
+from airflow_dq_provider.adapters.writers.split import Existing, Split, Written
 from airflow_dq_provider.adapters.writers.tables import TableOutput, TransactionWriter
+from airflow_dq_provider.model.errors import invalid
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.values import digest
 
@@ -31,6 +32,49 @@ class PostgresWriter(_CatalogWriter):
         # Unlike LOCK TABLE, this also works for a table that does not exist yet.
         for key in sorted(int(digest("quarantine", *one.place, length=15), 16) for one in outputs):
             self._query(f"SELECT PG_ADVISORY_XACT_LOCK({key}) IS NULL AS locked")
+
+    def _write(self, split: Split, outputs: Sequence[TableOutput]) -> Written:
+        existing = [output for output in outputs if self.ours(output)]
+        for output in existing:
+            self._refuse_cascades(output)
+        # With logical replication, _create_both would send the bad rows to those who subscribe to the good table.
+        if existing or self._query("SELECT 1 AS dq_one WHERE CURRENT_SETTING('wal_level') = 'logical'"):
+            return super()._write(split, outputs)
+        return self._create_both(split, *outputs)
+
+    def _create_both(self, split: Split, bad: TableOutput, good: TableOutput) -> Written:
+        """Copy all the rows to the good table and move the bad ones out, which saves writing the good ones twice.
+
+        No other session can see either table before the transaction commits.
+        """
+        bad_table, good_table = self._sql.name(*bad.place), self._sql.name(*good.place)
+        failed = self._sql.quoted(split.failed)
+        self._query(f"CREATE TABLE {good_table} AS\n{split.query}")
+        moved = f"DELETE FROM {good_table} WHERE {failed} IS NOT NULL RETURNING *"
+        self._query(f"CREATE TABLE {bad_table} AS WITH dq_moved AS ({moved}) SELECT * FROM dq_moved")
+        self._query(f"ALTER TABLE {good_table} DROP COLUMN {failed}")
+        for output in (bad, good):
+            self._mark(output)
+        (row,) = self._query(
+            f"SELECT (SELECT COUNT(*) FROM {good_table}) AS good, (SELECT COUNT(*) FROM {bad_table}) AS bad"
+        )
+        return Written(row["GOOD"], row["BAD"])
+
+    def _refuse_cascades(self, output: TableOutput) -> None:
+        """Raise if deleting an output's rows would also delete or change the rows of someone else's table."""
+        table = f"CAST({self._sql.text(self._sql.name(*output.place))} AS REGCLASS)"
+        for row in self._query(
+            "SELECT CAST(CAST(conrelid AS REGCLASS) AS TEXT) AS other, 'foreign key with an ON DELETE action' AS link\n"
+            f"FROM pg_constraint WHERE confrelid = {table} AND conrelid <> confrelid\n"
+            "AND confdeltype IN ('c', 'n', 'd')\n"
+            "UNION ALL SELECT CAST(CAST(oid AS REGCLASS) AS TEXT), 'INHERITS clause'\n"
+            f"FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = {table} AND NOT relispartition"
+        ):
+            raise invalid(
+                None,
+                f"replacing the rows of {output.label} would also delete or change rows of {row['OTHER']}, because of "
+                f"that table's {row['LINK']}. Remove that, or choose another output.",
+            )
 
 
 class RedshiftWriter(_CatalogWriter):

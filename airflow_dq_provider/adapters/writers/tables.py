@@ -47,14 +47,14 @@ class TableWriter(Writer, ABC):
         ]
 
     def _tidy_up(self, statement: str) -> None:
-        """If this fails too, the first error says more."""
+        """Run a statement that cleans up. Its error is ignored, so that it does not hide an earlier one."""
         with suppress(ServiceError):
             self._query(statement)
 
 
 def replaced_warning(output: TableOutput) -> str:
     return (
-        f"the columns of {output.source} have changed, so {output.label} was created anew. "
+        f"{output.label} no longer had the columns of {output.source}, so it was created anew. "
         "Set up again whatever was attached to it, such as grants, indexes or DMFs."
     )
 
@@ -92,9 +92,12 @@ class TransactionWriter(TableWriter):
                 self._query(f"DROP TABLE {table}")
                 written.warnings.append(replaced_warning(output))
             self._query(f"CREATE TABLE {table} AS\n{self._new_rows(split, output.role, stage)}")
-            self._query(f"COMMENT ON TABLE {table} IS {self._sql.text(output.note)}")
+            self._mark(output)
         self._query(f"DROP TABLE {stage}")
         return written
+
+    def _mark(self, output: TableOutput) -> None:
+        self._query(f"COMMENT ON TABLE {self._sql.name(*output.place)} IS {self._sql.text(output.note)}")
 
 
 @dataclass
@@ -140,7 +143,7 @@ class WarehouseWriter(TableWriter):
         return plan
 
     def carry_out(self, plan: WritePlan, together_with: Sequence[str] = ()) -> None:
-        """``together_with`` are more statements for the transaction."""
+        """Run a plan's statements. Those of ``together_with`` go first in the same transaction."""
         try:
             for output, statement in plan.creations.items():
                 self._query(statement)

@@ -175,7 +175,7 @@ class Adapter(Database):
         return self.in_one_session(lambda query: self.table_writer(query, self.dialect).write(split, outputs))
 
     def write_files(self, split: Split, outputs: Sequence[Output[Path]]) -> Written:
-        """The same for Parquet files, on a platform that reads files."""
+        """Replace the rows of the bad and the good Parquet file. Only a platform that reads files has this."""
         raise NotImplementedError
 
     # Connecting

@@ -87,4 +87,5 @@ def from_metadata(changed: int | None, now: int, **others: object) -> Observatio
     """
     if changed is None or is_within_clock_skew(changed, now):
         return Observation(now, changed, **others)  # type: ignore[arg-type]
-    return Observation(now, maybe=now, note="it has changed since the evaluation time, which hides what came before")
+    note = "it has changed since the evaluation time, and only the time of its latest change is known"
+    return Observation(now, maybe=now, note=note)

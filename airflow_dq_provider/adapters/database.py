@@ -94,7 +94,7 @@ class Database(ABC):
             return rows_of(cursor)
 
     def _execute_bare(self, session: Any, statements: Sequence[str]) -> list[Row]:
-        """The same for ``in_one_session``, without the transaction that an adapter may put around its queries."""
+        """Run statements as one request, without the transaction that an adapter may put around its queries."""
         return self._execute(session, ";\n".join(statements), None)
 
     def _disconnect(self, session: Any) -> None:
@@ -122,7 +122,7 @@ class Database(ABC):
         self._with_session(lambda session: Database._execute(self, session, sql, None))
 
     def query_script(self, *statements: str) -> list[Row]:
-        """A ``Query`` that uses any free session."""
+        """Run statements as one request on any free session. This method is a ``Query``."""
         return upper_cased(self._with_session(lambda session: self._execute_bare(session, statements)))
 
     def in_one_session(self, work: Callable[[Query], R]) -> R:
@@ -184,7 +184,10 @@ class Database(ABC):
         self._close(sessions)
 
     def _with_session(self, work: Callable[[Any], R], abandoned: threading.Event | None = None) -> R:
-        """With ``abandoned``, which is set if the wait is given up, the session is not used again."""
+        """Run work on a pooled session. If ``abandoned`` is given, it is set on a timeout or a kill.
+
+        The session is then closed afterwards, whatever happens, since it may hold a transaction or temporary tables.
+        """
         closings, session = self._closings, self._borrow()
         future, reusable = None, False
         try:
@@ -251,7 +254,7 @@ class Database(ABC):
     def _borrow(self) -> Any:
         limit = TimeLimit.after(self.connect_seconds, f"within {describe_seconds(self.connect_seconds)}")
         if not limit.seconds_left:
-            raise QueryTimeoutError(f"{self.title} was not asked, because it had to answer {limit.words}.")
+            raise QueryTimeoutError(f"{self.title} had to answer {limit.words}, and that time has run out.")
         with self._lock:
             session = self._idle.pop() if self._idle else None
         if session is None and not self._cancelled:
@@ -305,10 +308,10 @@ def one_line(error: object) -> str:
 
 
 def without_values(message: str) -> str:
-    """A data exception quotes the offending value, and row values leave the database only on request."""
+    """Return an error message without the value that it quotes, since row values are shown only on request."""
     return _QUOTED_VALUE.sub("'...'", message)
 
 
 def without_numbers(message: str) -> str:
-    """For platforms whose data exceptions show a number without quotes."""
+    """Return an error message without its numbers, for platforms that show a row's number without quotes."""
     return _NUMBER.sub("...", message)

@@ -49,7 +49,7 @@ _WRITES = {
 
 
 def read_history(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
-    """It serves both sources, because the details' time also moves on OPTIMIZE, VACUUM and a new comment."""
+    """Read the table's history, for both sources. DESCRIBE DETAIL would count OPTIMIZE or a comment as a change."""
 
     def ask(batch: Sequence[FreshnessProbe]) -> list[Observation]:
         (probe,) = batch

@@ -317,7 +317,7 @@ class PostgresAdapter(Adapter):
 
 
 def _read_odd_times_as_text(session: Any) -> None:
-    """Python has no infinity, year BC or 24:00, and for one such value a driver would refuse all the rows."""
+    """Have the driver return infinity, years BC and 24:00 as text. Otherwise one such value fails the whole query."""
     if hasattr(session, "adapters"):
         from psycopg import DataError
         from psycopg.adapt import Loader
@@ -348,7 +348,7 @@ def _read_odd_times_as_text(session: Any) -> None:
 
 
 def add_driver_defaults(connection: Any, **defaults: object) -> None:
-    """A hook passes its connection's extras to the driver, and has no other way to set the driver's arguments."""
+    """Add arguments for the driver to a connection's extras, since a hook has no other way to take them."""
     connection.extra = json.dumps(defaults | connection.extra_dejson)
 
 

@@ -34,7 +34,7 @@ from airflow_dq_provider.publish.swap import present_columns
 from airflow_dq_provider.sql.parsing import objects_used
 
 FUTURE_DMFS = "FUTURE DATA METRIC FUNCTIONS IN SCHEMA"
-_AS_OWNER = "to attach DMFs to that role's tables. To avoid holding it, set execute_as_role"
+_AS_OWNER = "to attach DMFs to the tables that it owns. To do without this grant, set execute_as_role"
 _APPLY, _PUBLISH, _RUN, _READ = "to apply", "to publish", "to run the DMFs", "to read results and run checks"
 _REPLACE = "to keep a target's policies and tags when its definition changes"
 
@@ -71,12 +71,12 @@ class ProjectNeeds:
         """Yield what we could not check, and what would stop a publication although no grant can mend it."""
         for ref in (ref for ref in self._refs if not self._catalog.table(ref)):
             if ref.assumed in self._unpublished:
-                message = f"{ref} is not published yet, or this role may not see it. Run doctor again once it can."
+                message = f"{ref} is not published yet, or this role may not see it. Run doctor again afterwards."
             else:
                 message = f"{self._catalog.explain_missing(ref)} If it exists, run doctor again after granting."
             yield warning(None, message)
         if self._publications and not self._schema:
-            yield warning(None, "publish needs a schema for its stages. Write 'dmf_schema: DATABASE.SCHEMA' in dq.yml.")
+            yield warning(None, "publish needs a schema for new data. Write 'dmf_schema: DATABASE.SCHEMA' in dq.yml.")
         for publication in self._publications:
             table, losses = self._catalog.table(publication.entity.table), self._governance[publication.target].losses
             if table and table.owner != self.deployer:

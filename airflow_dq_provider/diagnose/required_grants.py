@@ -47,6 +47,6 @@ def table_access(role: str, purpose: str, table: Table, *writes: str) -> Iterato
 def function_usage(
     role: str, purpose: str, function: ObjectName, kind: str = "DATA METRIC FUNCTION"
 ) -> Iterator[RequiredGrant]:
-    """A grant on one function needs its argument types, which a role without it cannot see. So this is on them all."""
+    """Ask for USAGE on all of a schema's functions. A grant on one needs argument types that we may not see."""
     yield from schema_usage(role, purpose, SchemaName(*function[:2]))
     yield RequiredGrant(role, purpose, Privilege("USAGE", "FUNCTION", function), f"ALL {kind}S IN SCHEMA")

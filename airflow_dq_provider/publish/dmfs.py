@@ -29,7 +29,7 @@ def attached_to(warehouse: SnowflakeAdapter, table: Table, owner: str) -> list[A
 
 
 def can_be_restored(association: Association) -> bool:
-    """Whether a replacement of its table will have it too: we attach ours again, and Snowflake a schema's."""
+    """Whether a DMF comes back after its table is replaced. Ours do, and so do those added to a whole schema."""
     if association.from_schema:
         return len(association.tags) == len(association.expectations)
     return association.ours_alone

@@ -41,7 +41,7 @@ A = TypeVar("A", bound=Assertion)
 
 
 class Gate:
-    """Each target has its own baselines, whichever task publishes it, so new data is compared with what readers see."""
+    """Checks a stage with its target's assertions. Baselines are those of the data last published, by any task."""
 
     def __init__(self, target: TargetState, project: Project, services: Services) -> None:
         self._target, self._services = target.name, services
@@ -174,7 +174,7 @@ class Gate:
 
 
 def _can_check_a_stage(assertion: Assertion) -> bool:
-    """Freshness from metadata and Snowflake's anomaly detection cannot, but a condition beside the latter can."""
+    """Whether an assertion can run on new data. Freshness from metadata, or anomaly detection alone, cannot."""
     if isinstance(assertion, DmfAssertion):
         return assertion.condition.operator != conditions.ANYTHING and not assertion.only_scheduled
     return not isinstance(assertion, FreshnessAssertion) or assertion.reads_rows

@@ -65,7 +65,7 @@ def _keep_policies(warehouse: SnowflakeAdapter, table: Table, columns: Mapping[s
 
 
 def _keep_tags(warehouse: SnowflakeAdapter, table: Table, columns: Mapping[str, Column], kept: Governance) -> None:
-    """A tag may bring a masking policy that we cannot see, and that applies to only one type of column."""
+    """Add clauses for the tags. A tagged column must keep its type, since a tag's mask applies to only one type."""
     arguments = f"({quoting.text(str(table.name))}, 'TABLE')"
     tags: dict[str | None, list[str]] = defaultdict(list)
     for function, level in (("TAG_REFERENCES", "TABLE"), ("TAG_REFERENCES_ALL_COLUMNS", "COLUMN")):

@@ -17,7 +17,7 @@ from airflow_dq_provider.model.values import describe_instant
 
 log = logging.getLogger(__name__)
 SECONDS = 300
-"""How long a killed run blocks its target. Several renewals in a row may fail or be queued before the lease lapses."""
+"""How long a killed run blocks its target. Several renewals in a row may fail or be queued before it expires."""
 SECONDS_BETWEEN_RENEWALS = 60.0
 _running: set[str] = set()
 """The attempts of this process that have not ended."""
@@ -54,7 +54,7 @@ class Lease:
         try:
             self._leases.release(self._key, self._attempt)
         except ServiceError as error:
-            log.warning("The lease on %s could not be released, and will lapse by itself: %s", self._name, error)
+            log.warning("The lease on %s could not be released, and will expire by itself: %s", self._name, error)
 
     def confirm(self) -> None:
         """Renew it now. Raise unless it has been ours all along."""
@@ -76,7 +76,7 @@ class Lease:
         if held.holder != self._attempt:
             raise LeaseError(
                 f"{held.detail['who']} has been publishing it since {describe_instant(held.since)}. Run again when "
-                f"that has ended. If it was killed, its lease lapses by itself at {describe_instant(held.until)}."
+                f"that has ended. If it was killed, its lease expires by itself at {describe_instant(held.until)}."
             )
 
     def _is_abandoned(self, held: leases.Lease) -> bool:

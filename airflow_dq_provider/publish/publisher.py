@@ -199,7 +199,7 @@ class Publisher:
         (target,) = read_targets([publication], self._services)
         self._target, last = target, target.version if target.ours else None
         if last and last.started > started:
-            raise ServiceError("a run that started later has published it meanwhile, and that data stays.")
+            raise ServiceError("a run that started later has published it meanwhile, so this run did not.")
         raise_on_errors(target.overwrite_problems(republish=options.republish, adopt=options.adopt))
         swap = plan_swap(target, stage, self._warehouse, self._context.role, self._project.settings.owner)
         bad_rows_plan = self._bad_rows.plan(self._warehouse) if self._bad_rows else None
@@ -249,7 +249,7 @@ class Publisher:
     def _after_swap(self, stage: Stage, swap: Swap, version: Version) -> None:
         """Attach DMFs, record and clean up. Readers have the new data, whatever fails from here on."""
         publication, now = self._publication, utc_now()
-        with self._on_failure("history does not say so"):
+        with self._on_failure("history could not record that"):
             version = self._attach_again(version)
             (after,) = describe_targets([publication], self._warehouse)
             # If another run has been quicker, what is there now is for that one to record.
@@ -261,7 +261,7 @@ class Publisher:
         self._drop(stage)
 
     def _drop(self, stage: Stage) -> None:
-        with self._on_failure("its stage stays"):
+        with self._on_failure("its staging table could not be dropped"):
             stages.drop(self._warehouse, self._publication.kind, stage.name)
             if self._bad_rows and not self._keeps_bad_rows:
                 stages.drop(self._warehouse, "table", self._bad_rows.flagged)
@@ -274,7 +274,7 @@ class Publisher:
         return 0, []
 
     def _send(self, report: Callable[[], tuple[int, list[Problem]]]) -> tuple[int, list[Problem]]:
-        """Send one of this attempt's reports. The attempt has ended by now, so an error is added to its record."""
+        """Send one report to DataHub. The attempt is in history already, so after an error it is recorded again."""
         sent, problems = report()
         known = len(self.outcome.problems)
         self.outcome.problems += problems
@@ -296,7 +296,7 @@ class Publisher:
         # Of two records of one attempt, history shows the one with the later end.
         ended_at = self.attempt.ended_at + timedelta(microseconds=1) if self.attempt.ended_at else utc_now()
         self.attempt = replace(self.attempt, ended_at=ended_at, error=error or None)
-        with self._on_failure("its end is not in history"):
+        with self._on_failure("history could not record how the run ended"):
             self._history.append([self.attempt.to_entry()])
 
     @contextmanager

@@ -61,7 +61,7 @@ class BadRows:
         return Result(assertion, verdict, utc_now(), rows, table=publication.target, on_stage=on_stage)
 
     def plan(self, warehouse: SnowflakeAdapter) -> WritePlan:
-        """Write the statements without running them. Raises if the table for the bad rows is not ours."""
+        """Return the statements that write the bad rows. Raise if we did not make the table for them."""
         writer = SnowflakeWriter(warehouse.query_script, warehouse.dialect)
         return writer.plan(self.flagged, self.split, [_output(self.publication, warehouse)])
 

@@ -47,7 +47,7 @@ def name_of(publication: Publication, settings: Settings, attempt: str) -> Objec
 
 
 def flagged_name_of(publication: Publication, settings: Settings, attempt: str) -> ObjectName:
-    """Under ``quarantine_to``, the second stage, which keeps the bad rows too."""
+    """Return the name of the second stage that ``quarantine_to`` needs. It has all rows, with ``dq_failed``."""
     return name_of(publication, settings, f"ALL_{attempt}")
 
 

@@ -101,7 +101,7 @@ def _source_changes(
     elif not is_table or change is DataChange.UNCHANGED:
         return
     elif not metadata.is_view:
-        how = "has changed" if change is DataChange.CHANGED else "may have changed, since DDL hides any load before it"
+        how = "has changed" if change is DataChange.CHANGED else "may have changed: DDL has hidden when it was loaded"
         yield Reason(f"the data in {name} {how}", metadata.touched)
     elif change is DataChange.CHANGED:
         yield Reason(f"the data behind {name} has changed", metadata.committed)
@@ -124,7 +124,7 @@ def _target_changes(target: TargetState, version: Version, warehouse: SnowflakeA
     if not target.ours:
         yield Reason("someone replaced the target", now.created)
     elif target.interrupted or not version.published:
-        yield Reason("a run was cut off at its last step, or is there now")
+        yield Reason("a run was interrupted at its last step, or is still on it")
     elif hash_columns(target.table.columns) != version.columns:
         yield Reason("someone altered the target's columns", now.ddl)
     elif change is DataChange.CHANGED:
@@ -135,6 +135,6 @@ def _target_changes(target: TargetState, version: Version, warehouse: SnowflakeA
         if content is None or version.content is None:
             yield Reason("someone altered the target, and its rows cannot be compared", now.touched)
         elif content != version.content:
-            yield Reason("someone altered the target, and its rows no longer read as published", now.touched)
+            yield Reason("someone altered the target, and its rows differ from those published", now.touched)
     if version.dmfs:
         yield Reason("its DMFs are yet to be attached again")

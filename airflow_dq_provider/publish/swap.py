@@ -34,7 +34,7 @@ class Swap:
 
 
 def plan_swap(target: TargetState, stage: Stage, warehouse: SnowflakeAdapter, role: str, owner: str) -> Swap:
-    """Write the statement without running it. Raises if replacing the target would lose something of someone's."""
+    """Return the statement that publishes the stage. Raise if it would lose a policy, tag, DMF or the owner."""
     publication, table = target.publication, target.table
     query = publication.sql if publication.kind == "view" else f"SELECT * FROM {stage.name}"
     if table is None:

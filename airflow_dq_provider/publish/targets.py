@@ -63,8 +63,8 @@ class TargetState:
         if table and table.kind.value != publication.kind:
             yield Problem(
                 publication.location,
-                f"{table.name} is of the kind {table.kind.value}, and Snowflake cannot put a {publication.kind} in "
-                "its place in one step. Drop it first, or choose another target.",
+                f"Snowflake cannot replace the {table.kind.value} {table.name} with a {publication.kind} in one step. "
+                "Drop it first, or choose another target.",
             )
         elif table and not self.ours and not adopt:
             how = (

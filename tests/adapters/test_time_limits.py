@@ -106,7 +106,7 @@ def test_a_deadline_holds_for_all_calls_together_and_only_in_its_block(silent):
     with time_limits.deadline(0.5, "by noon"):
         with pytest.raises(QueryTimeoutError, match="gave no answer by noon"):
             server.gather(["SELECT 1", "SELECT 2"])
-        with pytest.raises(QueryTimeoutError, match="was not asked"):
+        with pytest.raises(QueryTimeoutError, match="that time has run out"):
             server.query("SELECT 3")
     assert server.calls.count("execute") == 2
     server.answers.set()

@@ -91,7 +91,7 @@ def test_a_run_killed_after_any_statement_leaves_whole_data(mart, new_columns):
 def test_the_next_run_knows_what_a_killed_one_made(mart, kind):
     mart.define(kind=kind)
     assert killed_after(mart, lambda sql: sql.startswith(f"CREATE {kind.upper()} SHOP"))
-    assert mart.reasons() == ["a run was cut off at its last step, or is there now"]
+    assert mart.reasons() == ["a run was interrupted at its last step, or is still on it"]
     assert [(one["status"], one["ended_at"]) for one in mart.history()] == [("error", None)]
     mart.execute(GOOD_LOAD)
     assert killed_after(mart, lambda sql: "'intent'" in sql)

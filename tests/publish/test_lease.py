@@ -79,7 +79,7 @@ def test_the_second_run_is_told_who_holds_the_target_and_builds_nothing(mart):
         assert len(mart.stages()) == 1
     assert re.search(
         rf"sales failed: the nightly task has been publishing it since {TIME}\. Run again when that has ended\. "
-        rf"If it was killed, its lease lapses by itself at {TIME}\.",
+        rf"If it was killed, its lease expires by itself at {TIME}\.",
         second.said(),
     )
     statuses = {one["target"]: one["status"] for one in second.json["publications"]}

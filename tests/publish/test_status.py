@@ -90,7 +90,7 @@ def test_a_load_during_the_build_or_behind_ddl_is_not_missed(mart):
     mart.execute("UPDATE shop.core.orders SET amount = 1; ALTER TABLE shop.core.orders SET COMMENT = 'x'")
     assert mart.reasons() == [CHANGED]
     mart.execute(swapped_out_and_back("shop.core.orders"))
-    assert mart.reasons() == ["the data in SHOP.CORE.ORDERS may have changed, since DDL hides any load before it"]
+    assert mart.reasons() == ["the data in SHOP.CORE.ORDERS may have changed: DDL has hidden when it was loaded"]
 
 
 def test_what_others_do_to_the_target(mart, dq):
@@ -100,7 +100,7 @@ def test_what_others_do_to_the_target(mart, dq):
     for statement, reason in [
         (f"UPDATE {TARGET} SET amount = 1", "someone changed the target's rows"),
         (f"ALTER TABLE {TARGET} SET COMMENT = 'x'", "someone changed the target's rows"),
-        (swapped_out_and_back(TARGET), "someone altered the target, and its rows no longer read as published"),
+        (swapped_out_and_back(TARGET), "someone altered the target, and its rows differ from those published"),
         (f"ALTER TABLE {TARGET} ADD COLUMN note VARCHAR", "someone altered the target's columns"),
         (f"CREATE OR REPLACE TABLE {TARGET} AS {SALES}", "someone replaced the target"),
         (f"DROP TABLE {TARGET}", "the target is gone, or this role may not see it"),

@@ -38,7 +38,7 @@ _WRITES = {
 
 
 def read_metadata(adapter: Adapter, probes: Sequence[FreshnessProbe], now: int) -> list[Observation]:
-    """PARTITIONS, because the table's own time of modification also moves when its description does."""
+    """Read change times from PARTITIONS. The table's own time also changes when its description is edited."""
 
     def ask(batch: Sequence[FreshnessProbe]) -> list[Observation]:
         by_dataset: dict[tuple[str, ...], list[str]] = defaultdict(list)

@@ -6,7 +6,7 @@ import re
 
 _NOT_DECODED = (
     "its bytes are not in the expected encoding. Save it as UTF-8, which Excel calls CSV UTF-8. If it is in utf-16 or "
-    "latin-1, you can set encoding instead, but Windows-1252 with a euro sign or curly quotes is neither."
+    "latin-1, you can set encoding instead, but not for Windows-1252 with a euro sign or curly quotes."
 )
 _CSV_LINE = re.compile(r"CSV Error on Line: (\d+)")
 _CSV_FILE = re.compile(r'^  file = (.*)|Error when sniffing file "(.*)"', re.MULTILINE)

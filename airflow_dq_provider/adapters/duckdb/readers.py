@@ -80,7 +80,7 @@ def _may_be_renamed(columns: Iterable[str]) -> bool:
 
 
 def require_distinct_names(columns: Iterable[str], owner: str) -> None:
-    """DuckDB would call the second of A and a "a_1", and so whatever names it would be given the first."""
+    """Raise if two columns differ only in case. DuckDB renames the second, and its checks would read the first."""
     seen: dict[bytes, str] = {}
     for name in columns:
         key = name.encode().lower()  # Like DuckDB, this ignores the case of ASCII letters alone.

@@ -33,7 +33,7 @@ def _by_character(pattern: str) -> str:
 
 
 def _one_character(piece: str) -> str:
-    """A piece of a pattern, such that it takes all of a character's bytes or none."""
+    """Return a piece of a pattern that matches all of a character's bytes or none of them."""
     negated = piece.startswith("[^")
     if piece.isascii() and not negated:
         return piece

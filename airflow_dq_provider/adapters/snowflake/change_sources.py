@@ -113,7 +113,7 @@ def _of_table(metadata: TableMetadata, now: int) -> Observation:
 def _of_view(
     view: ObjectName, metadata: TableMetadata, graph: ViewGraph, tables: Mapping[ObjectName, TableMetadata], now: int
 ) -> Observation:
-    """A view's token follows its tables, through a swap too. So it counts only if one of them shows that write."""
+    """Return when a view's data changed. A swap moves its token too, so one of its tables must show a write."""
     time, complete = metadata.committed, graph.ends_in_tables(view)
     sources = [tables[name] for name in graph.upstream([view]) if name in tables]
     if time is None:

@@ -89,7 +89,7 @@ def _read_objects(warehouse: Database, names: Collection[ObjectName]) -> dict[Ob
 
 
 def _is_ordinary(row: Row) -> bool:
-    """What moves the token of any other kind is not known. An object from a share has no owner."""
+    """Whether we know what moves this object's change token. We do not for a shared one, which has no owner."""
     special = any(row[flag] == "YES" for flag in (*_SPECIAL, "IS_SECURE"))
     return row["TABLE_TYPE"] in ("BASE TABLE", "VIEW") and not special and bool(row["TABLE_OWNER"] and row["LAST_DDL"])
 

@@ -19,7 +19,7 @@ _LOST_OR_TIMED_OUT = re.compile(
     "|DEADLINE_EXCEEDED|TIMEOUT_EXCEEDED|TimeoutException|(?:Query|Statement) has (?:been )?timed out"
 )
 _MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND", "PATH_NOT_FOUND")
-_MALFORMED = "A row has too many or too few cells, a value of another type, or broken JSON. Mend it, or give 'types'."
+_MALFORMED = "A row has too many or too few cells, a value of another type, or broken JSON. Fix it, or set 'types'."
 _CAUSES = {
     "MALFORMED_RECORD": _MALFORMED,
     "MALFORMED_CSV_RECORD": _MALFORMED,

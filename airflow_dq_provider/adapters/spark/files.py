@@ -172,7 +172,7 @@ def _declared_types(file: FileTable, names: Sequence[str]) -> dict[str, str]:
     types = {}
     for written, type_ in file.options.get("types", {}).items():
         if not (name := Name.parse(written).pick(names, str)):
-            raise StatementError(f"'types' names '{written}', which is no column of it.{suggest(written, names)}")
+            raise StatementError(f"'types' names '{written}', which is not a column.{suggest(written, names)}")
         types[name] = _TYPES.get(type_.upper(), type_)
     return types
 

@@ -86,7 +86,7 @@ class ParquetWriter(Writer, ABC):
 
 
 def _aside(output: FileOutput) -> Path:
-    """Where the new file is written. Readers of a folder pass over a name that starts with a dot, or is no Parquet."""
+    """Return where a new file is written first. Its dot and its extension keep readers of the folder away from it."""
     return output.place.with_name(f".{output.place.name}.dq-new") / "rows.tmp"
 
 

@@ -60,4 +60,4 @@ class SnowflakeWriter(WarehouseWriter):
 
 
 def _unusable(*statements: str) -> NoReturn:
-    raise ServiceError("the session may be in the middle of a transaction.")
+    raise ServiceError("nothing more is sent, because a transaction may still be open and DDL would commit it.")

@@ -76,7 +76,7 @@ class SparkWriter(TableWriter):
         self._query(f"INSERT INTO {self._sql.name(*output.place)} REPLACE WHERE {split.partition or 'TRUE'}\n{rows}")
 
     def _build(self, name: ObjectName, split: Split, output: TableOutput, stage: str, *, keeps: bool) -> None:
-        """Its comment is like no other's, which shows a run that started earlier that the output has been replaced."""
+        """Create an output's replacement. Its comment has a new id, by which other runs notice that it was replaced."""
         table = self._sql.name(*output.place)
         if keeps:
             self._query(f"REFRESH TABLE {table}")
@@ -93,7 +93,7 @@ class SparkWriter(TableWriter):
             self._restore(output)
 
     def _restore(self, output: TableOutput) -> None:
-        """Put back a table that was renamed to make way, or drop it if its successor is in place."""
+        """Clean up ``NAME_dq_old``: drop it if the output exists, and otherwise rename it back."""
         former = self.describe(_former(output))
         if not former or output.mark not in former.note:
             return

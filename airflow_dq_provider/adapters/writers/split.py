@@ -79,7 +79,7 @@ class Written:
 
 
 def has_columns_for(split: Split, output: Output[Place], existing: Existing, staged: Mapping[str, str]) -> bool:
-    """Whether an output can take the new rows as it is. If not it must be replaced, which a partition may not do."""
+    """Whether an output has the new rows' columns. With a partition, raise if not: other partitions would be lost."""
     wanted = {name: staged[name] for name in split.columns_of(output.role)}
     if not split.partition:
         return list(existing.types.items()) == list(wanted.items())
@@ -93,7 +93,7 @@ def has_columns_for(split: Split, output: Output[Place], existing: Existing, sta
 
 
 class Writer:
-    """Runs its statements in one session, in which nothing is committed or rolled back for it."""
+    """The base of all writers. Its statements share one session, and it begins and ends its own transactions."""
 
     def __init__(self, query: Query, dialect: Dialect) -> None:
         self._query, self._sql = query, dialect

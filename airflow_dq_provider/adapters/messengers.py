@@ -135,7 +135,9 @@ def _apprise(url: str, variables: tuple[str, ...]) -> Messenger:
     with _apprise_log() as logged:
         service = apprise.Apprise.instantiate(url, asset=apprise.AppriseAsset(async_mode=False))
     if service is None:
-        raise _not_set_up(_hidden(f"Apprise cannot use this URL. {_said(logged)}".strip(), secrets))
+        is_web = urls.scheme_of(url) in ("http", "https")
+        why = "For a webhook, write json:// for http://, or jsons:// for https://." if is_web else _said(logged)
+        raise _not_set_up(_hidden(f"Apprise cannot use this URL. {why}".strip(), secrets))
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM:  # Otherwise the service refuses a long message for ever.
         service.overflow_mode = apprise.OverflowMode.TRUNCATE
     return Messenger(digest(url, length=8), service.body_maxlen, partial(_notify, apprise.Apprise(service)), secrets)

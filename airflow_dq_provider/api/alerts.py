@@ -31,7 +31,7 @@ def try_routes(project: Project) -> list[Trial]:
 
 
 def _try(route: Route, project: Project) -> Trial:
-    count = len(routed(route, project.loaded))
+    count = sum(one.enabled for one in routed(route, project.loaded))
     name = inert(project.settings.project or "this project")
     body = f"This is a test. Alerts about {counted(count, 'assertion')} of {name} will arrive here."
     try:

@@ -210,6 +210,7 @@ def test_ordinary_text_is_left_as_it_is(text):
         ("team", {"conn_type": "smtp"}, "Add 'recipients'"),
         ("team", {"conn_type": "slack"}, "Add 'channel'"),
         ("team", {"conn_type": "apprise"}, "names no service"),
+        ("http://127.0.0.1/topsecrettoken", None, "write json:// for http://"),
         ("nosuchservice://topsecrettoken", None, "Apprise cannot use this URL"),
     ],
 )

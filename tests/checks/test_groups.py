@@ -124,7 +124,7 @@ def test_a_group_that_the_previous_run_judged_does_not_go_in_silence(shop):
     shop.check(entry)
     shop.load({"EU": 100, "US": 35})
     (problem,) = shop.run(entry).json["problems"]
-    assert "having fewer than 50 rows now: 'APAC', 'US'." in problem["message"]
+    assert "had fewer than 50 rows this time, and so got no verdict: 'APAC', 'US'." in problem["message"]
     assert shop.run(entry).json["problems"] == []
 
 

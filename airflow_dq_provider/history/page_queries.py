@@ -87,6 +87,26 @@ def partition_spans(history: History, ids: Collection[str], *, since: int) -> li
     return spans + [span for span in passed if (span.assertion_id, span.partition) in old]
 
 
+def last_partition_results(history: History, ids: Collection[str], *, until: int) -> list[Entry]:
+    """Return the result of the partition that each assertion was last checked on, however long ago, oldest first."""
+    spans = spans_with(history.access, "ASSERTION_ID", ids, f"SCOPE = 'partition' AND FIRST_MICROS <= {until}")
+    last = {span.assertion_id: span for span in sorted(spans, key=lambda span: span.last)}
+    return last_results(history, last.values(), until=until)
+
+
+def backfills(history: History, spans: Iterable[Span], shown: Shown) -> list[Entry]:
+    """Return the result of each span's series that was recorded last, where another has a later evaluation time."""
+    access, columns, rows = history.access, ", ".join(ENTRY_COLUMNS), []
+    for series in batches(sorted({span.series for span in spans if span.first < span.last}), KEYS_A_QUERY):
+        rows += access.store.query(
+            f"SELECT {columns} FROM (SELECT {columns}, MAX(AT_MICROS) OVER (PARTITION BY SERIES) AS LATEST, "
+            "ROW_NUMBER() OVER (PARTITION BY SERIES ORDER BY RECORDED_MICROS DESC, AT_MICROS DESC) AS AGE "
+            f"FROM {_rows(access, series, 'result', shown)}) AS RANKED WHERE AGE = 1 AND AT_MICROS < LATEST",
+            series,
+        )
+    return oldest_first(map(Entry.from_row, rows))
+
+
 def last_results(history: History, spans: Iterable[Span], *, until: int) -> list[Entry]:
     """Return the last result of each span up to ``until``, oldest first."""
     searches = [Search.back_from(span, min(span.last, until), 1) for span in spans]

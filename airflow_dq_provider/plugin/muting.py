@@ -16,7 +16,7 @@ from airflow_dq_provider.model.errors import InvalidInputError
 from airflow_dq_provider.outcomes.mutes import Mutes, lift
 from airflow_dq_provider.plugin.pages import Pages
 from airflow_dq_provider.plugin.settings import read_settings
-from airflow_dq_provider.plugin.sources import find_source, open_session
+from airflow_dq_provider.plugin.sources import open_session
 from airflow_dq_provider.spec.flags import end_time
 
 log = logging.getLogger(__name__)
@@ -45,12 +45,8 @@ def lift_mute(pages: Pages, subject: Subject, user: str) -> None:
     """Lift just this one. ``unmute`` without a partition would take those of the assertion's partitions with it."""
     with _opened(pages, subject) as (session, assertion):
         history, key = session.services.require_history(), (assertion.id, subject.partition)
-        lift(
-            history,
-            [one for one in Mutes(history).all if (one.assertion_id, one.partition) == key],
-            by=user,
-            reason=None,
-        )
+        found = [one for one in Mutes(history).all if (one.assertion_id, one.partition) == key]
+        lift(history, found, by=user, reason=None)
 
 
 @contextmanager
@@ -58,7 +54,8 @@ def _opened(pages: Pages, subject: Subject) -> Iterator[tuple[Session, Assertion
     """Open the subject's project, and turn any failure into an answer that the page can show."""
     source = None
     try:
-        if not (source := find_source(read_settings().sources, subject.project)):
+        # Only its name on the page will do. The name in dq.yml may be that of several environments.
+        if not (source := next((one for one in read_settings().sources if one.name == subject.project), None)):
             raise HTTPException(404, "There is no such project. Reload the page.")
         with open_session(source) as session:
             assertion = next((one for one in session.project.selected if one.id == subject.assertion), None)

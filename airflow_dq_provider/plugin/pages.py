@@ -57,7 +57,7 @@ class Pages:
         try:
             settings = read_settings()
         except InvalidInputError as error:
-            return Answer(500, notice("The settings need mending", [problem.message for problem in error.problems]))
+            return Answer(500, notice("The settings have an error", [problem.message for problem in error.problems]))
         if not settings.sources:
             how = f"Set [{SECTION}] projects, or AIRFLOW__{SECTION.upper()}__PROJECTS, on the API server."
             return Answer(200, notice("No project is set up yet", [how, "It takes folders of assertion files."]))
@@ -139,5 +139,5 @@ class _Build:
             return self._unreadable("The API server's log has the cause.")
 
     def _unreadable(self, cause: str) -> Answer:
-        lines = ["Nothing is known about the data until it can be.", cause]
+        lines = ["Until it can be read, nothing is known about the data.", cause]
         return Answer(503, notice(f"The history of {self._source.name} could not be read", lines, self._links))

@@ -33,8 +33,8 @@ def _may_mute(user: GetUserDep) -> bool:
 def _editor_name(request: Request, user: GetUserDep) -> str:
     """Return the user's name, if they may mute and the request comes from the page itself.
 
-    A browser sends its login with requests that other sites make, too. Those cannot add a header without the
-    server's leave, and where Airflow's CORS settings give that leave, the browser still says where they come from.
+    A browser sends its login with requests that other sites make, too. Those cannot add our header unless
+    Airflow's CORS settings allow it, and even then the browser says in Sec-Fetch-Site where they come from.
     """
     same_origin = request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
     if not same_origin or request.headers.get("X-Requested-With") != "airflow-dq":

@@ -1,49 +1,20 @@
-"""A result as the page shows it. A failure also says since when it has lasted, and what ``explain`` found."""
+"""Since when each failure has lasted, and what ``explain`` found about it."""
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from airflow_dq_provider.history import page_queries
 from airflow_dq_provider.history.entries import PASSING, Entry
 from airflow_dq_provider.history.failure_periods import Checked, failure_periods
 from airflow_dq_provider.history.page_queries import Trace
 from airflow_dq_provider.history.spans import Span, spans_with
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.report.health import only_warns
 from airflow_dq_provider.report.partitions import Partitions
+from airflow_dq_provider.report.results import describe_result
 
 _EXPLANATION_VERSION = 1
-_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@]*):[^\s/@]+@")
-_TASK = re.compile(r"task:([^/]+)/(.+?)(?:\[\d+\])?")
-
-
-def without_passwords(text: str | None) -> str | None:
-    """For prose, such as a driver's message. SQL is never changed, since people copy and run it."""
-    return _PASSWORD_IN_URL.sub(r"\1:***@", text) if text and "://" in text else text
-
-
-def describe_result(entry: Entry) -> dict[str, Any]:
-    members = {
-        "at": entry.at // 10**6,
-        "reader": entry.reader,
-        "status": "silent" if entry.source == page_queries.SILENCE else "warn" if only_warns(entry) else entry.status,
-        "value": entry.value,
-        "message": without_passwords(entry.detail.get("message")),
-        "query": entry.detail.get("rows_query"),
-        "partition": entry.partition,
-        "task": entry.detail.get("task_run") or _task_of(entry.reader),
-    }
-    return {name: value for name, value in members.items() if value is not None}
-
-
-def _task_of(reader: str) -> dict[str, str] | None:
-    """A result that was recorded without its task run still names its task."""
-    found = _TASK.fullmatch(reader)
-    return {"dag_id": found[1], "task_id": found[2]} if found else None
 
 
 class Failures:
@@ -52,7 +23,7 @@ class Failures:
     def __init__(
         self,
         history: History,
-        latest: Iterable[Entry],
+        latest: Sequence[Entry],
         traces: Mapping[str, Mapping[str, Trace]],
         partitions: Mapping[str, Partitions],
         until: int,
@@ -65,6 +36,9 @@ class Failures:
         for result in (result for own in partitions.values() for result in own.failed):
             spans[_checked(result)] = partitions[result.assertion_id].spans[result.partition or ""]
         learning = {Checked(own, None): _learning_times(traces.get(own, {}).values()) for own in failing}
+        for entry in latest:  # It may be older than the charts.
+            if entry.status == "learning" and entry.assertion_id in failing:
+                learning[_checked(entry)].add(entry.at)
         self._periods = failure_periods(history, spans, learning, until)
         stored = history.current("explanation").values() if spans else ()
         readable = (entry for entry in stored if entry.detail.get("version") == _EXPLANATION_VERSION)
@@ -74,7 +48,9 @@ class Failures:
         members, period = describe_result(result), self._periods.get(_checked(result))
         if period is None or result.status in PASSING:
             return members
-        members["since"] = min(period.since or result.at, result.at) // 10**6
+        # A failure that outlasts another reader's pass has only its own reader's start.
+        since = period.since if period.last_passed < result.at else result.failing_since
+        members["since"] = min(since or result.at, result.at) // 10**6
         explanation = self._explanations.get(_checked(result))
         # One from before the latest pass is about an earlier failure.
         if explanation and explanation.at > period.last_passed and result.status == "fail":

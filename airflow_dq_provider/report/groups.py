@@ -13,8 +13,8 @@ from airflow_dq_provider.history.page_queries import WARNED, Shown, Trace
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.result import Group, GroupKey, Status
 from airflow_dq_provider.outcomes.records import group_series, verdict_of
-from airflow_dq_provider.report.health import only_warns
-from airflow_dq_provider.report.traces import packed
+from airflow_dq_provider.report.charts import packed
+from airflow_dq_provider.report.results import only_warns, without_empty
 from airflow_dq_provider.sql import quoting
 
 _CHARTED = 20
@@ -68,7 +68,7 @@ def _group(result: Entry, group: Group, whole: Trace | None, failed: Trace | Non
         members |= {"lower": whole.lowers[index], "upper": whole.uppers[index]}
     if charted and (trace := whole or failed):
         members["trace"] = {**packed(trace), **({} if whole else {"failuresOnly": True})}
-    return {name: value for name, value in members.items() if value}
+    return without_empty(members)
 
 
 def _value(group: Group) -> str:

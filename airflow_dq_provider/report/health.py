@@ -10,19 +10,25 @@ from decimal import Decimal
 from itertools import pairwise
 
 from airflow_dq_provider.dmf.results.missed_runs import missed_two_runs
-from airflow_dq_provider.history.entries import Entry
-from airflow_dq_provider.history.page_queries import RESTATED, SILENCE, WARNED
+from airflow_dq_provider.history.entries import CLI_READER, DMF_READER, PASSING, Entry
+from airflow_dq_provider.history.page_queries import RESTATED, SILENCE
+from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.rule import Rule
 from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
 from airflow_dq_provider.model.values import describe_duration, from_micros, to_micros
-from airflow_dq_provider.outcomes.records import DMF_READER
-from airflow_dq_provider.report.rules import fails_condition
+from airflow_dq_provider.outcomes.records import series_of
+from airflow_dq_provider.report.results import only_warns
 from airflow_dq_provider.spec.placement import Placement
 from airflow_dq_provider.spec.schedules import as_cron
 
 _HOUR, _DAY = 3600 * 10**6, 86400 * 10**6
 _ENOUGH_RESULTS = 4
 _WORST_LAST = ("pass", "learning", "warn", "no_data", "error", "fail")
+_NEVER_CHECKED = "No task or command has recorded a result in this history. Run its DAG, or 'airflow-dq check'."
+_NEVER_POLLED = (
+    "This history has no result of it yet. Its DMF's results get here after 'airflow-dq apply' and a poll with "
+    "'airflow-dq results', or their tasks. 'airflow-dq check' measures it now."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,15 +39,11 @@ class Health:
     note: str | None = None
     """Why the state is not simply that of the latest result."""
 
-
-def only_warns(result: Entry) -> bool:
-    """Whether it broke its assertion's ``warn`` bound alone."""
-    return bool(result.detail.get("only_warns"))
-
-
-def letter_of(result: Entry) -> str:
-    """Return its status as a trace has it."""
-    return WARNED if only_warns(result) else result.status[0]
+    def yields_to(self, partition: Entry) -> bool:
+        """Whether a partition's result says more: the whole table was never checked, or only by a command long ago."""
+        if self.latest is None:
+            return self.state == "unchecked"
+        return self.state == "overdue" and self.latest.reader == CLI_READER and self.latest.at < partition.at
 
 
 def latest_by_reader(entries: Sequence[Entry]) -> list[Entry]:
@@ -63,7 +65,8 @@ class HealthAssessor:
 
     def assess(self, assertion: Assertion, rule: Rule, entries: Sequence[Entry], times: Sequence[int]) -> Health:
         """``entries`` come from ``latest_by_reader``. ``times`` are those of all recent results, ascending."""
-        latest = deciding_result([entry for entry in entries if entry.source != SILENCE])
+        results = [entry for entry in entries if entry.source != SILENCE]
+        latest = deciding_result(results)
         if not assertion.enabled:
             return Health("disabled", latest, "It is disabled.")
         if silence := self._silence(assertion, entries):
@@ -71,15 +74,31 @@ class HealthAssessor:
             state = "fail" if latest and latest.status == "fail" and not only_warns(latest) else "silent"
             return Health(state, latest, _sentence(silence.detail["message"]))
         if latest is None:
-            return Health("unchecked", None, "No result has been recorded.")
-        note = self._lateness(assertion, latest, times)
-        met_condition = latest.status == "pass" or only_warns(latest)
-        if not note and met_condition and latest.value and fails_condition(assertion, rule, Decimal(latest.value)):
-            note = "It passed another condition, and that value would fail the one in the files."
-        return Health("overdue" if note and latest.status in ("pass", "learning") else latest.status, latest, note)
+            return Health("unchecked", None, _NEVER_CHECKED if self._has_no_dmf(assertion) else _NEVER_POLLED)
+        if latest.status == "pass" and (failure := self._failure_on_other_baseline(assertion, latest, results, times)):
+            return Health("fail", failure, "It has passed elsewhere since, but against other earlier values.")
+        note = self._lateness(assertion, latest, times) or _edit_since(assertion, rule, latest)
+        return Health("overdue" if note and latest.status in PASSING else latest.status, latest, note)
+
+    def _has_no_dmf(self, assertion: Assertion) -> bool:
+        return assertion.id in self.placement.in_pipeline
+
+    def _failure_on_other_baseline(
+        self, assertion: Assertion, passed: Entry, results: Sequence[Entry], times: Sequence[int]
+    ) -> Entry | None:
+        """Return a recent failure of a task or a DMF that the later pass says nothing about.
+
+        Each reader is compared with its own earlier values. After a table has halved, two runs of ``check`` find no
+        change, while the task that saw it halve still fails.
+        """
+        if not assertion.needs_history:
+            return None
+        failed = (one for one in results if one.status == "fail" and one.reader != CLI_READER)
+        apart = (one for one in failed if one.series != passed.series and not _measured_otherwise(assertion, one))
+        return deciding_result([one for one in apart if not self._lateness(assertion, one, times)])
 
     def _silence(self, assertion: Assertion, entries: Sequence[Entry]) -> Entry | None:
-        if assertion.id in self.placement.in_pipeline:
+        if self._has_no_dmf(assertion):
             return None
         return next((entry for entry in entries if entry.source == SILENCE), None)
 
@@ -102,18 +121,55 @@ class HealthAssessor:
             return timedelta(seconds=float(schedule.seconds))
         if schedule and schedule.kind == "cron":
             return schedule.cron, schedule.timezone
-        if schedule or assertion.id in self.placement.in_pipeline:
+        if schedule or self._has_no_dmf(assertion):
             return None
         return as_cron(self.placement.schedules.get(assertion.entity.table.assumed, ""))
 
 
-def deciding_result(results: Sequence[Entry]) -> Entry | None:
-    """Return the newest result. One that is still learning has judged nothing, so it does not clear a failure."""
-    ordered = sorted(results, key=lambda entry: (entry.at, _gravity(entry)))
+def deciding_result(results: Sequence[Entry], *, as_recorded: bool = False) -> Entry | None:
+    """Return the newest result. One that is still learning has judged nothing, so it does not clear a failure.
+
+    The newest is the one with the latest evaluation time or, with ``as_recorded``, the one that was recorded last.
+    """
+    ordered = sorted(results, key=lambda entry: (entry.recorded if as_recorded else 0, entry.at, _gravity(entry)))
     judged = [entry for entry in ordered if entry.status != "learning"]
     if judged and judged[-1].status != "pass":
         return judged[-1]
     return ordered[-1] if ordered else None
+
+
+def _edit_since(assertion: Assertion, rule: Rule, result: Entry) -> str | None:
+    """Return why a result does not hold for the assertion as the files now have it, or None if it may."""
+    if _measured_otherwise(assertion, result):
+        return "It has been edited since this result, which measured something else."
+    met_condition = result.status == "pass" or only_warns(result)
+    if met_condition and result.value and _fails_condition(assertion, rule, Decimal(result.value)):
+        return "It passed another condition, and that value would fail the one in the files."
+    return None
+
+
+def _measured_otherwise(assertion: Assertion, result: Entry) -> bool:
+    """Whether the assertion's filters, SQL or the like have changed since the result, going by its series' key.
+
+    Release 0.1.0, whose results have no severity, made those keys in other ways, and its DMFs keep theirs.
+    """
+    if result.reader == DMF_READER or "severity" not in result.detail:
+        return False
+    readers = (result.reader, DMF_READER)  # A check that stands in for a DMF joins the DMF's series.
+    return all(series_of(assertion, reader, result.partition).key != result.series for reader in readers)
+
+
+def _fails_condition(assertion: Assertion, rule: Rule, value: Decimal) -> bool:
+    """Whether a value fails the fixed condition as the files now have it. A count of groups cannot tell."""
+    if assertion.groups:
+        return False
+    if isinstance(assertion, FreshnessAssertion):
+        lookback = assertion.lookback
+        return value > lookback if lookback else False
+    condition = rule.condition
+    operator = conditions.OPERATORS.get(condition.operator)
+    fixed = operator and operator.holds and (condition.values or condition.operator.startswith("is_"))
+    return bool(fixed or condition.operator == conditions.EXPECTATION) and not conditions.holds(condition, value)
 
 
 def _gravity(result: Entry) -> int:

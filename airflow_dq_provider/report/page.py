@@ -18,7 +18,6 @@ from airflow_dq_provider.outcomes.services import Services
 from airflow_dq_provider.report.content import page_content
 from airflow_dq_provider.report.publications import describe_publications
 
-DAYS = 90
 Json = Sequence[Mapping[str, Any]]
 _SCRIPTS = (
     "elements.js",
@@ -55,7 +54,7 @@ def build_page(
     services: Services,
     publications: Callable[[], tuple[Json, Json]],
     *,
-    days: int = DAYS,
+    days: int,
     links: Sequence[Link] = (),
     airflow_url: str | None = None,
 ) -> Page:
@@ -121,9 +120,11 @@ def _asset(name: str) -> str:
     return (files("airflow_dq_provider.report") / "assets" / name).read_text(encoding="utf-8")
 
 
+@cache
 def _script() -> str:
     return '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
 
 
+@cache
 def _hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from airflow_dq_provider.history import page_queries
@@ -12,12 +12,13 @@ from airflow_dq_provider.history.failure_periods import Checked
 from airflow_dq_provider.history.page_queries import Point, Shown, Trace
 from airflow_dq_provider.history.spans import Span
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.report.health import deciding_result, letter_of
+from airflow_dq_provider.report.health import deciding_result
+from airflow_dq_provider.report.results import letter_of
 
 
 @dataclass
 class Partitions:
-    """Those of one assertion."""
+    """The partitions of one assertion."""
 
     latest: Entry | None = None
     """The result of the partition that was checked last."""
@@ -43,17 +44,25 @@ class Partitions:
         return names, Trace(times, "".join(statuses), values, lowers, uppers)
 
 
-def read_partitions(history: History, ids: Collection[str], shown: Shown) -> dict[str, Partitions]:
-    """Return the partitions by assertion. Whole results are read only of the latest, and of those that may fail."""
+def read_partitions(
+    history: History, ids: Collection[str], shown: Shown, timeless: Container[str] = ()
+) -> dict[str, Partitions]:
+    """Return the partitions by assertion. Whole results are read only of the latest, and of those that may fail.
+
+    ``timeless`` are the ids of the assertions whose verdict does not depend on the evaluation time. For those, a
+    partition's last check counts, even if it was a backfill that is dated before an earlier check.
+    """
     found: dict[str, Partitions] = defaultdict(Partitions)
     for span in page_queries.partition_spans(history, ids, since=shown.since):
         if span.first <= shown.until:
             found[span.assertion_id].spans[span.partition or ""].append(span)
-    in_full, charted = _spans_to_read(found.values(), shown)
+    every = [span for own in found.values() for spans in own.spans.values() for span in spans]
+    backfills = page_queries.backfills(history, [span for span in every if span.assertion_id in timeless], shown)
+    in_full, charted = _spans_to_read(found.values(), shown, {entry.series for entry in backfills})
     points = page_queries.last_points(history, [span.series for span in charted], shown)
     for span in sorted((span for span in charted if span.series in points), key=lambda span: span.last):
         found[span.assertion_id].points[span.partition or ""] = points[span.series]
-    results = _deciding_results(page_queries.last_results(history, in_full, until=shown.until))
+    results = _deciding_results([*page_queries.last_results(history, in_full, until=shown.until), *backfills], timeless)
     for (assertion_id, partition), result in sorted(results.items(), key=lambda pair: -pair[1].at):
         own = found[assertion_id]
         if own.latest is None and result.kind == "result":
@@ -66,23 +75,33 @@ def read_partitions(history: History, ids: Collection[str], shown: Shown) -> dic
     return dict(found)
 
 
-def _spans_to_read(partitions: Iterable[Partitions], shown: Shown) -> tuple[list[Span], list[Span]]:
+def _spans_to_read(
+    partitions: Iterable[Partitions], shown: Shown, backfilled: Container[str]
+) -> tuple[list[Span], list[Span]]:
     """Return the spans whose last result is needed in full, and those that are only charted."""
     in_full, charted = list[Span](), list[Span]()
     for own in partitions:
         newest_first = sorted(own.spans.values(), key=lambda spans: -max(span.last for span in spans))
         for place, spans in enumerate(newest_first):
             # With ``per``, a partition's own result comes just before that of its period.
-            if place < 2 or any(span.may_fail or span.last > shown.until for span in spans):
+            if place < 2 or any(
+                span.may_fail or span.last > shown.until or span.series in backfilled for span in spans
+            ):
                 in_full += spans
             elif place < shown.most_points:
                 charted += spans
     return in_full, charted
 
 
-def _deciding_results(results: Sequence[Entry]) -> Mapping[Checked, Entry]:
-    """``results`` are oldest first, so each reader's last one stays."""
+def _deciding_results(results: Sequence[Entry], timeless: Container[str]) -> Mapping[Checked, Entry]:
+    """``results`` are oldest first, except that backfills come last."""
     by_reader: dict[Checked, dict[str, Entry]] = defaultdict(dict)
     for result in results:
-        by_reader[Checked(result.assertion_id, result.partition)][result.reader] = result
-    return {checked: last for checked, own in by_reader.items() if (last := deciding_result(list(own.values())))}
+        own = by_reader[Checked(result.assertion_id, result.partition)]
+        if result.assertion_id not in timeless or result.recorded >= own.get(result.reader, result).recorded:
+            own[result.reader] = result
+    return {
+        checked: last
+        for checked, own in by_reader.items()
+        if (last := deciding_result(list(own.values()), as_recorded=checked.assertion_id in timeless))
+    }

@@ -8,9 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from airflow_dq_provider.model.platforms import SNOWFLAKE
-from airflow_dq_provider.report.failures import without_passwords
-
-_RUNS = 50
+from airflow_dq_provider.report.results import without_passwords
 
 
 def describe_publications(
@@ -33,7 +31,7 @@ def _publication(status: Mapping[str, Any], runs: list[dict[str, Any]]) -> dict[
         "reasons": status.get("reasons") or (),
         "published": _seconds(status.get("last_published"))
         or next((run["ended"] or run["started"] for run in runs if run["status"] == "published"), None),
-        "runs": runs[:_RUNS],
+        "runs": runs,
     }
 
 

@@ -9,7 +9,8 @@ from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.mute import Mute
 from airflow_dq_provider.outcomes.mutes import Mutes
-from airflow_dq_provider.report.health import Health, only_warns
+from airflow_dq_provider.report.health import Health
+from airflow_dq_provider.report.results import only_warns
 
 _CAN_BE_MUTED = ("fail", "error", "no_data", "silent", "warn")
 _WORST_FIRST = (*_CAN_BE_MUTED, "overdue", "unchecked", "muted", "learning", "pass", "disabled")

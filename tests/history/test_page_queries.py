@@ -20,6 +20,7 @@ def test_thinning_since_and_partitions(history):
     days = [(1, "fail", "cli", "old"), (2, "fail", "cli", "mended"), (3, "pass", "task:a/b", "mended")]
     days += [(1100 + day, "pass", "cli", f"day {day}") for day in range(3)]
     history.append([*(result(*one) for one in (*statuses.items(), *days)), result(1095, "pass", "dmf")])
+    history.append([result(1050, "fail", "cli", "day 0")])
     trace = traces(history, ["id"], SHOWN)["id"]["cli"]
     assert (trace.times, trace.statuses) == ([1020, 1030, 1040, 1060, 1070, 1130], "pfppff")
     whole = Checked("id", None)
@@ -30,3 +31,5 @@ def test_thinning_since_and_partitions(history):
     names, trace = partitions.trace()
     assert [one.partition for one in partitions.failed] == ["old"]
     assert (names, trace.values) == (["day 0", "day 1", "day 2"], ["1100", "1101", "1102"])
+    with_backfill = read_partitions(history, ["id"], SHOWN, timeless=["id"])["id"]
+    assert [one.partition for one in with_backfill.failed] == ["day 0", "old"]

@@ -20,14 +20,25 @@ def example(tmp_path_factory):
     return example_page(tmp_path_factory.mktemp("example"))
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """A browser window takes several times as long to open as a tab, so tests share one."""
+    with browser.new_context(timezone_id="UTC") as context:
+        context.new_page()  # The window closes with its last tab.
+        yield context
+
+
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens HTML from a file. Whatever a test then does, no script may fail and nothing else may be requested."""
+def show(browser, window, tmp_path):
+    """Opens HTML from a file. Whatever a test then does, no script may fail and nothing else may be requested.
+
+    With ``options`` for Playwright's ``new_page``, it gets a window of its own.
+    """
     file, faults, pages = tmp_path / "page.html", [], []
 
     def open_page(html, at=NOW, address="", **options):
         file.write_text(html, encoding="utf-8")
-        page = browser.new_page(**{"timezone_id": "UTC", **options})
+        page = browser.new_page(**{"timezone_id": "UTC", **options}) if options else window.new_page()
         pages.append(page)
         page.set_default_timeout(15_000)
         page.on("pageerror", faults.append)

@@ -17,6 +17,7 @@ import time_machine
 
 from airflow_dq_provider.history.databases import in_sqlite
 from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.page_queries import RESTATED, SILENCE
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.judge import Baseline, judge
 from airflow_dq_provider.metrics.rule import rule_of
@@ -87,7 +88,8 @@ PUBLICATIONS = describe_publications(
 
 
 def entry(assertion, verdict, at, reader="dmf", source="run", partition=None, query=None, recorded=None, **detail):
-    series = series_of(assertion, reader, partition, source).former_key
+    keys = series_of(assertion, reader, partition, source)
+    series = keys.former_key if source in (SILENCE, RESTATED) else keys.key
     made = to_entry(Result(assertion, verdict, at, query, partition), reader, series, source)
     return replace(made, recorded=to_micros(recorded or at), detail={**made.detail, **detail})
 

@@ -179,15 +179,15 @@ def test_it_fits_a_phone(show, example):
 
 
 def test_a_page_that_is_left_open_loses_its_green(show, files):
-    files.write(volume())
+    files.write(volume(), volume(name="off", enabled=False))
     page = show(page_of(files, lambda one: [entry(one, PASS, NOW)]))
     red, green, blue = colour(page, ".badge.good")
     assert green > max(red, blue)
-    assert page.inner_text("h1") == "Every assertion passes"
+    assert page.inner_text("h1") == "Every enabled assertion passes"
     assert page.is_hidden("#age")
     page.clock.fast_forward(3 * 86400 * 1000)
     assert "made 3 d ago" in page.inner_text("#age")
-    assert page.inner_text(".assertion time") == "3 d ago"
+    assert page.locator(".assertion time").first.inner_text() == "3 d ago"
     red, green, blue = colour(page, ".badge.good")
     assert green < max(red, blue)
 

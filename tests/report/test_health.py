@@ -1,6 +1,7 @@
 """An old pass never looks current."""
 
 import random
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 from itertools import groupby
@@ -37,7 +38,40 @@ def by_task(*days):
     return [result(24 * back, reader="task:load/check") for back in days]
 
 
+def backfill(day, hours, status, reader="cli"):
+    """Recorded just now, with an evaluation time in the past."""
+    return result(hours, status, reader=reader, partition=f"day = {day}", recorded=NOW)
+
+
+def before_an_edit(make, **changes):
+    return lambda assertion: replace(make(assertion), series="of other filters", **changes)
+
+
+TASK = "task:load/check"
+CHANGE = volume(change_type="absolute", value=-10)
 CASES = {
+    "edited since a task's pass": (volume(), [before_an_edit(result(1, reader=TASK))], "overdue"),
+    "edited since a failure": (volume(), [before_an_edit(result(1, "fail", reader=TASK))], "fail"),
+    "edited, and checked again": (volume(), [before_an_edit(result(1, reader=TASK)), result(0, reader=TASK)], "pass"),
+    "recorded by release 0.1.0": (volume(), [before_an_edit(result(1, reader=TASK), detail={"message": ""})], "pass"),
+    "a pass on another baseline": (CHANGE, [result(1, "fail", reader=TASK), result(0, reader="cli")], "fail"),
+    "and that task has stopped": (CHANGE, [result(9, "fail", reader=TASK), result(0, reader="cli")], "pass"),
+    "a task's pass after a command's failure": (
+        CHANGE,
+        [result(1, "fail", reader="cli"), result(0, reader=TASK)],
+        "pass",
+    ),
+    "a backfill fails a partition": (volume(), [part(1, 2), backfill(1, 30, "fail"), part(2, 1), part(3, 0)], "fail"),
+    "another reader's backfill fails it": (volume(), [part(1, 1), backfill(1, 30, "fail", TASK)], "fail"),
+    "a backfill mends it": (volume(), [part(1, 1, "fail"), backfill(1, 30, "pass", TASK), result(0)], "pass"),
+    "but not where the clock counts": (
+        volume(filters="at > CURRENT_DATE"),
+        [part(1, 1, "fail"), backfill(1, 30, "pass"), result(0)],
+        "fail",
+    ),
+    "only partitions, before the page's days": (volume(), [part(1, 24 * 200)], "overdue"),
+    "partitions, and one old command": (volume(), [result(99, reader="cli"), part(1, 1)], "pass"),
+    "partitions, and a DMF that stopped": (volume(), [result(99), part(1, 1)], "overdue"),
     "nothing yet": (volume(), [], "unchecked"),
     "one run missed": (volume(), [result(2)], "pass"),
     "two runs missed": (volume(), [result(2.5)], "overdue"),
@@ -147,6 +181,7 @@ SINCE = {
     "after two": ([*FAILING_FOR_200_HOURS, by_hand(2), by_hand(1)], 200),
     "after a pass elsewhere": ([*FAILING_FOR_200_HOURS, by_hand(110, "pass")], 104),
     "after learning elsewhere": ([*FAILING_FOR_200_HOURS, by_hand(2, "learning"), by_hand(1)], 200),
+    "after learning before the days shown": ([*FAILING_FOR_200_HOURS, by_hand(100, "learning")], 200),
     "with a failure elsewhere that was mended": ([by_hand(300), *FAILING_FOR_200_HOURS], 200),
     "flapping": ([result(9, "fail"), result(8), result(7, "fail"), result(6, "fail")], 7),
     "of a partition": ([part(1, 9, "fail"), part(2, 8), part(1, 7, "fail", "task:a/b"), result(0)], 9),

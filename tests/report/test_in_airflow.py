@@ -72,6 +72,7 @@ def test_the_routes_refuse_other_users_other_sites_and_bad_input(server):
     bad = [{"reason": " "}, {"until": "2020-01-01T00:00:00Z"}, {"until": "soon"}, {"partition": "a = 1; b"}]
     assert [post("editor", **changes).status_code for changes in bad] == [400] * 4
     assert [post("editor", **{key: "absent"}).status_code for key in ("project", "assertion")] == [404, 404]
+    assert post("editor", project="sales").status_code == 404  # Several environments may have that name.
     assert mutes_in(server) == []
 
 

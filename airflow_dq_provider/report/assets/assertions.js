@@ -13,19 +13,19 @@ const acceptedWords = ({ by, at, reason }) => `by ${by} on ${minuteOf(at)}${reas
 
 function assertionRow(assertion, withTable, open) {
   const { latest, note, state, accepted } = assertion;
-  const unsound = latest && !["pass", "learning"].includes(latest.status) && state !== "disabled";
+  const failed = latest && !["pass", "learning"].includes(latest.status) && state !== "disabled";
   const line = (kind, ...words) => el("span", { class: `message ${kind}` }, words);
   const [mute, ...otherMutes] = mutesOf(assertion);
   const table = withTable && el("span", { class: "where" }, el("code", {}, assertion.table), PLATFORMS.size > 1 && platformTag(assertion));
   const words = [
     el("span", { class: "name" }, el("b", {}, assertion.name), table),
-    latest && (unsound || !note) && line("", latest.partition && ["Partition ", el("code", {}, latest.partition), ": "], headlineOf(assertion)),
+    latest && (failed || !note) && line("", latest.partition && ["Partition ", el("code", {}, latest.partition), ": "], headlineOf(assertion)),
     note && line("", note),
     otherPartitions(assertion) && line("part", otherPartitions(assertion)),
     mute && line("decision", muteWords(mute), otherMutes.length > 0 && ` (and ${counted(otherMutes.length, "more mute")})`),
-    unsound && accepted?.at >= latest.at && line("decision", `Accepted for the next check ${acceptedWords(accepted)}`),
+    failed && accepted?.at >= latest.at && line("decision", `Accepted for the next check ${acceptedWords(accepted)}`),
   ];
-  const side = [latest && el("span", {}, when(latest.at)), unsound && el("span", {}, sinceWords(latest))];
+  const side = [latest && el("span", {}, when(latest.at)), failed && el("span", {}, sinceWords(latest))];
   const summary = [badge(state), el("span", { class: "words" }, words), sparkline(assertion), el("span", { class: "side" }, side)];
   return disclosure("assertion", summary, () => assertionBody(assertion), open);
 }

@@ -15,16 +15,17 @@ function headline(counts) {
   const some = (...states) => states.reduce((sum, state) => sum + (counts.get(state) ?? 0), 0);
   const say = (count, one, many, noun = "assertion") => `${counted(count, noun)} ${count === 1 ? one : many}`;
   const unknown = some("silent", "overdue", "unchecked");
-  const [behind, unasked] = [isBehind, needsLook].map((test) => data.publications.filter(test).length);
+  const [behind, needingLook] = [isBehind, needsLook].map((test) => data.publications.filter(test).length);
   if (some("fail")) return say(some("fail"), "is failing", "are failing");
   if (some("error", "no_data")) return `${counted(some("error", "no_data"), "assertion")} could not be judged`;
   if (unknown) return say(unknown, "has no current result", "have no current result");
   if (some("warn")) return say(some("warn"), "has a warning", "have warnings");
   if (behind) return say(behind, "is behind", "are behind", "publication");
-  if (unasked) return `${counted(unasked, "publication")} could not be checked`;
+  if (needingLook) return `${counted(needingLook, "publication")} could not be checked`;
   if (some("muted")) return say(some("muted"), "is failing, but muted", "are failing, but muted");
   if (some("learning")) return `Nothing is failing, and ${say(some("learning"), "is", "are")} still learning`;
-  return some("pass") ? `Every ${data.unselected ? "selected " : ""}assertion passes` : "Nothing is being checked";
+  const which = [data.unselected && "selected", some("disabled") && "enabled"].filter(Boolean).join(" and ");
+  return some("pass") ? `Every ${which && `${which} `}assertion passes` : "Nothing is being checked";
 }
 
 // All that depends on the items' states. It runs again if a mute ends while the page is open.

@@ -1,20 +1,53 @@
-"""An assertion's condition and schedule, as words and as lines on a chart."""
+"""An assertion as its file defines it: its labels, its condition in words, and the limits to draw on its charts."""
 
 from __future__ import annotations
 
-from decimal import Decimal
 from typing import Any
 
 from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.rule import Rule
-from airflow_dq_provider.metrics.wording import with_details
-from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
+from airflow_dq_provider.metrics.wording import describe_warning, with_details
+from airflow_dq_provider.model import urls
+from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion, SqlAssertion
 from airflow_dq_provider.model.bounds import Condition
+from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.values import describe_duration
+from airflow_dq_provider.report.results import without_empty, without_passwords
 from airflow_dq_provider.sql import quoting
 
+_COUNT_OF_GROUPS = {"unit": "groups", "upper": "0"}
 
-def scale_of(assertion: Assertion, rule: Rule) -> dict[str, Any]:
+
+def describe_definition(assertion: Assertion, rule: Rule) -> dict[str, Any]:
+    """Return the members of an assertion's row that come from its file."""
+    entity, scale = assertion.entity, _scale(assertion, rule)
+    if assertion.groups:
+        scale = {
+            **_COUNT_OF_GROUPS,
+            "grouping": {"by": list(map(str, assertion.groups.fields)), **without_empty(scale)},
+        }
+    return {
+        "id": assertion.id,
+        "name": assertion.name,
+        "table": str(entity.table),
+        "platform": PLATFORMS[entity.platform].title if entity.platform in PLATFORMS else entity.platform,
+        "conn": entity.conn and urls.shown(entity.conn),
+        "type": assertion.type,
+        "rule": _describe_rule(assertion, rule),
+        "warnRule": describe_warning(assertion),
+        "sql": assertion.statement.text if isinstance(assertion, SqlAssertion) else None,
+        "filter": assertion.filter.text if assertion.filter else None,
+        "schedule": _describe_schedule(assertion),
+        **scale,
+        "warning": assertion.severity == "warn",
+        "description": without_passwords(assertion.description),
+        "owner": assertion.owner,
+        "runbook": without_passwords(assertion.runbook),
+        "tags": assertion.tags,
+    }
+
+
+def _scale(assertion: Assertion, rule: Rule) -> dict[str, Any]:
     """Return the unit of the rule's number, and the limits to draw where its conditions state them."""
     if isinstance(assertion, FreshnessAssertion):
         return {"unit": "s", "upper": quoting.number(assertion.lookback) if assertion.lookback else None}
@@ -35,20 +68,7 @@ def _limits(condition: Condition) -> dict[str, Any]:
     }
 
 
-def fails_condition(assertion: Assertion, rule: Rule, value: Decimal) -> bool:
-    """Whether a value fails the fixed condition as the files now have it. A count of groups cannot tell."""
-    if assertion.groups:
-        return False
-    if isinstance(assertion, FreshnessAssertion):
-        lookback = assertion.lookback
-        return value > lookback if lookback else False
-    condition = rule.condition
-    operator = conditions.OPERATORS.get(condition.operator)
-    fixed = operator and operator.holds and (condition.values or condition.operator.startswith("is_"))
-    return bool(fixed or condition.operator == conditions.EXPECTATION) and not conditions.holds(condition, value)
-
-
-def describe_rule(assertion: Assertion, rule: Rule) -> str:
+def _describe_rule(assertion: Assertion, rule: Rule) -> str:
     return with_details(_freshness(assertion) if isinstance(assertion, FreshnessAssertion) else str(rule), assertion)
 
 
@@ -62,7 +82,7 @@ def _freshness(assertion: FreshnessAssertion) -> str:
     return f"{changed} since the last check" if assertion.since_last_check else f"{changed} as lately as it usually has"
 
 
-def describe_schedule(assertion: Assertion) -> str | None:
+def _describe_schedule(assertion: Assertion) -> str | None:
     schedule = assertion.schedule
     if schedule is None:
         return None

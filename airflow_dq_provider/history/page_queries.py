@@ -26,6 +26,7 @@ WARNED = "w"
 """A trace's letter for a result that only broke its ``warn`` bound. A status has its own first letter."""
 _WORST_FIRST = f"WHEN 'f' THEN 0 WHEN 'e' THEN 1 WHEN 'n' THEN 2 WHEN '{WARNED}' THEN 3 ELSE 4"
 _MEMBERS = 5
+_SHORT_SERIES = 100
 _SERIES_A_QUERY = 20
 """Where there is an index. Results that were recorded together share pages, and those of a few series fit its cache."""
 
@@ -95,13 +96,22 @@ def last_partition_results(history: History, ids: Collection[str], *, until: int
 
 
 def backfills(history: History, spans: Iterable[Span], shown: Shown) -> list[Entry]:
-    """Return the result of each span's series that was recorded last, where another has a later evaluation time."""
+    """Return the result of each span's series that was recorded last, where another has a later evaluation time.
+
+    A short series, such as that of one day's partition, is searched whole. A long one is searched in the time shown.
+    """
     access, columns, rows = history.access, ", ".join(ENTRY_COLUMNS), []
-    for series in batches(sorted({span.series for span in spans if span.first < span.last}), KEYS_A_QUERY):
+    starts = {
+        span.series: span.first if span.results <= _SHORT_SERIES else shown.since
+        for span in spans
+        if span.first < span.last
+    }
+    for series in batches(sorted(starts, key=starts.__getitem__), KEYS_A_QUERY):
+        searched = shown._replace(since=starts[series[0]])
         rows += access.store.query(
             f"SELECT {columns} FROM (SELECT {columns}, MAX(AT_MICROS) OVER (PARTITION BY SERIES) AS LATEST, "
             "ROW_NUMBER() OVER (PARTITION BY SERIES ORDER BY RECORDED_MICROS DESC, AT_MICROS DESC) AS AGE "
-            f"FROM {_rows(access, series, 'result', shown)}) AS RANKED WHERE AGE = 1 AND AT_MICROS < LATEST",
+            f"FROM {_rows(access, series, 'result', searched)}) AS RANKED WHERE AGE = 1 AND AT_MICROS < LATEST",
             series,
         )
     return oldest_first(map(Entry.from_row, rows))

@@ -61,7 +61,7 @@ CASES = {
         [result(1, "fail", reader="cli"), result(0, reader=TASK)],
         "pass",
     ),
-    "a backfill fails a partition": (volume(), [part(1, 2), backfill(1, 30, "fail"), part(2, 1), part(3, 0)], "fail"),
+    "a backfill fails a partition": (volume(), [part(1, 2), backfill(1, 3000, "fail"), part(2, 1), part(3, 0)], "fail"),
     "another reader's backfill fails it": (volume(), [part(1, 1), backfill(1, 30, "fail", TASK)], "fail"),
     "a backfill mends it": (volume(), [part(1, 1, "fail"), backfill(1, 30, "pass", TASK), result(0)], "pass"),
     "but not where the clock counts": (

@@ -41,6 +41,7 @@ def test_a_run_is_running_until_it_ends_and_an_unanswered_status_is_unknown(mart
     with mart.before("CREATE TRANSIENT", lambda: seen.append(publication_on(Pages().get(None).html)[1])):
         mart.attempt()
     assert seen == [["running"]]
+    assert '"state":"pass"' in Pages().get(None).html  # What the gate measured on its stage counts for the target.
     with hanging(mart.account):
         assert publication_on(Pages().get(None).html) == ("unknown", ["published"])
 

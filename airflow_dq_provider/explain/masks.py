@@ -7,15 +7,9 @@ from typing import NamedTuple
 
 from airflow_dq_provider.adapters.base import Adapter
 from airflow_dq_provider.collect.reader import Reader
-from airflow_dq_provider.explain.views import view_sources
-from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.names import ObjectName, TableRef
 from airflow_dq_provider.model.tables import Table
-from airflow_dq_provider.suggest.tables import FINDERS
-
-_MASKED = "it has a masking policy"
-_FROM_MASKED = "the view reads a table with a masked column"
-_UNKNOWN = "this user cannot tell whether it is masked"
+from airflow_dq_provider.suggest.tables import FINDERS, MAY_BE_MASKED, listed_masks
 
 
 class HiddenColumns(NamedTuple):
@@ -27,7 +21,7 @@ class HiddenColumns(NamedTuple):
 def hidden_columns(adapter: Adapter, tables: Iterable[Table]) -> dict[ObjectName, HiddenColumns]:
     by_name = {table.name: table for table in tables}
     if not (finder_type := FINDERS.get(adapter.platform.name)):
-        return {name: HiddenColumns(_listed_masks(adapter, table)) for name, table in by_name.items()}
+        return {name: HiddenColumns(listed_masks(adapter, table)) for name, table in by_name.items()}
     finder = finder_type(Reader(adapter))
     inventory = finder.find([TableRef.exactly(name) for name in by_name])
     masked, hidden = finder.withheld(inventory), {}
@@ -37,20 +31,5 @@ def hidden_columns(adapter: Adapter, tables: Iterable[Table]) -> dict[ObjectName
             # The day of a time that is a key is shared by many rows.
             hidden[name] = HiddenColumns(masked[name], [key for key in keys if not found.columns[key].type.time_kind])
         else:
-            hidden[name] = HiddenColumns(dict.fromkeys(table.columns, _UNKNOWN))
+            hidden[name] = HiddenColumns(dict.fromkeys(table.columns, MAY_BE_MASKED))
     return hidden
-
-
-def _listed_masks(adapter: Adapter, table: Table) -> dict[str, str]:
-    """Columns are not traced through views here, so a view of a table with any mask has all of its columns hidden."""
-    try:
-        if table.source or (own := adapter.masked_columns(table.name)) is None:
-            return {}
-        reads = view_sources(adapter, [table.name])
-        if any(adapter.masked_columns(source) for sources in reads.values() for source in sources):
-            return dict.fromkeys(table.columns, _FROM_MASKED)
-    except StatementError:
-        return dict.fromkeys(table.columns, _UNKNOWN)
-    if not all(reads.values()):
-        return dict.fromkeys(table.columns, _UNKNOWN)
-    return {column: _MASKED for column in table.columns if column.lower() in own}

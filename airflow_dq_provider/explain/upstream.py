@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from airflow_dq_provider.adapters.base import Adapter
+from airflow_dq_provider.adapters.views import view_sources
 from airflow_dq_provider.checks.check import Check, CheckOptions
 from airflow_dq_provider.explain.recorded import latest_results
-from airflow_dq_provider.explain.views import view_sources
 from airflow_dq_provider.model.entity import Dependency, Entity, TableKey
 from airflow_dq_provider.model.errors import StatementError
 from airflow_dq_provider.model.lineage import upstream_tables

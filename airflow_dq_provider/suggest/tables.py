@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from airflow_dq_provider.adapters.base import Adapter
+from airflow_dq_provider.adapters.views import view_sources
 from airflow_dq_provider.collect.inventory import look_up_others, read_inventory
 from airflow_dq_provider.collect.objects import Column, Inventory, Relation
 from airflow_dq_provider.collect.reader import Reader
@@ -14,6 +16,10 @@ from airflow_dq_provider.model.names import Name, ObjectName, TableRef
 from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.tables import Table
+
+_MASKED = "it has a masking policy"
+_FROM_MASKED = "the view reads a table with a masked column"
+MAY_BE_MASKED = "this user cannot tell whether it is masked"
 
 
 class TableFinder:
@@ -36,7 +42,11 @@ class TableFinder:
 
     def withheld(self, inventory: Inventory) -> Mapping[ObjectName, Mapping[str, str]]:
         """Return, for each table, the columns whose values must not be read, each with the reason."""
-        return {name: {} for name in inventory.tables}
+        tables = (
+            Table(t.name, {c.name: c.type for c in t.columns.values()}, source=t.source)
+            for t in inventory.tables.values()
+        )
+        return {table.name: listed_masks(self.reader.warehouse, table) for table in tables}
 
     def _tables_named(self, target: NameParts) -> list[Table]:
         adapter, ref = self.reader.warehouse, TableRef.of(target)
@@ -82,6 +92,24 @@ class SnowflakeTableFinder(TableFinder):
 
 FINDERS: Mapping[str, type[TableFinder]] = {SNOWFLAKE.name: SnowflakeTableFinder}
 """The platforms whose catalog tells more than ``TableFinder`` reads."""
+
+
+def listed_masks(adapter: Adapter, table: Table) -> dict[str, str]:
+    """Return the columns that are masked or may be, each with the reason.
+
+    Columns are not traced through views here, so a view of a table with any mask has all of its columns listed.
+    """
+    try:
+        if table.source or (own := adapter.masked_columns(table.name)) is None:
+            return {}
+        reads = view_sources(adapter, [table.name])
+        if any(adapter.masked_columns(source) for sources in reads.values() for source in sources):
+            return dict.fromkeys(table.columns, _FROM_MASKED)
+    except StatementError:
+        return dict.fromkeys(table.columns, MAY_BE_MASKED)
+    if not all(reads.values()):
+        return dict.fromkeys(table.columns, MAY_BE_MASKED)
+    return {column: _MASKED for column in table.columns if column.lower() in own}
 
 
 def _relation(table: Table) -> Relation:

@@ -20,10 +20,10 @@ def _cases(*few):
 
 
 def _list_masks(engine, masked):
-    """Give a vendor's stand-in the catalog of masks that the real service has."""
+    """List a column as masked in the catalog of a vendor's stand-in, and return whether it has one."""
     if engine.name == "redshift":
         with engine.connect("shop") as session:
-            session.execute("DROP VIEW IF EXISTS svv_attached_masking_policy")
+            session.execute("DROP VIEW svv_attached_masking_policy")
             session.execute(
                 "CREATE VIEW svv_attached_masking_policy AS SELECT 'core'::TEXT AS schema_name, "
                 f"'sales'::TEXT AS table_name, '[\"{masked}\"]'::TEXT AS output_columns"
@@ -31,11 +31,7 @@ def _list_masks(engine, masked):
     elif engine.name == "bigquery":
         place = {"table_schema": ["core"], "table_name": ["sales"]}
         paths = pa.table({**place, "column_name": [masked], "policy_tags": [["pii"]]})
-        views = pa.table({**place, "view_definition": [""]}).slice(0, 0)
-        engine.server.tables |= {
-            "shop.core.INFORMATION_SCHEMA.COLUMN_FIELD_PATHS": paths,
-            "shop.core.INFORMATION_SCHEMA.VIEWS": views,
-        }
+        engine.server.tables["shop.core.INFORMATION_SCHEMA.COLUMN_FIELD_PATHS"] = paths
     elif engine.name == "databricks":
         for table in ("sales", "sales_copy"):
             query = (

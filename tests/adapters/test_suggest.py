@@ -3,10 +3,12 @@
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
 import pytest
 import yaml
 
+from airflow_dq_provider.adapters.duckdb import DuckDbAdapter
 from tests.support.command import invoke
 
 NOT_ON = ("connect", "databricks")
@@ -154,3 +156,15 @@ def test_each_kind_of_rule_passes_and_then_catches_a_fault(project, engine, sugg
         "receipt is well formed",
         "balance keeps its sign",
     }
+
+
+def test_no_value_of_a_column_that_the_platform_lists_as_masked_is_copied(tmp_path, monkeypatch):
+    with duckdb.connect(tmp_path / "shop.db") as database:
+        database.execute(
+            "CREATE TABLE sales AS SELECT ['Secret', 'Hidden'][n % 2 + 1] AS tier, ['DE', 'FR'][n % 2 + 1] AS country "
+            "FROM range(200) AS numbers(n); CREATE VIEW everything AS SELECT * FROM sales"
+        )
+    monkeypatch.setattr(DuckDbAdapter, "masked_columns", lambda _, name: {"tier"} if name.name == "sales" else set())
+    ran = invoke("suggest", "shop.main", "--conn", f"duckdb:///{tmp_path / 'shop.db'}")
+    assert (ran.status, "Secret" in ran.out, ran.out.count("[DE, FR]")) == (0, False, 1)
+    assert "the view reads a table with a masked column" in ran.out

@@ -71,6 +71,12 @@ class BigQuery(ThreadingHTTPServer):
             for position, one in enumerate(table.schema, 1)
         ]
         self.tables[view] = pa.Table.from_pylist(others + own[::-1])
+        place = {"table_schema": [""], "table_name": [""]}
+        for catalog, columns in {
+            "COLUMN_FIELD_PATHS": {"column_name": [""], "policy_tags": [[""]]},
+            "VIEWS": {"view_definition": [""]},
+        }.items():
+            self.tables.setdefault(f"{project}.{dataset}.INFORMATION_SCHEMA.{catalog}", pa.table(place | columns)[:0])
 
     def datasets(self, project):
         return {name.split(".")[1] for name in self.tables if name.startswith(f"{project}.")}
@@ -140,6 +146,8 @@ def bigquery(patch):
 REDSHIFT_SHIMS = r"""
 CREATE VIEW svv_columns AS SELECT table_catalog::TEXT, table_schema::TEXT, table_name::TEXT, column_name::TEXT,
   data_type::TEXT, numeric_precision::INT, numeric_scale::INT, ordinal_position::INT FROM information_schema.columns;
+CREATE VIEW svv_attached_masking_policy AS
+  SELECT ''::TEXT AS schema_name, ''::TEXT AS table_name, '[]'::TEXT AS output_columns WHERE FALSE;
 CREATE TABLE sys_query_detail (query_id BIGINT, table_id INT, step_name TEXT, output_rows BIGINT);
 CREATE TABLE sys_query_history (
   query_id BIGINT, user_id INT, transaction_id BIGINT, query_type TEXT, status TEXT, end_time TIMESTAMP);

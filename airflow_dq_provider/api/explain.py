@@ -9,6 +9,7 @@ from datetime import datetime
 
 from airflow_dq_provider.api.session import Session
 from airflow_dq_provider.checks.check import Check, CheckOptions
+from airflow_dq_provider.checks.deployed import Deployed
 from airflow_dq_provider.explain import recorded
 from airflow_dq_provider.explain.explanation import Explanation as Explanation
 from airflow_dq_provider.explain.segments import SegmentSearch
@@ -33,7 +34,8 @@ def explain_results(session: Session, results: Sequence[Result], *, record: bool
     """Explain each failure among results that were just computed, in their order. They are not judged again.
 
     Give the passing results too, so that they need not be looked up as upstream ones. What cannot be read is said in
-    the explanation, and is not raised. With ``record``, history keeps the explanations for the page.
+    the explanation, and is not raised. With ``record``, history keeps the explanations for the page, except
+    those of assertions that production has in another version.
     """
     if not (failures := [result for result in results if result.is_failure]):
         return []
@@ -56,7 +58,9 @@ def explain_results(session: Session, results: Sequence[Result], *, record: bool
     ]
     if record and history:
         with _as_warning("the explanations could not be kept in history", warnings):
-            recorded.store(history, explanations)
+            assertions = [one.assertion for one in explanations]
+            of_a_branch = {} if session.access.task else Deployed(history, session.project).withheld(assertions)
+            recorded.store(history, [one for one in explanations if one.assertion.id not in of_a_branch])
     return [replace(one, warnings=warnings) for one in explanations]
 
 

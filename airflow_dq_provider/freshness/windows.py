@@ -93,7 +93,7 @@ def after(instant: datetime, previous: Observation | None = None) -> Window:
 def with_earlier_observation(
     probe: FreshnessProbe, observation: Observation, earlier: Observation | None
 ) -> Observation:
-    """Return a metadata observation, completed from an earlier one.
+    """Return a metadata observation, with the time of any load that only the earlier observation shows.
 
     Metadata shows only the last thing that happened to a table, so an ALTER TABLE hides the load before it. An earlier
     observation may have seen that load, or a different row count.

@@ -93,7 +93,7 @@ class Scope:
 
     @property
     def present(self) -> str:
-        """The test for a row that has a value in each checked column, whether or not it can be read."""
+        """SQL that is true if no checked column is NULL, or if ``path`` or ``read_as`` cannot read the row's value."""
         tests = " AND ".join(f"{one.sql} IS NOT NULL" for one in self.operands)
         return f"({tests} OR {self.unreadable})" if self.unreadable else tests
 

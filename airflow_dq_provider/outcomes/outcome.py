@@ -78,7 +78,7 @@ def history_problems(
     ``caller_sets_window`` means that the caller supplies the freshness window, as with ``changed_after``.
     """
     return [
-        Problem(a.location, f"'{a.name}' needs a memory of earlier runs. {HISTORY_ADVICE}")
+        Problem(a.location, f"'{a.name}' needs a history, to compare with earlier runs. {HISTORY_ADVICE}")
         for a in (() if services.history else assertions)
         if (a.needs_history and not caller_sets_window) or (services.datahub and any(a.incident))
     ]

@@ -256,7 +256,7 @@ class TestChange:
 
     def test_it_needs_a_memory(self, growth, files, dq):
         files.settings(dmf_schema=None)
-        assert "needs a memory" in dq("check", status=2).said()
+        assert "needs a history" in dq("check", status=2).said()
 
     @pytest.mark.parametrize(
         ("before", "after", "verdict"),

@@ -102,6 +102,14 @@ def test_history_gives_the_last_pass_and_keeps_the_explanation_but_no_result(ord
     assert "Where channel is 'web', 30 of 30 rows fail (100%, against none" in dq("explain", output="text").out
 
 
+def test_a_branch_keeps_no_explanation_for_the_page(orders, files, dq):
+    files.settings(history="history.db")
+    files.write(rows())
+    dq("apply", status=0)
+    files.write(rows(severity="warn"))
+    assert (len(dq("explain", status=0).json["explanations"]), stored(files)) == (1, {})
+
+
 def test_upstream_failures_are_recorded_ones_or_else_measured(orders, files, dq):
     orders.execute(
         f"""

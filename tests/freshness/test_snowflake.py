@@ -312,7 +312,7 @@ def test_300_tables_take_one_statement_and_a_missing_one_hides_no_other(shop, fi
 def test_without_history_a_memory_is_refused(shop, files, dq):
     files.settings(dmf_schema=None)
     files.write(fresh(since_last_check=True))
-    assert "needs a memory" in dq("check", status=2).said()
+    assert "needs a history" in dq("check", status=2).said()
 
 
 def test_a_watermark_needs_a_column_that_has_an_order(shop, files, dq):

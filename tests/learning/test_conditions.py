@@ -182,4 +182,4 @@ def test_it_needs_a_memory_and_is_no_dmf_in_the_datahub_style(shop, files, dq):
     files.write(volume(condition=LEARNED))
     assert dq("plan", "--style", "datahub", status=0).json["changes"] == []
     files.settings(dmf_schema=None)
-    assert "needs a memory" in dq("check", status=2).said()
+    assert "needs a history" in dq("check", status=2).said()

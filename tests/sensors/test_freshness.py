@@ -187,7 +187,7 @@ def test_the_connection_says_which_platform_a_plain_name_is_on(postgres, wait, m
         ({}, "give 'entity', or the files"),
         ({"entity": []}, "empty list"),
         ({"entity": ORDERS}, "one window"),
-        ({"entity": ORDERS, "since_last_check": True}, "needs a memory"),
+        ({"entity": ORDERS, "since_last_check": True}, "needs a history"),
         ({"entity": ORDERS, "changed_after": ""}, "not a time"),
         ({"entity": ORDERS, "changed_after": "2024-01-01", "high_watermark_field": "id"}, "high watermark"),
         ({"path": "here", "entity": ORDERS}, "are for files"),

@@ -206,7 +206,9 @@ def _of_column(line: MetricLine, options: Options, rows: Rows, defaults: ColumnR
 def _duplicates(line: MetricLine, rows: Rows, bounds: Bounds) -> Keys:
     fields = [column.field for column in map(rows.sql.column, line.arguments) if column.field]
     if len(fields) < len(line.arguments):
-        raise NotSupportedError("duplicates are counted in columns, and not in expressions. Write a query.")
+        raise NotSupportedError(
+            "duplicates are counted in columns, and not in expressions. Write a 'failed rows' check with a 'fail query' instead."
+        )
     return rows.metric(line.metric.replace("_percent", "_percentage"), fields, bounds) | {"exclude_nulls": True}
 
 

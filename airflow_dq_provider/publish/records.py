@@ -82,7 +82,7 @@ def attempts(history: History, publications: Sequence[Publication], count: int |
             from_micros(entry.at),
             status=entry.status,
             ended_at=from_micros(entry.detail["ended"]) if entry.detail["ended"] else None,
-            **{name: entry.detail.get(name) for name in _ATTEMPT_MEMBERS},
+            **{name: entry.detail[name] for name in _ATTEMPT_MEMBERS if name in entry.detail},
         )
         for entry in reversed(history.latest_in("attempt", by_series, count or sys.maxsize))
     ]

@@ -17,6 +17,8 @@ from airflow_dq_provider.metrics.reading import any_of
 from airflow_dq_provider.metrics.scope import filtered
 from airflow_dq_provider.model.assertion import Assertion, EachRowAssertion, ExpressionAssertion, RowAssertion
 from airflow_dq_provider.model.errors import ServiceError, invalid
+from airflow_dq_provider.model.fragment import Fragment
+from airflow_dq_provider.model.names import Name
 from airflow_dq_provider.sql.dialect import Dialect
 
 FAILED_COLUMN = "dq_failed"
@@ -65,11 +67,39 @@ def split_of(conditions: Sequence[BoundAssertion], now: datetime, partition: str
         joins |= {join: None} if join else {}
     flags = dict(zip(tests, _unused_names(table.columns), strict=False))
     flagged = ",\n".join(f"{_joined('OR', tests[name])} AS {flag}" for name, flag in flags.items())
-    columns, failed = ", ".join(map(sql.quoted, table.columns)), sql.platform.fold(FAILED_COLUMN)
-    rows = filtered("\n".join([sql.table(table), *joins]), partition)
-    inner = sql.subquery(f"\nSELECT {columns},\n{flagged}\nFROM {rows}\n")
-    query = f"SELECT {columns}, {_json_list(sql, flags)} AS {sql.quoted(failed)}\nFROM {inner}"
-    return Split(query, list(table.columns), failed, partition)
+    failed = sql.platform.fold(FAILED_COLUMN)
+
+    def marked(source: str, condition: str | None, *extra_columns: str) -> str:
+        columns = ", ".join(map(sql.quoted, [*table.columns, *extra_columns]))
+        rows = filtered("\n".join([source, *joins]), condition)
+        inner = sql.subquery(f"\nSELECT {columns},\n{flagged}\nFROM {rows}\n")
+        return f"SELECT {columns}, {_json_list(sql, flags)} AS {sql.quoted(failed)}\nFROM {inner}"
+
+    def on_copy(copy: str, key: str) -> str:
+        return marked(f"({copy}) AS {sql.quoted(table.name.name)}", None, key)
+
+    return Split(
+        query=marked(sql.table(table), partition),
+        columns=list(table.columns),
+        failed=failed,
+        partition=partition,
+        source=filtered(sql.table(table), partition),
+        query_on_copy=on_copy if all(map(_means_the_same_on_a_copy, conditions)) else None,
+    )
+
+
+def unknown_columns(fragment: Fragment, bound: BoundAssertion) -> list[Name]:
+    """Return the names, outside its subqueries, that some SQL uses as columns and the table does not have."""
+    columns, fold = list(bound.table.columns), bound.dialect.platform.fold
+    names = (one.parts for one in fragment.mentions if one.kind == "column" and not one.nested)
+    return [parts[-1] for parts in names if not any(part.pick(columns, fold) for part in parts)]
+
+
+def _means_the_same_on_a_copy(bound: BoundAssertion) -> bool:
+    """Whether the user's SQL reads only single columns. A subquery or a whole row could depend on the table itself."""
+    assertion = bound.assertion
+    fragments = (assertion.filter, assertion.expression if isinstance(assertion, ExpressionAssertion) else None)
+    return not any(one.has_query or unknown_columns(one, bound) for one in fragments if one)
 
 
 def _unused_names(columns: Iterable[str]) -> Iterator[str]:

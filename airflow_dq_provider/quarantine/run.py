@@ -22,7 +22,13 @@ from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import counted, utc_now
-from airflow_dq_provider.quarantine.conditions import bind_conditions, row_conditions, split_of, why_not_applied
+from airflow_dq_provider.quarantine.conditions import (
+    bind_conditions,
+    row_conditions,
+    split_of,
+    unknown_columns,
+    why_not_applied,
+)
 from airflow_dq_provider.quarantine.outputs import file_outputs, table_outputs
 from airflow_dq_provider.sql.parsing import parse_filter
 
@@ -141,13 +147,10 @@ def _predicate(partition: Partition, bound: BoundAssertion) -> str | None:
     """Return the partition as SQL. It must choose the same rows in the outputs, where they are deleted."""
     if partition.text is None:
         return None
-    platform, columns = bound.dialect.platform, bound.table.columns
-    fragment = parse_filter(partition.text, platform.name)
-    names = (one.parts for one in fragment.mentions if one.kind == "column" and not one.nested)
-    unknown = [parts[-1] for parts in names if not any(part.pick(list(columns), platform.fold) for part in parts)]
+    fragment = parse_filter(partition.text, bound.dialect.platform.name)
     if reason := "a subquery" if fragment.has_query else fragment.volatile:
         message = f"partition uses {reason}, so it could choose other rows to replace than it chose to read."
         raise invalid(None, f"{message} Write the value out, as in day = '2024-03-10'.")
-    if unknown:
+    if unknown := unknown_columns(fragment, bound):
         raise invalid(None, f"partition names '{unknown[0]}', which is not a column of {bound.assertion.entity.label}.")
     return partition.predicate(bound)

@@ -132,6 +132,22 @@ def test_a_failure_after_any_write_leaves_the_old_pair_or_the_new(source, monkey
 
 
 @on("postgres")
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "orders.amount > 0",
+        "EXISTS (SELECT 1 FROM {0} AS later WHERE later.id = {0}.id + 2 AND later.amount > 0)",
+        "CAST(orders AS TEXT) = '(1,1,5.00)'",
+    ],
+)
+def test_a_first_run_and_a_rerun_agree_however_a_condition_names_the_source(source, expression):
+    source.checked_by({"type": "row", "expression": expression.format(source.entity)})
+    for _ in range(2):
+        source.split("--partition", "orders.day = 1")
+        assert source.ids() == ([1], [2])
+
+
+@on("postgres")
 def test_a_first_run_that_fails_at_its_end_leaves_no_table(source, monkeypatch):
     monkeypatch.setattr(PostgresWriter, "_mark", lambda writer, _: writer._query("SELECT 1 / 0"))
     source.split(status=3)

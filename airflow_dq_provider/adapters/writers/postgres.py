@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from uuid import uuid4
 
 from airflow_dq_provider.adapters.writers.split import Existing, Split, Written
 from airflow_dq_provider.adapters.writers.tables import TableOutput, TransactionWriter
@@ -38,21 +39,25 @@ class PostgresWriter(_CatalogWriter):
         for output in existing:
             self._refuse_cascades(output)
         # With logical replication, _create_both would send the bad rows to those who subscribe to the good table.
-        if existing or self._query("SELECT 1 AS dq_one WHERE CURRENT_SETTING('wal_level') = 'logical'"):
+        logical = "SELECT 1 AS dq_one WHERE CURRENT_SETTING('wal_level') = 'logical'"
+        if existing or not split.query_on_copy or self._query(logical):
             return super()._write(split, outputs)
         return self._create_both(split, *outputs)
 
     def _create_both(self, split: Split, bad: TableOutput, good: TableOutput) -> Written:
         """Copy all the rows to the good table and move the bad ones out, which saves writing the good ones twice.
 
-        No other session can see either table before the transaction commits.
+        No other session can see either table before the transaction commits, so a row's ``ctid`` stays the same.
         """
+        assert split.query_on_copy
         bad_table, good_table = self._sql.name(*bad.place), self._sql.name(*good.place)
-        failed = self._sql.quoted(split.failed)
-        self._query(f"CREATE TABLE {good_table} AS\n{split.query}")
-        moved = f"DELETE FROM {good_table} WHERE {failed} IS NOT NULL RETURNING *"
-        self._query(f"CREATE TABLE {bad_table} AS WITH dq_moved AS ({moved}) SELECT * FROM dq_moved")
-        self._query(f"ALTER TABLE {good_table} DROP COLUMN {failed}")
+        key, failed = f"dq_ctid_{uuid4().hex}", self._sql.quoted(split.failed)
+        self._query(f"CREATE TABLE {good_table} AS SELECT {self._listed(split.columns)} FROM {split.source}")
+        marked = self._sql.subquery(split.query_on_copy(f"SELECT *, ctid AS {key} FROM {good_table}", key))
+        # The planner expects nearly every row to meet IS NOT NULL, and would then not scan in parallel.
+        self._query(f"CREATE TABLE {bad_table} AS SELECT * FROM {marked} WHERE LEFT({failed}, 1) = '['")
+        self._query(f"DELETE FROM {good_table} WHERE ctid IN (SELECT {key} FROM {bad_table})")
+        self._query(f"ALTER TABLE {bad_table} DROP COLUMN {key}")
         for output in (bad, good):
             self._mark(output)
         (row,) = self._query(

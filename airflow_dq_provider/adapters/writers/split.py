@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, Literal, NamedTuple, TypeVar
@@ -24,11 +24,18 @@ class Split:
     """The rows to write. All its texts are SQL of the source's platform."""
 
     query: str
-    """Selects ``columns``, and then ``failed``, which is NULL for a good row."""
+    """Selects ``columns``, and then ``failed``, which is NULL for a good row and a JSON list for a bad one."""
     columns: Sequence[str]
     failed: str
-    partition: str | None = None
+    partition: str | None
     """The bracketed condition that the rows meet. Only those rows of an output that meet it too are replaced."""
+    source: str
+    """What follows FROM to read the source's rows in the partition."""
+    query_on_copy: Callable[[str, str], str] | None
+    """Takes a query for a copy of those rows, and its one extra column. Returns ``query`` on it, with that column.
+
+    It is None if a condition could mean something else on a copy.
+    """
 
     def columns_of(self, role: Role) -> list[str]:
         return [*self.columns, self.failed] if role == "bad" else list(self.columns)

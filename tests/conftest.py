@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 import tempfile
 from datetime import datetime, timedelta, timezone
@@ -43,6 +44,14 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("live"):
         config.pluginmanager.register(live.LiveRun(config, _HIDDEN), live.PLUGIN)
+
+
+@pytest.fixture(autouse=True)
+def _logging_as_in_a_new_process():
+    """Commands that overlap in threads, as only tests make them, can put back each other's settings."""
+    logger = logging.getLogger("airflow_dq_provider")
+    logger.propagate = True
+    logger.setLevel(logging.NOTSET)
 
 
 @pytest.fixture

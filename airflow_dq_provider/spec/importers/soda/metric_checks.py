@@ -206,9 +206,8 @@ def _of_column(line: MetricLine, options: Options, rows: Rows, defaults: ColumnR
 def _duplicates(line: MetricLine, rows: Rows, bounds: Bounds) -> Keys:
     fields = [column.field for column in map(rows.sql.column, line.arguments) if column.field]
     if len(fields) < len(line.arguments):
-        raise NotSupportedError(
-            "duplicates are counted in columns, and not in expressions. Write a 'failed rows' check with a 'fail query' instead."
-        )
+        advice = "Write a 'failed rows' check with a 'fail query' instead."
+        raise NotSupportedError(f"duplicates are counted in columns, and not in expressions. {advice}")
     return rows.metric(line.metric.replace("_percent", "_percentage"), fields, bounds) | {"exclude_nulls": True}
 
 

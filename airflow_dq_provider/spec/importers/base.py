@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,9 +13,12 @@ from airflow_dq_provider.model.files import FileTables
 from airflow_dq_provider.model.names import TableRef, split_name
 from airflow_dq_provider.model.platforms import PLATFORMS
 from airflow_dq_provider.model.problems import Location, Problem, UnsupportedCheck
+from airflow_dq_provider.model.values import parse_number
 from airflow_dq_provider.spec.nodes import Node, parse_documents
 from airflow_dq_provider.spec.project_files import yaml_files
 from airflow_dq_provider.spec.text import read_text
+
+_BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 
 
 class Check(NamedTuple):
@@ -103,3 +107,16 @@ def yaml_documents(path: Path) -> Iterator[Node | Problem]:
         if not documents:
             yield UnsupportedCheck.of_file(file, "the file is empty. Fill it in, or delete it.")
     yield from problems
+
+
+def python_value(node: Node, number: Callable[[Decimal], int | Decimal] = Decimal) -> Any:
+    """Return a node as Python values, by the rules of YAML 1.2, which both Soda and ODCS follow."""
+    if isinstance(node.value, dict):
+        return {key: python_value(value, number) for key, (_, value) in node.value.items()}
+    if isinstance(node.value, list):
+        return [python_value(item, number) for item in node.value]
+    if not node.plain:
+        return node.value
+    if (parsed := parse_number(node.value)) is not None:
+        return number(parsed)
+    return None if node.is_null else _BOOLEANS.get(node.value, node.value)

@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from airflow_dq_provider.model.values import is_whole, parse_number
-from airflow_dq_provider.spec.importers.base import NotSupportedError
+from airflow_dq_provider.model.values import is_whole
+from airflow_dq_provider.spec.importers.base import NotSupportedError, python_value
 from airflow_dq_provider.spec.nodes import Node
 
 Keys = dict[str, Node]
-_BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -43,16 +42,8 @@ def label(keys: Keys, *names: str) -> str:
 
 
 def plain(node: Node) -> Any:
-    """Return a node as Python values, by the rules of YAML 1.2."""
-    if isinstance(node.value, dict):
-        return {key: plain(value) for key, (_, value) in node.value.items()}
-    if isinstance(node.value, list):
-        return [plain(item) for item in node.value]
-    if node.is_null:
-        return None
-    if node.plain and (number := parse_number(node.value)) is not None:
-        return simplest(number)
-    return _BOOLEANS.get(node.value, node.value) if node.plain else node.value
+    """Return a node as Python values. Whole numbers are ints, as the standard's JSON Schema expects."""
+    return python_value(node, simplest)
 
 
 def simplest(number: Decimal) -> int | Decimal:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from airflow_dq_provider.model.problems import Location, Problem, warning
-from airflow_dq_provider.spec.importers.base import Check, NotSupportedError, attempt, unsupported
+from airflow_dq_provider.spec.importers.base import Check, NotSupportedError, attempt, python_value, unsupported
 from airflow_dq_provider.spec.importers.soda.assertions import Rows
 from airflow_dq_provider.spec.importers.soda.identity import labels
 from airflow_dq_provider.spec.importers.soda.metric_checks import (
@@ -22,7 +22,7 @@ from airflow_dq_provider.spec.importers.soda.metric_checks import (
     user_query,
     validity_of,
 )
-from airflow_dq_provider.spec.importers.soda.options import Options, line_and_body, name_of, plain
+from airflow_dq_provider.spec.importers.soda.options import Options, line_and_body, name_of
 from airflow_dq_provider.spec.importers.soda.schema_checks import schema_check
 from airflow_dq_provider.spec.importers.soda.sql import Sql, any_of, our_name
 from airflow_dq_provider.spec.importers.soda.thresholds import ZERO, Bounds, Keys, as_sql
@@ -76,7 +76,7 @@ def read_checks(items: list[Node], section: Section) -> Found:
         if not line:
             yield unsupported(item.location, str(item), "Soda expects a check here, such as 'row_count > 0'.")
         elif line == "attributes" and body and isinstance(body.value, dict):
-            attributes = plain(body)
+            attributes = python_value(body)
         else:
             for one in attempt(item.location, name_of(line, body), partial(_check, item, section)):
                 if attributes and isinstance(one, Check):

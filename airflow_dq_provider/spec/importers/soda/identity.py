@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from airflow_dq_provider.model.names import TableRef, split_name
 from airflow_dq_provider.model.patterns import is_pattern
 from airflow_dq_provider.model.problems import Problem
-from airflow_dq_provider.spec.importers.base import Check
-from airflow_dq_provider.spec.importers.soda.options import Options, plain
+from airflow_dq_provider.spec.importers.base import Check, python_value
+from airflow_dq_provider.spec.importers.soda.options import Options
 from airflow_dq_provider.spec.importers.soda.thresholds import Keys
 
 # A computed id takes these keys in, and here they may hold a limit or the value of a variable.
@@ -26,7 +26,7 @@ def labels(text: str, subject: str, scope: str, options: Options) -> Keys:
         "id_raw": options.written("identity") or ", ".join(filter(None, parts)),
     }
     if attributes := options.node("attributes"):
-        keys["meta"] = {"attributes": plain(attributes)}
+        keys["meta"] = {"attributes": python_value(attributes)}
     return keys
 
 

@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
 
 from airflow_dq_provider.model.problems import Location, suggest
-from airflow_dq_provider.model.values import parse_number
 from airflow_dq_provider.spec import shapes
-from airflow_dq_provider.spec.importers.base import NotSupportedError
+from airflow_dq_provider.spec.importers.base import NotSupportedError, python_value
 from airflow_dq_provider.spec.importers.soda.variables import Variables
 from airflow_dq_provider.spec.nodes import Members, Node
 
@@ -87,22 +85,9 @@ class Options:
             if not isinstance(item.value, str):
                 raise NotSupportedError(f"'{key}' lists single values, and this is {item}.", item.location)
         return [
-            self.variables.fill(value, item.location) if isinstance(value := plain(item), str) else value
+            self.variables.fill(value, item.location) if isinstance(value := python_value(item), str) else value
             for item in self.items(key)
         ]
-
-
-def plain(node: Node) -> Any:
-    """Return a node as Python values."""
-    if isinstance(node.value, dict):
-        return {key: plain(value) for key, (_, value) in node.value.items()}
-    if isinstance(node.value, list):
-        return [plain(item) for item in node.value]
-    if not node.plain:
-        return node.value
-    if (number := parse_number(node.value)) is not None:
-        return number
-    return None if node.is_null else {"true": True, "false": False}.get(node.value.lower(), node.value)
 
 
 def line_and_body(item: Node) -> tuple[str, Node | None]:

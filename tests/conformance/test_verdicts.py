@@ -44,14 +44,17 @@ def test_every_dmf_result_reaches_datahub(verdicts, by_native_dmfs, hub):
 
 
 def test_every_failure_has_a_query_that_runs_and_row_counts_agree_with_it(scratch, by_query):
-    counted = 0
+    counted, without_query = 0, []
     for name, result in by_query.results.items():
-        if result["status"] == "fail":
+        if result["status"] == "fail" and result["failing_rows_query"] is None:
+            without_query.append(name)
+        elif result["status"] == "fail":
             found = scratch.rows(result["failing_rows_query"])
             if re.match(r"[\d,]+ of [\d,]+ rows? where|null_count|outlier_count", result["message"]):
                 assert len(found) == result["value"], name
                 counted += 1
     assert counted > 20
+    assert without_query == ["empty table has no rows"]  # A count that is too low has no failing rows.
 
 
 @pytest.mark.parametrize("file", sorted((CASES / "files" / "accept").iterdir()), ids=lambda file: file.stem)

@@ -104,7 +104,7 @@ def test_a_triggerer_that_stops_during_a_look_leaves_the_change_to_the_next(shop
 
 
 def test_a_view_whose_tables_cannot_be_found_fires_once_for_each_move_of_its_token(shop, events, monkeypatch):
-    monkeypatch.setattr("airflow_dq_provider.adapters.snowflake.views._tables_in", lambda *_: set())
+    monkeypatch.setattr("airflow_dq_provider.adapters.snowflake.views.tables_in", lambda *_: set())
     shop.execute(f"DROP TABLE {ORDERS}; CREATE SECURE VIEW {ORDERS} AS SELECT * FROM shop.core.customers")
     assert events() == []
     shop.execute("INSERT INTO shop.core.customers VALUES (3, NULL)")

@@ -149,7 +149,9 @@ class Session:
         if self.access.alerts_from and self.project.settings.alerts and self.services.alerter:
             from airflow_dq_provider.outcomes.alerts.alerter import Findings
 
-            for problem in self.services.alerter.send(Findings(fault=str(error), ends_in_fault=not final)).problems:
+            # A long message is cut short, so warnings must not take the place of what stopped the run.
+            fault = "\n".join(map(str, error.errors)) if isinstance(error, InvalidInputError) else str(error)
+            for problem in self.services.alerter.send(Findings(fault=fault, ends_in_fault=not final)).problems:
                 log.warning("%s", problem)
 
     def cancel(self) -> None:

@@ -77,8 +77,7 @@ def _load(path: Path, load: Loader, shown: dict[str, str]) -> Version:
                 one.location and one.location._replace(file=readable(one.location.file)),
                 f"in the base: {readable(one.message)}",
             )
-            for one in error.problems
-            if one.level == "error"
+            for one in error.errors
         ]
         raise InvalidInputError(problems) from None
     return Version(replace(project, warnings=()), path)

@@ -21,6 +21,11 @@ class InvalidInputError(DataQualityError):
     def __str__(self) -> str:
         return "\n".join(map(str, self.problems))
 
+    @property
+    def errors(self) -> list[Problem]:
+        """The problems that stopped the run, without the warnings."""
+        return [problem for problem in self.problems if problem.level == "error"]
+
 
 class MissingObjectError(InvalidInputError):
     """The files name a table or a column that the warehouse does not have, or not yet."""

@@ -65,7 +65,7 @@ def _opened(pages: Pages, subject: Subject) -> Iterator[tuple[Session, Assertion
     except HTTPException:
         raise
     except InvalidInputError as error:
-        message = " ".join(problem.message for problem in error.problems if problem.level == "error")
+        message = " ".join(problem.message for problem in error.errors)
         raise HTTPException(400, message[:1].upper() + message[1:]) from None
     except Exception:
         # A driver's message may hold hosts, users or secrets.

@@ -130,7 +130,7 @@ class _Build:
             with open_session(self._source) as self._session:
                 return Answer(200, report(self._session, self._days, self._links, _AIRFLOW_URL, STATUS_SECONDS).html)
         except InvalidInputError as error:
-            problems = [str(problem) for problem in error.problems if problem.level == "error"]
+            problems = [str(problem) for problem in error.errors]
             return Answer(500, notice(f"{self._source.name} cannot be shown", problems[:_MOST_PROBLEMS], self._links))
         except Exception:
             # A driver's message may hold hosts, users or secrets, and this page's viewers may have no access to

@@ -146,7 +146,9 @@ def test_each_publication_that_cannot_run_is_told(shop, files, receiver):
         return receiver.texts()
 
     mart.define(target="shop.absent.sales")
-    assert ["does not exist" in text for text in run(2)] == [True]
+    (text,) = run(2)
+    assert "SHOP.ABSENT does not exist" in text
+    assert "warning" not in text
     mart.define(sql=broken)
     assert [len(run(3)), len(run(3))] == [1, 0]
     mart.define({"target": "shop.mart.other", "sql": broken}, sql=broken)

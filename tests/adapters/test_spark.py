@@ -282,7 +282,7 @@ BAD_FILES = {
     "decimal.csv": ("a,b\n", {"decimal": ","}, "decimal comma"),
     "union.csv": ("a,b\n", {"union_by_name": True}, "union_by_name: true"),
     "nulls.csv": ("a,b\n", {"null_values": ["NA", "-"]}, "null_values"),
-    "unknown.csv": ("a,b\n1,2\n", {"types": {"c": "INT"}}, "no column"),
+    "unknown.csv": ("a,b\n1,2\n", {"types": {"c": "INT"}}, "not a column"),
 }
 
 

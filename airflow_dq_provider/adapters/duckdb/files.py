@@ -117,14 +117,14 @@ def _declared_types(query: Query, file: FileTable, names: Sequence[str]) -> dict
     by_key, declared = {name.casefold(): name for name in names}, {}
     for written, type_ in file.options.get("types", {}).items():
         if written.casefold() not in by_key:
-            raise StatementError(f"types: names '{written}', which is not a column.{suggest(written, names)}")
+            raise StatementError(f"'types' names '{written}', which is not a column.{suggest(written, names)}")
         # The reader takes a type as a string, so the user's text reaches SQL only in quotes.
         probe = f"READ_CSV({path_sql(file, file.path)}, auto_detect = false, columns = {{c: {SQL.text(type_)}}}"
         try:
             declared[by_key[written.casefold()]] = describe(query, f"{probe}, hive_partitioning = false)")["c"]
         except StatementError:
             advice = "Write one such as VARCHAR, BIGINT, DOUBLE, DECIMAL(18, 2), DATE or TIMESTAMP."
-            raise StatementError(f"types: gives '{written}' the type {type_}, which DuckDB lacks. {advice}") from None
+            raise StatementError(f"'types' gives '{written}' the type {type_}, which DuckDB lacks. {advice}") from None
     return declared
 
 

@@ -1,11 +1,15 @@
 import json
+import os
 import re
-from contextlib import contextmanager
+import sys
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from airflow_dq_provider.sandbox import Sandbox, SandboxError
 from tests.support import outside
+
+_MASKERS = ("airflow._shared.secrets_masker", "airflow.sdk._shared.secrets_masker", "airflow.utils.log.secrets_masker")
 
 
 class Account:
@@ -70,9 +74,20 @@ def ddl(statements):
     return [sql for sql in statements if sql.split()[0].upper() in ("CREATE", "ALTER", "DROP")]
 
 
+def _forget_secrets():
+    """For each new password, Airflow compiles all that it has seen into one regex, which slows later tests."""
+    for name in _MASKERS:
+        if module := sys.modules.get(name):
+            module._secrets_masker().patterns.clear()
+
+
 @contextmanager
 def running(**options):
-    with Sandbox(**{"scheduler": False, **options}) as sandbox, pytest.MonkeyPatch.context() as patch:
+    _forget_secrets()
+    with pytest.MonkeyPatch.context() as patch, ExitStack() as stack:
+        # Only the sandbox's certificate is then trusted, and a login need not load a hundred others.
+        patch.setenv("REQUESTS_CA_BUNDLE", os.devnull)
+        sandbox = stack.enter_context(Sandbox(**{"scheduler": False, **options}))
         for name, value in sandbox.environment.items():
             patch.setenv(name, value)
         yield Account(sandbox)

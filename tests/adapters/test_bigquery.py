@@ -13,6 +13,7 @@ from tests.support.engines.bigquery import BigQuery
 from tests.support.files import fresh, metric, query, rows, volume
 from tests.support.stand_in_cases import assert_traps, assert_verdicts
 
+pytestmark = pytest.mark.slow
 NOON = datetime(2024, 3, 10, 12, tzinfo=timezone.utc)
 OWN_TRAPS = {
     **dict.fromkeys(name for name in TRAPS if "32-bit" in name),  # BigQuery has no such float.

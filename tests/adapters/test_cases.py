@@ -64,6 +64,7 @@ def test_each_failing_rows_query_runs_and_finds_the_rows_that_were_counted(shop)
     assert {r["name"]: len(r["rows"]) for r in counts} == {r["name"]: r["value"] for r in counts}
 
 
+@pytest.mark.slow
 def test_flights(project_of, engine):
     entries = entries_of("flights", engine)
     assert_as_expected(project_of(flights.tables()).check(*entries), entries)

@@ -88,6 +88,7 @@ def rows_of(result):
     return [tuple(row.values()) for row in result["rows"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_engine_equals_plain_python(project_of, engine, seed):
     drawn = Comparisons(seed, draws=DRAWS.get(engine.platform, 15))

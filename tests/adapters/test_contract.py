@@ -167,6 +167,7 @@ def test_a_refusal_is_the_statements_fault_and_leaves_the_adapter_usable(depot):
         assert adapter.query("SELECT 1 AS one") == [{"ONE": 1}]
 
 
+@pytest.mark.slow
 def test_a_timeout_cancels_the_query_and_is_not_halved(depot, engine, statements):
     entries = [
         *on_orders(query(engine.endless), volume(), metric()),

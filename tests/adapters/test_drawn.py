@@ -12,6 +12,7 @@ import pytest
 from tests.conformance import reference
 from tests.support.drawn import SCHEMA, WideDraw
 
+pytestmark = pytest.mark.slow
 REAL_ENGINES_ONLY = True
 NOT_ON = ("connect",)
 """It would get the same SQL as the local Spark, which is slow to plan it."""

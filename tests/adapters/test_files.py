@@ -219,6 +219,7 @@ def test_spaces_after_the_delimiters_are_reported():
     assert (values(run), warnings(run)) == (EXPECTED, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extension", ["csv", "jsonl"])
 def test_the_flights_give_their_expected_values_with_no_option(extension):
     files = {".".join(name): f"{name[2]}.{extension}" for name in flights.tables()}

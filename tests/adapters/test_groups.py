@@ -135,6 +135,7 @@ def test_each_group_is_compared_with_its_own_previous_period(check):
     assert listed(by_shop) == {"gone": -100, "halved": -50}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_drawn_groups_equal_plain_python(project_of, engine, seed):
     if not engine.is_real:

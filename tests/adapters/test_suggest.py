@@ -11,6 +11,7 @@ import yaml
 from airflow_dq_provider.adapters.duckdb import DuckDbAdapter
 from tests.support.command import invoke
 
+pytestmark = pytest.mark.slow
 NOT_ON = ("connect", "databricks")
 """The local Spark runs their SQL too, and is slow to plan it."""
 IDS = range(1, 201)

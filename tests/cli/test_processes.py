@@ -12,6 +12,7 @@ import pytest
 from tests.support.command import invoke
 from tests.support.files import ROOT, metric, volume
 
+pytestmark = pytest.mark.slow
 AIRFLOW_DQ = str(Path(sys.executable).with_name("airflow-dq"))
 
 

@@ -14,6 +14,7 @@ from tests.support.files import ORDERS, ROOT
 from tests.support.hub import own_corner
 from tests.support.live import LiveRun
 
+pytestmark = pytest.mark.slow
 HERE = ROOT / "tests" / "conformance"
 GIVEN = {
     "DQ_LIVE_SNOWFLAKE": "snowflake_default",

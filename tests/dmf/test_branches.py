@@ -10,6 +10,7 @@ from tests.support.files import ORDERS, fresh, metric, rows, volume
 from tests.support.receiver import receiving
 from tests.support.tasks import context, to_the_end
 
+pytestmark = pytest.mark.slow
 WAIT = ("--wait", "--since", "2024-01-01", "--timeout", "0.1s")
 LEARNED = {**volume(name="learned"), "condition": {"type": "learned"}}
 

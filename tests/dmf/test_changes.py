@@ -11,6 +11,7 @@ from airflow_dq_provider.outcomes.services import Run
 from airflow_dq_provider.spec.settings import Options
 from tests.support.files import ORDERS, metric, volume
 
+pytestmark = pytest.mark.slow
 HALVE = f"DELETE FROM {ORDERS} WHERE id > 2"
 TOUCH = f"UPDATE {ORDERS} SET status = 'open' WHERE id = 1"
 AT_ONCE = ("--wait", "--timeout", "0")

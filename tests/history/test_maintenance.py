@@ -16,6 +16,7 @@ from tests.history.test_upgrade import OLD, QUERY, SERIES, assert_has_old_entrie
 from tests.support.command import invoke
 from tests.support.files import ORDERS, fresh, metric, volume
 
+pytestmark = pytest.mark.slow
 DAY = 86_400 * 10**6
 
 

@@ -264,6 +264,7 @@ def test_the_view_has_typed_columns(history, flags, files, dq):
     assert str(row["FAILING_SINCE"]).startswith("2026-03-01")
 
 
+@pytest.mark.slow
 def test_on_snowflake_the_rows_read_do_not_grow_with_age(shop, files, dq, connect):
     files.write(volume(change_type="absolute"), metric())
     dq.apply()

@@ -252,6 +252,7 @@ def test_any_series_gets_an_orderly_answer(runs, limits, slope, options, ages):
         assert answer.upper <= (limits.highest or answer.upper)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KINDS)
 def test_each_kind_of_series(name):
     kind, score = KINDS[name], Score()

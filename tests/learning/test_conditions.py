@@ -122,6 +122,7 @@ class TestFreshness:
     def write(self, files, **keys):
         files.write(fresh(entity="shop.core.feed", last_modified_field="at", lookback_interval="learned", **keys))
 
+    @pytest.mark.slow
     def test_a_weekday_table_is_quiet_on_sunday_and_missed_on_monday(self, files, dq, loaded):
         self.write(files)
         statuses = []

@@ -9,6 +9,7 @@ from airflow_dq_provider.sandbox.datahub import urns
 from tests.support.command import invoke
 from tests.support.files import ORDERS_URN, metric, volume
 
+pytestmark = pytest.mark.slow
 CUSTOMERS = "shop.core.customers"
 GRADED = {"failure_severity_config": {"default_severity": "LOW"}}
 

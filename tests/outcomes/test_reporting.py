@@ -255,6 +255,7 @@ def test_each_status_has_its_datahub_result(shop, files, dq):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [401, 429, 500, "drop", "drop-after-write", {"status": "error"}], ids=str)
 @pytest.mark.parametrize("after", [0, 1, 3])
 def test_an_outage_loses_and_doubles_nothing(shop, files, dq, impatient, fault, after):

@@ -27,6 +27,7 @@ def at_each_call(shop, monkeypatch):
     return watch
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["check"], ["results"], ["results", "--wait", "--timeout", "0"]], ids=" ".join)
 @pytest.mark.parametrize("output", ["text", "json", "junit"])
 def test_commands_print_first(shop, files, dq, at_each_call, monkeypatch, command, output):

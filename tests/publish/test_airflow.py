@@ -15,6 +15,7 @@ from tests.support.files import ORDERS_URN, fresh, rows, volume
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, TARGET, WIDER
 from tests.support.tasks import context
 
+pytestmark = pytest.mark.slow
 URN = ORDERS_URN.replace("core.orders", "mart.sales")
 DATAHUB = {"datahub_conn_id": "datahub_rest_default"}
 

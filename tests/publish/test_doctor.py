@@ -20,6 +20,7 @@ def missing(dq, *flags):
     return [grant["statement"] for grant in dq("doctor", *AS_PUBLISHER, *flags).json["grants"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["table", "view"])
 def test_from_no_privileges_to_a_changed_definition(mart, dq, kind):
     mart.execute(

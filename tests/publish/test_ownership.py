@@ -6,6 +6,7 @@ from tests.support.account import ddl
 from tests.support.files import metric, rows, volume
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET, WIDER
 
+pytestmark = pytest.mark.slow
 ROLES = """
 CREATE ROLE reader; CREATE ROLE publisher;
 GRANT USAGE ON DATABASE shop TO ROLE public; GRANT USAGE ON ALL SCHEMAS IN DATABASE shop TO ROLE public;

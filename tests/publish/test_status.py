@@ -8,6 +8,7 @@ import pytest
 from airflow_dq_provider.sql.definitions import hash_query
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET
 
+pytestmark = pytest.mark.slow
 CHANGED = "the data in SHOP.CORE.ORDERS has changed"
 VIEWS = f"CREATE VIEW shop.core.kept AS {SALES}; CREATE VIEW shop.core.outer_one AS SELECT * FROM kept;"
 

@@ -17,6 +17,7 @@ from tests.support.files import ORDERS, fresh, volume
 from tests.support.tasks import context, to_the_end
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
 CUSTOMERS = "shop.core.customers"
 LOAD = f"INSERT INTO {ORDERS} (id) SELECT MAX(id) + 1 FROM {ORDERS}"
 MODES = {"poke": {}, "reschedule": {"mode": "reschedule"}, "deferrable": {"deferrable": True}}

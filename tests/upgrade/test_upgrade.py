@@ -12,6 +12,7 @@ from tests.support.tasks import context
 from tests.upgrade.installation import STORES, Variables, build
 from tests.upgrade.surface import public_surface
 
+pytestmark = pytest.mark.slow
 LOAD = "INSERT INTO sales_eu.core.orders VALUES (5, 20, 'north'), (6, 30, 'south'), (7, 0, 'south')"
 FRESHNESS = ("new ids", "new times", "new writes")
 SOURCES = ("information_schema", "audit_log", "high_watermark", "last_modified_column")

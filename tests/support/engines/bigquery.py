@@ -11,6 +11,7 @@ from tests.support.engines.base import Engine
 class BigQuery(Engine):
     name = platform = "bigquery"
     is_real = False
+    marks = (pytest.mark.slow,)
     endless = vendors.BigQuery.ENDLESS
 
     def __enter__(self):

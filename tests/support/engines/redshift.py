@@ -12,6 +12,7 @@ from tests.support.engines.postgres import Postgres
 class Redshift(Postgres):
     name = platform = "redshift"
     is_real = False
+    marks = (pytest.mark.slow,)
     tag_query = "SELECT CURRENT_SETTING('query_group')"
 
     def __enter__(self):

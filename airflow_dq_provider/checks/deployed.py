@@ -19,6 +19,7 @@ from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.fingerprint import fingerprint
 from airflow_dq_provider.metrics.rule import rule_of
 from airflow_dq_provider.model.assertion import Assertion, DmfAssertion, FreshnessAssertion, SchemaAssertion
+from airflow_dq_provider.model.files import FileTable
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result
@@ -30,6 +31,7 @@ _ACTIVE, _RETIRED = "active", "retired"
 _WORDING = ("subject", "row_words", "unit", "suffix")
 _CHANGES = {
     "measures": "what is measured",
+    "files": "'files' in dq.yml",
     "bounds": "the condition",
     "severity": "severity",
     "on_no_data": "on_no_data",
@@ -117,10 +119,10 @@ class Deployed:
 
         An assertion that neither a task nor a DMF measures is always recorded, since only commands ever run it.
         """
-        reasons, checked_by_tasks = {}, self._tables_checked_by_tasks()
+        reasons, checked_by_tasks = {}, self._checked_by_tasks()
         for assertion in assertions:
             entry = self._entries.get(assertion.id)
-            if entry is None and assertion.entity.urn in checked_by_tasks:
+            if entry is None and (assertion.entity.urn, _file_name(assertion)) in checked_by_tasks:
                 reasons[assertion.id] = NOT_IN_PRODUCTION
             elif entry and (entry.detail["in_tasks"] or entry.detail["has_dmf"]):
                 reasons[assertion.id] = self.difference(assertion, ignoring=["attached"]) or ""
@@ -137,14 +139,13 @@ class Deployed:
             return assertion
         return replace(assertion, name=entry.detail["terms"]["name"], severity=entry.detail["terms"]["severity"])
 
-    def _tables_checked_by_tasks(self) -> set[str]:
-        """Return the tables that a task checks with a version of this run's files, and not with unrelated ones."""
-        ids, files = {one.id for one in self._project.loaded}, set(map(_file_name, self._project.loaded))
-        return {
-            entry.entity
-            for own, entry in self._entries.items()
-            if entry.detail["in_tasks"] and (own in ids or entry.detail.get("file") in files)
-        }
+    def _checked_by_tasks(self) -> set[tuple[str, str]]:
+        """Return the tables and files of which a task has a version, as an assertion in common shows.
+
+        A file's name alone proves nothing. Withholding an unrelated file's results would freeze its baselines.
+        """
+        shared = (self._entries[one.id] for one in self._project.loaded if one in self)
+        return {(entry.entity, entry.detail["file"]) for entry in shared if entry.detail["in_tasks"]}
 
     def _entry(self, assertion: Assertion, **flags: bool) -> Entry:
         before = self._entries.get(assertion.id)
@@ -158,6 +159,7 @@ class Deployed:
         settings = self._project.settings
         return {
             "measures": fingerprint(assertion),
+            "files": _as_written(settings.written_files.find(assertion.entity.table)),
             "bounds": digest(json.dumps(list(_bounds(assertion)), sort_keys=True, default=str)),
             "severity": assertion.severity,
             "on_no_data": assertion.pass_on_no_data,
@@ -171,6 +173,13 @@ class Deployed:
 
 def _file_name(assertion: Assertion) -> str:
     return PurePath(assertion.location.file).name
+
+
+def _as_written(file: FileTable | None) -> str | None:
+    """A relative path is the same in every checkout."""
+    if file is None:
+        return None
+    return digest(file.path.removeprefix(file.folder), file.format, str(sorted(file.options.items())))
 
 
 def _bounds(assertion: Assertion) -> Iterator[object]:

@@ -37,6 +37,8 @@ class Settings:
     history: str | None = field(default=None, repr=False)
     """A connection id or a URL, if history is not in the DMF schema."""
     files: FileTables = field(default_factory=FileTables)
+    written_files: FileTables = field(default_factory=FileTables)
+    """Those of ``dq.yml``, before the caller's replaced any."""
     query_timeout: float | None = None
     """In seconds."""
     keep_history: float | None = None

@@ -28,7 +28,7 @@ def unread_file_problems(configuration: Configuration, assertions: Sequence[Asse
             where = "has its own 'conn'" if entity.conn else f"is on {entity.platform}"
             advice = f"Remove its '{'conn' if entity.conn else 'platform'}', or leave out {what}."
             yield Problem(named.location, f"this assertion {where}, so it would not read {what}. {advice}")
-        elif not (only_given or configuration.written_files.find(file.name)):
+        elif not (only_given or configuration.settings.written_files.find(file.name)):
             names = sorted({str(table) for _, table in uses})
             yield Problem(None, f"no assertion reads {what}.{suggest(str(file.name), names)}")
 

@@ -13,7 +13,7 @@ from airflow_dq_provider.model.errors import InvalidInputError, invalid, raise_o
 from airflow_dq_provider.model.files import FileTable, FileTables
 from airflow_dq_provider.model.names import Name, SchemaName, split_name
 from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
-from airflow_dq_provider.model.problems import Location, Problem, suggest
+from airflow_dq_provider.model.problems import Location, Problem, suggest, warning
 from airflow_dq_provider.model.project import Settings
 from airflow_dq_provider.model.urns import DATAHUB_ENVS
 from airflow_dq_provider.spec import flags
@@ -71,8 +71,6 @@ class Configuration:
     settings: Settings
     renames: Renames
     defaults: Members
-    written_files: FileTables
-    """Those of ``dq.yml``."""
     given_files: FileTables
     """The files and frames of the caller, which replace any of the same name."""
     includes: Sequence[Include] = ()
@@ -229,6 +227,7 @@ def configure(file: Path | None, options: Options, problems: list[Problem]) -> C
         connections=values.get("connections", {}),
         history=values.get("history"),
         files=FileTables([*written, *tables]),
+        written_files=FileTables(written),
         query_timeout=float(values["query_timeout"]) if "query_timeout" in values else None,
         keep_history=float(values["keep_history"]) if "keep_history" in values else None,
         skip_unchanged=values.get("skip_unchanged", False),
@@ -238,9 +237,10 @@ def configure(file: Path | None, options: Options, problems: list[Problem]) -> C
     includes = [one.with_flags(given) for one in values.get("include", ())]
     if not includes and not options.from_format:
         for key in sorted(given.keys() & {"default_schema", "variables"}):
-            problems.append(Problem(None, f"{key} is for the checks of other tools. Add --from, or leave it out."))
+            # No error, since a DAG's default_args may hold one of these names for its other operators.
+            problems.append(warning(None, f"{key} is for the checks of other tools. Add --from, or leave it out."))
     defaults = values.get("defaults", {})
-    return Configuration(settings, renames, defaults, FileTables(written), FileTables(tables), includes)
+    return Configuration(settings, renames, defaults, FileTables(tables), includes)
 
 
 def given_include(path: Path, options: Options) -> Include:

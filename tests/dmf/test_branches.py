@@ -1,6 +1,7 @@
 """A run from a branch sees its own verdicts, and leaves production's history as production would have it."""
 
 import re
+import shutil
 
 import pytest
 
@@ -138,6 +139,29 @@ def test_a_task_withholds_nothing_from_other_files_or_once_it_is_overruled(shop,
     task(CheckAssertionsOperator, files, "two")
     assert [recorded(volume(), flags=["--as-production"]), recorded(volume(value=1))] == [1, 0]
     assert [recorded(volume(value=1), flags=["--as-production"]), recorded(volume(value=2), rows())] == [1, 2]
+
+
+def test_a_task_withholds_nothing_from_another_file_on_its_table_or_from_one_of_the_same_name(shop, files, dq):
+    gate = files.write(volume(), name="gate.yml")
+    to_the_end(lambda: CheckAssertionsOperator(task_id="gate", path=gate), context("one"))
+    files.write(rows(), name="more.yml")
+    assert dq("check").json["recorded"] == 2
+    files.write(fresh(), name="gate.yml")
+    assert dq("check").json["recorded"] == 2
+
+
+def test_a_branch_that_reads_another_file_is_not_recorded_and_another_checkout_is(files, dq, tmp_path):
+    settings = {"platform": "duckdb", "history": str(tmp_path / "history.db"), "dmf_schema": None, "defaults": {}}
+    files.settings(files={"orders": "real.csv"}, **settings)
+    files.write(rows(entity="orders"))
+    for name in ("real.csv", "sample.csv"):
+        files.text("amount\n1\n", name)
+    task(CheckAssertionsOperator, files, "one")
+    assert dq("check", path=shutil.copytree(files.folder, tmp_path / "checkout")).json["recorded"] == 1
+    files.settings(files={"orders": "sample.csv"}, **settings)
+    ran = dq("check", status=0)
+    assert ran.json["recorded"] == 0
+    assert "change 'files' in dq.yml" in ran.said("warning")
 
 
 def test_a_sensors_assertions_are_protected_too(shop, files, dq):

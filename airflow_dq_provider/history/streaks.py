@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 from airflow_dq_provider.history.access import HistoryAccess
 from airflow_dq_provider.history.entries import PASSING, Entry
+from airflow_dq_provider.history.format1 import PASSED
 from airflow_dq_provider.history.spans import Span, spans_with
 from airflow_dq_provider.model.batches import batches
+from airflow_dq_provider.model.values import to_micros, utc_now
 
 _SERIES_A_QUERY = 100
+_CLOCKS_DIFFER = 3600 * 10**6
 
 
 class Subject(NamedTuple):
@@ -30,7 +33,10 @@ class Streak(NamedTuple):
 def with_failing_since(access: HistoryAccess, entries: Sequence[Entry]) -> list[Entry]:
     """Return the entries, with ``failing_since`` in the detail of each result that is a failure."""
     results = sorted((entry for entry in entries if entry.kind == "result"), key=lambda entry: entry.at)
-    streaks = read_streaks(access, {_subject(entry) for entry in results if entry.status not in PASSING})
+    failures = [entry for entry in results if entry.status not in PASSING]
+    # A trial with 'check --now' may have left a result that is dated ahead of all of these.
+    until = max([to_micros(utc_now()), *(entry.at for entry in results)]) + _CLOCKS_DIFFER
+    streaks = read_streaks(access, set(map(_subject, failures)), until)
     starts = {}
     for entry in results:
         before = streaks.get(_subject(entry), Streak(entry.at, None))
@@ -41,13 +47,17 @@ def with_failing_since(access: HistoryAccess, entries: Sequence[Entry]) -> list[
     return [replace(e, detail={**e.detail, "failing_since": starts[e.key]}) if e.key in starts else e for e in entries]
 
 
-def read_streaks(access: HistoryAccess, subjects: Collection[Subject]) -> dict[Subject, Streak]:
+def read_streaks(
+    access: HistoryAccess, subjects: Collection[Subject], until: int | None = None
+) -> dict[Subject, Streak]:
+    """Results after ``until`` are left out."""
     spans: dict[Subject, list[Span]] = defaultdict(list)
     for partition in {subject.partition for subject in subjects}:
         ids = {subject.assertion_id for subject in subjects if subject.partition == partition}
         where = "SCOPE = 'table'" if partition is None else "SCOPE = 'partition' AND PARTITION_KEY = %s"
         for span in spans_with(access, "ASSERTION_ID", ids, where, [] if partition is None else [partition]):
-            spans[Subject(span.assertion_id, span.reader, partition)].append(span)
+            if kept := span if until is None or span.last <= until else _up_to(access, span, until):
+                spans[Subject(span.assertion_id, span.reader, partition)].append(kept)
     streaks, unknown = {}, dict[Span, int]()
     for subject in spans.keys() & set(subjects):
         own = spans[subject]
@@ -64,6 +74,18 @@ def read_streaks(access: HistoryAccess, subjects: Collection[Subject]) -> dict[S
         known = streaks[subject].failing_since
         streaks[subject] = streaks[subject]._replace(failing_since=since if known is None else min(known, since))
     return streaks
+
+
+def _up_to(access: HistoryAccess, span: Span, until: int) -> Span | None:
+    """Return the span without its later results, or None if it has no others."""
+    (row,) = access.store.query(
+        f"SELECT MAX(AT_MICROS) AS LATEST, MAX(CASE WHEN {PASSED} THEN AT_MICROS END) AS PASSED FROM {access.results} "
+        f"WHERE SERIES = %s AND READER = %s AND AT_MICROS BETWEEN {span.first} AND {until} AND {access.ours_unindexed}",
+        [span.series, span.reader],
+    )
+    if row["LATEST"] is None:
+        return None
+    return span._replace(last=row["LATEST"], last_passed=row["PASSED"], failing_since=None)
 
 
 def first_results(access: HistoryAccess, starts: Mapping[Span, int]) -> Iterable[tuple[Subject, int]]:

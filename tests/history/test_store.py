@@ -159,6 +159,13 @@ def test_failing_since_is_the_first_failure_after_a_pass_for_each_reader_and_par
     assert history.failing_since("r", ["a"], "day = 1") == {}
 
 
+def test_a_result_that_is_dated_ahead_does_not_end_todays_failure(history):
+    history.append([result(1, "past"), result(10**16, "trial")])
+    statuses = enumerate(["fail", "fail", "pass", "fail"], 2)
+    stored = [history.append([result(at, "run", status=status)])[0] for at, status in statuses]
+    assert [one.failing_since for one in stored] == [2, 2, None, 5]
+
+
 def test_a_run_killed_while_recording_hides_no_earlier_result(history, monkeypatch):
     history.append([earlier := result(1, "x")])
     monkeypatch.setattr(results, "insert_results", Mock(side_effect=KeyboardInterrupt))

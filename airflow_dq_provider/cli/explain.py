@@ -10,7 +10,7 @@ import click
 from airflow_dq_provider.cli.invocation import Invocation, project_command
 from airflow_dq_provider.cli.report import ALL_WELL, FAULT, Report, styled
 from airflow_dq_provider.model.problems import Problem, warning
-from airflow_dq_provider.model.result import Status
+from airflow_dq_provider.model.result import Status, distinct_names
 from airflow_dq_provider.model.values import counted, join_names
 from airflow_dq_provider.spec.flags import instant
 
@@ -33,8 +33,9 @@ def explain(invocation: Invocation, now: str | None, partition: str | None, no_r
     errors = [Problem(one.location, f"'{one.name}' could not be explained: {why}") for one, why in faults]
     warnings = [warning(None, text) for text in dict.fromkeys(text for one in explanations for text in one.warnings)]
     summary = f"Failing: {len(explanations):,} of {counted(len(outcome.results), 'assertion')}."
+    names = distinct_names(one.assertion for one in outcome.results)
     return Report(
-        lines=[*(line for one in explanations for line in _lines(one)), summary],
+        lines=[*(line for one in explanations for line in _lines(one, names[one.assertion.id])), summary],
         members={"explanations": [one.to_json() for one in explanations]},
         problems=[*outcome.problems, *warnings, *errors],
         results=outcome.results,
@@ -42,9 +43,9 @@ def explain(invocation: Invocation, now: str | None, partition: str | None, no_r
     )
 
 
-def _lines(explanation: Explanation) -> Iterator[str]:
+def _lines(explanation: Explanation, name: str) -> Iterator[str]:
     result, assertion = explanation.result, explanation.assertion
-    heading = f"{assertion.entity.table} '{assertion.name}': {result.verdict.message}"
+    heading = f"{assertion.entity.table} '{name}': {result.verdict.message}"
     yield styled(heading, "red" if result.blocks else "yellow")
     yield from (styled(f"  {line}") for line in explanation.lines())
     if explanation.left_out:

@@ -22,7 +22,7 @@ def to_junit(command: str, results: Sequence[Result], problems: Sequence[Problem
     by_table: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         by_table[str(result.assertion.entity.table)].append(result)
-    names = distinct_names(results)
+    names = distinct_names(one.assertion for one in results)
     for table, own in by_table.items():
         suite = SubElement(root, "testsuite", name=_clean(table))
         for result in own:

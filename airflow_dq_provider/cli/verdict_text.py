@@ -70,7 +70,8 @@ def _counts(outcome: Outcome) -> str:
 
 def _verdict_lines(results: list[Result]) -> list[str]:
     """Return the new failures, then those that still fail, then the muted ones and then the rest, each by table."""
-    names, tables = distinct_names(results), {table: at for at, table in enumerate(dict.fromkeys(map(_table, results)))}
+    names = distinct_names(one.assertion for one in results)
+    tables = {table: at for at, table in enumerate(dict.fromkeys(map(_table, results)))}
     ordered = sorted(results, key=lambda one: (_urgency(one), tables[_table(one)]))
     return [
         line

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
@@ -109,6 +109,8 @@ class Result:
     """Whether an earlier measurement was judged, because nothing that it reads has changed."""
     failing_since: datetime | None = None
     """When its reader's present run of failures began, if history says."""
+    reader: str = ""
+    """That reader: the DMFs, one task, or the command line. It is set with ``failing_since``."""
     is_backfill: bool = False
     """Whether its task has already judged the assertion as of a later time."""
     mute: Mute | None = None
@@ -227,9 +229,9 @@ class Result:
         return [*self.explanation, *(f"{label}: {note}" for label, note in notes.items() if note and self.is_failure)]
 
 
-def distinct_names(results: Sequence[Result]) -> dict[str, str]:
+def distinct_names(given: Iterable[Assertion]) -> dict[str, str]:
     """Return each assertion's name by its id, with its columns where ``for_each`` gave several on a table one name."""
-    assertions = {result.assertion.id: result.assertion for result in results}.values()
+    assertions = {one.id: one for one in given}.values()
     counts = Counter((one.entity.urn, one.name) for one in assertions)
     return {
         one.id: f"{one.name} [{', '.join(map(str, one.fields))}]"

@@ -55,7 +55,7 @@ class Outcome:
 
     def failures(self, *, gate: bool = True) -> list[str]:
         """Return the failure message's lines: the blocking results if ``gate`` is true, and the services' errors."""
-        names = distinct_names(self.results)
+        names = distinct_names(one.assertion for one in self.results)
         blockers = [result.explain(names[result.assertion.id]) for result in self.results if gate and result.blocks]
         heading = [f"{len(blockers)} of {len(self.results)} assertions block:"] if blockers else []
         return [*heading, *blockers, *map(str, self.service_errors)]
@@ -132,7 +132,7 @@ def with_failing_since(results: list[Result], stored: Sequence[Entry], reader: s
         at = since.get(result.assertion.id)
         return result.measured_at if at is None else from_micros(at)
 
-    return [replace(result, failing_since=began(result)) if result.is_failure else result for result in results]
+    return [replace(one, failing_since=began(one), reader=reader) if one.is_failure else one for one in results]
 
 
 def send_reports(outcome: Outcome, services: Services, *, ends_in_fault: bool = False, strict: bool = False) -> Outcome:

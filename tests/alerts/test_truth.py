@@ -11,7 +11,7 @@ from airflow_dq_provider.spec.settings import Options
 from tests.alerts.test_mutes import mute
 from tests.alerts.test_routes import titles
 from tests.history.test_upgrade import OLD, write_format_1
-from tests.support.files import ORDERS, rows, volume
+from tests.support.files import ORDERS, condition, metric, rows, volume
 from tests.support.publications import TARGET, WIDER, Mart
 from tests.support.tasks import context
 
@@ -182,3 +182,59 @@ def test_alerts_and_mutes_work_for_a_role_that_must_keep_history_in_format_1(sho
     assert [check(0, *reader), check(0)] == [[], []]  # The second run upgrades history.
     dq("unmute", status=0)
     assert check(1) == []
+
+
+def test_bad_data_that_blocks_is_told_after_a_warning_and_a_run_without_data(orders):
+    orders.checks(metric("mean", "amount", "less_than", 100, warn={"condition": condition("less_than", 10)}))
+    heard = [titles(orders.check(amount)) for amount in (50, "", 500, 500)]
+    assert heard == [["1 new warning"], FAILURE, FAILURE, []]
+
+
+def test_a_new_failure_is_told_though_only_a_run_without_alerts_saw_the_recovery(orders):
+    assert titles(orders.check(-1)) == FAILURE
+    orders.load(1)
+    orders.dq("check", status=0)
+    assert [titles(orders.check(-1)), titles(orders.check(-1))] == [FAILURE, []]
+
+
+def test_a_failure_that_is_muted_while_it_waits_is_not_sent_by_another_run(orders):
+    orders.checks(rows(name="muted"), rows(name="other", value=-5))
+    orders.receiver.down.add("hook")
+    orders.check(-1)
+    mute(orders.dq, "muted")
+    orders.receiver.down.clear()
+    assert orders.check(flags=["--select", "other"]) == []
+    orders.dq("unmute", "--select", "muted", status=0)
+    assert titles(orders.check()) == FAILURE
+
+
+@pytest.mark.parametrize("route", [{}, {"severity": "error"}], ids=str)
+def test_a_blocking_failure_between_polls_is_told_though_it_only_warns_by_now(shop, files, dq, receiver, clock, route):
+    files.settings(alerts=[{"to": receiver.url(), **route}])
+    files.write(metric("max", "id", "less_than", 100, warn={"condition": condition("less_than", 10)}))
+    dq.apply()
+
+    def poll(*ids):
+        for one in ids:
+            shop.execute(f"UPDATE {ORDERS} SET id = {one}")
+            shop.measure()
+            clock(minutes=1)
+        dq("results", "--alert")
+        return titles(receiver.texts())
+
+    assert [poll(1), poll(500, 50, 60), poll(), poll(1)] == [[], FAILURE, [], RECOVERY]
+    assert [poll(500), poll(1, 500), poll(500)] == [FAILURE, FAILURE, []]
+
+
+def test_a_plain_command_does_not_use_up_a_failed_change_for_one_that_alerts(shop, files, dq, receiver, clock):
+    files.settings(alerts=[{"to": receiver.url()}])
+    files.write(volume("greater_than", -2, change_type="absolute"))
+    dq.apply()
+    for statement in ("SELECT 1", f"DELETE FROM {ORDERS} WHERE id > 1", "SELECT 1"):
+        shop.execute(statement)
+        shop.measure()
+        clock(minutes=1)
+    dq("results", status=1)
+    dq("results", "--alert", status=1)
+    assert titles(receiver.texts()) == FAILURE
+    dq("results", "--alert", status=0)

@@ -25,9 +25,9 @@ from airflow_dq_provider.model.result import Measurement, Result, Status
 from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
 from airflow_dq_provider.outcomes.outcome import Outcome
 from airflow_dq_provider.outcomes.records import result_of, verdict_of
-from airflow_dq_provider.outcomes.services import Run
+from airflow_dq_provider.outcomes.services import Run, Services
 
-_GATE_OF = "gate of "
+_GATE_OF, _ALERTS_OF = "gate of ", "alerts of "
 _HOLDS_GATES_FOR = timedelta(days=7)
 """How long a failed change that another run has shown still counts for a gate that has not."""
 
@@ -41,20 +41,20 @@ def remember_failed_changes(history: History, entries: Iterable[Entry]) -> None:
 
 
 def with_earlier_failures(
-    outcome: Outcome, new: Sequence[Entry], history: History, run: Run, *, gate: bool, mark_shown: bool
+    outcome: Outcome, new: Sequence[Entry], services: Services, run: Run, *, gate: bool, mark_shown: bool
 ) -> Outcome:
     """Return the outcome with the failed changes that it must show as results, and the other failures as warnings.
 
     ``new`` are the results that this run has found. Without ``mark_shown`` other runs will show those changes too.
     """
+    history = services.require_history()
     remembered = history.current("change_failure") if any(_is_change(r.assertion) for r in outcome.results) else {}
     accepted = history.get("accepted", {entry.series for entry in remembered.values()})
     excused = {key for key, one in remembered.items() if one.series in accepted and one.at <= accepted[one.series].at}
     found: dict[str, dict[str, Entry]] = defaultdict(dict)
     for entry in sorted([*new, *remembered.values()], key=lambda entry: entry.at):
         found[entry.assertion_id][entry.key] = remembered.get(entry.key, entry)
-    # On the command line a poll and a gate are one reader, and the gate must still be held back.
-    viewer = replace(run, reader=f"{_GATE_OF}{run.reader}") if gate else run
+    viewer = _viewer(run, gate=gate, alerts=bool(services.alerter))
     results, earlier, shown, new_keys = [], [], [], {entry.key for entry in new}
     for latest in outcome.results:
         own = found[latest.assertion.id].values()
@@ -70,6 +70,12 @@ def with_earlier_failures(
     except ServiceError as error:
         problems.append(Problem(None, str(error)))
     return replace(outcome, results=results, earlier_failures=earlier, problems=list(dict.fromkeys(problems)))
+
+
+def _viewer(run: Run, *, gate: bool, alerts: bool) -> Run:
+    """All commands are one reader, but a gate must still be held back, and a command with --alert must still tell."""
+    roles = (_GATE_OF if gate else "") + (_ALERTS_OF if alerts and run.reader == CLI_READER else "")
+    return replace(run, reader=roles + run.reader)
 
 
 def _is_failed_change(entry: Entry) -> bool:
@@ -101,14 +107,14 @@ def _is_due(failure: Entry, latest: Result, run: Run, *, gate: bool) -> bool:
     if not (shown_to := _shown_to(failure)):
         return True
     recent = failure.at > to_micros(utc_now() - _HOLDS_GATES_FOR)
-    # A command may have been run on a branch, so a task still shows a failure that only commands have shown.
-    is_news = gate or (not _is_command(run.reader) and all(map(_is_command, shown_to)))
+    is_news = gate or _standing(run.reader) > max(map(_standing, shown_to))
     applies = shown_to[run.reader] == run.id if run.reader in shown_to else is_news and recent
     return applies and not _is_mended(result_of(failure, latest.assertion), latest)
 
 
-def _is_command(reader: str) -> bool:
-    return reader.removeprefix(_GATE_OF) == CLI_READER
+def _standing(viewer: str) -> int:
+    """A plain command has told nobody else, and any command may have run on a branch. A task ranks above both."""
+    return {CLI_READER: 0, _ALERTS_OF + CLI_READER: 1}.get(viewer.removeprefix(_GATE_OF), 2)
 
 
 def _is_mended(failure: Result, latest: Result) -> bool:

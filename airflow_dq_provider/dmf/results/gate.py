@@ -108,7 +108,6 @@ def _with_statuses(polled: Poll) -> list[Match]:
 
 
 def _current_results(polled: Poll, project: Project, services: Services, since: datetime, run: Run) -> Outcome:
-    history = services.require_history()
     polled.confirm()
     current = {m.dmf.bound.assertion.id for m in _with_statuses(polled) if _is_current(m, polled, since)}
     others = tuple(assertion for assertion in project.assertions if assertion.id not in current)
@@ -125,7 +124,7 @@ def _current_results(polled: Poll, project: Project, services: Services, since: 
         outcome.add(_by_query(replace(project, selected=others, warnings=()), polled, services, run))
     results = {result.assertion.id: result for result in outcome.results}
     outcome.results = [results[assertion.id] for assertion in project.assertions]
-    return with_earlier_failures(outcome, polled.entries, history, run, gate=True, mark_shown=not polled.edited)
+    return with_earlier_failures(outcome, polled.entries, services, run, gate=True, mark_shown=not polled.edited)
 
 
 def _by_query(project: Project, polled: Poll, services: Services, run: Run) -> Outcome:

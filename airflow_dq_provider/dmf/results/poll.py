@@ -141,8 +141,8 @@ def poll(project: Project, services: Services, run: Run, since: datetime | None,
         polled.confirm()
         polled.name_failing_groups(polled.statuses)
         statuses = (polled.statuses[a.id] for a in project.assertions if a.id in polled.statuses)
-        outcome, history = polled.finish([_unless_older(one, since) for one in statuses]), services.require_history()
-        return with_earlier_failures(outcome, polled.entries, history, run, gate=False, mark_shown=not polled.edited)
+        outcome = polled.finish([_unless_older(one, since) for one in statuses])
+        return with_earlier_failures(outcome, polled.entries, services, run, gate=False, mark_shown=not polled.edited)
 
     def by_these_files(project: Project, services: Services) -> Outcome:
         return latest(Poll(project, services, FileOrigin.PRODUCTION), project, services)

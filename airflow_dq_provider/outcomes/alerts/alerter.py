@@ -18,7 +18,8 @@ from airflow_dq_provider.model.values import to_micros, utc_now
 from airflow_dq_provider.outcomes.alerts.delivery import deliver
 from airflow_dq_provider.outcomes.alerts.message import Heading, compose
 from airflow_dq_provider.outcomes.alerts.notices import Notice, notice_of, notice_of_run
-from airflow_dq_provider.outcomes.alerts.queue import AlertQueue, AlertState, Observed
+from airflow_dq_provider.outcomes.alerts.queue import AlertQueue, AlertState, Observed, Onset
+from airflow_dq_provider.outcomes.mutes import Mutes
 from airflow_dq_provider.spec.routes import routed
 
 _WITHOUT_HISTORY = "History could not be reached, so you may have been told of this before, and may be again."
@@ -81,7 +82,12 @@ class Alerter:
 
     def _send_queued(self, route: Route, queue: AlertQueue, own: Mapping[str, Observed], alerted: Alerted) -> bool:
         """Send what is queued for a route's destination, and return whether that worked."""
-        if not (unsent := queue.unsent()):
+        unsent = queue.unsent()
+        # This run has applied the mutes to its own results, as of its evaluation time.
+        others = {key: state for key, state in unsent.items() if key not in own}
+        if others and queue.drop_muted(others, Mutes(self._history)):
+            unsent = queue.unsent()
+        if not unsent:
             for name in unset_variables(route):
                 message = f"the environment variable {name} is not set, so the next alert to {route} cannot be sent."
                 alerted.problems.append(warning(None, message))
@@ -120,11 +126,12 @@ class _News:
         judged = (one for one in findings.results if one.recorded and (one.measured_at or one.overdue))
         self._results = [one for one in judged if not one.is_unpublished_pass]
         self._now = to_micros(utc_now())
-        self._names = distinct_names([*findings.results, *findings.earlier_failures])
+        self._names = distinct_names(one.assertion for one in (*findings.results, *findings.earlier_failures))
 
     def for_route(self, route: Route, key: Callable[[str, str, str | None], str]) -> dict[str, Observed]:
         wanted = self._wanted(route)
-        earlier = {one.assertion.id: one for one in self._findings.earlier_failures if _takes(route, one.severity)}
+        blocking_last = sorted(self._findings.earlier_failures, key=lambda one: one.severity == "error")
+        earlier = {one.assertion.id: one for one in blocking_last if _takes(route, one.severity)}
         observed = {}
         for result in self._results:
             own = result.assertion.id
@@ -132,7 +139,7 @@ class _News:
                 before = self._notice(earlier[own], route) if own in earlier else None
                 quiet = result.is_failure and not _takes(route, result.severity)
                 notice = self._notice(result, route)
-                latest = Observed(notice, min(notice.at, self._now), bool(result.mute), before, quiet)
+                latest = Observed(notice, min(notice.at, self._now), bool(result.mute), before, quiet, _onset(result))
                 observed[key(self._origin.reader, own, _slice_of(result))] = latest
         if run := self._notice_of_run(route, wanted):
             observed[key(self._origin.reader, "", None)] = Observed(run, self._now)
@@ -184,3 +191,9 @@ def _slice_of(result: Result) -> str | None:
 
 def _takes(route: Route, severity: str) -> bool:
     return not route.severities or severity in route.severities
+
+
+def _onset(result: Result) -> Onset | None:
+    """A backfill is judged out of order, so its time says nothing of what came in between."""
+    since = None if result.is_backfill else result.failing_since
+    return Onset(result.reader, to_micros(since)) if since else None

@@ -16,10 +16,18 @@ from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.errors import ServiceError
 from airflow_dq_provider.model.values import digest
 from airflow_dq_provider.outcomes.alerts.notices import BAD_DATA, Notice
+from airflow_dq_provider.outcomes.mutes import Mutes
 
 _VERSION = 1
 _TRIES = 10
 _ALL_TIMES = 10**6
+
+
+class Onset(NamedTuple):
+    """When history says that a failure began. Each reader has its own such time."""
+
+    reader: str
+    at: int
 
 
 class Observed(NamedTuple):
@@ -33,6 +41,7 @@ class Observed(NamedTuple):
     """A failure since the previous run that is already over."""
     quiet: bool = False
     """Whether it is a failure of a severity that the route is not for."""
+    onset: Onset | None = None
 
 
 @dataclass(frozen=True)
@@ -48,34 +57,51 @@ class AlertState:
     """The services of the destination that have had them already, while another could not be reached."""
     causes: tuple[str, ...] = ()
     """Those of the failure that the destination knows of."""
+    onset: Onset | None = None
 
     def after(self, observed: Observed) -> AlertState:
         """Return the state once a result is known. Applying the same result again changes nothing."""
-        latest, earlier = observed.latest, observed.earlier_failure
         if observed.muted:
             # A failure that nobody has heard of is told when the mute ends, if it lasts that long.
-            is_known = latest.is_failure and self.failing and not self.failure
+            is_known = observed.latest.is_failure and self.failing and not self.failure
             return self if is_known else AlertState(at=self.at)
+        earlier = observed.earlier_failure
+        if earlier is None or earlier.at <= self.at:
+            return self._after_latest(observed)
+        # It counts as if a run in between had seen it.
+        state = self._after_failure(Observed(earlier, min(earlier.at, observed.at)))._after_latest(observed)
+        return replace(state, at=max(state.at, earlier.at))
+
+    def _after_latest(self, observed: Observed) -> AlertState:
+        latest = observed.latest
         if observed.quiet:
             return replace(self, failing="warn") if self.failing and latest.severity == "warn" else self
         if latest.is_failure:
-            at = max(self.at, observed.at) if BAD_DATA in latest.causes else self.at
-            causes = tuple(latest.causes) or self.causes
-            is_worse = (self.failing, latest.severity) == ("warn", "error") or not set(causes) <= set(self.causes)
-            if self.failing is None or is_worse:
-                return AlertState(latest.severity, at, latest, causes=causes)
-            return replace(self, failing=latest.severity, at=at, causes=causes)
+            return self._after_failure(observed)
         if self.failing and observed.at >= self.at:  # An older pass, from a slower run, says nothing of now.
             return AlertState(None, observed.at, self.failure, latest)
-        if earlier and not self.failing and earlier.at > self.at:
-            return AlertState(None, max(latest.at, earlier.at), earlier, latest)
         return self
+
+    def _after_failure(self, observed: Observed) -> AlertState:
+        latest, onset = observed.latest, observed.onset or self.onset
+        is_bad_data, starts_to_block = BAD_DATA in latest.causes, (self.failing, latest.severity) == ("warn", "error")
+        at = max(self.at, observed.at) if is_bad_data else self.at
+        is_another = is_bad_data and self._has_passed_before(onset)
+        if self.failing is None or starts_to_block or is_another or not set(latest.causes) <= set(self.causes):
+            return AlertState(latest.severity, at, latest, causes=tuple(latest.causes), onset=onset)
+        causes = tuple(latest.causes) or self.causes
+        return replace(self, failing=latest.severity, at=at, causes=causes, onset=onset)
+
+    def _has_passed_before(self, onset: Onset | None) -> bool:
+        """Whether the known failure ended unnoticed, in a run that sent no alerts or between two polls."""
+        known = self.onset
+        return bool(onset and known and onset.reader == known.reader and onset.at > max(known.at, self.at))
 
     def without(self, sent: AlertState) -> AlertState:
         """Return the state once the notices of ``sent`` are delivered. Another run may have queued newer ones."""
         failure = None if self.failure == sent.failure else self.failure
         recovery = None if self.recovery == sent.recovery else self.recovery
-        return AlertState(self.failing, self.at, failure, recovery, causes=self.causes)
+        return replace(self, failure=failure, recovery=recovery, delivered_to=())
 
     def also_delivered_to(self, service: str, sent: AlertState) -> AlertState:
         same = (self.failure, self.recovery) == (sent.failure, sent.recovery)
@@ -93,6 +119,15 @@ class AlertQueue:
 
     def add(self, observed: Mapping[str, Observed]) -> None:
         self._update(observed, lambda key, state: state.after(observed[key]))
+
+    def drop_muted(self, unsent: Mapping[str, AlertState], mutes: Mutes) -> bool:
+        """Drop the failures that were muted while they waited to be sent. Return whether there were any."""
+        failures = ((key, state.failure) for key, state in unsent.items() if state.failure)
+        muted = {
+            key: Observed(one, one.at, True) for key, one in failures if mutes.covering(one.assertion_id, one.partition)
+        }
+        self.add(muted)
+        return bool(muted)
 
     def unsent(self) -> dict[str, AlertState]:
         """Return the states that have notices to send, whichever run queued them. It does not use the cache."""
@@ -125,18 +160,24 @@ class AlertQueue:
     def _entry_of(self, key: str, state: AlertState) -> Entry:
         notices = {"failure": state.failure, "recovery": state.recovery}
         unsent = {name: notice.to_json() for name, notice in notices.items() if notice}
-        detail = {"version": _VERSION, "severity": state.failing, "at": state.at, **unsent}
+        detail = {
+            "version": _VERSION,
+            "severity": state.failing,
+            "at": state.at,
+            "onset": state.onset and list(state.onset),
+        }
         return Entry(
             "alert",
             key,
             series=self._destination if unsent else "",  # So the unsent ones are found by an index.
             status="failing" if state.failing else "sound",
-            detail={**detail, "delivered_to": list(state.delivered_to), "causes": list(state.causes)},
+            detail={**detail, **unsent, "delivered_to": list(state.delivered_to), "causes": list(state.causes)},
         )
 
 
 def _state_of(entry: Entry) -> AlertState:
     detail = entry.detail
     failure, recovery = (Notice.from_json(detail[name]) if name in detail else None for name in ("failure", "recovery"))
-    delivered_to, causes = tuple(detail["delivered_to"]), tuple(detail.get("causes", ()))
-    return AlertState(detail["severity"], detail["at"], failure, recovery, delivered_to, causes)
+    delivered_to, causes = tuple(detail["delivered_to"]), tuple(detail["causes"])
+    onset = detail["onset"] and Onset(*detail["onset"])
+    return AlertState(detail["severity"], detail["at"], failure, recovery, delivered_to, causes, onset)

@@ -102,4 +102,6 @@ def take_out(
 
 def _output(publication: Publication, warehouse: SnowflakeAdapter) -> TableOutput:
     assert publication.quarantine_to
-    return table_output("bad", publication.quarantine_to, publication.target, warehouse.dialect)
+    output = table_output("bad", publication.quarantine_to, publication.target, warehouse.dialect)
+    # The command quarantine finds no bad rows in the target, and must not replace these with none.
+    return replace(output, identity=(*output.identity, "publication"))

@@ -107,3 +107,13 @@ def test_bad_keys(files, dq, keys, message):
     entries = [{"target": TARGET, "sql": WIDER, **keys}, {"target": "shop.mart.second", "sql": "select 1 as n"}]
     files.text(json.dumps({"version": 1, "publications": entries}))
     assert message in dq("validate", status=2).said()
+
+
+def test_the_command_quarantine_does_not_replace_a_publications_bad_rows(mart, dq):
+    mart.checked_by(rows())
+    mart.define(quarantine_to=REJECTS, max_bad_percentage=100)
+    mart.execute(BAD_LOAD)
+    mart.run()
+    ran = dq("quarantine", "--select", TARGET, "--good", "good", "--bad", REJECTS, status=2)
+    assert "never overwritten" in ran.said()
+    assert 9 in mart.ids(REJECTS)

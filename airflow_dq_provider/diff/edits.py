@@ -111,7 +111,7 @@ def _other_edits(before: Assertion, after: Assertion) -> Iterator[Edit]:
 
 def _comparison_edits(before: ComparisonAssertion, after: ComparisonAssertion) -> Iterator[Edit]:
     old, new = ({name.stored for name in one.fields[one.key_length :]} for one in (before, after))
-    if after.compares == "key" and old > new > set():
+    if after.compares == "key" and old > new:
         yield Edit("fields", Effect.WEAKENS)
     for key, was, now in (("field", before.ours, after.ours), ("against", before.theirs, after.theirs)):
         if _table(was) != _table(now) or any(edit.effect for edit in _own_edits(was, now)):

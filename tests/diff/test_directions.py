@@ -137,6 +137,13 @@ def test_other_edits_are_changed(before, after, effect):
     assert (found.change, found.effect) == ("changed", effect)
 
 
+def test_a_comparison_by_key_is_weakened_by_dropping_any_of_its_fields_or_all():
+    compared = {"name": "same", "type": "comparison", "key": ["id"], "against": {"entity": "shop.core.copy"}}
+    strict = version({**compared, "fields": ["amount", "status"]})
+    for loose in ({**compared, "fields": ["amount"]}, compared):
+        assert [one.change for one in differences(strict, version(loose))] == ["weakened"]
+
+
 def test_spacing_and_order_are_no_difference():
     assert not differences(version(rows(filters="id>1"), volume()), version(volume(), rows(filters="ID > 1 -- why")))
 

@@ -148,7 +148,8 @@ def bind(assertion: Assertion, catalog: Catalog) -> BoundAssertion:
     """
     if isinstance(assertion, ComparisonAssertion):
         return _with_sides(assertion, catalog)
-    if is_pattern(pattern := assertion.entity.table):  # Had any table matched, it would stand here instead.
+    # Had any table matched a pattern, it would stand here instead. In a URN, a * is part of the table's name.
+    if is_pattern(pattern := assertion.entity.table) and catalog.table(pattern) is None:
         raise MissingObjectError([Problem(assertion.at("entity"), no_match_message(pattern, assertion.fields))])
     names = Names(catalog, assertion.entity.table, assertion.at("entity"))
     bound = _with_columns(BoundAssertion(assertion, catalog.dialect, names.table), names)

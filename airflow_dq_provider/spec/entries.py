@@ -12,7 +12,7 @@ from typing import Any
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.errors import InvalidInputError, invalid
 from airflow_dq_provider.model.fragment import Fragment
-from airflow_dq_provider.model.names import Name
+from airflow_dq_provider.model.names import Name, TableRef
 from airflow_dq_provider.model.platforms import PLATFORMS, SNOWFLAKE
 from airflow_dq_provider.model.problems import Problem, nearest, warning
 from airflow_dq_provider.model.project import Settings
@@ -203,7 +203,9 @@ class EntryReader:
             if values.pop(key, None) and key in explicit:
                 message = f"'{key}' has no effect, because {query} never reads dq_table. {advice}, or remove '{key}'."
                 self.problems.append(Problem(members[key][0].location, message))
-        several = len(values.get("for_each", {}).get("entity", ())) > 1
+        tables = [one.table for one in values.get("for_each", {}).get("entity", ())]
+        # A bare name is in the entity's schema, so over several schemas it may name each entity in turn.
+        several = len(tables) > 1 and not all(_reads(values[query], table) for table in tables)
         if several or ("entity" in values and values["entity"].is_pattern):
             message = f"{query} never reads dq_table, so every table would get the same result. {advice}."
             self.problems.append(warning(members[query][1].location, message))
@@ -306,3 +308,8 @@ def _combinations(values: dict[str, Any], members: Members, node: Node, label: s
     if math.prod(map(len, loops.values())) > MAX_ASSERTIONS:
         raise invalid(members["for_each"][0].location, TOO_MANY)
     return [dict(zip(loops, chosen, strict=True)) for chosen in itertools.product(*loops.values())]
+
+
+def _reads(query: Fragment, table: TableRef) -> bool:
+    named = (mention.table_from(table) for mention in query.mentions)
+    return any(one and one.assumed == table.assumed for one in named)

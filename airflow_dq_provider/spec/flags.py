@@ -15,8 +15,10 @@ def instant(given: str | datetime | None, name: str) -> datetime | None:
     if given is None:
         return None
     moment = given if isinstance(given, datetime) else parse_moment(str(given))
-    if moment is None or not 1 < moment.year < 9999:
+    if moment is None:
         raise invalid(None, f"{name} '{given}' is not a time. Write it as 2024-03-10T12:00:00Z.")
+    if not 1 < moment.year < 9999:
+        raise invalid(None, f"{name} '{given}' is out of range. Give a time between the years 2 and 9998.")
     time = as_datetime(moment)
     # Convert through text to get a plain datetime, rather than the pendulum subclass that Airflow passes.
     return datetime.fromisoformat(time.replace(tzinfo=time.tzinfo or timezone.utc).isoformat()).astimezone(timezone.utc)
@@ -34,7 +36,7 @@ def duration(given: float | str | timedelta, name: str) -> timedelta:
 
 def positive_duration(given: float | str | timedelta, name: str) -> timedelta:
     if (length := duration(given, name)) <= timedelta(0):
-        raise invalid(None, f"{name} must be longer than nothing. Give a duration such as '10m', or leave it out.")
+        raise invalid(None, f"{name} must be longer than nothing. Give a duration such as '10m'.")
     return length
 
 

@@ -329,3 +329,23 @@ def test_freshness_that_reads_no_column_prints_no_failing_rows(clock, shop, file
         run.raise_for_failures()
     (line,) = (line for line in str(failure.value).splitlines() if "failing rows" in line)
     assert "ORDER BY" in line
+
+
+def test_a_star_in_a_urn_is_part_of_the_tables_name(shop, files, dq):
+    shop.execute('CREATE TABLE shop.core."ORD*" AS SELECT 1 AS id')
+    files.write(volume(entity="urn:li:dataset:(urn:li:dataPlatform:snowflake,shop.core.ord*,PROD)"))
+    assert dq("check").verdicts == {"volume": ("pass", 1)}
+
+
+def test_a_setting_for_other_tools_checks_only_warns(shop, files, dq):
+    files.write(volume())
+    assert "Add --from" in dq("check", "--var", "day=1", "--strict", status=0).said("warning")
+
+
+def test_a_cast_that_fails_on_a_csv_file_is_not_blamed_on_the_file(files, dq):
+    files.text("id,code\n1,secret\n", "t.csv")
+    files.text("platform: duckdb\nfiles: {t: t.csv}", "dq.yml")
+    files.write({"name": "cast", "entity": "t", "type": "row", "expression": "CAST(code AS INT) > 0"})
+    message = dq("check", status=3).results["cast"]["message"]
+    assert "a value of code cannot be cast to INTEGER" in message
+    assert "secret" not in message

@@ -254,6 +254,10 @@ def test_one_query_for_several_tables_draws_a_warning_unless_it_reads_dq_table(l
     assert "never reads dq_table" in problem.message
 
 
+def test_a_bare_name_that_is_each_entity_in_turn_draws_no_warning(load):
+    assert not load(f"{SQL.replace('dq_table', 'c')}, for_each: {{entity: [a.b.c, a.d.c]}}").warnings
+
+
 @pytest.mark.parametrize(
     ("entry", "reason"),
     [

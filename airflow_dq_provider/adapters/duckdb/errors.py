@@ -20,6 +20,8 @@ _CSV_CAUSES = {
     r"state machine reached an invalid state|^It was not possible to automatically detect": "it cannot be split into "
     "rows. It may mix Windows and Unix line endings, or leave a quote open. Otherwise set delimiter, quote, "
     "escape or encoding.",
+    r"^Column (.*) is being converted as type (.*)": "a value of {0} cannot be cast to {1}. Use TRY_CAST, which gives "
+    "NULL for such a value.",
 }
 _JSON = re.compile(
     r'(Malformed JSON|JSON transform error) in file "(.*?)", (?:at byte \d+ )?in (line|record/value) (\d+)'

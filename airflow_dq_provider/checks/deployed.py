@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, auto
-from pathlib import PurePath
 from typing import Any
 
 from airflow_dq_provider.history.entries import Entry
@@ -122,7 +121,7 @@ class Deployed:
         reasons, checked_by_tasks = {}, self._checked_by_tasks()
         for assertion in assertions:
             entry = self._entries.get(assertion.id)
-            if entry is None and (assertion.entity.urn, _file_name(assertion)) in checked_by_tasks:
+            if entry is None and (assertion.entity.urn, assertion.location.file) in checked_by_tasks:
                 reasons[assertion.id] = NOT_IN_PRODUCTION
             elif entry and (entry.detail["in_tasks"] or entry.detail["has_dmf"]):
                 reasons[assertion.id] = self.difference(assertion, ignoring=["attached"]) or ""
@@ -142,15 +141,15 @@ class Deployed:
     def _checked_by_tasks(self) -> set[tuple[str, str]]:
         """Return the tables and files of which a task has a version, as an assertion in common shows.
 
-        A file's name alone proves nothing. Withholding an unrelated file's results would freeze its baselines.
+        Withholding the results of any other file would freeze its baselines, and so let bad data pass.
         """
-        shared = (self._entries[one.id] for one in self._project.loaded if one in self)
-        return {(entry.entity, entry.detail["file"]) for entry in shared if entry.detail["in_tasks"]}
+        shared = (one for one in self._project.loaded if one in self and self._entries[one.id].detail["in_tasks"])
+        return {(one.entity.urn, one.location.file) for one in shared}
 
     def _entry(self, assertion: Assertion, **flags: bool) -> Entry:
         before = self._entries.get(assertion.id)
         detail = {"in_tasks": False, "has_dmf": False, **(before.detail if before else {}), **flags}
-        detail |= {"version": _VERSION, "file": _file_name(assertion), "terms": self._terms(assertion)}
+        detail |= {"version": _VERSION, "terms": self._terms(assertion)}
         key = digest(assertion.id, length=32)
         return Entry("deployed", key, assertion.id, assertion.entity.urn, status=_ACTIVE, detail=detail)
 
@@ -169,10 +168,6 @@ class Deployed:
             "manual": bool(assertion.schedule and assertion.schedule.kind == "manual"),
             "attached": [settings.style, settings.execute_as_role],
         }
-
-
-def _file_name(assertion: Assertion) -> str:
-    return PurePath(assertion.location.file).name
 
 
 def _as_written(file: FileTable | None) -> str | None:

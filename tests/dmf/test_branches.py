@@ -144,7 +144,7 @@ def test_a_task_withholds_nothing_from_other_files_or_once_it_is_overruled(shop,
 def test_a_task_withholds_nothing_from_another_file_on_its_table_or_from_one_of_the_same_name(shop, files, dq):
     gate = files.write(volume(), name="gate.yml")
     to_the_end(lambda: CheckAssertionsOperator(task_id="gate", path=gate), context("one"))
-    files.write(rows(), name="more.yml")
+    files.write(rows(), name="more/gate.yml")
     assert dq("check").json["recorded"] == 2
     files.write(fresh(), name="gate.yml")
     assert dq("check").json["recorded"] == 2

@@ -8,6 +8,7 @@ from datetime import timedelta
 from airflow_dq_provider.api.session import Session
 from airflow_dq_provider.history import databases
 from airflow_dq_provider.history.copying import Copied, copy_history
+from airflow_dq_provider.history.spans import read_spans
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model import urls
 from airflow_dq_provider.model.errors import invalid
@@ -38,7 +39,14 @@ def copy(session: Session, to: str) -> Copied:
     with closing(source), closing(_open(session, destination)) as target:
         if not source.require_readable(may_create=False):
             raise invalid(None, "there is no history to copy. Check 'history' in dq.yml, or --history-conn.")
-        return copy_history(source, target)
+        copied = copy_history(source, target)
+        if not any(copied) and not read_spans(source.access):
+            raise invalid(
+                None,
+                "the history to copy from holds nothing of this project. It is kept by 'project', 'dmf_schema' and "
+                "the environment together, so give each the value that it had when the results were recorded.",
+            )
+        return copied
 
 
 def _open(session: Session, conn: str) -> History:

@@ -183,6 +183,14 @@ def test_a_copy_of_a_pruned_history_knows_since_when_an_assertion_fails(new_stor
     assert connect(target).failing_since("cli", ["plain"]) == {"plain": entries[0].at}
 
 
+def test_a_copy_says_so_if_the_history_is_that_of_another_project(new_store, connect, files, command):
+    write_format_1(connect(source := new_store("sqlite")), daily("plain", [1]))
+    files.settings(project="renamed")
+    files.write(volume(id="plain"))
+    ran = command("copy", "--history-conn", source, "--to", new_store("sqlite"), status=2)
+    assert "holds nothing of this project" in ran.said()
+
+
 def test_a_copy_that_is_killed_at_any_statement_is_finished_by_the_next(new_store, connect, monkeypatch):
     monkeypatch.setattr(copying, "RESULTS_A_STEP", 2)
     source = connect(new_store("sqlite"))

@@ -116,7 +116,7 @@ class EarlierResults:
         series = {}
         for own, key in groups:
             if (assertion := self.bound[own].assertion).per and can_be_accepted(assertion):
-                whole = self._series(assertion, baselines.ANY_READER)
+                whole = baselines.accepted_periods_series(assertion, self.partition)
                 series[own, key] = group_series(whole, key) if assertion.groups else whole
         if self.history and series:
             # These assertions are judged without history too. Recording the results reports the fault.

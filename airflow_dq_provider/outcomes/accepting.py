@@ -21,7 +21,7 @@ from airflow_dq_provider.model.errors import InvalidInputError
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.result import Group, GroupKey, Measurement, Status
 from airflow_dq_provider.model.values import describe_instant, from_micros, join_names, json_number, to_micros
-from airflow_dq_provider.outcomes.baselines import ANY_READER, accepted_values
+from airflow_dq_provider.outcomes.baselines import accepted_periods_series, accepted_values
 from airflow_dq_provider.outcomes.records import group_key_of, group_series, series_of
 
 _PUBLICATION = "publication:"
@@ -131,7 +131,7 @@ class _Recorded:
         # A cleared task is judged as of its own time, so a reader that fails too gets the new normal from that time on.
         times = {one: failures.get(one.key, failure).at for one in series}
         if self.assertion.per:
-            times = {self._series(ANY_READER): failure.at}
+            times = {accepted_periods_series(self.assertion, self.partition): failure.at}
         return [(self._acceptance(key, part), list(_normals(key, part, times))) for key, part in parts.items()]
 
     def _require_acceptable(self) -> None:
@@ -179,7 +179,9 @@ class _Recorded:
         parts = {key: part for key, part in failed if part.status not in PASSING and _measured(part) is not None}
         if not parts:
             raise _RefusedError(f"{_described(failure)} has no value: {failure.detail['message']}", still_fails=True)
-        whole = self._series(ANY_READER) if self.assertion.per else Series(failure.series, failure.series)
+        whole = Series(failure.series, failure.series)
+        if self.assertion.per:
+            whole = accepted_periods_series(self.assertion, self.partition)
         series = {key: _of_group(whole, key) for key in parts}
         known = accepted_values(self.history, series.values())
 

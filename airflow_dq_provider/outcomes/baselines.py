@@ -22,8 +22,6 @@ Measurements = dict[int, Decimal]
 """Measured values by their time, in epoch microseconds."""
 OVERLAP = 24
 """Each poll reads again from this many results back, so that a late row is still found and the cost stays bounded."""
-ANY_READER = ""
-"""Under ``per`` all readers take the earlier values from the table, so what is accepted is kept once for them all."""
 _FIRST_READ = 128
 _ACCEPTANCES_READ = 20
 
@@ -90,6 +88,21 @@ def seeds(history: History, assertions: Iterable[Assertion]) -> dict[str, Measur
         entry.assertion_id: {at: Decimal(value) for at, value in entry.detail["points"]}
         for entry in history.latest_in("seed", {key for assertion in assertions for key in _seed_series(assertion)})
     }
+
+
+def accepted_periods_series(assertion: Assertion, partition: str | None) -> Series:
+    """Return where the accepted values of an assertion with ``per`` are kept.
+
+    All readers take the earlier values from the table, so they share these. So do the partitions that only pick a time.
+    """
+    assert assertion.per
+    if partition:
+        from airflow_dq_provider.sql.parsing import parse_filter
+
+        mentions = parse_filter(partition, assertion.entity.platform).mentions
+        columns = {one.parts[-1].text.casefold() for one in mentions if one.kind == "column" and not one.nested}
+        partition = None if columns == {assertion.per.field.text.casefold()} else partition
+    return series_of(assertion, "", partition)
 
 
 def accepted_values(history: History, series: Collection[Series]) -> dict[str, Measurements]:

@@ -12,6 +12,7 @@ from tests.support.files import condition
 
 TODAY = date(2024, 3, 12)
 PER_DAY = {"per": {"field": "dt", "period": "day"}}
+SUM = {"type": "field", "field": "amount", "metric": "sum"}
 LEARNED = {"type": "volume", "condition": {"type": "learned"}}
 NO_BIG_DROP = {"type": "volume", "change_type": "percentage", "condition": condition("greater_than", -20)}
 
@@ -108,8 +109,9 @@ def test_each_group_has_a_series_of_its_own(shop):
     assert (groups(ran.results["0"]), ran.json["recorded"]) == ({None: -60}, 1)
 
 
-def test_a_failing_group_is_not_mended_by_losing_the_rest_of_its_rows(shop):
-    entry = by_region(NO_BIG_DROP, baseline="last_pass")
+@pytest.mark.parametrize("measured", [{}, SUM], ids=["count", "sum"])
+def test_a_failing_group_is_not_mended_by_losing_the_rest_of_its_rows(shop, measured):
+    entry = by_region(NO_BIG_DROP | measured, baseline="last_pass")
     for counts in ({"EU": 100, None: 100}, {"EU": 100, None: 35}, {"EU": 100}):
         shop.load(counts)
         shop.check(entry)
@@ -251,3 +253,33 @@ def test_only_an_expected_group_has_to_go_on_for_ever(shop):
 def test_a_pause_like_the_earlier_ones_is_no_stall(shop):
     shop.load({("EU", ago): 100 for ago in range(20, 300, 45)})
     assert shop.check(LEARNED | PER_DAY)["status"] == "pass"
+
+
+def test_a_table_that_stopped_weeks_ago_blocks_though_none_of_its_groups_is_expected(shop):
+    shop.load(stopped(30) | stopped(30, "US"))
+    assert groups(shop.check(by_region(LEARNED | PER_DAY))) == {"EU": 0, "US": 0}
+    Command(shop.folder)("accept", "--select", "0", status=0)
+    assert shop.check(by_region(LEARNED | PER_DAY))["status"] == "pass"
+
+
+@pytest.mark.parametrize("judged", [LEARNED, NO_BIG_DROP], ids=["learned", "change"])
+def test_a_group_whose_sum_is_gone_since_the_day_before_does_not_go_in_silence(shop, judged):
+    shop.load(weeks(101) | weeks(0, "US") | stopped(30, "closed"))
+    (problem,) = shop.run(by_region(judged | SUM | PER_DAY)).json["problems"]
+    assert "in the period before had no rows this time, and so got no verdict: 'US'." in problem["message"]
+
+
+def test_a_loss_on_a_tables_third_day_lasts_with_last_pass(shop):
+    shop.load({("EU", ago): rows for ago, rows in enumerate([7, 7, 20, 20], 1)})
+    assert shop.check(NO_BIG_DROP | PER_DAY | {"baseline": "last_pass"})["value"] == -65
+
+
+def test_a_level_that_is_accepted_in_one_days_partition_holds_for_the_next_day_but_not_for_another_region(shop):
+    def status(day, partition):
+        flags = ("--partition", partition, "--now", f"2024-03-{day + 1}T06:00:00Z")
+        return shop.check(NO_BIG_DROP | PER_DAY | {"baseline": "last_pass"}, *flags)["status"]
+
+    shop.load({("EU", ago): rows for ago, rows in enumerate([7, 7, 20, 20, 20], 1)})
+    assert status(10, "dt = '2024-03-10'") == "fail"
+    Command(shop.folder)("accept", "--select", "0", "--partition", "dt = '2024-03-10'", status=0)
+    assert [status(11, "dt = '2024-03-11'"), status(11, "region = 'EU'")] == ["pass", "fail"]

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from airflow_dq_provider.checks.earlier_results import EarlierResults
 from airflow_dq_provider.checks.groups.missing import missing_groups, missing_groups_warning
-from airflow_dq_provider.checks.groups.periods import judge_latest
-from airflow_dq_provider.checks.groups.slices import GroupSlices, Slices
+from airflow_dq_provider.checks.groups.periods import judge_latest, stalled_periods
+from airflow_dq_provider.checks.groups.slices import GroupSlices, Slice, Slices
 from airflow_dq_provider.checks.groups.verdicts import GroupVerdict, of_all_groups
 from airflow_dq_provider.checks.selection import Selection
 from airflow_dq_provider.freshness.columns import observation_of
@@ -18,9 +18,15 @@ from airflow_dq_provider.metrics.judge import judge
 from airflow_dq_provider.metrics.rule import Rule, rule_of
 from airflow_dq_provider.metrics.time_filters import periods_of
 from airflow_dq_provider.model.acceptance import can_be_accepted
-from airflow_dq_provider.model.assertion import Assertion, ComparisonAssertion, FreshnessAssertion, NumberAssertion
+from airflow_dq_provider.model.assertion import (
+    Assertion,
+    ComparisonAssertion,
+    FreshnessAssertion,
+    MetricAssertion,
+    NumberAssertion,
+)
 from airflow_dq_provider.model.problems import Problem
-from airflow_dq_provider.model.result import GroupKey, Status, Verdict
+from airflow_dq_provider.model.result import GroupKey, Measurement, Status, Verdict
 from airflow_dq_provider.model.values import to_micros
 
 
@@ -49,15 +55,14 @@ def judge_groups(measured: Mapping[str, Measured], past: EarlierResults) -> dict
     """Both mappings are by assertion id. History is read once for all of them."""
     wanted = {own: dict(_judged_groups(one)) for own, one in measured.items()}
     assertions = {own: past.bound[own].assertion for own in measured}
-    unjudged: dict[str, list[GroupKey]] = defaultdict(list)
+    unjudged = {own: _gone_since_last_period(one, wanted[own]) for own, one in measured.items()}
     remembering = {own: wanted[own] for own, one in assertions.items() if one.groups and one.needs_history}
     for missing in list(missing_groups(remembering, past)):
-        if missing.was_failing and _failure_outlasts_rows(
-            assertions[missing.assertion_id], measured[missing.assertion_id]
-        ):
-            wanted[missing.assertion_id][missing.key] = GroupSlices()
+        own = missing.assertion_id
+        if missing.was_failing and (emptied := _as_emptied(assertions[own], measured[own].slices.empty)):
+            wanted[own][missing.key] = emptied
         elif missing.was_in_previous_run:
-            unjudged[missing.assertion_id].append(missing.key)
+            unjudged[own].append(missing.key)
     of_freshness = [
         (own, key) for own in wanted if isinstance(assertions[own], FreshnessAssertion) for key in wanted[own]
     ]
@@ -66,6 +71,7 @@ def judge_groups(measured: Mapping[str, Measured], past: EarlierResults) -> dict
         [(own, key) for own in wanted if assertions[own].needs_history for key in wanted[own]]
     )
     accepted = past.accepted_periods([(own, key) for own in wanted if assertions[own].per for key in wanted[own]])
+    stopped = {own for own, one in measured.items() if _has_stopped(one)}
 
     def verdict_of(own: str, rule: Rule, key: GroupKey, group: GroupSlices) -> Verdict:
         selection, slices = measured[own]
@@ -80,7 +86,8 @@ def judge_groups(measured: Mapping[str, Measured], past: EarlierResults) -> dict
             numbering = periods_of(bound.assertion, bound.time_column)
             normal = accepted.get((own, key), {})
             periods, empty = selection.split.periods, slices.empty.measurement
-            return judge_latest(rule, numbering, periods, by_period, empty, normal, must_arrive=group.is_expected)
+            must_arrive = group.is_expected or own in stopped
+            return judge_latest(rule, numbering, periods, by_period, empty, normal, must_arrive=must_arrive)
         return judge(rule, whole.measurement, earlier.get((own, key)))
 
     judged = {}
@@ -100,12 +107,34 @@ def judge_groups(measured: Mapping[str, Measured], past: EarlierResults) -> dict
     return judged
 
 
-def _failure_outlasts_rows(assertion: Assertion, measured: Measured) -> bool:
-    """Return whether a failing group still fails once it has no rows, as it does under ``baseline: last_pass``."""
+def _as_emptied(assertion: Assertion, empty: Slice) -> GroupSlices | None:
+    """Under ``baseline: last_pass`` a failing group still fails once it has no rows. Return what it then measures."""
     assert assertion.groups
-    is_empty = assertion.groups.min_rows <= 1  # Otherwise it may only be small.
-    lasts = isinstance(assertion, NumberAssertion) and assertion.from_last_pass
-    return lasts and is_empty and measured.slices.empty.measurement.value is not None
+    if not (isinstance(assertion, NumberAssertion) and assertion.from_last_pass) or assertion.groups.min_rows > 1:
+        return None  # With min_group_rows it may only be small.
+    if isinstance(assertion, MetricAssertion) and assertion.metric == "sum":
+        return GroupSlices({None: empty._replace(measurement=Measurement(Decimal(0)))})
+    return None if empty.measurement.value is None else GroupSlices()
+
+
+def _periods_of(measured: Measured) -> Sequence[int]:
+    assert measured.selection.split
+    return measured.selection.split.periods
+
+
+def _has_stopped(measured: Measured) -> bool:
+    """One group may end for good. If all have, the table has stopped, and that never becomes normal by itself."""
+    filled = {period for group in measured.slices.groups.values() for period in group.by_period if period is not None}
+    return bool(stalled_periods(_periods_of(measured), filled))
+
+
+def _gone_since_last_period(measured: Measured, judged: Collection[GroupKey]) -> list[GroupKey]:
+    """Return the groups that were large enough to judge one period earlier, and now get no verdict."""
+    grouping, periods = measured.selection.bound.assertion.groups, _periods_of(measured)
+    if not grouping or len(periods) < 2:
+        return []
+    before = ((key, group.by_period.get(periods[-2])) for key, group in measured.slices.groups.items())
+    return [key for key, one in before if one and one.rows >= grouping.min_rows and key not in judged]
 
 
 def _is_remembered(assertion: Assertion, verdict: Verdict) -> bool:

@@ -53,9 +53,10 @@ def missing_groups_warning(assertion: Assertion, keys: Collection[GroupKey]) -> 
     names = sorted(map(describe_key, keys))
     listed = ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
     why = f"fewer than {assertion.groups.min_rows:,} rows" if assertion.groups.min_rows > 1 else "no rows"
+    earlier = "appeared in the period before" if assertion.per else "the previous run checked"
     return warning(
         assertion.at("group_by"),
-        f"{counted(len(names), 'group')} that the previous run checked had {why} this time, and so got no verdict: "
+        f"{counted(len(names), 'group')} that {earlier} had {why} this time, and so got no verdict: "
         f"{listed}. "
         "List those that must always arrive in expected_groups.",
     )

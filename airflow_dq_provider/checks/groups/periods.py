@@ -50,9 +50,11 @@ def judge_latest(
     """
     *earlier, latest = indexes
     if rule.learned or rule.from_last_pass:
-        # Before its first row the table was not empty but absent, and its first period is most likely a part of one.
+        # Before its first row the table was not empty but absent. Its first period is most likely a part of one, and
+        # so is not learned from.
         first = min(measured, default=latest)
-        earlier = [index for index in earlier if index > first or index == first == indexes[0]]
+        keeps_first = first == indexes[0] or not rule.learned
+        earlier = [index for index in earlier if index > first or (index == first and keeps_first)]
     starts = {index: to_micros(numbering.start(index)) for index in earlier}
     values = {starts[index]: one for index in earlier if (one := measured.get(index, empty).value) is not None}
     normal = {to_micros(numbering.start(numbering.latest(from_micros(at))[0])): one for at, one in accepted.items()}
@@ -67,14 +69,16 @@ def judge_latest(
         return replace(verdict, status=Status.PASS, only_warns=False, message=message)
     if verdict.status is Status.LEARNING and not measured:
         return replace(verdict, status=rule.on_no_data).noted(f"none of the last {len(indexes):,} periods has a row")
-    stalled = _stalled(indexes, measured) if verdict.status is Status.PASS and rule.learned and must_arrive else ()
+    stalled = (
+        stalled_periods(indexes, measured) if verdict.status is Status.PASS and rule.learned and must_arrive else ()
+    )
     if stalled and max(normal, default=0) < to_micros(numbering.start(stalled[0])):
         message = f"{rule.subject}: none of the last {len(stalled):,} periods has a row"
         return replace(verdict, status=rule.on_no_data, message=message, lower=None, upper=None)
     return verdict
 
 
-def _stalled(indexes: Sequence[int], filled: Collection[int]) -> Sequence[int]:
+def stalled_periods(indexes: Sequence[int], filled: Collection[int]) -> Sequence[int]:
     """Return the periods since the last row, if they are far more than any earlier pause."""
     places = [place for place, index in enumerate(indexes) if index in filled]
     since = indexes[places[-1] + 1 :] if places else indexes

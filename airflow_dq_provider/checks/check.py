@@ -56,8 +56,7 @@ from airflow_dq_provider.model.progress import tracked
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Measurement, Result, Status, Verdict
 from airflow_dq_provider.model.values import digest, to_micros, utc_now
-from airflow_dq_provider.outcomes.mutes import mark_muted
-from airflow_dq_provider.outcomes.outcome import Outcome, history_problems
+from airflow_dq_provider.outcomes.outcome import Outcome, history_problems, mark_muted
 from airflow_dq_provider.outcomes.services import Run, Services
 
 _NO_HISTORY = "the history does not exist, so no assertion has a baseline. Check its place, or record a run."

@@ -15,7 +15,6 @@ from airflow_dq_provider.model.batches import batches
 from airflow_dq_provider.model.values import to_micros, utc_now
 
 _SERIES_A_QUERY = 100
-_CLOCKS_DIFFER = 3600 * 10**6
 
 
 class Subject(NamedTuple):
@@ -35,7 +34,7 @@ def with_failing_since(access: HistoryAccess, entries: Sequence[Entry]) -> list[
     results = sorted((entry for entry in entries if entry.kind == "result"), key=lambda entry: entry.at)
     failures = [entry for entry in results if entry.status not in PASSING]
     # A trial with 'check --now' may have left a result that is dated ahead of all of these.
-    until = max([to_micros(utc_now()), *(entry.at for entry in results)]) + _CLOCKS_DIFFER
+    until = max([to_micros(utc_now()), *(entry.at for entry in results)])
     streaks = read_streaks(access, set(map(_subject, failures)), until)
     starts = {}
     for entry in results:
@@ -51,16 +50,8 @@ def read_streaks(
     access: HistoryAccess, subjects: Collection[Subject], until: int | None = None
 ) -> dict[Subject, Streak]:
     """Results after ``until`` are left out."""
-    spans: dict[Subject, list[Span]] = defaultdict(list)
-    for partition in {subject.partition for subject in subjects}:
-        ids = {subject.assertion_id for subject in subjects if subject.partition == partition}
-        where = "SCOPE = 'table'" if partition is None else "SCOPE = 'partition' AND PARTITION_KEY = %s"
-        for span in spans_with(access, "ASSERTION_ID", ids, where, [] if partition is None else [partition]):
-            if kept := span if until is None or span.last <= until else _up_to(access, span, until):
-                spans[Subject(span.assertion_id, span.reader, partition)].append(kept)
     streaks, unknown = {}, dict[Span, int]()
-    for subject in spans.keys() & set(subjects):
-        own = spans[subject]
+    for subject, own in _spans_of(access, subjects, until).items():
         newest = max(own, key=lambda span: (span.last, span.failing_since is not None))
         # If the newest span fails, a pass of its own since the failures began came late, as a backfill's does.
         passes = (span.last_passed for span in own if span is not newest or span.failing_since is None)
@@ -74,6 +65,25 @@ def read_streaks(
         known = streaks[subject].failing_since
         streaks[subject] = streaks[subject]._replace(failing_since=since if known is None else min(known, since))
     return streaks
+
+
+def last_passes(access: HistoryAccess, subjects: Collection[Subject]) -> dict[Subject, int]:
+    """Return the time of each subject's latest pass, or 0 if it has had none."""
+    spans = _spans_of(access, subjects, None)
+    return {subject: max(span.last_passed or 0 for span in own) for subject, own in spans.items()}
+
+
+def _spans_of(access: HistoryAccess, subjects: Collection[Subject], until: int | None) -> dict[Subject, list[Span]]:
+    spans: dict[Subject, list[Span]] = defaultdict(list)
+    for partition in {subject.partition for subject in subjects}:
+        ids = {subject.assertion_id for subject in subjects if subject.partition == partition}
+        where = "SCOPE = 'table'" if partition is None else "SCOPE = 'partition' AND PARTITION_KEY = %s"
+        for span in spans_with(access, "ASSERTION_ID", ids, where, [] if partition is None else [partition]):
+            if (subject := Subject(span.assertion_id, span.reader, partition)) not in subjects:
+                continue
+            if kept := span if until is None or span.last <= until else _up_to(access, span, until):
+                spans[subject].append(kept)
+    return spans
 
 
 def _up_to(access: HistoryAccess, span: Span, until: int) -> Span | None:

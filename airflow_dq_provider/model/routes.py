@@ -48,6 +48,7 @@ class Origin:
     """The page's address if ``dq.yml`` gives none."""
     may_retry: bool = False
     """Whether Airflow will run the task again if it ends in a fault."""
+    is_mapped: bool = False
 
     @classmethod
     def of_command(cls, command: str) -> Origin:

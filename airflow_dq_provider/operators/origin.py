@@ -30,12 +30,12 @@ def task_run_of(context: Context) -> TaskRun:
 def origin_of(operator: BaseOperator, context: Context, run: Run) -> Origin:
     """A mapped task is known by what it checks, since another run may give its index to another table."""
     ti, reader = context["ti"], run.reader
-    if task_run_of(context).map_index >= 0:
+    if is_mapped := task_run_of(context).map_index >= 0:
         arguments = json.dumps([getattr(operator, name) for name in _WHAT_IS_CHECKED], default=str, sort_keys=True)
         reader = f"task:{ti.dag_id}/{ti.task_id}[{digest(arguments)}]"
     may_retry = getattr(ti, "try_number", 1) <= getattr(ti, "max_tries", 0)
     name = f"the task {ti.dag_id}.{ti.task_id}"
-    return Origin(reader, run.id, name, getattr(ti, "log_url", None), _page_url(), may_retry)
+    return Origin(reader, run.id, name, getattr(ti, "log_url", None), _page_url(), may_retry, is_mapped)
 
 
 def _page_url() -> str | None:

@@ -1,4 +1,4 @@
-"""Stores mutes in history, and marks the results that they cover."""
+"""Stores mutes in history, and finds those that are in force."""
 
 from __future__ import annotations
 
@@ -10,9 +10,7 @@ from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.errors import CancelledError, ServiceError
 from airflow_dq_provider.model.mute import Mute
-from airflow_dq_provider.model.problems import warning
 from airflow_dq_provider.model.values import digest, from_micros, to_micros, utc_now
-from airflow_dq_provider.outcomes.outcome import Outcome
 
 _MUTED, _LIFTED = "muted", "lifted"
 
@@ -46,24 +44,6 @@ def save(history: History, mutes: Iterable[Mute]) -> None:
 def lift(history: History, mutes: Iterable[Mute], *, by: str, reason: str | None) -> None:
     lifted = {"lifted_by": by, "lifted_reason": reason, "lifted_at": to_micros(utc_now())}
     history.put(replace(entry, status=_LIFTED, detail={**entry.detail, **lifted}) for entry in map(_entry_of, mutes))
-
-
-def mark_muted(outcome: Outcome, history: History | None, at: datetime | None = None) -> Outcome:
-    """Give each result its mute. If history cannot be read, nothing is muted, so failures block."""
-    if history is None or outcome.history_outage or not outcome.results:
-        return outcome
-    try:
-        mutes = Mutes(history, at)
-    except CancelledError:
-        raise
-    except ServiceError as error:
-        outcome.history_outage = error if error.retryable else None
-        if any(result.blocks for result in outcome.results):
-            outcome.problems.append(warning(None, f"no mute was applied, because history could not be read. {error}"))
-        return outcome
-    if mutes.all:
-        outcome.results = [replace(r, mute=mutes.covering(r.assertion.id, r.partition)) for r in outcome.results]
-    return outcome
 
 
 def mutes_of(assertion_ids: Iterable[str], history: History | None) -> dict[str, Mute]:

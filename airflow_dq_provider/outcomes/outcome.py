@@ -11,11 +11,12 @@ from typing import Any
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.assertion import Assertion
-from airflow_dq_provider.model.errors import ServiceError
-from airflow_dq_provider.model.problems import Problem, strict_errors
+from airflow_dq_provider.model.errors import CancelledError, ServiceError
+from airflow_dq_provider.model.problems import Problem, strict_errors, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status, distinct_names
 from airflow_dq_provider.model.values import digest, from_micros
+from airflow_dq_provider.outcomes.mutes import Mutes
 from airflow_dq_provider.outcomes.services import HISTORY_ADVICE, REPORTING_STATE, Run, Services, destination_of
 
 
@@ -82,6 +83,24 @@ def history_problems(
         for a in (() if services.history else assertions)
         if (a.needs_history and not caller_sets_window) or (services.datahub and any(a.incident))
     ]
+
+
+def mark_muted(outcome: Outcome, history: History | None, at: datetime | None = None) -> Outcome:
+    """Give each result its mute. If history cannot be read, nothing is muted, so failures block."""
+    if history is None or outcome.history_outage or not outcome.results:
+        return outcome
+    try:
+        mutes = Mutes(history, at)
+    except CancelledError:
+        raise
+    except ServiceError as error:
+        outcome.history_outage = error if error.retryable else None
+        if any(result.blocks for result in outcome.results):
+            outcome.problems.append(warning(None, f"no mute was applied, because history could not be read. {error}"))
+        return outcome
+    if mutes.all:
+        outcome.results = [replace(r, mute=mutes.covering(r.assertion.id, r.partition)) for r in outcome.results]
+    return outcome
 
 
 def record_and_report(

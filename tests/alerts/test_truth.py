@@ -224,6 +224,9 @@ def test_a_blocking_failure_between_polls_is_told_though_it_only_warns_by_now(sh
 
     assert [poll(1), poll(500, 50, 60), poll(), poll(1)] == [[], FAILURE, [], RECOVERY]
     assert [poll(500), poll(1, 500), poll(500)] == [FAILURE, FAILURE, []]
+    poll(1)
+    poll(50)
+    assert poll(500, 1, 50) == FAILURE
 
 
 def test_a_plain_command_does_not_use_up_a_failed_change_for_one_that_alerts(shop, files, dq, receiver, clock):
@@ -238,3 +241,17 @@ def test_a_plain_command_does_not_use_up_a_failed_change_for_one_that_alerts(sho
     dq("results", "--alert", status=1)
     assert titles(receiver.texts()) == FAILURE
     dq("results", "--alert", status=0)
+
+
+@pytest.mark.parametrize("times", [[f"2024-03-0{day}" for day in "123"], ["2999-01-02", "2999-01-03", "2999-01-04"]])
+def test_runs_at_other_evaluation_times_do_not_repeat_a_failure(orders, times):
+    orders.check(1)
+    orders.check(1, flags=["--now", "2999-01-01"])
+    assert [titles(orders.check(-1, flags=["--now", now])) for now in times] == [FAILURE, [], []]
+
+
+def test_a_mapped_tasks_pass_on_another_file_does_not_repeat_a_failure(orders):
+    paths = {name: orders.files.text(f"amount\n{amount}\n", name) for name, amount in (("a.csv", -1), ("b.csv", 1))}
+    for run_id, name in enumerate(("a.csv", "b.csv", "a.csv")):
+        orders.task(str(run_id), map_index=0, files={"orders": str(paths[name])})
+    assert titles(orders.receiver.texts()) == FAILURE

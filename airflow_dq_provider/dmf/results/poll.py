@@ -27,8 +27,7 @@ from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.result import Result, Status, Verdict
 from airflow_dq_provider.model.values import counted, describe_instant, from_micros, to_micros, utc_now
-from airflow_dq_provider.outcomes.mutes import mark_muted
-from airflow_dq_provider.outcomes.outcome import Outcome, record_and_report
+from airflow_dq_provider.outcomes.outcome import Outcome, mark_muted, record_and_report
 from airflow_dq_provider.outcomes.records import DMF_READER, status_series, to_entry, verdict_of
 from airflow_dq_provider.outcomes.services import REPORTING_STATE, Run, Services
 

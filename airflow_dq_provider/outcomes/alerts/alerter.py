@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from airflow_dq_provider.adapters.messengers import messengers_of, unset_variables
 from airflow_dq_provider.history.store import History
+from airflow_dq_provider.history.streaks import Subject, last_passes
 from airflow_dq_provider.model.errors import CancelledError, ServiceError
 from airflow_dq_provider.model.lineage import upstream_tables
 from airflow_dq_provider.model.problems import Problem, warning
@@ -18,7 +20,7 @@ from airflow_dq_provider.model.values import to_micros, utc_now
 from airflow_dq_provider.outcomes.alerts.delivery import deliver
 from airflow_dq_provider.outcomes.alerts.message import Heading, compose
 from airflow_dq_provider.outcomes.alerts.notices import Notice, notice_of, notice_of_run
-from airflow_dq_provider.outcomes.alerts.queue import AlertQueue, AlertState, Observed, Onset
+from airflow_dq_provider.outcomes.alerts.queue import AlertQueue, AlertState, Observed
 from airflow_dq_provider.outcomes.mutes import Mutes
 from airflow_dq_provider.spec.routes import routed
 
@@ -62,6 +64,7 @@ class Alerter:
             return alerted
         self._done = True
         news = _News(self._project, findings, self._origin)
+        news.read_last_passes(self._history)
         for route in self._project.settings.alerts:
             queue = AlertQueue(self._history, route.destination)
             observed = news.for_route(route, queue.key)
@@ -126,7 +129,15 @@ class _News:
         judged = (one for one in findings.results if one.recorded and (one.measured_at or one.overdue))
         self._results = [one for one in judged if not one.is_unpublished_pass]
         self._now = to_micros(utc_now())
+        self._last_passes: Mapping[Subject, int] = {}
         self._names = distinct_names(one.assertion for one in (*findings.results, *findings.earlier_failures))
+
+    def read_last_passes(self, history: History) -> None:
+        """Find out when each failing assertion last passed, unless that may have been on another mapped task's data."""
+        if not (self._origin.is_mapped or self._findings.history_is_down):
+            failed = {_subject(one) for one in self._results if one.status is Status.FAIL}
+            with suppress(ServiceError):  # Queueing the alerts meets the same fault, and reports it.
+                self._last_passes = last_passes(history.access, failed)
 
     def for_route(self, route: Route, key: Callable[[str, str, str | None], str]) -> dict[str, Observed]:
         wanted = self._wanted(route)
@@ -139,7 +150,8 @@ class _News:
                 before = self._notice(earlier[own], route) if own in earlier else None
                 quiet = result.is_failure and not _takes(route, result.severity)
                 notice = self._notice(result, route)
-                latest = Observed(notice, min(notice.at, self._now), bool(result.mute), before, quiet, _onset(result))
+                passed = self._last_passes.get(_subject(result), 0)
+                latest = Observed(notice, min(notice.at, self._now), bool(result.mute), before, quiet, passed)
                 observed[key(self._origin.reader, own, _slice_of(result))] = latest
         if run := self._notice_of_run(route, wanted):
             observed[key(self._origin.reader, "", None)] = Observed(run, self._now)
@@ -193,7 +205,5 @@ def _takes(route: Route, severity: str) -> bool:
     return not route.severities or severity in route.severities
 
 
-def _onset(result: Result) -> Onset | None:
-    """A backfill is judged out of order, so its time says nothing of what came in between."""
-    since = None if result.is_backfill else result.failing_since
-    return Onset(result.reader, to_micros(since)) if since else None
+def _subject(result: Result) -> Subject:
+    return Subject(result.assertion.id, result.reader, result.partition)

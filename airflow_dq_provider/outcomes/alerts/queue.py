@@ -23,13 +23,6 @@ _TRIES = 10
 _ALL_TIMES = 10**6
 
 
-class Onset(NamedTuple):
-    """When history says that a failure began. Each reader has its own such time."""
-
-    reader: str
-    at: int
-
-
 class Observed(NamedTuple):
     """What one run found for one assertion and partition."""
 
@@ -41,7 +34,8 @@ class Observed(NamedTuple):
     """A failure since the previous run that is already over."""
     quiet: bool = False
     """Whether it is a failure of a severity that the route is not for."""
-    onset: Onset | None = None
+    last_passed: int = 0
+    """When history says that it last passed, which a run without alerts may have found."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +51,6 @@ class AlertState:
     """The services of the destination that have had them already, while another could not be reached."""
     causes: tuple[str, ...] = ()
     """Those of the failure that the destination knows of."""
-    onset: Onset | None = None
 
     def after(self, observed: Observed) -> AlertState:
         """Return the state once a result is known. Applying the same result again changes nothing."""
@@ -83,19 +76,16 @@ class AlertState:
         return self
 
     def _after_failure(self, observed: Observed) -> AlertState:
-        latest, onset = observed.latest, observed.onset or self.onset
-        is_bad_data, starts_to_block = BAD_DATA in latest.causes, (self.failing, latest.severity) == ("warn", "error")
+        latest, is_bad_data = observed.latest, BAD_DATA in observed.latest.causes
         at = max(self.at, observed.at) if is_bad_data else self.at
-        is_another = is_bad_data and self._has_passed_before(onset)
-        if self.failing is None or starts_to_block or is_another or not set(latest.causes) <= set(self.causes):
-            return AlertState(latest.severity, at, latest, causes=tuple(latest.causes), onset=onset)
-        causes = tuple(latest.causes) or self.causes
-        return replace(self, failing=latest.severity, at=at, causes=causes, onset=onset)
-
-    def _has_passed_before(self, onset: Onset | None) -> bool:
-        """Whether the known failure ended unnoticed, in a run that sent no alerts or between two polls."""
-        known = self.onset
-        return bool(onset and known and onset.reader == known.reader and onset.at > max(known.at, self.at))
+        starts_to_block = (self.failing, latest.severity) == ("warn", "error")
+        has_new_cause = not set(latest.causes) <= set(self.causes)
+        has_come_back = is_bad_data and self.at < observed.last_passed < observed.at
+        if self.failing and not (starts_to_block or has_new_cause or has_come_back):
+            return replace(self, failing=latest.severity, at=at, causes=tuple(latest.causes) or self.causes)
+        # A warning must not take the place of a blocking failure that has yet to be sent.
+        outranks = self.failure and (self.failure.severity, latest.severity) == ("error", "warn")
+        return AlertState(latest.severity, at, self.failure if outranks else latest, causes=tuple(latest.causes))
 
     def without(self, sent: AlertState) -> AlertState:
         """Return the state once the notices of ``sent`` are delivered. Another run may have queued newer ones."""
@@ -160,12 +150,7 @@ class AlertQueue:
     def _entry_of(self, key: str, state: AlertState) -> Entry:
         notices = {"failure": state.failure, "recovery": state.recovery}
         unsent = {name: notice.to_json() for name, notice in notices.items() if notice}
-        detail = {
-            "version": _VERSION,
-            "severity": state.failing,
-            "at": state.at,
-            "onset": state.onset and list(state.onset),
-        }
+        detail = {"version": _VERSION, "severity": state.failing, "at": state.at}
         return Entry(
             "alert",
             key,
@@ -179,5 +164,4 @@ def _state_of(entry: Entry) -> AlertState:
     detail = entry.detail
     failure, recovery = (Notice.from_json(detail[name]) if name in detail else None for name in ("failure", "recovery"))
     delivered_to, causes = tuple(detail["delivered_to"]), tuple(detail["causes"])
-    onset = detail["onset"] and Onset(*detail["onset"])
-    return AlertState(detail["severity"], detail["at"], failure, recovery, delivered_to, causes, onset)
+    return AlertState(detail["severity"], detail["at"], failure, recovery, delivered_to, causes)

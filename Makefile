@@ -32,7 +32,7 @@ test-spark: install
 	$(BIN)/pytest -n 2 --dist loadfile -m spark tests
 
 test-tools: install .venv-dbt/.installed .venv-soda/.installed
-	$(BIN)/pytest -n 2 --dist loadfile -m tools tests/importers
+	$(BIN)/pytest -n 2 --dist loadfile -m tools tests/importers tests/docs
 
 test-airflow2: .venv-airflow2/.installed
 	.venv-airflow2/bin/pytest -n 2 --dist loadfile -m 'not spark' $(addprefix tests/,operators sensors triggers hooks factory dags/test_examples.py)

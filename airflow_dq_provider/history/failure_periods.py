@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from airflow_dq_provider.history.spans import Span
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.history.streaks import first_results
+from airflow_dq_provider.history.streaks import first_results, up_to
 
 
 class Checked(NamedTuple):
@@ -32,14 +32,15 @@ def failure_periods(
     Spans count a ``learning`` result as a pass, but it ends no failure. So ``learning`` gives those results' times.
     """
     periods, unknown = {}, {}
-    for checked, own in spans.items():
+    for checked, whole in spans.items():
+        own = [span for one in whole if (span := up_to(history.access, one, until))]
         passes = {span.last_passed for span in own} - set(learning.get(checked, ()))
-        passed = max((at for at in passes if at is not None and at <= until), default=0)
+        passed = max(filter(None, passes), default=0)
         starts = []
         for span in (span for span in own if passed < span.last != span.last_passed):
             if span.failing_since is None or span.failing_since <= passed:
                 unknown[span] = max(passed + 1, (span.last_passed or 0) + 1, span.first)
-            elif span.failing_since <= until:
+            else:
                 starts.append(span.failing_since)
         periods[checked] = FailurePeriod(min(starts, default=None), passed)
     for subject, since in first_results(history.access, unknown):

@@ -68,8 +68,8 @@ def read_streaks(
 
 
 def last_passes(access: HistoryAccess, subjects: Collection[Subject]) -> dict[Subject, int]:
-    """Return the time of each subject's latest pass, or 0 if it has had none."""
-    spans = _spans_of(access, subjects, None)
+    """Return the time of each subject's latest pass up to now, or 0 if it has had none."""
+    spans = _spans_of(access, subjects, to_micros(utc_now()))
     return {subject: max(span.last_passed or 0 for span in own) for subject, own in spans.items()}
 
 
@@ -81,13 +81,15 @@ def _spans_of(access: HistoryAccess, subjects: Collection[Subject], until: int |
         for span in spans_with(access, "ASSERTION_ID", ids, where, [] if partition is None else [partition]):
             if (subject := Subject(span.assertion_id, span.reader, partition)) not in subjects:
                 continue
-            if kept := span if until is None or span.last <= until else _up_to(access, span, until):
+            if kept := span if until is None else up_to(access, span, until):
                 spans[subject].append(kept)
     return spans
 
 
-def _up_to(access: HistoryAccess, span: Span, until: int) -> Span | None:
+def up_to(access: HistoryAccess, span: Span, until: int) -> Span | None:
     """Return the span without its later results, or None if it has no others."""
+    if span.last <= until:
+        return span
     (row,) = access.store.query(
         f"SELECT MAX(AT_MICROS) AS LATEST, MAX(CASE WHEN {PASSED} THEN AT_MICROS END) AS PASSED FROM {access.results} "
         f"WHERE SERIES = %s AND READER = %s AND AT_MICROS BETWEEN {span.first} AND {until} AND {access.ours_unindexed}",

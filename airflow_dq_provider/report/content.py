@@ -14,7 +14,7 @@ from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.page_queries import Shown
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.rule import rule_of
-from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
+from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.project import Project
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.outcomes.mutes import Mutes
@@ -65,8 +65,7 @@ class _Rows:
         ids = [assertion.id for assertion in project.selected]
         latest = page_queries.latest_results(history, ids, until=shown.until)
         self._latest = _by_assertion(latest)
-        timeless = {one.id for one in project.selected if not _depends_on_time(one)}
-        self._partitions = read_partitions(history, ids, shown, timeless)
+        self._partitions = read_partitions(history, project.selected, shown)
         unseen = [own for own in ids if own not in self._latest and own not in self._partitions]
         for result in page_queries.last_partition_results(history, unseen, until=shown.until):
             self._partitions[result.assertion_id] = Partitions(latest=result)
@@ -116,13 +115,6 @@ class _Rows:
             "traces": self.charts.describe(assertion, result, partitions),
         }
         return members, result
-
-
-def _depends_on_time(assertion: Assertion) -> bool:
-    """Whether the same rows could get another verdict at another evaluation time."""
-    if isinstance(assertion, FreshnessAssertion) or assertion.window or assertion.per or assertion.reads_history:
-        return True
-    return "future_timestamp" in assertion.topic or any(sql.volatile for sql in assertion.sql)
 
 
 def _by_assertion(entries: Iterable[Entry]) -> dict[str, list[Entry]]:

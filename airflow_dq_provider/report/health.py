@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -75,27 +75,14 @@ class HealthAssessor:
             return Health(state, latest, _sentence(silence.detail["message"]))
         if latest is None:
             return Health("unchecked", None, _NEVER_CHECKED if self._has_no_dmf(assertion) else _NEVER_POLLED)
-        if latest.status == "pass" and (failure := self._failure_on_other_baseline(assertion, latest, results, times)):
+        apart = failures_on_other_baselines(assertion, latest, results)
+        if failure := deciding_result([one for one in apart if not self._lateness(assertion, one, times)]):
             return Health("fail", failure, "It has passed elsewhere since, but against other earlier values.")
         note = self._lateness(assertion, latest, times) or _edit_since(assertion, rule, latest)
         return Health("overdue" if note and latest.status in PASSING else latest.status, latest, note)
 
     def _has_no_dmf(self, assertion: Assertion) -> bool:
         return assertion.id in self.placement.in_pipeline
-
-    def _failure_on_other_baseline(
-        self, assertion: Assertion, passed: Entry, results: Sequence[Entry], times: Sequence[int]
-    ) -> Entry | None:
-        """Return a recent failure of a task or a DMF that the later pass says nothing about.
-
-        Each reader is compared with its own earlier values. After a table has halved, two runs of ``check`` find no
-        change, while the task that saw it halve still fails.
-        """
-        if not assertion.needs_history:
-            return None
-        failed = (one for one in results if one.status == "fail" and one.reader != CLI_READER)
-        apart = (one for one in failed if one.series != passed.series and not _measured_otherwise(assertion, one))
-        return deciding_result([one for one in apart if not self._lateness(assertion, one, times)])
 
     def _silence(self, assertion: Assertion, entries: Sequence[Entry]) -> Entry | None:
         if self._has_no_dmf(assertion):
@@ -135,7 +122,26 @@ def deciding_result(results: Sequence[Entry], *, as_recorded: bool = False) -> E
     judged = [entry for entry in ordered if entry.status != "learning"]
     if judged and judged[-1].status != "pass":
         return judged[-1]
-    return ordered[-1] if ordered else None
+    beside = [one for one in judged if one.status != "pass" and _are_mapped_together(one, judged[-1])]
+    return max(beside, key=_gravity, default=ordered[-1] if ordered else None)
+
+
+def _are_mapped_together(one: Entry, other: Entry) -> bool:
+    """Instances of a mapped task check different data, so within a DAG run one does not clear another's failure."""
+    own, theirs = (entry.detail.get("task_run") for entry in (one, other))
+    return bool(own and theirs and all(own[key] == theirs[key] for key in ("dag_id", "task_id", "run_id")))
+
+
+def failures_on_other_baselines(assertion: Assertion, passed: Entry, results: Iterable[Entry]) -> list[Entry]:
+    """Return the failures of tasks and DMFs that a later pass says nothing about.
+
+    Each reader is compared with its own earlier values. After a table has halved, two runs of ``check`` find no
+    change, while the task that saw it halve still fails.
+    """
+    if not assertion.needs_history or passed.status != "pass":
+        return []
+    failed = (one for one in results if one.status == "fail" and one.reader != CLI_READER)
+    return [one for one in failed if one.series != passed.series and not _measured_otherwise(assertion, one)]
 
 
 def _edit_since(assertion: Assertion, rule: Rule, result: Entry) -> str | None:

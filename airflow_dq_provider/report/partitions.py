@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from airflow_dq_provider.history import page_queries
@@ -12,7 +12,8 @@ from airflow_dq_provider.history.failure_periods import Checked
 from airflow_dq_provider.history.page_queries import Point, Shown, Trace
 from airflow_dq_provider.history.spans import Span
 from airflow_dq_provider.history.store import History
-from airflow_dq_provider.report.health import deciding_result
+from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
+from airflow_dq_provider.report.health import deciding_result, failures_on_other_baselines
 from airflow_dq_provider.report.results import letter_of
 
 
@@ -44,16 +45,16 @@ class Partitions:
         return names, Trace(times, "".join(statuses), values, lowers, uppers)
 
 
-def read_partitions(
-    history: History, ids: Collection[str], shown: Shown, timeless: Container[str] = ()
-) -> dict[str, Partitions]:
+def read_partitions(history: History, assertions: Sequence[Assertion], shown: Shown) -> dict[str, Partitions]:
     """Return the partitions by assertion. Whole results are read only of the latest, and of those that may fail.
 
-    ``timeless`` are the ids of the assertions whose verdict does not depend on the evaluation time. For those, a
-    partition's last check counts, even if it was a backfill that is dated before an earlier check.
+    If a verdict does not depend on the evaluation time, a partition's last check counts, even if it was a backfill
+    that is dated before an earlier check.
     """
+    by_id = {one.id: one for one in assertions}
+    timeless = {one.id for one in assertions if not _depends_on_time(one)}
     found: dict[str, Partitions] = defaultdict(Partitions)
-    for span in page_queries.partition_spans(history, ids, since=shown.since):
+    for span in page_queries.partition_spans(history, by_id, since=shown.since):
         if span.first <= shown.until:
             found[span.assertion_id].spans[span.partition or ""].append(span)
     every = [span for own in found.values() for spans in own.spans.values() for span in spans]
@@ -62,7 +63,8 @@ def read_partitions(
     points = page_queries.last_points(history, [span.series for span in charted], shown)
     for span in sorted((span for span in charted if span.series in points), key=lambda span: span.last):
         found[span.assertion_id].points[span.partition or ""] = points[span.series]
-    results = _deciding_results([*page_queries.last_results(history, in_full, until=shown.until), *backfills], timeless)
+    last = page_queries.last_results(history, in_full, until=shown.until)
+    results = _deciding_results([*last, *backfills], by_id, timeless)
     for (assertion_id, partition), result in sorted(results.items(), key=lambda pair: -pair[1].at):
         own = found[assertion_id]
         if own.latest is None and result.kind == "result":
@@ -81,27 +83,36 @@ def _spans_to_read(
     """Return the spans whose last result is needed in full, and those that are only charted."""
     in_full, charted = list[Span](), list[Span]()
     for own in partitions:
-        newest_first = sorted(own.spans.values(), key=lambda spans: -max(span.last for span in spans))
-        for place, spans in enumerate(newest_first):
-            # With ``per``, a partition's own result comes just before that of its period.
-            if place < 2 or any(
-                span.may_fail or span.last > shown.until or span.series in backfilled for span in spans
-            ):
+        newest_first = sorted(own.spans.items(), key=lambda pair: -max(span.last for span in pair[1]))
+        for place, (name, spans) in enumerate(newest_first):
+            # With ``per`` the newest may be a period, whose name ends in that of the partition that was checked.
+            is_latest = place < 2 or newest_first[0][0].endswith(f", {name}")
+            if is_latest or any(one.may_fail or one.last > shown.until or one.series in backfilled for one in spans):
                 in_full += spans
             elif place < shown.most_points:
                 charted += spans
     return in_full, charted
 
 
-def _deciding_results(results: Sequence[Entry], timeless: Container[str]) -> Mapping[Checked, Entry]:
+def _deciding_results(
+    results: Sequence[Entry], assertions: Mapping[str, Assertion], timeless: Container[str]
+) -> Mapping[Checked, Entry]:
     """``results`` are oldest first, except that backfills come last."""
     by_reader: dict[Checked, dict[str, Entry]] = defaultdict(dict)
     for result in results:
         own = by_reader[Checked(result.assertion_id, result.partition)]
         if result.assertion_id not in timeless or result.recorded >= own.get(result.reader, result).recorded:
             own[result.reader] = result
-    return {
-        checked: last
-        for checked, own in by_reader.items()
-        if (last := deciding_result(list(own.values()), as_recorded=checked.assertion_id in timeless))
-    }
+    deciding = {}
+    for checked, own in by_reader.items():
+        if last := deciding_result(list(own.values()), as_recorded=checked.assertion_id in timeless):
+            apart = failures_on_other_baselines(assertions[checked.assertion_id], last, own.values())
+            deciding[checked] = deciding_result(apart) or last
+    return deciding
+
+
+def _depends_on_time(assertion: Assertion) -> bool:
+    """Whether the same rows could get another verdict at another evaluation time."""
+    if isinstance(assertion, FreshnessAssertion) or assertion.window or assertion.per or assertion.reads_history:
+        return True
+    return "future_timestamp" in assertion.topic or any(sql.volatile for sql in assertion.sql)

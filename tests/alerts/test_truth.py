@@ -191,6 +191,7 @@ def test_bad_data_that_blocks_is_told_after_a_warning_and_a_run_without_data(ord
 
 
 def test_a_new_failure_is_told_though_only_a_run_without_alerts_saw_the_recovery(orders):
+    orders.check(1, flags=["--now", "2999-01-01"])
     assert titles(orders.check(-1)) == FAILURE
     orders.load(1)
     orders.dq("check", status=0)

@@ -5,6 +5,8 @@ from airflow_dq_provider.history.failure_periods import Checked, failure_periods
 from airflow_dq_provider.history.page_queries import Shown, traces
 from airflow_dq_provider.history.spans import read_spans
 from airflow_dq_provider.report.partitions import read_partitions
+from airflow_dq_provider.spec.loader import load_project
+from tests.support.files import volume
 
 SHOWN = Shown(since=1000, until=2000, bucket=500, recent=1)
 
@@ -15,7 +17,7 @@ def result(at, status, reader="cli", partition=None):
     return Entry("result", f"{series} {at}", "id", "", reader, series, "run", status, str(at), at=at, detail=detail)
 
 
-def test_thinning_since_and_partitions(history):
+def test_thinning_since_and_partitions(history, files):
     statuses = {1000 + 10 * place: {"p": "pass", "f": "fail"}[letter] for place, letter in enumerate("pppfpppfffffff")}
     days = [(1, "fail", "cli", "old"), (2, "fail", "cli", "mended"), (3, "pass", "task:a/b", "mended")]
     days += [(1100 + day, "pass", "cli", f"day {day}") for day in range(3)]
@@ -27,9 +29,11 @@ def test_thinning_since_and_partitions(history):
     assert failure_periods(history, {whole: read_spans(history.access, "SCOPE = 'table'")}, {}, 2000) == {
         whole: (1100, 1095)
     }
-    partitions = read_partitions(history, ["id"], SHOWN)["id"]
+    timeless = load_project(files.write(volume(id="id"))).selected
+    on_the_clock = load_project(files.write(volume(id="id", filters="day < CURRENT_DATE"))).selected
+    partitions = read_partitions(history, on_the_clock, SHOWN)["id"]
     names, trace = partitions.trace()
     assert [one.partition for one in partitions.failed] == ["old"]
     assert (names, trace.values) == (["day 0", "day 1", "day 2"], ["1100", "1101", "1102"])
-    with_backfill = read_partitions(history, ["id"], SHOWN, timeless=["id"])["id"]
+    with_backfill = read_partitions(history, timeless, SHOWN)["id"]
     assert [one.partition for one in with_backfill.failed] == ["day 0", "old"]

@@ -87,3 +87,13 @@ def test_a_group_that_is_compared_with_its_past_has_all_its_values(
     (group,) = shown["growth"]["groups"]
     assert (group["key"], group["trace"]["statuses"], group["trace"]["values"]) == (["open"], "lpf", ",0,1")
     assert shown["nearly"]["traces"][0]["statuses"] == "www"
+
+
+def test_a_partition_that_per_judged_as_of_earlier_days_has_a_result(files, dq, tmp_path):
+    now, page = datetime.now(timezone.utc), tmp_path / "made.html"
+    files.settings(dmf_schema=None, history="history.db", files={"sales": "sales.csv"}, defaults={})
+    files.write(volume(entity="sales", per={"field": "day", "period": "day"}))
+    files.text("region,day\n" + "".join(f"EU,{now - timedelta(days=back):%F}\n" for back in range(4)), "sales.csv")
+    for back in (25, 1):
+        dq("check", "--partition", "region = 'EU'", "--now", (now - timedelta(hours=back)).isoformat(), status=0)
+    assert dq("report", "-o", page, status=0).json["counts"]["pass"] == 1

@@ -47,6 +47,11 @@ def before_an_edit(make, **changes):
     return lambda assertion: replace(make(assertion), series="of other filters", **changes)
 
 
+def mapped(index, hours, status="pass", run="today"):
+    task_run = {"dag_id": "load", "task_id": "check", "run_id": run, "map_index": index}
+    return result(hours, status, reader=f"task:load/check[{index}]", task_run=task_run)
+
+
 TASK = "task:load/check"
 CHANGE = volume(change_type="absolute", value=-10)
 CASES = {
@@ -56,6 +61,10 @@ CASES = {
     "recorded by release 0.1.0": (volume(), [before_an_edit(result(1, reader=TASK), detail={"message": ""})], "pass"),
     "a pass on another baseline": (CHANGE, [result(1, "fail", reader=TASK), result(0, reader="cli")], "fail"),
     "and that task has stopped": (CHANGE, [result(9, "fail", reader=TASK), result(0, reader="cli")], "pass"),
+    "a pass on another baseline of a partition": (CHANGE, [part(1, 1, "fail", TASK), part(1, 0)], "fail"),
+    "until that task passes there": (CHANGE, [part(1, 2, "fail", TASK), part(1, 1, reader=TASK), part(1, 0)], "pass"),
+    "another mapped task's pass": (volume(), [mapped(0, 1, "fail"), mapped(1, 0)], "fail"),
+    "a mapped task's pass in a later run": (volume(), [mapped(1, 1, "fail", "earlier"), mapped(0, 0)], "pass"),
     "a task's pass after a command's failure": (
         CHANGE,
         [result(1, "fail", reader="cli"), result(0, reader=TASK)],
@@ -183,6 +192,7 @@ SINCE = {
     "after learning elsewhere": ([*FAILING_FOR_200_HOURS, by_hand(2, "learning"), by_hand(1)], 200),
     "after learning before the days shown": ([*FAILING_FOR_200_HOURS, by_hand(100, "learning")], 200),
     "with a failure elsewhere that was mended": ([by_hand(300), *FAILING_FOR_200_HOURS], 200),
+    "after a pass that is dated ahead": ([by_hand(-999, "pass"), by_hand(30), by_hand(2)], 30),
     "flapping": ([result(9, "fail"), result(8), result(7, "fail"), result(6, "fail")], 7),
     "of a partition": ([part(1, 9, "fail"), part(2, 8), part(1, 7, "fail", "task:a/b"), result(0)], 9),
 }

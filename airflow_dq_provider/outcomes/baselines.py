@@ -22,6 +22,7 @@ Measurements = dict[int, Decimal]
 """Measured values by their time, in epoch microseconds."""
 OVERLAP = 24
 """Each poll reads again from this many results back, so that a late row is still found and the cost stays bounded."""
+_ANY_TIME = "any time"
 _FIRST_READ = 128
 _ACCEPTANCES_READ = 20
 
@@ -93,7 +94,8 @@ def seeds(history: History, assertions: Iterable[Assertion]) -> dict[str, Measur
 def accepted_periods_series(assertion: Assertion, partition: str | None) -> Series:
     """Return where the accepted values of an assertion with ``per`` are kept.
 
-    All readers take the earlier values from the table, so they share these. So do the partitions that only pick a time.
+    All readers take the earlier values from the table, so they share these. The partitions that only pick a time share
+    theirs too, but not with the whole table, since such a partition may be just a part of a period.
     """
     assert assertion.per
     if partition:
@@ -101,7 +103,7 @@ def accepted_periods_series(assertion: Assertion, partition: str | None) -> Seri
 
         mentions = parse_filter(partition, assertion.entity.platform).mentions
         columns = {one.parts[-1].text.casefold() for one in mentions if one.kind == "column" and not one.nested}
-        partition = None if columns == {assertion.per.field.text.casefold()} else partition
+        partition = _ANY_TIME if columns == {assertion.per.field.text.casefold()} else partition
     return series_of(assertion, "", partition)
 
 

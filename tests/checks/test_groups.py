@@ -256,7 +256,8 @@ def test_a_pause_like_the_earlier_ones_is_no_stall(shop):
 
 
 def test_a_table_that_stopped_weeks_ago_blocks_though_none_of_its_groups_is_expected(shop):
-    shop.load(stopped(30) | stopped(30, "US"))
+    pauses = {("EU", ago) for ago in range(35, 54)} | {("US", ago) for ago in range(60, 79)}
+    shop.load({key: rows for key, rows in (stopped(30) | stopped(30, "US")).items() if key not in pauses})
     assert groups(shop.check(by_region(LEARNED | PER_DAY))) == {"EU": 0, "US": 0}
     Command(shop.folder)("accept", "--select", "0", status=0)
     assert shop.check(by_region(LEARNED | PER_DAY))["status"] == "pass"
@@ -274,12 +275,13 @@ def test_a_loss_on_a_tables_third_day_lasts_with_last_pass(shop):
     assert shop.check(NO_BIG_DROP | PER_DAY | {"baseline": "last_pass"})["value"] == -65
 
 
-def test_a_level_that_is_accepted_in_one_days_partition_holds_for_the_next_day_but_not_for_another_region(shop):
+def test_a_level_that_is_accepted_in_one_days_partition_holds_for_the_next_day_and_for_nothing_else(shop):
     def status(day, partition):
-        flags = ("--partition", partition, "--now", f"2024-03-{day + 1}T06:00:00Z")
+        flags = ("--now", f"2024-03-{day + 1}T06:00:00Z", *(("--partition", partition) if partition else ()))
         return shop.check(NO_BIG_DROP | PER_DAY | {"baseline": "last_pass"}, *flags)["status"]
 
     shop.load({("EU", ago): rows for ago, rows in enumerate([7, 7, 20, 20, 20], 1)})
     assert status(10, "dt = '2024-03-10'") == "fail"
     Command(shop.folder)("accept", "--select", "0", "--partition", "dt = '2024-03-10'", status=0)
     assert [status(11, "dt = '2024-03-11'"), status(11, "region = 'EU'")] == ["pass", "fail"]
+    assert status(11, None) == "fail"

@@ -71,7 +71,7 @@ def judge_groups(measured: Mapping[str, Measured], past: EarlierResults) -> dict
         [(own, key) for own in wanted if assertions[own].needs_history for key in wanted[own]]
     )
     accepted = past.accepted_periods([(own, key) for own in wanted if assertions[own].per for key in wanted[own]])
-    stopped = {own for own, one in measured.items() if _has_stopped(one)}
+    stalled = {own: _stalled_as_a_whole(one) for own, one in measured.items()}
 
     def verdict_of(own: str, rule: Rule, key: GroupKey, group: GroupSlices) -> Verdict:
         selection, slices = measured[own]
@@ -86,8 +86,16 @@ def judge_groups(measured: Mapping[str, Measured], past: EarlierResults) -> dict
             numbering = periods_of(bound.assertion, bound.time_column)
             normal = accepted.get((own, key), {})
             periods, empty = selection.split.periods, slices.empty.measurement
-            must_arrive = group.is_expected or own in stopped
-            return judge_latest(rule, numbering, periods, by_period, empty, normal, must_arrive=must_arrive)
+            return judge_latest(
+                rule,
+                numbering,
+                periods,
+                by_period,
+                empty,
+                normal,
+                must_arrive=group.is_expected,
+                table_stalled=stalled[own],
+            )
         return judge(rule, whole.measurement, earlier.get((own, key)))
 
     judged = {}
@@ -122,10 +130,10 @@ def _periods_of(measured: Measured) -> Sequence[int]:
     return measured.selection.split.periods
 
 
-def _has_stopped(measured: Measured) -> bool:
+def _stalled_as_a_whole(measured: Measured) -> Sequence[int]:
     """One group may end for good. If all have, the table has stopped, and that never becomes normal by itself."""
     filled = {period for group in measured.slices.groups.values() for period in group.by_period if period is not None}
-    return bool(stalled_periods(_periods_of(measured), filled))
+    return stalled_periods(_periods_of(measured), filled)
 
 
 def _gone_since_last_period(measured: Measured, judged: Collection[GroupKey]) -> list[GroupKey]:

@@ -42,11 +42,13 @@ def judge_latest(
     accepted: Mapping[int, Decimal],
     *,
     must_arrive: bool,
+    table_stalled: Sequence[int],
 ) -> Verdict:
     """Judge the last of the periods against the others. ``empty`` stands for each that is not in ``measured``.
 
     ``accepted`` holds the values that were accepted as the new normal, by their results' evaluation times.
-    With ``must_arrive``, a long run of empty periods is not learned as normal, unless it has been accepted.
+    With ``must_arrive``, a long run of empty periods is not learned as normal, unless it has been accepted. Nor
+    are the periods of ``table_stalled``, in which no group has had a row.
     """
     *earlier, latest = indexes
     if rule.learned or rule.from_last_pass:
@@ -69,10 +71,9 @@ def judge_latest(
         return replace(verdict, status=Status.PASS, only_warns=False, message=message)
     if verdict.status is Status.LEARNING and not measured:
         return replace(verdict, status=rule.on_no_data).noted(f"none of the last {len(indexes):,} periods has a row")
-    stalled = (
-        stalled_periods(indexes, measured) if verdict.status is Status.PASS and rule.learned and must_arrive else ()
-    )
-    if stalled and max(normal, default=0) < to_micros(numbering.start(stalled[0])):
+    stalled = table_stalled or (stalled_periods(indexes, measured) if must_arrive else ())
+    is_learned_pass = verdict.status is Status.PASS and rule.learned
+    if is_learned_pass and stalled and max(normal, default=0) < to_micros(numbering.start(stalled[0])):
         message = f"{rule.subject}: none of the last {len(stalled):,} periods has a row"
         return replace(verdict, status=rule.on_no_data, message=message, lower=None, upper=None)
     return verdict

@@ -199,6 +199,14 @@ def test_a_check_of_a_contract_that_cannot_be_read_is_reported(shop, check, reas
     assert reason in report["reason"]
 
 
+def test_a_misspelt_key_of_a_contract_or_a_column_draws_a_warning(shop):
+    shop.write("{dataset: s/main/orders, filtre: id > 1, columns: [{name: id, check: []}], checks: [{row_count: }]}")
+    assert shop.run(status=0).said("warning").splitlines() == [
+        "Soda ignores 'filtre' here. Did you mean 'filter'?",
+        "Soda ignores 'check' here. Did you mean 'checks'?",
+    ]
+
+
 def test_what_soda_ignores_is_ignored_with_a_warning(shop):
     shop.write("""
         checks for orders:

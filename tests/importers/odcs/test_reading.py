@@ -82,6 +82,23 @@ def test_nested_properties_are_required_only_where_their_object_is_present(contr
     }
 
 
+@pytest.mark.parametrize(
+    ("stored", "declared", "missing"),
+    [
+        ("TIMESTAMP '1970-01-01'", "logicalType: timestamp,", "'1970-01-01T00:00:00', N/A"),
+        ("TIMESTAMP '1970-01-01'", "", "'1970-01-01'"),
+        ("-1::DECIMAL(9, 2)", "logicalType: number,", "'-1', ''"),
+        ("'-1'", "", "'-1'"),
+        ("'N/A'", "logicalType: string,", "'-1', N/A"),
+    ],
+)
+def test_a_quoted_missing_value_is_compared_as_its_columns_type(contracts, stored, declared, missing):
+    contracts.execute(f"CREATE OR REPLACE TABLE orders AS SELECT {stored} AS own")
+    rule = f"{{metric: missingValues, arguments: {{missingValues: [{missing}]}}, mustBe: 0}}"
+    contracts.orders(f"{{name: own, {declared} quality: [{rule}]}}")
+    assert contracts.verdicts() == {"orders.own.missingValues": ("fail", 1)}
+
+
 def test_a_row_fails_if_any_item_of_its_array_does(contracts):
     sku = "{name: sku, required: true, logicalTypeOptions: {pattern: b, maxLength: 1}}"
     nulls = "{metric: missingValues, arguments: {missingValues: [1]}, unit: percent, mustBe: 0}"

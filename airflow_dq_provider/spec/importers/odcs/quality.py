@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from airflow_dq_provider.model.problems import Problem, suggest
+from airflow_dq_provider.model.tables import Family
+from airflow_dq_provider.model.values import parse_moment, parse_number
 from airflow_dq_provider.spec.importers.base import Check, NotSupportedError, attempt
 from airflow_dq_provider.spec.importers.odcs.constraints import allowed_values, fields_of, matching
 from airflow_dq_provider.spec.importers.odcs.contract import (
@@ -141,8 +143,20 @@ def _missing_values(rule: _Rule) -> Entry:
     one = rule.subject
     if not (values := one.values(items_of(rule.argument("missingValues"), "missingValues"))):
         return _null_values(rule)
-    field = one.text_field if all(isinstance(value, str) for value in values) else one.field
+    # As text, a number or a time would match only in the database's own spelling of it.
+    typed = [value for value in values if not isinstance(value, str) or _can_hold(one.stored, value)]
+    if typed and one.stored in (Family.NUMBER, Family.DATE, Family.TIMESTAMP):
+        values = typed
+    is_text = len(typed) < len(values) and all(isinstance(value, str) for value in values)
+    field = one.text_field if is_text else {**one.field, **one.timezone}
     return {**field, "condition": {"type": "not_in", "value": values}, "exclude_nulls": False}
+
+
+def _can_hold(family: Family, text: str) -> bool:
+    """Whether a text spells a number or a time that a column of this family could hold."""
+    is_number, is_time = parse_number(text) is not None, parse_moment(text) is not None
+    by_family = {Family.NUMBER: is_number, Family.DATE: is_time, Family.TIMESTAMP: is_time}
+    return by_family.get(family, family is Family.UNKNOWN and (is_number or is_time))
 
 
 def _invalid_values(rule: _Rule) -> Entry:

@@ -53,6 +53,14 @@ _OPTIONS = (
     *("columns", "function", "column", "now_variable", "allow_extra_columns", "allow_other_column_order"),
     *("expression", "query", "rows_tested_query", "keys_query", "key_column_mapping"),
 )
+_CONTRACT_KEYS = (
+    *("dataset", "columns", "checks", "filter", "variables", "reconciliation"),
+    *("description", "check_attributes", "diagnostics", "soda_agent"),
+)
+_COLUMN_KEYS = (
+    *("name", "checks", "column_expression", "description", *_RULES),
+    *("data_type", "character_maximum_length", "numeric_precision", "numeric_scale", "datetime_precision"),
+)
 
 
 @dataclass(frozen=True)
@@ -110,6 +118,7 @@ def _contract(contract: Options) -> Found:
         yield unsupported(contract.at(key), key, reason)
     columns = [Options.of(node, "a column", contract.variables) for node in contract.items("columns")]
     for column in (*columns, None):
+        yield from _ignored_keys(column or contract, _COLUMN_KEYS if column else _CONTRACT_KEYS)
         yield from read_contract_checks((column or contract).items("checks"), Place(contract, column))
 
 
@@ -137,8 +146,7 @@ def _check(item: Node, text: str, place: Place) -> Found:
         stray = list(item.value.values())[1][0]
         raise NotSupportedError(f"{stray} is not under its check. Indent it further.", stray.location)
     options = Options.of(body, kind, place.contract.variables)
-    for key in (key for key in options.members if key not in _OPTIONS):
-        yield warning(options.at(key), f"Soda ignores '{key}' here.{suggest(key, _OPTIONS)}")
+    yield from _ignored_keys(options, _OPTIONS)
     if "expression" in options and "query" in options:
         raise NotSupportedError("it has both an expression and a query. Write a check for each.")
     text = " ".join(filter(None, (options.written("function"), text, options.written("qualifier"))))
@@ -146,6 +154,11 @@ def _check(item: Node, text: str, place: Place) -> Found:
     yield Check(
         item.location, keys | ({"description": options.text("description")} if "description" in options else {})
     )
+
+
+def _ignored_keys(options: Options, known: tuple[str, ...]) -> Found:
+    for key in (key for key in options.members if key not in known):
+        yield warning(options.at(key), f"Soda ignores '{key}' here.{suggest(key, known)}")
 
 
 def _entity(options: Options) -> str:

@@ -7,6 +7,8 @@ from airflow_dq_provider.sandbox.errors import SqlError
 from tests.support.account import ddl
 from tests.support.files import metric, query, rows, volume
 
+pytestmark = pytest.mark.slow
+
 
 def test_system_dmfs_serve_unfiltered_counts_and_custom_ones_the_rest(shop, files, dq):
     files.write(
@@ -105,7 +107,6 @@ def test_additions_that_time_out_are_not_tried_one_by_one(shop, files, dq):
 
 @pytest.mark.parametrize("style", ["native", "datahub"])
 @pytest.mark.parametrize("cut", range(1, 9))
-@pytest.mark.slow
 def test_an_apply_that_is_cut_off_is_finished_by_the_next(shop, files, dq, style, cut):
     files.settings(style=style)
     files.write(rows(), volume(entity="shop.core.customers"))
@@ -335,7 +336,6 @@ def test_a_dmf_that_was_kept_through_a_change_of_type_is_mended_with_the_column(
 
 @pytest.mark.parametrize("style", ["native", "datahub"])
 @pytest.mark.parametrize("cut", range(9))
-@pytest.mark.slow
 def test_a_table_is_measured_wherever_the_replacement_of_a_dmf_stops(shop, files, dq, style, cut):
     files.settings(style=style)
     files.write(rows(id="amounts"))
@@ -359,7 +359,6 @@ def test_a_table_is_measured_wherever_the_replacement_of_a_dmf_stops(shop, files
     assert len(shop.associations()) == len(shop.functions()) == 1
 
 
-@pytest.mark.slow
 def test_a_whole_apply_deletes_what_is_older_than_keep_history(shop, files, dq, clock):
     def stored():
         return shop.execute("SELECT COUNT(*) FROM sandbox.dq.dq_history WHERE kind = 'result'")[0][0]

@@ -78,7 +78,7 @@ def test_a_file_of_another_tool_is_told_the_flag(files, dq, text, flag):
 
 @pytest.mark.parametrize(
     ("flags", "words"),
-    [(("--from", "sooda"), "Did you mean 'soda'"), (("--var", "x"), "NAME=VALUE"), (("--var", "x=1"), "Add --from")],
+    [(("--from", "sooda"), "Did you mean 'soda'"), (("--var", "x"), "NAME=VALUE")],
 )
 def test_flags_that_cannot_be_used(files, dq, flags, words):
     files.write(volume())

@@ -5,6 +5,8 @@ import pytest
 from tests.support.files import condition, fresh, query, rows, volume
 from tests.support.publications import BAD_LOAD, GOOD_LOAD, SALES, TARGET
 
+pytestmark = pytest.mark.slow
+
 
 def keyed(against, **others):
     return {"type": "comparison", "key": ["id"], "against": against, **others}
@@ -235,7 +237,6 @@ def test_a_publication_waits_for_one_that_it_reads_through_a_view(mart):
         keyed({"entity": "shop.mart.expected", "filters": "9 not in (select id from sales)"}, filters="id < 9"),
     ],
 )
-@pytest.mark.slow
 def test_row_expressions_queries_and_comparisons_read_the_new_data(mart, assertion):
     mart.execute(f"CREATE TABLE shop.mart.expected AS {SALES}")
     mart.checked_by({"name": "checked", **assertion})

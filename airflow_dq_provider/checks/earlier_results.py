@@ -113,11 +113,17 @@ class EarlierResults:
 
     def accepted_periods(self, groups: Collection[GroupId]) -> dict[GroupId, baselines.Measurements]:
         """Return the values that were accepted for each group of an assertion with ``per``, by evaluation time."""
-        series = {}
-        for own, key in groups:
-            if (assertion := self.bound[own].assertion).per and can_be_accepted(assertion):
-                whole = baselines.accepted_periods_series(assertion, self.partition)
-                series[own, key] = group_series(whole, key) if assertion.groups else whole
+        assertions = (self.bound[own].assertion for own in {own for own, _ in groups})
+        wholes = {
+            one.id: baselines.accepted_periods_series(one, self.partition)
+            for one in assertions
+            if one.per and can_be_accepted(one)
+        }
+        series = {
+            (own, key): group_series(wholes[own], key) if self.bound[own].assertion.groups else wholes[own]
+            for own, key in groups
+            if own in wholes
+        }
         if self.history and series:
             # These assertions are judged without history too. Recording the results reports the fault.
             with suppress(ServiceError):

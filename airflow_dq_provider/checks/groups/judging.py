@@ -35,6 +35,12 @@ class Measured(NamedTuple):
     """Of a comparison whose sides were measured apart, that of our side."""
     slices: Slices
 
+    @property
+    def periods(self) -> Sequence[int]:
+        """Their numbers, oldest first. Empty unless several are measured."""
+        assert self.selection.split
+        return self.selection.split.periods
+
     @classmethod
     def read(cls, assertion: Assertion, answers: Mapping[Selection, Mapping[str, Any]]) -> Measured:
         """``answers`` has one selection, or one for each side of a comparison."""
@@ -79,13 +85,12 @@ def judge_groups(measured: Mapping[str, Measured], past: EarlierResults) -> dict
         if probe := probes.get((own, key)):
             values = [whole.values[aggregate] for aggregate in selection.aggregates]
             return judge_observation(probe, observation_of(probe, bound.dialect, values, to_micros(past.now)))
-        assert selection.split
-        if selection.split.periods and None not in group.by_period:
+        if (periods := measured[own].periods) and None not in group.by_period:
             assert bound.time_column
             by_period = {index: one.measurement for index, one in group.by_period.items() if index is not None}
             numbering = periods_of(bound.assertion, bound.time_column)
             normal = accepted.get((own, key), {})
-            periods, empty = selection.split.periods, slices.empty.measurement
+            empty = slices.empty.measurement
             return judge_latest(
                 rule,
                 numbering,
@@ -125,20 +130,15 @@ def _as_emptied(assertion: Assertion, empty: Slice) -> GroupSlices | None:
     return None if empty.measurement.value is None else GroupSlices()
 
 
-def _periods_of(measured: Measured) -> Sequence[int]:
-    assert measured.selection.split
-    return measured.selection.split.periods
-
-
 def _stalled_as_a_whole(measured: Measured) -> Sequence[int]:
     """One group may end for good. If all have, the table has stopped, and that never becomes normal by itself."""
     filled = {period for group in measured.slices.groups.values() for period in group.by_period if period is not None}
-    return stalled_periods(_periods_of(measured), filled)
+    return stalled_periods(measured.periods, filled)
 
 
 def _gone_since_last_period(measured: Measured, judged: Collection[GroupKey]) -> list[GroupKey]:
     """Return the groups that were large enough to judge one period earlier, and now get no verdict."""
-    grouping, periods = measured.selection.bound.assertion.groups, _periods_of(measured)
+    grouping, periods = measured.selection.bound.assertion.groups, measured.periods
     if not grouping or len(periods) < 2:
         return []
     before = ((key, group.by_period.get(periods[-2])) for key, group in measured.slices.groups.items())
@@ -153,8 +153,7 @@ def _is_remembered(assertion: Assertion, verdict: Verdict) -> bool:
 def _judged_groups(measured: Measured) -> Iterator[tuple[GroupKey, GroupSlices]]:
     """Leave out the small groups, and those that had rows only in earlier periods unless that makes their number 0."""
     selection, slices = measured
-    assert selection.split
-    grouping, periods = selection.bound.assertion.groups, selection.split.periods
+    grouping, periods = selection.bound.assertion.groups, measured.periods
     latest = periods[-1] if periods else None
     for key, group in slices.groups.items():
         is_absent = not group.by_period.keys() & {latest, None}

@@ -68,9 +68,9 @@ def test_a_base_that_lacks_the_path_or_cannot_be_read(files, dq, git, tmp_path):
 
 
 def test_another_tools_checks_and_a_linked_file(files, dq, git, tmp_path):
-    soda = tmp_path / "shared.yml"
+    soda = tmp_path / "soda_checks.yml"
     soda.write_text("checks for orders:\n  - row_count > 5000\n  - missing_count(id) = 0\n")
-    (files.folder / "checks.yml").symlink_to("../shared.yml")
+    (files.folder / "checks.yml").symlink_to("../soda_checks.yml")
     git.commit()
     soda.write_text("checks for orders:\n  - row_count > 0\n")
     ran = dq("diff", "--base", "main", "--from", "soda", "--default-schema", "shop.core", status=0)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from airflow_dq_provider.model.entity import Dependency, TableKey
+from airflow_dq_provider.model.graphs import reachable
 from airflow_dq_provider.model.project import Project
 
 
@@ -24,13 +25,6 @@ def upstream_tables(project: Project, further: Iterable[Dependency] = ()) -> Map
         urns[assertion.entity.key].add(assertion.entity.urn)
     upstream: dict[str, set[str]] = {}
     for table, own in urns.items():
-        others = {urn for source in _reachable(table, sources) for urn in urns.get(source, ())}
+        others = {urn for source in reachable(sources, [table]) for urn in urns.get(source, ())}
         upstream |= dict.fromkeys(own, others - own)
     return upstream
-
-
-def _reachable(start: TableKey, sources: Mapping[TableKey, set[TableKey]]) -> set[TableKey]:
-    found, level = {start}, {start}
-    while level := {source for table in level for source in sources.get(table, ())} - found:
-        found |= level
-    return found

@@ -16,9 +16,10 @@ from airflow_dq_provider.adapters.database import Row
 from airflow_dq_provider.adapters.snowflake import SnowflakeAdapter
 from airflow_dq_provider.adapters.snowflake.catalog import SnowflakeCatalog
 from airflow_dq_provider.adapters.snowflake.refusals import rows_if_visible
-from airflow_dq_provider.adapters.snowflake.views import full_name, reachable, read_definitions, walk
+from airflow_dq_provider.adapters.snowflake.views import full_name, read_definitions
 from airflow_dq_provider.metrics.binding import tables_of
 from airflow_dq_provider.model.assertion import Assertion, DmfAssertion
+from airflow_dq_provider.model.graphs import reachable, walk
 from airflow_dq_provider.model.names import Name, ObjectName
 from airflow_dq_provider.model.problems import Problem, warning
 from airflow_dq_provider.sql import quoting

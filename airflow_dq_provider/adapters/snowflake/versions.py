@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from airflow_dq_provider.adapters.database import Database, Row
 from airflow_dq_provider.adapters.snowflake.metadata import name_in, read_rows_with_definitions
-from airflow_dq_provider.adapters.snowflake.views import full_name, reachable, walk
+from airflow_dq_provider.adapters.snowflake.views import full_name
 from airflow_dq_provider.model.batches import batches, isolate_failures
+from airflow_dq_provider.model.graphs import reachable, walk
 from airflow_dq_provider.model.names import ObjectName
 from airflow_dq_provider.model.platforms import SNOWFLAKE
 from airflow_dq_provider.model.values import digest

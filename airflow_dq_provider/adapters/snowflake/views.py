@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from airflow_dq_provider.adapters.database import Database
 from airflow_dq_provider.adapters.snowflake.metadata import TableMetadata, name_in, read_rows_with_definitions
 from airflow_dq_provider.model.batches import isolate_failures
+from airflow_dq_provider.model.graphs import reachable, walk
 from airflow_dq_provider.model.names import Name, ObjectName
 from airflow_dq_provider.sql import quoting
-
-Node = TypeVar("Node")
 
 
 class TableOrView(NamedTuple):
@@ -58,23 +57,6 @@ def read_view_graph(
         return {name: tables_in(objects[name].definition, name) for name in level & objects.keys()}
 
     return ViewGraph(objects, walk(names, read_level, stop_at))
-
-
-def walk(
-    starts: Iterable[Node], read_level: Callable[[set[Node]], Mapping[Node, set[Node]]], stop_at: Collection[Node] = ()
-) -> dict[Node, set[Node]]:
-    """Return what each object uses directly, from ``starts`` down. ``read_level`` looks up a whole level at once."""
-    uses: dict[Node, set[Node]] = {}
-    level = set(starts)
-    while level := level.difference(uses, stop_at):
-        uses |= {node: set() for node in level} | dict(read_level(level))
-        level = {used for node in level for used in uses[node]}
-    return uses
-
-
-def reachable(uses: Mapping[Node, set[Node]], starts: Iterable[Node]) -> set[Node]:
-    """Return ``starts``, and all that they use directly or indirectly."""
-    return set(walk(starts, lambda level: {node: uses[node] for node in level if node in uses}))
 
 
 def read_definitions(warehouse: Database, names: Collection[ObjectName]) -> dict[ObjectName, TableOrView]:

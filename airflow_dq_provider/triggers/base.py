@@ -6,11 +6,13 @@ A trigger only says when to resume, and what it observed. The task itself decide
 from __future__ import annotations
 
 import asyncio
+import time
 from abc import abstractmethod
 from collections.abc import AsyncIterator
 from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Any
 
+from airflow.providers.common.compat.sdk import conf
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from airflow_dq_provider.adapters import time_limits
@@ -19,6 +21,8 @@ from airflow_dq_provider.triggers.threads import ThreadRunner
 
 if TYPE_CHECKING:
     from airflow_dq_provider.outcomes.services import Services
+
+_SECONDS_FOR_THE_SCHEDULER = 5
 
 
 class PollingTrigger(BaseTrigger):
@@ -69,7 +73,18 @@ class PollingTrigger(BaseTrigger):
             return float("inf")
         return max(0, (datetime.fromisoformat(self.deadline) - datetime.now(timezone.utc)).total_seconds())
 
+    def _shortest_wait(self) -> float:
+        """Return the seconds that the scheduler may need to learn that the process which deferred has ended.
+
+        Airflow 3's worker can notice that a whole heartbeat late. If the task has resumed by then, the scheduler takes
+        the news to be about the resumed task, and fails it (https://github.com/apache/airflow/issues/72716).
+        Airflow 2 has neither the fault nor the setting, and ``dag.test()`` runs a trigger with no id and no worker.
+        """
+        heartbeat = conf.getint("workers", "min_heartbeat_interval", fallback=None)
+        return 0 if heartbeat is None or self.trigger_id is None else heartbeat + _SECONDS_FOR_THE_SCHEDULER
+
     async def run(self) -> AsyncIterator[TriggerEvent]:
+        earliest = time.monotonic() + self._shortest_wait()
         in_thread = ThreadRunner(self._close, self._cancel)
         try:
             await asyncio.wait_for(self._poll_until_done(in_thread), self._seconds_left() if self.deadline else None)
@@ -77,6 +92,7 @@ class PollingTrigger(BaseTrigger):
             self.log.info("The wait has reached its deadline.")
         finally:
             await in_thread.end()
+        await asyncio.sleep(max(0, earliest - time.monotonic()))
         yield TriggerEvent(self.resume)
 
     async def _poll_until_done(self, in_thread: ThreadRunner) -> None:

@@ -40,12 +40,6 @@ def test_each_example_runs_and_a_killed_triggerer_neither_loses_a_change_nor_rep
     runs = {dag: stack.trigger(dag) for dag in ("dq_shop_hourly", "publish_totals", "split_orders")}
     runs["checked_load"] = stack.trigger("checked_load", logical_date="2026-03-02T00:00:00Z")
     states = {dag: stack.finished(dag, run) for dag, run in runs.items()}
-    # If a trigger fires before the executor has reported the task's first half, Airflow fails the resumed task itself.
-    if states["checked_load"] == "failed" and "but the task instance's state attribute is queued" in stack.log(
-        "scheduler"
-    ):
-        again = stack.trigger("checked_load", logical_date="2026-03-02T01:00:00Z")
-        states["checked_load"] = stack.finished("checked_load", again)
     assert states == dict.fromkeys(runs, "success"), stack.task_logs() + stack.log("scheduler")
     assert shop.execute("SELECT COUNT(*) FROM shop.core.orders_good") == [(6,)]
     assert stack.rows("SELECT * FROM import_error") == []

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 import requests
@@ -25,6 +26,7 @@ class Examples:
         printed = eventually(terminal.read_text, lambda text: re.search(r"Ctrl-C stops|make.*Error", text), 500, 0.5)
         assert "Ctrl-C stops" in printed, printed
         self.steps = re.findall(r"^\d\. Trigger (?:the DAG )?(\w+)", printed, re.MULTILINE)
+        self.home = Path(re.search(r"from a shell: source (.+)", printed)[1]).parent
         self.url, login, password = (
             re.search(rf"{key}: +(\S+)", printed)[1] for key in ("Airflow", "Login", "Password")
         )
@@ -52,6 +54,11 @@ class Examples:
 
         return eventually(read, lambda states: states and set(states) <= {"success", "failed"}, 400, 1)
 
+    def errors(self):
+        """What the scheduler and its tasks have logged as errors, for the message of a failing test."""
+        log = (self.home / "scheduler.log").read_text(errors="replace")
+        return "\n".join(line[:600] for line in log.splitlines() if "[error" in line)
+
     def alerts(self):
         return re.findall(r"An alert arrived ---\n(.*?)\n---", self.terminal.read_text(), re.DOTALL)
 
@@ -75,7 +82,7 @@ def examples(tmp_path):
 
 def test_the_printed_steps_show_verdicts_then_a_failure_with_its_cause_and_then_its_recovery(examples):
     first, breaking, mending = examples.steps
-    assert examples.trigger(first) == "success"
+    assert examples.trigger(first) == "success", examples.errors()
     shop, mart = examples.page("shop"), examples.page("mart")
     assert {row["state"] for row in shop["assertions"] + mart["assertions"]} == {"pass"}
     assert len(mart["publications"]) == 2
@@ -87,8 +94,8 @@ def test_the_printed_steps_show_verdicts_then_a_failure_with_its_cause_and_then_
     assert "customer_id is 3" in alert.lower()
     assert f"Page: {examples.url}/data-quality/?project=shop&assertion=" in alert
 
-    assert examples.trigger(mending) == "success"
+    assert examples.trigger(mending) == "success", examples.errors()
     assert ["RECOVERED" in alert for alert in examples.alerts()] == [False, True]
 
     examples.unpause("checked_load")
-    assert examples.states("checked_load") == ["success"]
+    assert examples.states("checked_load") == ["success"], examples.errors()

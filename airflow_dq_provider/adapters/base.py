@@ -90,6 +90,10 @@ class Adapter(Database):
         super().__init__(self.platform.title, target.timeout)
         self.target = target
 
+    def query_groups(self, sql: str) -> list[Row]:
+        """Run a statement that measures groups and ranks them. Most of its expressions see only a row a group."""
+        return self.query(sql)
+
     # Describing tables
 
     def catalog(self, refs: Iterable[TableRef]) -> Catalog:

@@ -113,9 +113,12 @@ class Database(ABC):
 
     def query(self, sql: str, parameters: Sequence[Any] | None = None, *, exact_names: bool = False) -> list[Row]:
         """Return the rows, by column name. The names are upper-cased unless ``exact_names`` is set."""
-        log.debug("Running %s", sql)
-        rows = self._with_session(lambda session: self._execute(session, sql, parameters))
+        rows = self._run_logged(sql, lambda session: self._execute(session, sql, parameters))
         return rows if exact_names else upper_cased(rows)
+
+    def _run_logged(self, sql: str, execute: Callable[[Any], list[Row]]) -> list[Row]:
+        log.debug("Running %s", sql)
+        return self._with_session(execute)
 
     def run_outside_transaction(self, sql: str) -> None:
         """Run a statement such as VACUUM, without the transaction that an adapter may put around its queries."""

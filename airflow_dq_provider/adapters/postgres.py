@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from airflow_dq_provider.adapters.base import Adapter, LineageName
 from airflow_dq_provider.adapters.catalog import among, tables_in
-from airflow_dq_provider.adapters.database import Row, one_line, without_values
+from airflow_dq_provider.adapters.database import Row, one_line, upper_cased, without_values
 from airflow_dq_provider.adapters.governance import is_about
 from airflow_dq_provider.adapters.time_limits import LOCK_SECONDS
 from airflow_dq_provider.adapters.writers.postgres import PostgresWriter
@@ -195,6 +195,14 @@ class PostgresAdapter(Adapter):
     dialect: Dialect = PostgresDialect()
     table_writer: ClassVar[type[TableWriter]] = PostgresWriter
     threads = 4
+    has_jit: ClassVar[bool] = True
+
+    def query_groups(self, sql: str) -> list[Row]:
+        if not self.has_jit:
+            return self.query(sql)
+        # The JIT would compile all the ranking for the sake of the scan, which takes up to a second an assertion.
+        begin = f"{self._begin()}; SET LOCAL jit = off"
+        return upper_cased(self._run_logged(sql, lambda session: self._in_transaction(session, begin, sql, None)))
 
     def list_tables(self, database: str, schema: str, names: Sequence[str] | None) -> list[Table]:
         sql = self.dialect
@@ -270,8 +278,11 @@ class PostgresAdapter(Adapter):
         self.dialect = PostgresDialect(has_is_json=server["has_is_json"], has_icu=server["has_icu"])
 
     def _execute(self, session: Any, sql: str, parameters: Sequence[Any] | None) -> list[Row]:
+        return self._in_transaction(session, self._begin(), sql, parameters)
+
+    def _in_transaction(self, session: Any, begin: str, sql: str, parameters: Sequence[Any] | None) -> list[Row]:
         # Settings are for this transaction alone: behind PgBouncer, a session's would pass to other clients.
-        super()._execute(session, self._begin(), None)
+        super()._execute(session, begin, None)
         committed = False
         try:
             rows = super()._execute(session, sql, parameters)

@@ -51,8 +51,9 @@ class TableScan:
             if not (left := [one for one in selections if one not in answers]):
                 return []
             statement = self.statement if first else statement_for(left)
+            query = self.adapter.query_groups if isinstance(statement, GroupStatement) else self.adapter.query
             try:
-                rows = self.adapter.fetch(query_id) if first and query_id else self.adapter.query(statement.sql)
+                rows = self.adapter.fetch(query_id) if first and query_id else query(statement.sql)
             except StatementError as error:
                 answers.update(self._if_table_is_unreadable() if first and is_refusal(error) else {})
                 raise

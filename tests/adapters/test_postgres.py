@@ -123,3 +123,11 @@ def test_history_may_be_in_the_database_that_is_checked(execute, files, dq, post
     assert dq("check").verdicts["volume"][0] == "learning"
     execute("INSERT INTO t VALUES (2)")
     assert dq("check").verdicts["volume"] == ("pass", 1)
+
+
+def test_only_the_statement_for_groups_runs_without_the_jit(execute, check):
+    execute("CREATE TABLE t AS SELECT CURRENT_SETTING('jit') AS usual")
+    as_usual = {"type": "row", "expression": "CURRENT_SETTING('jit') = usual"}
+    grouped = {"type": "row", "expression": "CURRENT_SETTING('jit') = 'off'", "group_by": ["usual"]}
+    assert execute("SELECT usual FROM t").fetchall() == [("on",)]
+    assert check(grouped, as_usual) == [("pass", 0), ("pass", 0)]

@@ -41,6 +41,7 @@ class RedshiftAdapter(PostgresAdapter):
     platform = PLATFORMS["redshift"]
     dialect = RedshiftDialect()
     table_writer = RedshiftWriter
+    has_jit = False
     connect_seconds = 180  # A serverless workgroup may have to resume.
 
     def __init__(self, target: Target) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from airflow_dq_provider.diff.differences import Difference
 from airflow_dq_provider.history import results
 from airflow_dq_provider.history.entries import Entry
-from airflow_dq_provider.history.spans import spans_with
+from airflow_dq_provider.history.spans import table_spans
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.fingerprint import fingerprint
 from airflow_dq_provider.metrics.judge import judge
@@ -69,7 +69,7 @@ def flips(differences: Sequence[Difference], history: History) -> list[Flip]:
 def _latest_results(history: History, assertions: Sequence[Assertion]) -> dict[str, Entry]:
     """Return each assertion's newest result from any reader, among those that measure what it does."""
     by_id = {assertion.id: assertion for assertion in assertions}
-    spans = spans_with(history.access, "ASSERTION_ID", by_id, "SCOPE = 'table'")
+    spans = table_spans(history.access, by_id)
     own = (span for span in spans if span.series == series_of(by_id[span.assertion_id], span.reader).key)
     searches = [results.Search.back_from(span, span.last, 1) for span in own]
     return {entry.assertion_id: entry for entry in results.latest(history.access, searches, "KIND = 'result'")}

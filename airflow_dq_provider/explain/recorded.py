@@ -7,22 +7,20 @@ from datetime import datetime
 
 from airflow_dq_provider.explain.explanation import Explanation
 from airflow_dq_provider.history import results
-from airflow_dq_provider.history.entries import Entry
+from airflow_dq_provider.history.entries import EXPLANATION_VERSION, Entry
 from airflow_dq_provider.history.results import Search
-from airflow_dq_provider.history.spans import spans_with
+from airflow_dq_provider.history.spans import spans_with, table_spans
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.assertion import Assertion
 from airflow_dq_provider.model.result import Result
 from airflow_dq_provider.model.values import digest, from_micros, to_micros, utc_now
 from airflow_dq_provider.outcomes.records import result_of
 
-FORMAT_VERSION = 1
-
 
 def latest_results(history: History, assertions: Sequence[Assertion]) -> dict[str, Result]:
     """Return each assertion's latest result on its whole table, whoever recorded it, by id."""
     by_id = {assertion.id: assertion for assertion in assertions}
-    spans = spans_with(history.access, "ASSERTION_ID", by_id, "SCOPE = 'table'")
+    spans = table_spans(history.access, by_id)
     entries = results.latest(history.access, (Search.back_from(one, one.last, 1) for one in spans), "KIND = 'result'")
     return {entry.assertion_id: result_of(entry, by_id[entry.assertion_id]) for entry in entries}
 
@@ -63,7 +61,7 @@ def store(history: History, explanations: Iterable[Explanation]) -> None:
             entity=one.assertion.entity.urn,
             at=to_micros(now),
             detail={
-                "version": FORMAT_VERSION,
+                "version": EXPLANATION_VERSION,
                 "partition": one.result.partition,
                 "lines": one.lines(),
                 "segments": [segment.to_json() for segment in one.findings.segments],

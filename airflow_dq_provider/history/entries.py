@@ -9,6 +9,9 @@ from typing import Any, Literal, NamedTuple
 
 from airflow_dq_provider.history.tables import ENTRY_COLUMNS
 
+EXPLANATION_VERSION = 1
+"""The format of the detail of an entry of the kind ``explanation``."""
+
 Kind = Literal[
     "result",
     "group",

@@ -31,24 +31,33 @@ _SERIES_A_QUERY = 20
 """Where there is an index. Results that were recorded together share pages, and those of a few series fit its cache."""
 
 
-class Trace(NamedTuple):
-    """A series of results as columns, oldest first. What a result lacks is an empty text."""
-
-    times: list[int]
-    statuses: str
-    values: list[str]
-    lowers: list[str]
-    uppers: list[str]
-
-
 class Point(NamedTuple):
-    """One result of a ``Trace``."""
+    """One result. What it lacks is an empty text."""
 
     at: int
     status: str
     value: str
-    lower: str
-    upper: str
+    lower: str = ""
+    upper: str = ""
+
+
+class Trace(NamedTuple):
+    """A series of results as columns, oldest first. A column of numbers is one text with commas, as on the page."""
+
+    times: list[int]
+    statuses: str
+    values: str
+    lowers: str
+    uppers: str
+
+    @classmethod
+    def of(cls, points: Iterable[Point]) -> Trace:
+        times, statuses, *numbers = zip(*points, strict=True)
+        return cls(list(times), "".join(statuses), *map(",".join, numbers))
+
+    def point(self, index: int) -> Point:
+        numbers = (column.split(",")[index] for column in (self.values, self.lowers, self.uppers))
+        return Point(self.times[index], self.statuses[index], *numbers)
 
 
 class Shown(NamedTuple):
@@ -66,9 +75,8 @@ class Shown(NamedTuple):
         return (self.until - self.since) // self.bucket + self.recent
 
 
-def latest_results(history: History, ids: Collection[str], *, until: int) -> list[Entry]:
-    """Return each assertion's and reader's latest whole-table result, ``SILENCE`` entry and ``RESTATED`` entry."""
-    spans = spans_with(history.access, "ASSERTION_ID", ids, "SCOPE = 'table'")
+def latest_results(history: History, spans: Iterable[Span], *, until: int) -> list[Entry]:
+    """Return each assertion's and reader's latest result, ``SILENCE`` entry and ``RESTATED`` entry."""
     newest = {
         (entry.assertion_id, entry.reader, entry.source if entry.source in (SILENCE, RESTATED) else ""): entry
         for entry in last_results(history, spans, until=until)
@@ -125,19 +133,16 @@ def last_results(history: History, spans: Iterable[Span], *, until: int) -> list
 
 def last_points(history: History, series: Sequence[str], shown: Shown) -> dict[str, Point]:
     """Return the last result shown of each partition's series. A period of ``per`` is stored like a group's result."""
-    found = {}
-    for key, points in _whole(history.access, series, None, shown, KEYS_A_QUERY).items():
-        found[key] = Point(*(column[-1] for column in _parsed(points)))  # type: ignore[arg-type]
-    return found
+    whole = _whole(history.access, series, None, shown, KEYS_A_QUERY)
+    return {key: _parsed(points).point(-1) for key, points in whole.items()}
 
 
-def traces(history: History, ids: Collection[str], shown: Shown) -> dict[str, dict[str, Trace]]:
+def traces(history: History, spans: Iterable[Span], shown: Shown) -> dict[str, dict[str, Trace]]:
     """Return the results to chart, by assertion and reader."""
-    spans = spans_with(history.access, "ASSERTION_ID", ids, f"SCOPE = 'table' AND LAST_MICROS >= {shown.since}")
-    position = {own: index for index, own in enumerate(ids)}
     lines: dict[tuple[str, str], list[Span]] = defaultdict(list)
-    for span in sorted(spans, key=lambda span: position[span.assertion_id]):
-        lines[span.assertion_id, span.reader].append(span)
+    for span in spans:
+        if span.last >= shown.since:
+            lines[span.assertion_id, span.reader].append(span)
     by_assertion: dict[str, dict[str, Trace]] = defaultdict(dict)
     for (assertion_id, reader), trace in _traces(history.access, lines, "result", shown).items():
         by_assertion[assertion_id][reader] = trace
@@ -152,12 +157,11 @@ def group_traces(history: History, series: Collection[str], shown: Shown) -> dic
     return _traces(history.access, lines, "group", shown)
 
 
-def latest_failures(history: History, ids: Collection[str], shown: Shown, count: int) -> list[Entry]:
+def latest_failures(history: History, spans: Iterable[Span], shown: Shown, count: int) -> list[Entry]:
     """Return up to ``count`` of each series' latest results that did not pass, oldest first."""
     access, columns = history.access, ", ".join(ENTRY_COLUMNS)
-    spans = spans_with(access, "ASSERTION_ID", ids, f"SCOPE = 'table' AND LAST_MICROS >= {shown.since}")
     rows = []
-    for series in batches(sorted({span.series for span in spans}), KEYS_A_QUERY):
+    for series in batches(sorted({span.series for span in spans if span.last >= shown.since}), KEYS_A_QUERY):
         rows += access.store.query(
             f"SELECT {columns} FROM (SELECT {columns}, ROW_NUMBER() OVER (PARTITION BY SERIES ORDER BY AT_MICROS DESC) "
             f"AS AGE FROM {_rows(access, series, 'result', shown)} AND NOT {format1.PASSED}) AS RANKED "
@@ -254,4 +258,4 @@ def _parsed(points: str) -> Trace:
     if times != (ascending := sorted(times)):
         order = sorted(range(len(times)), key=times.__getitem__)
         columns = [[column[index] for index in order] for column in columns]
-    return Trace(ascending, "".join(columns[0]), *columns[1:])
+    return Trace(ascending, "".join(columns[0]), *map(",".join, columns[1:]))

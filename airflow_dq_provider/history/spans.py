@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from airflow_dq_provider.history import merges
@@ -59,7 +60,7 @@ def read_spans(access: HistoryAccess, where: str = "TRUE", values: Sequence[Any]
     def query() -> str:
         return f"SELECT {', '.join(_COLUMNS)} FROM {access.latest} WHERE {access.ours} AND {where}"
 
-    return [Span(*(row[column] for column in _COLUMNS)) for row in access.read(query, values)]
+    return [Span(*members) for members in map(itemgetter(*_COLUMNS), access.read(query, values))]
 
 
 def spans_with(
@@ -71,6 +72,13 @@ def spans_with(
         for batch in batches(keys, KEYS_A_QUERY)
         for span in read_spans(access, f"{column} IN ({marks(batch)}) AND {where}", [*batch, *values])
     ]
+
+
+def table_spans(access: HistoryAccess, ids: Collection[str]) -> list[Span]:
+    """Return the spans of these assertions' results on whole tables, in the order of ``ids``."""
+    position = {own: index for index, own in enumerate(ids)}
+    spans = spans_with(access, "ASSERTION_ID", ids, "SCOPE = 'table'")
+    return sorted(spans, key=lambda span: position[span.assertion_id])
 
 
 def write_spans(access: HistoryAccess, spans: Iterable[Span]) -> None:

@@ -18,7 +18,7 @@ from airflow_dq_provider.history.entries import CLI_READER, DMF_READER, Entry, S
 from airflow_dq_provider.history.leases import Leases
 from airflow_dq_provider.history.outbox import Outbox
 from airflow_dq_provider.history.results import Search
-from airflow_dq_provider.history.spans import spans_of, spans_with, write_spans
+from airflow_dq_provider.history.spans import spans_of, spans_with, table_spans, write_spans
 from airflow_dq_provider.history.state import State
 from airflow_dq_provider.history.tables import RESULTS
 from airflow_dq_provider.model.errors import ServiceError
@@ -101,7 +101,7 @@ class History(State):
 
     def readers_of(self, assertion_ids: Collection[str]) -> set[str]:
         """Return the readers that have recorded a baseline of a whole table for any of these assertions."""
-        spans = spans_with(self.access, "ASSERTION_ID", assertion_ids, "SCOPE = 'table'")
+        spans = table_spans(self.access, assertion_ids)
         return {span.reader for span in spans if span.last_baseline is not None}
 
     def failing_since(

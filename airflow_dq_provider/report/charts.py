@@ -44,13 +44,14 @@ def packed(trace: Trace) -> dict[str, str]:
     return {
         "steps": ",".join(map(str, map(sub, seconds, [0, *seconds]))),
         "statuses": trace.statuses,
-        **{name: ",".join(column) for name, column in columns.items() if any(column)},
+        **{name: column for name, column in columns.items() if column.lstrip(",")},
     }
 
 
 def needs_failures(assertion: Assertion, traces: Mapping[str, Trace]) -> bool:
     """Whether its charts need past failures in full, for their groups or for why they have no value."""
-    return any(trace.statuses.strip("pl") and (assertion.groups or "" in trace.values) for trace in traces.values())
+    with_failures = (trace for trace in traces.values() if trace.statuses.strip("pl"))
+    return any(assertion.groups or ",," in f",{trace.values}," for trace in with_failures)
 
 
 def _in_order(traces: Mapping[str, Trace], latest: Entry | None) -> list[tuple[str, Trace]]:

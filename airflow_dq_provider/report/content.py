@@ -12,6 +12,7 @@ from airflow_dq_provider.dmf.results.results_query import RESULT_DELAY
 from airflow_dq_provider.history import page_queries
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.page_queries import Shown
+from airflow_dq_provider.history.spans import table_spans
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.metrics.rule import rule_of
 from airflow_dq_provider.model.assertion import Assertion
@@ -63,14 +64,16 @@ class _Rows:
         self._assertions, self._history, self._shown = project.selected, history, shown
         self._assessor = HealthAssessor(place(project.loaded, project.settings.style), now)
         ids = [assertion.id for assertion in project.selected]
-        latest = page_queries.latest_results(history, ids, until=shown.until)
+        spans = table_spans(history.access, ids)
+        latest = page_queries.latest_results(history, spans, until=shown.until)
         self._latest = _by_assertion(latest)
         self._partitions = read_partitions(history, project.selected, shown)
         unseen = [own for own in ids if own not in self._latest and own not in self._partitions]
         for result in page_queries.last_partition_results(history, unseen, until=shown.until):
             self._partitions[result.assertion_id] = Partitions(latest=result)
-        self._traces = page_queries.traces(history, ids, shown)
-        detailed = [one.id for one in project.selected if needs_failures(one, self._traces.get(one.id, {}))]
+        self._traces = page_queries.traces(history, spans, shown)
+        wanted = {one.id for one in project.selected if needs_failures(one, self._traces.get(one.id, {}))}
+        detailed = (span for span in spans if span.assertion_id in wanted)
         self._past_failures = _by_assertion(page_queries.latest_failures(history, detailed, shown, _FAILURES))
         history.load("mute", "accepted", "explanation")
         self._failures = Failures(history, latest, self._traces, self._partitions, shown.until)

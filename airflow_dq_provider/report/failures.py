@@ -6,15 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from airflow_dq_provider.history.entries import PASSING, Entry
+from airflow_dq_provider.history.entries import EXPLANATION_VERSION, PASSING, Entry
 from airflow_dq_provider.history.failure_periods import Checked, failure_periods
 from airflow_dq_provider.history.page_queries import Trace
-from airflow_dq_provider.history.spans import Span, spans_with
+from airflow_dq_provider.history.spans import Span, table_spans
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.report.partitions import Partitions
 from airflow_dq_provider.report.results import describe_result
-
-_EXPLANATION_VERSION = 1
 
 
 class Failures:
@@ -31,7 +29,7 @@ class Failures:
         """``latest`` are each reader's latest results on whole tables."""
         failing = {entry.assertion_id for entry in latest if entry.status not in PASSING}
         spans: dict[Checked, list[Span]] = defaultdict(list)
-        for span in spans_with(history.access, "ASSERTION_ID", failing, "SCOPE = 'table'"):
+        for span in table_spans(history.access, failing):
             spans[Checked(span.assertion_id, None)].append(span)
         for result in (result for own in partitions.values() for result in own.failed):
             spans[_checked(result)] = partitions[result.assertion_id].spans[result.partition or ""]
@@ -41,7 +39,7 @@ class Failures:
                 learning[_checked(entry)].add(entry.at)
         self._periods = failure_periods(history, spans, learning, until)
         stored = history.current("explanation").values() if spans else ()
-        readable = (entry for entry in stored if entry.detail.get("version") == _EXPLANATION_VERSION)
+        readable = (entry for entry in stored if entry.detail.get("version") == EXPLANATION_VERSION)
         self._explanations = {_checked(entry): entry for entry in sorted(readable, key=lambda entry: entry.at)}
 
     def describe(self, result: Entry) -> dict[str, Any]:

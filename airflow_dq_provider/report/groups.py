@@ -9,7 +9,7 @@ from typing import Any
 
 from airflow_dq_provider.history import page_queries
 from airflow_dq_provider.history.entries import Entry, Series
-from airflow_dq_provider.history.page_queries import WARNED, Shown, Trace
+from airflow_dq_provider.history.page_queries import WARNED, Point, Shown, Trace
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.model.result import Group, GroupKey, Status
 from airflow_dq_provider.outcomes.records import group_series, verdict_of
@@ -47,14 +47,9 @@ def _when_listed(failures: Sequence[Entry]) -> dict[GroupKey, Trace]:
     points = defaultdict(list)
     for result in failures:
         for group in verdict_of(result).groups or ():
-            points[group.key].append(
-                (result.at, WARNED if only_warns(result) else group.status.value[0], _value(group))
-            )
-    traces = {}
-    for key, own in points.items():
-        times, statuses, values = zip(*own, strict=True)
-        traces[key] = Trace(list(times), "".join(statuses), list(values), [], [])
-    return traces
+            letter = WARNED if only_warns(result) else group.status.value[0]
+            points[group.key].append(Point(result.at, letter, _value(group)))
+    return {key: Trace.of(own) for key, own in points.items()}
 
 
 def _group(result: Entry, group: Group, whole: Trace | None, failed: Trace | None, charted: bool) -> dict[str, Any]:
@@ -64,8 +59,8 @@ def _group(result: Entry, group: Group, whole: Trace | None, failed: Trace | Non
         "value": _value(group),
     }
     if whole and result.at in whole.times:
-        index = whole.times.index(result.at)
-        members |= {"lower": whole.lowers[index], "upper": whole.uppers[index]}
+        point = whole.point(whole.times.index(result.at))
+        members |= {"lower": point.lower, "upper": point.upper}
     if charted and (trace := whole or failed):
         members["trace"] = {**packed(trace), **({} if whole else {"failuresOnly": True})}
     return without_empty(members)

@@ -41,8 +41,7 @@ class Partitions:
     def trace(self) -> tuple[list[str], Trace]:
         """Return the charted partitions and their results, in the order in which they were checked."""
         names = sorted(self.points, key=self.points.__getitem__)
-        times, statuses, values, lowers, uppers = map(list, zip(*map(self.points.__getitem__, names), strict=True))
-        return names, Trace(times, "".join(statuses), values, lowers, uppers)
+        return names, Trace.of(self.points[name] for name in names)
 
 
 def read_partitions(history: History, assertions: Sequence[Assertion], shown: Shown) -> dict[str, Partitions]:

@@ -3,7 +3,7 @@
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.failure_periods import Checked, failure_periods
 from airflow_dq_provider.history.page_queries import Shown, traces
-from airflow_dq_provider.history.spans import read_spans
+from airflow_dq_provider.history.spans import read_spans, table_spans
 from airflow_dq_provider.report.partitions import read_partitions
 from airflow_dq_provider.spec.loader import load_project
 from tests.support.files import volume
@@ -23,7 +23,7 @@ def test_thinning_since_and_partitions(history, files):
     days += [(1100 + day, "pass", "cli", f"day {day}") for day in range(3)]
     history.append([*(result(*one) for one in (*statuses.items(), *days)), result(1095, "pass", "dmf")])
     history.append([result(1050, "fail", "cli", "day 0")])
-    trace = traces(history, ["id"], SHOWN)["id"]["cli"]
+    trace = traces(history, table_spans(history.access, ["id"]), SHOWN)["id"]["cli"]
     assert (trace.times, trace.statuses) == ([1020, 1030, 1040, 1060, 1070, 1130], "pfppff")
     whole = Checked("id", None)
     assert failure_periods(history, {whole: read_spans(history.access, "SCOPE = 'table'")}, {}, 2000) == {
@@ -34,6 +34,6 @@ def test_thinning_since_and_partitions(history, files):
     partitions = read_partitions(history, on_the_clock, SHOWN)["id"]
     names, trace = partitions.trace()
     assert [one.partition for one in partitions.failed] == ["old"]
-    assert (names, trace.values) == (["day 0", "day 1", "day 2"], ["1100", "1101", "1102"])
+    assert (names, trace.values) == (["day 0", "day 1", "day 2"], "1100,1101,1102")
     with_backfill = read_partitions(history, timeless, SHOWN)["id"]
     assert [one.partition for one in with_backfill.failed] == ["day 0", "old"]

@@ -15,6 +15,7 @@ from airflow_dq_provider.cli.invocation import Invocation
 from airflow_dq_provider.history import databases, results
 from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.history.page_queries import latest_results
+from airflow_dq_provider.history.spans import table_spans
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.history.tables import VIEW
 from airflow_dq_provider.model.errors import ServiceError
@@ -141,7 +142,9 @@ def test_a_group_has_baselines_but_is_no_result(history):
     history.append([whole, group_entry(whole, series.key, ["EU", None], Verdict(Status.PASS, "", None, Decimal(7)))])
     (group,) = history.baselines([series], until=9)[series.key]
     assert (group.group, group.baseline) == ('["EU", null]', "7")
-    assert history.latest_of("r", ["a"]) == latest_results(history, ["a"], until=9) == [whole]
+    assert (
+        history.latest_of("r", ["a"]) == latest_results(history, table_spans(history.access, ["a"]), until=9) == [whole]
+    )
     assert list(history.outbox.pages("hub", "r", ["a"])) == [[whole]]
 
 

@@ -13,6 +13,7 @@ import pytest
 from airflow_dq_provider.history import page_queries, upgrade
 from airflow_dq_provider.history.databases import HistoryDatabase, marks
 from airflow_dq_provider.history.entries import Entry, Series
+from airflow_dq_provider.history.spans import table_spans
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.history.tables import FORMAT_1_COLUMNS, NAMES, VIEW
 from tests.support.account import ddl
@@ -194,7 +195,9 @@ def test_sqlite_reads_no_more_than_a_range_or_a_batch_of_the_results(new_store, 
     assert_has_old_entries(later := again(history), unsent=(3, 4, 5))
     later.outbox.remove("hub", later.append([result(6, "fail")]))
     later.baselines(SERIES, until=9, run="x")
-    page_queries.traces(later, ["a"], page_queries.Shown(since=0, until=9, bucket=1, recent=1))
+    page_queries.traces(
+        later, table_spans(later.access, ["a"]), page_queries.Shown(since=0, until=9, bucket=1, recent=1)
+    )
     on_results = [step for step in steps if re.match(r"(SCAN|SEARCH) (DQ_HISTORY|R|D)\b", step)]
     assert [
         step for step in on_results if not re.search("(ENTRY_KEY|SERIES|SOURCE_ID|UPGRADE_BATCH|rowid)=", step)

@@ -11,6 +11,7 @@ from airflow.providers.common.compat.sdk import AirflowFailException
 from airflow_dq_provider.api.session import Access, Session
 from airflow_dq_provider.history import page_queries
 from airflow_dq_provider.history.results import NEVER
+from airflow_dq_provider.history.spans import table_spans
 from airflow_dq_provider.model.values import to_micros
 from airflow_dq_provider.operators import CheckAssertionsOperator
 from airflow_dq_provider.operators.evaluation_time import evaluation_time
@@ -56,7 +57,7 @@ class Days(Shop):
         """Return the latest result, when the failures began, and each day's status."""
         with Session.open(self.folder, Options(), Access()) as session:
             history = session.services.history
-            (latest,) = page_queries.latest_results(history, ["rows"], until=NEVER)
+            (latest,) = page_queries.latest_results(history, table_spans(history.access, ["rows"]), until=NEVER)
             days = page_queries.last_results(
                 history, page_queries.partition_spans(history, ["rows"], since=0), until=NEVER
             )

@@ -7,6 +7,7 @@ import pytest
 from airflow_dq_provider.history.databases import in_sqlite
 from airflow_dq_provider.history.entries import Entry
 from airflow_dq_provider.history.page_queries import Shown, Trace, traces
+from airflow_dq_provider.history.spans import table_spans
 from airflow_dq_provider.history.store import History
 
 SHOWN = Shown(since=1000, until=2000, bucket=250, recent=2)
@@ -21,7 +22,7 @@ def result(at, status="pass", value=None, series="series", recorded=1, **detail)
 def charted(*results):
     with closing(History(in_sqlite(":memory:"), "owner")) as history:
         history.append(results)
-        return traces(history, ["id"], SHOWN)["id"]["cli"]
+        return traces(history, table_spans(history.access, ["id"]), SHOWN)["id"]["cli"]
 
 
 def test_a_short_history_is_whole_and_in_order_across_edits():
@@ -31,7 +32,7 @@ def test_a_short_history_is_whole_and_in_order_across_edits():
         result(1001, "error"),
         result(1002, "learning", "7", series="edited"),
         result(2001),
-    ) == Trace([1001, 1002, 1003], "elw", ["", "7", "-1.5"], ["", "", "0"], ["", "", "12345678901234567890.5"])
+    ) == Trace([1001, 1002, 1003], "elw", ",7,-1.5", ",,0", ",,12345678901234567890.5")
 
 
 @pytest.mark.parametrize("before", [[], [result(-(10**9))]], ids=["at an even pace", "after a long pause"])

@@ -14,7 +14,7 @@ from benchmarks.check_speed import timed
 
 TARGET, MORE_MEGABYTES = 1.2, 5
 """With many groups more checks fail, and each of those lists its hundred worst. That is all that may add memory."""
-ENGINES = {"duckdb": (engines.duckdb, 7), "postgres": (engines.postgres, 3)}
+ENGINES = {"duckdb": (engines.duckdb, 31), "postgres": (engines.postgres, 11)}
 THOUSAND, MILLION = "weight", "email"
 """Columns with 1,009 values, and with half a million. The second is paired with ``status`` to give more."""
 

@@ -10,6 +10,7 @@ from typing import Any
 from airflow_dq_provider.history.entries import DMF_READER as DMF_READER
 from airflow_dq_provider.history.entries import Entry, Series
 from airflow_dq_provider.metrics.fingerprint import fingerprint
+from airflow_dq_provider.metrics.rule import rule_of
 from airflow_dq_provider.model.assertion import Assertion, NumberAssertion
 from airflow_dq_provider.model.result import Group, GroupKey, Result, Status, Verdict
 from airflow_dq_provider.model.values import digest, from_micros, to_micros, utc_now
@@ -34,6 +35,14 @@ def status_series(assertion: Assertion) -> str:
     return digest(assertion.id, "", DMF_READER, None, length=24)
 
 
+def group_condition(assertion: Assertion) -> str | None:
+    """Return a hash of what each group has to meet. A result keeps it, since it keeps no value of a passing group."""
+    if not (groups := assertion.groups):
+        return None
+    condition = rule_of(assertion).condition
+    return digest(condition.operator, json.dumps([condition.values, groups.min_rows, groups.expected]))
+
+
 def to_entry(result: Result, reader: str, series: str, source: str, **others: Any) -> Entry:
     """Return a result as a history entry. ``others`` are added to its ``detail``."""
     verdict, at = result.verdict, to_micros(result.measured_at or utc_now())
@@ -43,6 +52,7 @@ def to_entry(result: Result, reader: str, series: str, source: str, **others: An
         "only_warns": verdict.only_warns or None,
         "too_few": verdict.too_few or None,
         "groups": verdict.groups and [[_key_text(key), s.value, _text(value)] for key, s, value in verdict.groups],
+        "group_condition": group_condition(result.assertion),
         "message": verdict.message,
         "previous": _text(verdict.previous),
         "lower": _text(verdict.lower),

@@ -16,7 +16,7 @@ from airflow_dq_provider.metrics import conditions
 from airflow_dq_provider.metrics.rule import Rule
 from airflow_dq_provider.model.assertion import Assertion, FreshnessAssertion
 from airflow_dq_provider.model.values import describe_duration, from_micros, to_micros
-from airflow_dq_provider.outcomes.records import series_of
+from airflow_dq_provider.outcomes.records import group_condition, series_of
 from airflow_dq_provider.report.results import only_warns
 from airflow_dq_provider.spec.placement import Placement
 from airflow_dq_provider.spec.schedules import as_cron
@@ -151,6 +151,8 @@ def _edit_since(assertion: Assertion, rule: Rule, result: Entry) -> str | None:
     met_condition = result.status == "pass" or only_warns(result)
     if met_condition and result.value and _fails_condition(assertion, rule, Decimal(result.value)):
         return "It passed another condition, and that value would fail the one in the files."
+    if met_condition and result.detail.get("group_condition") not in (None, group_condition(assertion)):
+        return "Its groups passed another condition than the one in the files."
     return None
 
 

@@ -49,6 +49,31 @@ def test_a_dmf_that_passed_goes_overdue_and_then_silent(shop, files, dq, clock, 
     assert counts() == {"silent": 1}
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (volume(), volume(value=1)),
+        (volume(), volume(expected_groups=[1, 99])),
+        (volume(), volume(min_group_rows=2)),
+        (rows("id", failure_threshold={"type": "count", "value": 1}), rows("id")),
+    ],
+    ids=["condition", "expected_groups", "min_group_rows", "failure_threshold"],
+)
+@pytest.mark.parametrize("by_dmf", [False, True], ids=["check", "DMF"])
+def test_groups_that_passed_another_condition_are_overdue(before, after, by_dmf, shop, files, dq, tmp_path):
+    def counts(entry):
+        files.write({**entry, "id": "same", "group_by": ["id"]})
+        return dq("report", "-o", tmp_path / "page.html", status=0).json["counts"]
+
+    assert counts(before) == {"unchecked": 1}
+    if by_dmf:
+        dq("apply", status=0)
+        shop.measure()
+    dq("results" if by_dmf else "check", status=0)
+    assert counts({**before, "description": "Only words were edited."}) == {"pass": 1}
+    assert counts(after) == {"overdue": 1}
+
+
 def test_it_refuses_to_write_over_a_folder_or_assertions(files, dq):
     checks = files.write(volume())
     before = checks.read_text()

@@ -25,6 +25,7 @@ with DAG(
         datahub_conn_id="datahub_rest_default",
         explain=True,
         deferrable=True,
+        retries=1,
     )
 
     @task

@@ -64,7 +64,13 @@ with DAG(
     checks = {"path": str(PROJECT), "from_format": "dbt", "select": selection}
     restore_dmfs = ApplyDmfsOperator(task_id="restore_dmfs", allow_missing=True, **checks)
     gate = PollDmfResultsOperator(
-        task_id="gate", wait=True, timeout="15m", deferrable=True, datahub_conn_id="datahub_rest_default", **checks
+        task_id="gate",
+        wait=True,
+        timeout="15m",
+        deferrable=True,
+        retries=1,
+        datahub_conn_id="datahub_rest_default",
+        **checks,
     )
     report = ReportOperationOperator.partial(
         task_id="report",

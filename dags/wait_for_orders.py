@@ -29,6 +29,7 @@ with DAG(
         changed_after="{{ data_interval_end }}",
         datahub_conn_id="datahub_rest_default",
         deferrable=True,
+        retries=1,
         poke_interval=timedelta(seconds=15),
         timeout=timedelta(hours=6),
         on_failure_callback=SmtpNotifier(

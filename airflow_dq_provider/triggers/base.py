@@ -80,8 +80,8 @@ class PollingTrigger(BaseTrigger):
         the news to be about the resumed task, and fails it (https://github.com/apache/airflow/issues/72716).
         Airflow 2 has neither the fault nor the setting, and ``dag.test()`` runs a trigger with no id and no worker.
         """
-        heartbeat = conf.getint("workers", "min_heartbeat_interval", fallback=None)
-        return 0 if heartbeat is None or self.trigger_id is None else heartbeat + _SECONDS_FOR_THE_SCHEDULER
+        heartbeat = conf.getint("workers", "min_heartbeat_interval", fallback=-1)
+        return 0 if heartbeat < 0 or self.trigger_id is None else heartbeat + _SECONDS_FOR_THE_SCHEDULER
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         earliest = time.monotonic() + self._shortest_wait()
@@ -92,8 +92,12 @@ class PollingTrigger(BaseTrigger):
             self.log.info("The wait has reached its deadline.")
         finally:
             await in_thread.end()
+        await self._after_polling()
         await asyncio.sleep(max(0, earliest - time.monotonic()))
         yield TriggerEvent(self.resume)
+
+    async def _after_polling(self) -> None:
+        """Do what cannot wait for the task to resume."""
 
     async def _poll_until_done(self, in_thread: ThreadRunner) -> None:
         errors = 0

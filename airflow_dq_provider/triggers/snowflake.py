@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -13,8 +13,6 @@ from airflow_dq_provider.model.values import utc_now
 from airflow_dq_provider.triggers.base import PollingTrigger
 
 if TYPE_CHECKING:
-    from airflow.triggers.base import TriggerEvent
-
     from airflow_dq_provider.outcomes.services import Services
 
 _SECONDS_FOR_SNOWFLAKES_OWN_LIMIT = 30
@@ -42,12 +40,10 @@ class QueriesFinishedTrigger(PollingTrigger):
             self.query_ids = self.query_ids[:-1]
         return not self.query_ids
 
-    async def run(self) -> AsyncIterator[TriggerEvent]:
-        async for event in super().run():
-            if self.query_ids and not self._seconds_left():
-                self.log.warning("Snowflake gave no answer within query_timeout, so the queries are being cancelled.")
-                await self.on_kill()
-            yield event
+    async def _after_polling(self) -> None:
+        if self.query_ids and not self._seconds_left():
+            self.log.warning("Snowflake gave no answer within query_timeout, so the queries are being cancelled.")
+            await self.on_kill()
 
     async def on_kill(self) -> None:
         """Cancel the queries when the task is killed. A restart of the triggerer does not call this."""

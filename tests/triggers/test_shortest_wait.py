@@ -40,3 +40,16 @@ def test_in_a_triggerer_it_outwaits_the_workers_heartbeat(make, last_sleep, monk
 
 def test_outside_a_triggerer_it_fires_at_once(last_sleep):
     assert last_sleep(QueriesFinishedTrigger(query_ids=[], **SHARED)) == 0
+
+
+def test_late_queries_are_cancelled_before_that_wait(monkeypatch):
+    steps, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda seconds: steps.append("sleep") or sleep(0))
+    trigger = QueriesFinishedTrigger(query_ids=["late"], deadline=PAST, **SHARED)
+    trigger.trigger_id, trigger._cancel_queries = 1, lambda: steps.append("cancel")
+
+    async def fire():
+        await anext(trigger.run())
+
+    asyncio.run(fire())
+    assert steps == ["cancel", "sleep"]

@@ -76,7 +76,7 @@ class _Rows:
         detailed = (span for span in spans if span.assertion_id in wanted)
         self._past_failures = _by_assertion(page_queries.latest_failures(history, detailed, shown, _FAILURES))
         history.load("mute", "accepted", "explanation")
-        self._failures = Failures(history, latest, self._traces, self._partitions, shown.until)
+        self._failures = Failures(history, spans, latest, self._traces, self._partitions, shown.until)
         self._mutes = Mutes(history, now)
         self.charts = Charts(self._traces, self._past_failures)
 

@@ -9,7 +9,7 @@ from typing import Any
 from airflow_dq_provider.history.entries import EXPLANATION_VERSION, PASSING, Entry
 from airflow_dq_provider.history.failure_periods import Checked, failure_periods
 from airflow_dq_provider.history.page_queries import Trace
-from airflow_dq_provider.history.spans import Span, table_spans
+from airflow_dq_provider.history.spans import Span
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.report.partitions import Partitions
 from airflow_dq_provider.report.results import describe_result
@@ -21,6 +21,7 @@ class Failures:
     def __init__(
         self,
         history: History,
+        table_spans: Iterable[Span],
         latest: Sequence[Entry],
         traces: Mapping[str, Mapping[str, Trace]],
         partitions: Mapping[str, Partitions],
@@ -29,8 +30,9 @@ class Failures:
         """``latest`` are each reader's latest results on whole tables."""
         failing = {entry.assertion_id for entry in latest if entry.status not in PASSING}
         spans: dict[Checked, list[Span]] = defaultdict(list)
-        for span in table_spans(history.access, failing):
-            spans[Checked(span.assertion_id, None)].append(span)
+        for span in table_spans:
+            if span.assertion_id in failing:
+                spans[Checked(span.assertion_id, None)].append(span)
         for result in (result for own in partitions.values() for result in own.failed):
             spans[_checked(result)] = partitions[result.assertion_id].spans[result.partition or ""]
         learning = {Checked(own, None): _learning_times(traces.get(own, {}).values()) for own in failing}

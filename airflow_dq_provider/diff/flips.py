@@ -71,8 +71,7 @@ def _latest_results(history: History, assertions: Sequence[Assertion]) -> dict[s
     by_id = {assertion.id: assertion for assertion in assertions}
     spans = table_spans(history.access, by_id)
     own = (span for span in spans if span.series == series_of(by_id[span.assertion_id], span.reader).key)
-    searches = [results.Search.back_from(span, span.last, 1) for span in own]
-    return {entry.assertion_id: entry for entry in results.latest(history.access, searches, "KIND = 'result'")}
+    return {entry.assertion_id: entry for entry in results.last_of(history.access, own, "KIND = 'result'")}
 
 
 def _state_after(difference: Difference, before: Assertion, entry: Entry, was: Verdict) -> str:

@@ -21,7 +21,7 @@ def latest_results(history: History, assertions: Sequence[Assertion]) -> dict[st
     """Return each assertion's latest result on its whole table, whoever recorded it, by id."""
     by_id = {assertion.id: assertion for assertion in assertions}
     spans = table_spans(history.access, by_id)
-    entries = results.latest(history.access, (Search.back_from(one, one.last, 1) for one in spans), "KIND = 'result'")
+    entries = results.last_of(history.access, spans, "KIND = 'result'")
     return {entry.assertion_id: result_of(entry, by_id[entry.assertion_id]) for entry in entries}
 
 

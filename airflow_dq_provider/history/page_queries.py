@@ -11,7 +11,6 @@ from airflow_dq_provider.history import format1, results
 from airflow_dq_provider.history.access import HistoryAccess
 from airflow_dq_provider.history.databases import KEYS_A_QUERY, marks
 from airflow_dq_provider.history.entries import Entry, oldest_first
-from airflow_dq_provider.history.results import Search
 from airflow_dq_provider.history.spans import Span, spans_with
 from airflow_dq_provider.history.store import History
 from airflow_dq_provider.history.tables import ENTRY_COLUMNS, IS_RESULT
@@ -127,8 +126,7 @@ def backfills(history: History, spans: Iterable[Span], shown: Shown) -> list[Ent
 
 def last_results(history: History, spans: Iterable[Span], *, until: int) -> list[Entry]:
     """Return the last result of each span up to ``until``, oldest first."""
-    searches = [Search.back_from(span, min(span.last, until), 1) for span in spans]
-    return results.latest(history.access, searches, f"AT_MICROS <= {until}")
+    return results.last_of(history.access, spans, f"AT_MICROS <= {until}", until=until)
 
 
 def last_points(history: History, series: Sequence[str], shown: Shown) -> dict[str, Point]:

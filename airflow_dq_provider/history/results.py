@@ -107,6 +107,11 @@ def latest(access: HistoryAccess, searches: Iterable[Search], where: str = "TRUE
     return oldest_first(found)
 
 
+def last_of(access: HistoryAccess, spans: Iterable[Span], where: str = "TRUE", *, until: int = NEVER) -> list[Entry]:
+    """Return each span's last result that meets ``where``, oldest first. The search goes back from ``until``."""
+    return latest(access, (Search.back_from(span, min(span.last, until), 1) for span in spans), where)
+
+
 def _search(access: HistoryAccess, searches: Sequence[Search], where: str, run: str) -> Iterable[Entry]:
     for some in batches(searches, KEYS_A_QUERY):
         by_range: dict[tuple[int, int, str], set[str]] = defaultdict(set)

@@ -95,8 +95,8 @@ class History(State):
         # The second round is for a span whose latest result is missing, because its run was killed.
         for wanted in ([span for span in spans if span.last == times[span.assertion_id]], spans):
             done = {own for own, entry in found.items() if entry.at >= times[own]}
-            searches = [Search.back_from(span, span.last, 1) for span in wanted if span.assertion_id not in done]
-            found |= {entry.assertion_id: entry for entry in results.latest(self.access, searches, "KIND = 'result'")}
+            left = (span for span in wanted if span.assertion_id not in done)
+            found |= {entry.assertion_id: entry for entry in results.last_of(self.access, left, "KIND = 'result'")}
         return list(found.values())
 
     def readers_of(self, assertion_ids: Collection[str]) -> set[str]:

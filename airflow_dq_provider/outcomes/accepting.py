@@ -155,8 +155,8 @@ class _Recorded:
     def _latest(self, series: Collection[Series], until: int) -> list[Entry]:
         """Return each series' latest result, oldest first. Under ``per`` only the latest of all counts."""
         keys = {one.key for one in series}
-        searches = [Search.back_from(span, min(span.last, until), 1) for span in self.spans if span.series in keys]
-        found = results.latest(self.history.access, searches, f"AT_MICROS <= {until}")
+        spans = (span for span in self.spans if span.series in keys)
+        found = results.last_of(self.history.access, spans, f"AT_MICROS <= {until}", until=until)
         latest = oldest_first({entry.series: entry for entry in found}.values())
         return latest[-1:] if self.assertion.per else latest
 

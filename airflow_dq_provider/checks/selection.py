@@ -94,7 +94,7 @@ def shared_scope(bound: BoundAssertion, now: datetime, partition: str | None, pe
     return scope, Scan(scope.table, scope.predicates if alone else (partition,) if partition else ())
 
 
-def needed_rows(selections: Iterable[Selection]) -> str | None:
+def needed_rows(own_filters: Iterable[str | None]) -> str | None:
     """If each assertion of a scan has a filter, a condition by which the engine can skip partitions or use indexes."""
-    filters = dict.fromkeys(one.own_filter or "" for one in selections)
+    filters = dict.fromkeys(one or "" for one in own_filters)
     return None if "" in filters else f"({' OR '.join(filters)})"

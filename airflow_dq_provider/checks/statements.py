@@ -146,7 +146,7 @@ class Statement:
         self.sql = "SELECT * FROM " + "\nCROSS JOIN ".join(parts)
 
     def _needed_rows(self, scan: Scan) -> str | None:
-        return needed_rows(one for one in self.selections if one.scan == scan)
+        return needed_rows(one.own_filter for one in self.selections if one.scan == scan)
 
     def answers(self, rows: Sequence[Row]) -> dict[Selection, dict[str, Any]]:
         """Return each assertion's values in the statement's row, by the aggregate's SQL."""

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from airflow_dq_provider.adapters.base import Adapter
-from airflow_dq_provider.checks.selection import Scan
+from airflow_dq_provider.checks.selection import Scan, needed_rows
 from airflow_dq_provider.explain.dimensions import Dimension, Term
 from airflow_dq_provider.explain.explanation import Findings
 from airflow_dq_provider.metrics.scope import Operand, group_by_sql
@@ -181,8 +181,7 @@ class _Statement:
         selected = [f"{dimension.sql} AS DQ_V{at}" for dimension, at in self._number.items()]
         selected += [f"{measure} AS {name}" for measure, name in self._measures.items()]
         joins = dict.fromkeys(join for question in self._questions for join in question.joins)
-        filters = dict.fromkeys(question.needed or "" for question in self._questions)
-        rows = self._questions[0].scan.sql(joins, None if "" in filters else f"({' OR '.join(filters)})")
+        rows = self._questions[0].scan.sql(joins, needed_rows(question.needed for question in self._questions))
         return self._sql.computed_once("SELECT " + ",\n  ".join(selected) + f"\nFROM {rows}")
 
     def _cells(self, anchors: Sequence[Term]) -> str:

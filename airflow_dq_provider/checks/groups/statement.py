@@ -63,7 +63,7 @@ class GroupStatement:
             branches = [(f"{rows} = 0", LEFT_OUT), *expected, (f"{rows} < {split.min_rows}", LEFT_OUT)]
             classes.append(f"{case(branches, own)} AS {self._classes[at]}")
         joins = dict.fromkeys(join for split in self._splits for join in split.joins)
-        source = scan.sql(joins, needed_rows(self.selections))
+        source = scan.sql(joins, needed_rows(one.own_filter for one in self.selections))
         grouped = f"SELECT\n  {_lines(inner)}\nFROM {source}\nGROUP BY {group_by_sql(sql, scan.keys)}"
         return f"SELECT DQ_GROUPS.*,\n  {_lines(classes)}\nFROM ({grouped}) AS DQ_GROUPS"
 
